@@ -1,0 +1,67 @@
+#pragma once
+
+#include <krpc/clock.h>
+#include <krpc/export.h>
+#include <krpc/io_threads.h>
+#include <krpc/resolver.h>
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+namespace krpc {
+namespace internal {
+class Channel;
+class ClientCore;
+}  // namespace internal
+
+struct ClientOptions {
+  // The name given to servers, which take it on trust. Empty means the name of the process's user.
+  std::string user{};
+
+  // Null means a set of the client's own, with default options.
+  std::shared_ptr<IoThreads> io_threads{};
+
+  // Null means the system's.
+  std::shared_ptr<Resolver> resolver{};
+
+  // The limit on resolving a name, and then on connecting and negotiating with each of its addresses.
+  Duration connect_timeout = std::chrono::seconds(10);
+
+  // A larger request fails unsent, and a larger response closes its connection. At most 2^31-1.
+  size_t max_frame_bytes = size_t{50} << 20;
+
+  // A call fails unsent, with ServiceUnavailable, while its connection is at either limit.
+  size_t max_calls_per_connection = 65'536;
+  size_t max_unsent_bytes_per_connection = size_t{1} << 30;
+
+  // After this long in silence the kernel probes the peer, and closes the connection if it is gone. 0 turns it off.
+  std::chrono::seconds tcp_keepalive{60};
+};
+
+// Holds the connections that proxies share: one to each address on each plane, opened when a call needs it and again
+// after it breaks. One client is enough for a process. Any thread may call any method.
+class KRPC_EXPORT Client {
+ public:
+  // A mistake in `options` is reported by every call.
+  explicit Client(ClientOptions options = {});
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  // Shuts down.
+  ~Client();
+
+  // Closes the connections. Calls in flight and all later ones fail with Aborted. Unless it is called on an I/O thread,
+  // it returns after the callbacks of those in flight have run or been given to their executors.
+  void Shutdown();
+
+  const std::shared_ptr<IoThreads>& io_threads() const { return io_threads_; }
+
+ private:
+  friend class internal::Channel;
+
+  std::shared_ptr<IoThreads> io_threads_;
+  std::shared_ptr<internal::ClientCore> core_;
+};
+
+}  // namespace krpc

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <krpc/clock.h>
+#include <krpc/executor.h>
+#include <krpc/export.h>
+#include <krpc/status.h>
+
+#include <coroutine>
+#include <functional>
+#include <memory>
+#include <utility>
+
+namespace krpc {
+namespace internal {
+class LoopGroup;
+struct TimerState;
+}  // namespace internal
+
+struct IoOptions {
+  // How many event loops share the connections. 0 means one for every two cores, from 1 to 4.
+  int threads = 0;
+
+  // Null means std::chrono::steady_clock.
+  std::shared_ptr<Clock> clock{};
+};
+
+// Names a task given to IoThreads::RunAfter. Dropping it does not cancel the task. Any thread may use it.
+class KRPC_EXPORT Timer {
+ public:
+  Timer() = default;
+
+  // True if this kept the task from running; false if it has started, or was cancelled before.
+  bool Cancel() const;
+
+ private:
+  friend class IoThreads;
+  explicit Timer(std::weak_ptr<internal::TimerState> state) : state_(std::move(state)) {}
+
+  std::weak_ptr<internal::TimerState> state_;
+};
+
+// The threads that read and write sockets, and run callbacks and timers. A client or server makes its own unless
+// its options name a set to share. Any thread may call any method.
+//
+// Whatever runs on an I/O thread holds up the connections of that thread, so it must not block. The role passes
+// between operating-system threads: rely on neither thread ids nor thread-local state.
+class KRPC_EXPORT IoThreads final : public Executor {
+ public:
+  class Sleep;
+
+  explicit IoThreads(IoOptions options = {});
+
+  // Runs the tasks given to Execute, drops the timers that are not due, and stops the threads.
+  ~IoThreads() override;
+
+  // A failure if the threads could not start, as when descriptors have run out. Start and every call then report it.
+  const Status& status() const;
+
+  static bool OnIoThread();
+  TimePoint Now() const;
+
+  // Each runs `task` on an I/O thread. An exception that leaves it is logged.
+  void Execute(std::function<void()> task) override;
+  Timer RunAfter(Duration delay, std::function<void()> task);
+  Timer RunAt(TimePoint when, std::function<void()> task);
+
+  // `co_await io.SleepFor(delay)` resumes on an I/O thread with OK, or with Aborted if the threads stop first.
+  Sleep SleepFor(Duration delay);
+
+ private:
+  friend class internal::LoopGroup;
+
+  std::shared_ptr<internal::LoopGroup> group_;
+};
+
+class [[nodiscard]] KRPC_EXPORT IoThreads::Sleep {
+ public:
+  bool await_ready() const { return !status_.ok(); }
+  void await_suspend(std::coroutine_handle<> coroutine);
+  Status await_resume() const { return status_; }
+
+ private:
+  friend class IoThreads;
+  Sleep(IoThreads* io, Duration delay) : io_(io), delay_(delay), status_(io->status()) {}
+
+  IoThreads* io_;
+  Duration delay_;
+  Status status_;
+};
+
+}  // namespace krpc

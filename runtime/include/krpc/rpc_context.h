@@ -1,0 +1,119 @@
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/clock.h>
+#include <krpc/export.h>
+#include <krpc/remote_error.h>
+#include <krpc/remote_user.h>
+#include <krpc/request_id.h>
+#include <krpc/result.h>
+#include <krpc/sidecar.h>
+#include <krpc/task.h>
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace krpc {
+namespace internal {
+class InboundCall;
+}
+
+// A call as its handler sees it. Each call is answered once, by one of the Respond methods, from any thread.
+// Only one thread at a time may use a context.
+//
+// The context, the request and the response live until the handler has returned and the call has been answered,
+// even if the connection or the server goes first. So a handler may keep the pointer and respond later, but then it
+// must not throw. TakeHandle does the same more safely.
+class KRPC_EXPORT RpcContext {
+ public:
+  RpcContext(const RpcContext&) = delete;
+  RpcContext& operator=(const RpcContext&) = delete;
+
+  // Sends the response. One that lacks a required field, or is over the frame limit, is sent as an error instead.
+  void RespondSuccess();
+
+  // The same, but `track_rpc_result` does not store the response, so another attempt runs the handler again.
+  void RespondNoCache();
+
+  // Sends `status` as an error of the application. The caller finds it in RemoteError::cause().
+  void RespondFailure(const Status& status);
+
+  // Sends an error with details, which the caller reads with RemoteError::GetDetails or GetExtension.
+  // `extension_number` is 100 or more.
+  void RespondApplicationError(int extension_number, std::string_view message,
+                               const google::protobuf::MessageLite& details);
+
+  // Sends an error with a code of the RPC layer. Most codes, such as kServerTooBusy and kUnauthorized, promise the
+  // caller that the call had no effect; see docs/errors.md.
+  void RespondRpcFailure(RpcErrorCode code, const Status& status);
+  template <ProtoErrorCode Code>
+  void RespondRpcFailure(Code code, const Status& status) {
+    RespondRpcFailure(static_cast<RpcErrorCode>(code), status);
+  }
+
+  // Passes the duty to answer to a handle. A second one for the same call is empty.
+  CallHandle TakeHandle();
+
+  // Sends `sidecar` with the answer, and sets `index` to the number by which the caller gets it.
+  Status AddOutboundSidecar(Sidecar sidecar, int* index = nullptr);
+
+  int inbound_sidecar_count() const;
+  Result<Sidecar> GetInboundSidecar(int index) const;
+  Status GetInboundSidecar(int index, Sidecar* sidecar) const;
+
+  // Lets go of the request's sidecars, for a call that is held long after they were used.
+  void DiscardTransfer();
+
+  // When the caller stops waiting, counted from the call's arrival, or kNoDeadline.
+  TimePoint GetClientDeadline() const;
+  TimePoint GetTimeReceived() const;
+
+  const RemoteUser& remote_user() const;
+  const Address& remote_address() const;
+  const Address& local_address() const;
+
+  // As on the wire: the service's name has its package, and the method's is bare.
+  const std::string& service_name() const;
+  const std::string& method_name() const;
+
+  // Null if the caller sent none.
+  const RequestId* request_id() const;
+
+ private:
+  friend class internal::InboundCall;
+
+  RpcContext() = default;
+  ~RpcContext() = default;
+};
+
+// Owns the duty to answer a call. It keeps the context, the request and the response alive, and answers with an error
+// if it is destroyed first. It may move to any thread, and may outlive the server.
+class [[nodiscard]] KRPC_EXPORT CallHandle {
+ public:
+  CallHandle() = default;
+  CallHandle(CallHandle&& other) noexcept : context_(std::exchange(other.context_, nullptr)) {}
+  CallHandle& operator=(CallHandle&& other) noexcept;
+  ~CallHandle();
+
+  explicit operator bool() const { return context_ != nullptr; }
+  RpcContext* get() const { return context_; }
+  RpcContext* operator->() const { return context_; }
+
+  // Starts `task` on this thread and returns when it first suspends. Unless it answers the call itself, OK sends the
+  // response, and a failure or an exception sends an error. The service stays alive until the task ends.
+  void Run(Task<Status> task) &&;
+
+  // The same for a lambda that is a coroutine. Its captures stay alive too.
+  void Run(std::function<Task<Status>()> coroutine) &&;
+
+ private:
+  friend class RpcContext;
+  explicit CallHandle(RpcContext* context) : context_(context) {}
+
+  RpcContext* context_ = nullptr;
+};
+
+}  // namespace krpc

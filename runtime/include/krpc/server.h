@@ -1,0 +1,143 @@
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/clock.h>
+#include <krpc/export.h>
+#include <krpc/io_threads.h>
+#include <krpc/service.h>
+#include <krpc/status.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace krpc {
+namespace internal {
+class ServerCore;
+}
+
+// Where handlers run.
+enum class Dispatch {
+  // Handlers may block. A method that has proved quick runs on the thread that read its call, which saves two
+  // context switches. If it blocks after all, another thread takes over the I/O within about half a millisecond.
+  kAdaptive,
+  // Handlers may block, and always run on the service's own workers.
+  kWorkers,
+  // Handlers run on the I/O thread, with no queue, and must never block.
+  kInline,
+};
+
+struct MethodOptions {
+  // Replaces the service's.
+  std::optional<Dispatch> dispatch{};
+
+  // Higher goes first. Calls of equal priority go by earliest deadline, then by arrival.
+  int priority = 0;
+
+  // Room in the queue, beyond the service's limits, that only this method can use and that no call is evicted from.
+  size_t reserved_calls = 0;
+  size_t reserved_bytes = size_t{1} << 20;
+};
+
+struct ServiceOptions {
+  Dispatch dispatch = Dispatch::kAdaptive;
+
+  // The most handlers that run at once, inline ones apart. Threads start as they are needed.
+  // 0 means two for each core, and at least 16.
+  int threads = 0;
+
+  // The queue is full when it has reached either limit. A new call then evicts the last in line if it would go before
+  // that one, and is refused if not. The loser gets kServerTooBusy.
+  size_t max_queued_calls = 10'000;
+  size_t max_queued_bytes = size_t{128} << 20;
+
+  // By the name in the .proto file.
+  std::map<std::string, MethodOptions> methods{};
+};
+
+// Limits on the results kept for methods with `track_rpc_result`.
+struct ResultTrackerOptions {
+  // A result unused for this long is dropped, and another attempt then gets kRequestStale.
+  Duration result_lifetime = std::chrono::minutes(10);
+
+  // A sender silent for this long is forgotten, and another attempt then runs as a new request.
+  Duration client_lifetime = std::chrono::hours(1);
+
+  // Over this, the results unused for longest are dropped early. If the senders alone fill half of it, new ones get
+  // kServerTooBusy.
+  size_t max_bytes = size_t{64} << 20;
+};
+
+struct ServerOptions {
+  // Null means a set of the server's own, with default options.
+  std::shared_ptr<IoThreads> io_threads{};
+
+  // A larger request closes its connection, and a larger response is sent as an error. At most 2^31-1.
+  size_t max_frame_bytes = size_t{50} << 20;
+
+  // The budget for requests in memory: arriving, queued, held, or kept as sidecars. While it is spent, calls get
+  // kServerTooBusy, except those that fit a method's reserved room.
+  size_t max_request_memory_bytes = size_t{1} << 30;
+
+  // While a caller leaves more than this unread, its connection is not read and its queued calls wait.
+  size_t max_unsent_bytes_per_connection = size_t{8} << 20;
+
+  // Unanswered calls, held ones included. More get kServerTooBusy.
+  size_t max_calls_per_connection = 65'536;
+
+  // More are closed as they arrive.
+  size_t max_connections = 65'536;
+
+  // A connection that has not finished negotiating by then is closed.
+  Duration handshake_timeout = std::chrono::seconds(3);
+
+  // After this long in silence the kernel probes the peer, and closes the connection if it is gone. 0 turns it off.
+  std::chrono::seconds tcp_keepalive{60};
+
+  ResultTrackerOptions result_tracker{};
+};
+
+// Serves services on one or more addresses. Any thread may call any method.
+class KRPC_EXPORT Server {
+ public:
+  explicit Server(ServerOptions options = {});
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+  // Shuts down with no time to drain, and waits for the handlers that are running to return.
+  ~Server();
+
+  // Call it before Start, which reports any mistake.
+  void AddService(std::shared_ptr<Service> service, ServiceOptions options = {});
+
+  // Listens on `address`; port 0 picks a free one. Until Start, calls get kUnavailable. May be called many times.
+  // A host name is resolved here, and the first of its addresses that can be bound is used.
+  Status Bind(const Address& address);
+
+  // Begins to serve on all that was bound. The second form binds first.
+  Status Start();
+  Status Start(const Address& address);
+
+  // What was bound, in order, with real ports. address() and port() give the first.
+  std::vector<Address> addresses() const;
+  Address address() const;
+  uint16_t port() const;
+
+  // Drains: stops listening, refuses new calls with kServerShuttingDown, and lets accepted calls be answered. At the
+  // deadline it refuses those still queued and closes the connections. True if every call was answered in time.
+  // In a handler or on an I/O thread it only begins the drain, and returns false.
+  bool Shutdown(TimePoint deadline);
+  bool Shutdown(Duration timeout = std::chrono::seconds(30));
+
+  const std::shared_ptr<IoThreads>& io_threads() const { return io_threads_; }
+
+ private:
+  std::shared_ptr<IoThreads> io_threads_;
+  std::shared_ptr<internal::ServerCore> core_;
+};
+
+}  // namespace krpc

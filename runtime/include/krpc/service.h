@@ -1,0 +1,92 @@
+// What a generated NAME.service.h needs.
+#pragma once
+
+#include <krpc/export.h>
+#include <krpc/rpc_context.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace krpc {
+
+class Service;
+
+namespace internal {
+
+class ServiceHost;
+
+// One row of a generated service's table.
+struct MethodSpec {
+  using Message = google::protobuf::MessageLite;
+  using Prototype = const Message& (*)();
+  using Handler = void (*)(Service*, const Message*, Message*, RpcContext*);
+  using Authorizer = bool (*)(Service*, const Message*, Message*, RpcContext*);
+
+  std::string_view name;
+  Prototype request;
+  Prototype response;
+  Handler handler;
+  Authorizer authorizer = nullptr;
+  bool track_result = false;
+};
+
+// The functions that a row points to. Each pointer's type is spelled out, so that it can name one of many overloads.
+template <typename Message>
+const MethodSpec::Message& Prototype() {
+  return Message::default_instance();
+}
+
+template <typename Interface, typename Request, typename Response,
+          void (Interface::*kHandler)(const Request*, Response*, RpcContext*)>
+constexpr MethodSpec Method(std::string_view name, MethodSpec::Authorizer authorizer = nullptr,
+                            bool track_result = false) {
+  constexpr auto kCall = [](Service* service, const MethodSpec::Message* request, MethodSpec::Message* response,
+                            RpcContext* context) {
+    (static_cast<Interface*>(service)->*kHandler)(static_cast<const Request*>(request),
+                                                  static_cast<Response*>(response), context);
+  };
+  return {name, &Prototype<Request>, &Prototype<Response>, kCall, authorizer, track_result};
+}
+
+// `Base` is google::protobuf::Message, or MessageLite for the lite runtime.
+template <typename Interface, typename Base, bool (Interface::*kCheck)(const Base*, Base*, RpcContext*)>
+bool Authorize(Service* service, const MethodSpec::Message* request, MethodSpec::Message* response,
+               RpcContext* context) {
+  return (static_cast<Interface*>(service)->*kCheck)(static_cast<const Base*>(request), static_cast<Base*>(response),
+                                                     context);
+}
+
+}  // namespace internal
+
+// The base of every generated XIf. Handlers run on many threads at once.
+//
+// An authorization method, named in the .proto file, runs before the handler and on the same thread. It returns true
+// to let the call pass. To refuse, it returns false; unless it has answered or taken a handle, the caller gets
+// kUnauthorized.
+class KRPC_EXPORT Service {
+ public:
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  virtual ~Service();
+
+  // The full name, as in "demo.CalculatorService".
+  std::string_view service_name() const { return name_; }
+
+  // Whether the service has a feature that a call requires. By default it has none. Runs on an I/O thread.
+  virtual bool SupportsFeature(uint32_t feature) const;
+
+  // Runs once when a server that was started stops, after this service's last handler has returned.
+  virtual void Shutdown();
+
+ protected:
+  Service(std::string_view name, std::span<const internal::MethodSpec> methods) : name_(name), methods_(methods) {}
+
+ private:
+  friend class internal::ServiceHost;
+
+  std::string_view name_;
+  std::span<const internal::MethodSpec> methods_;
+};
+
+}  // namespace krpc
