@@ -1,0 +1,10 @@
+// Lets code that was written for Kudu name krpc::RemoteUser as kudu::rpc::RemoteUser.
+#pragma once
+
+#include <krpc/remote_user.h>
+
+namespace kudu::rpc {
+
+using RemoteUser = ::krpc::RemoteUser;
+
+}  // namespace kudu::rpc
