@@ -1,0 +1,71 @@
+# One program for each system, which run.py drives. The target krpc_bench builds them all.
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(KRPC_BENCH_GRPC REQUIRED IMPORTED_TARGET grpc++)
+pkg_check_modules(KRPC_BENCH_THRIFT REQUIRED IMPORTED_TARGET thrift)
+find_program(KRPC_BENCH_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+find_program(KRPC_BENCH_THRIFT_COMPILER thrift REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+
+add_library(krpc_bench_harness STATIC harness/command_line.cc harness/histogram.cc harness/lane.cc harness/measure.cc)
+krpc_own_target(krpc_bench_harness)
+target_include_directories(krpc_bench_harness PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(krpc_bench_harness PUBLIC Threads::Threads PRIVATE CLI11::CLI11)
+
+add_custom_target(krpc_bench)
+
+# Builds krpc-bench-NAME from programs/NAME_main.cc and the libraries that follow.
+function(krpc_add_bench_program name)
+  add_executable(krpc_bench_${name} programs/${name}_main.cc)
+  krpc_own_target(krpc_bench_${name})
+  target_link_libraries(krpc_bench_${name} PRIVATE ${ARGN} krpc_bench_harness)
+  set_target_properties(krpc_bench_${name} PROPERTIES
+    OUTPUT_NAME krpc-bench-${name} RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+  add_dependencies(krpc_bench krpc_bench_${name})
+endfunction()
+
+set(programs "${CMAKE_CURRENT_SOURCE_DIR}/programs")
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+file(MAKE_DIRECTORY "${generated}")
+
+# A library of a peer's generated `files`, which our warnings do not apply to.
+function(krpc_add_peer_stubs name files library)
+  add_library(${name} STATIC ${files})
+  target_compile_features(${name} PRIVATE cxx_std_20)
+  target_include_directories(${name} SYSTEM PUBLIC "${generated}")
+  target_link_libraries(${name} PUBLIC ${library})
+endfunction()
+
+get_property(protoc GLOBAL PROPERTY KRPC_PROTOC)
+set(grpc_files grpc_bench.pb.h grpc_bench.pb.cc grpc_bench.grpc.pb.h grpc_bench.grpc.pb.cc)
+list(TRANSFORM grpc_files PREPEND "${generated}/")
+add_custom_command(OUTPUT ${grpc_files}
+  COMMAND "${protoc}" "-I${programs}" "--cpp_out=${generated}" "--grpc_out=${generated}"
+          "--plugin=protoc-gen-grpc=${KRPC_BENCH_GRPC_PLUGIN}" "${programs}/grpc_bench.proto"
+  DEPENDS "${programs}/grpc_bench.proto" VERBATIM)
+krpc_add_peer_stubs(krpc_bench_grpc_stubs "${grpc_files}" "PkgConfig::KRPC_BENCH_GRPC;protobuf::libprotobuf")
+
+set(thrift_files ThriftBench.h ThriftBench.tcc ThriftBench.cpp)
+list(TRANSFORM thrift_files PREPEND "${generated}/")
+add_custom_command(OUTPUT ${thrift_files}
+  COMMAND "${KRPC_BENCH_THRIFT_COMPILER}" --gen cpp:templates,no_skeleton -out "${generated}"
+          "${programs}/thrift_bench.thrift"
+  DEPENDS "${programs}/thrift_bench.thrift" VERBATIM)
+krpc_add_peer_stubs(krpc_bench_thrift_stubs "${thrift_files}" PkgConfig::KRPC_BENCH_THRIFT)
+
+krpc_add_library(krpc_bench_krpc_stubs PROTOS programs/krpc_bench.proto IMPORT_DIRS programs)
+
+krpc_add_bench_program(krpc krpc_bench_krpc_stubs)
+krpc_add_bench_program(tcp)
+krpc_add_bench_program(grpc krpc_bench_grpc_stubs)
+krpc_add_bench_program(thrift krpc_bench_thrift_stubs)
+
+if(KRPC_BUILD_TESTS)
+  krpc_add_gtest(krpc_bench_harness_test SOURCES harness_test.cc LIBRARIES krpc_bench_harness)
+  add_test(NAME krpc_bench_runner_test COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/runner_test.py")
+  # Every set-up of every system must run and get the right replies. The figures are not judged.
+  add_test(NAME krpc_bench_smoke_test
+    COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/run.py" --build-dir "${PROJECT_BINARY_DIR}"
+            --rounds 1 --seconds 0.5)
+  set_tests_properties(krpc_bench_smoke_test PROPERTIES LABELS full TIMEOUT 600)
+endif()

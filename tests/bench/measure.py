@@ -1,0 +1,94 @@
+"""Runs servers and clients, and boils their rounds down to one result for each system."""
+
+from __future__ import annotations
+
+import json
+import select
+import shlex
+import statistics
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from plan import FIGURES, SYSTEMS, Flags, Workload
+
+Figures = dict[str, float]
+
+# How long a program may take beyond the time that it was asked to run for.
+GRACE_SECONDS = 30.0
+
+
+class RunError(Exception):
+    """A program is missing, failed or hung."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The medians of a system's best set-up."""
+
+    setup: Flags
+    figures: Figures
+
+
+def program_path(build_dir: Path, system: str) -> Path:
+    return build_dir / "tests" / "bench" / f"krpc-bench-{SYSTEMS[system][0]}"
+
+
+def read_port(server: subprocess.Popen[str]) -> str:
+    assert server.stdout is not None
+    ready, _, _ = select.select([server.stdout], [], [], GRACE_SECONDS)
+    words = server.stdout.readline().split() if ready else []
+    if len(words) != 2 or words[0] != "PORT":
+        raise RunError("the server did not announce a port")
+    return words[1]
+
+
+def run_once(program: Path, flags: Flags, seconds: float) -> Figures:
+    """Measures with a fresh server and client. Their stderr is ours."""
+    warmup = min(0.5, seconds / 2)
+    limit = warmup + seconds + GRACE_SECONDS
+    serve = [str(program), "serve", f"--lifetime={limit + GRACE_SECONDS}", *flags]
+    try:
+        with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                call = [str(program), "call", f"--port={read_port(server)}", f"--server-pid={server.pid}"]
+                call += [f"--warmup={warmup}", f"--seconds={seconds}", *flags]
+                client = subprocess.run(call, stdout=subprocess.PIPE, text=True, timeout=limit, check=False)
+                if server.poll() is not None:
+                    raise RunError(f"the server ended with status {server.returncode}")
+            finally:
+                server.kill()
+        if client.returncode != 0:
+            raise RunError(f"the client ended with status {client.returncode}")
+        figures = json.loads(client.stdout)
+        return {name: float(figures[name]) for name in FIGURES if name in figures}
+    except (RunError, OSError, ValueError, subprocess.TimeoutExpired) as error:
+        raise RunError(f"{shlex.join([program.name, *flags])}: {error}") from error
+
+
+def medians(rounds: Sequence[Figures]) -> Figures:
+    return {name: statistics.median(figures[name] for figures in rounds) for name in rounds[0]}
+
+
+def run_workload(
+    workload: Workload, systems: Sequence[str], rounds: int, run: Callable[[str, Flags], Figures]
+) -> dict[str, Outcome]:
+    """Gives each set-up one turn a round, so that a slow spell of the machine does not fall on one alone."""
+    samples: dict[tuple[str, Flags], list[Figures]] = {
+        (system, setup): [] for system in systems for setup in workload.setups.get(system, [])
+    }
+    order = list(samples)
+    for _ in range(rounds):
+        for system, setup in order:
+            samples[system, setup].append(run(system, workload.flags + SYSTEMS[system][1] + setup))
+        order.reverse()
+
+    candidates: dict[str, list[Outcome]] = {}
+    for (system, setup), taken in samples.items():
+        candidates.setdefault(system, []).append(Outcome(setup, medians(taken)))
+    best = min if FIGURES[workload.judged_by].lower_is_better else max
+    return {
+        system: best(outcomes, key=lambda outcome: outcome.figures[workload.judged_by])
+        for system, outcomes in candidates.items()
+    }

@@ -1,0 +1,124 @@
+"""What is measured: the workloads, the ways that each system runs them, and the targets."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+Flags = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Figure:
+    heading: str
+    decimals: int
+    lower_is_better: bool
+
+
+FIGURES = {
+    "p50_us": Figure("p50 us", 1, lower_is_better=True),
+    "p99_us": Figure("p99 us", 1, lower_is_better=True),
+    "calls_per_s": Figure("calls/s", 0, lower_is_better=False),
+    "mib_per_s": Figure("MiB/s", 0, lower_is_better=False),
+    "cpu_us_per_call": Figure("CPU us/call", 1, lower_is_better=True),
+}
+
+# Each system's program, which is krpc-bench-NAME, and the flags that it always gets.
+SYSTEMS: dict[str, tuple[str, Flags]] = {
+    "krpc": ("krpc", ()),
+    "krpc_inline": ("krpc", ("--dispatch=inline",)),
+    "tcp": ("tcp", ()),
+    "grpc": ("grpc", ()),
+    "thrift": ("thrift", ()),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on the ratio of `system`'s figure to `peer`'s: an upper one if lower is better, else a lower one."""
+
+    stage: str
+    system: str
+    peer: str
+    ratio: float
+
+
+@dataclass(frozen=True)
+class Workload:
+    summary: str
+    judged_by: str
+    flags: Flags
+    # The systems that can run it, each with its candidate set-ups. All are measured, and the best is reported.
+    setups: dict[str, list[Flags]]
+    targets: list[Target]
+
+
+def each(*choices: list[str]) -> list[Flags]:
+    """Every way to take one string of flags from each list."""
+    return [tuple(" ".join(picked).split()) for picked in itertools.product(*choices)]
+
+
+BLOCKING = each()
+ASYNC = each(["--async"])
+GRPC_SERVER = ["--server-threads=1", "--server-threads=2"]
+GRPC_CLIENT = ["--client=sync", "--client=queue"]
+THRIFT_SMALL = ["--transport=framed-buffered", "--transport=buffered"]
+
+WORKLOADS = {
+    "latency": Workload(
+        summary="64-byte echo, one blocking caller",
+        judged_by="p50_us",
+        flags=("--method=echo", "--bytes=64", "--in-flight=1"),
+        setups={
+            "krpc": BLOCKING,
+            "krpc_inline": BLOCKING,
+            "tcp": BLOCKING,
+            "grpc": each(GRPC_SERVER, GRPC_CLIENT),
+            "thrift": each(THRIFT_SMALL),
+        },
+        targets=[
+            Target("first", "krpc", "grpc", 0.5),
+            Target("first", "krpc_inline", "thrift", 1.5),
+            Target("final", "krpc", "thrift", 1.25),
+            Target("final", "krpc_tuned", "thrift", 0.8),
+        ],
+    ),
+    "pipelined": Workload(
+        summary="64-byte echo, 64 asynchronous calls in flight on one connection",
+        judged_by="calls_per_s",
+        flags=("--method=echo", "--bytes=64", "--in-flight=64"),
+        setups={
+            "krpc": ASYNC,
+            "krpc_inline": ASYNC,
+            "tcp": ASYNC,
+            "grpc": each(["--async"], GRPC_SERVER, ["--client-threads=1", "--client-threads=2"]),
+        },
+        targets=[Target("first", "krpc", "grpc", 8), Target("final", "krpc", "grpc", 16)],
+    ),
+    "threads": Workload(
+        summary="64-byte echo, 16 blocking callers",
+        judged_by="calls_per_s",
+        flags=("--method=echo", "--bytes=64", "--in-flight=16"),
+        setups={
+            "krpc": BLOCKING,
+            "krpc_inline": BLOCKING,
+            "tcp": BLOCKING,
+            "grpc": each(GRPC_SERVER, GRPC_CLIENT, ["--channels=shared", "--channels=own"]),
+            "thrift": each(THRIFT_SMALL),
+        },
+        targets=[Target("first", "krpc", "grpc", 4), Target("final", "krpc", "thrift", 1.1)],
+    ),
+    "bulk": Workload(
+        summary="1 MiB one way with a tiny reply, 4 in flight",
+        judged_by="mib_per_s",
+        flags=("--method=put", f"--bytes={1 << 20}", "--in-flight=4"),
+        setups={
+            "krpc": ASYNC,
+            "krpc_inline": ASYNC,
+            "tcp": ASYNC + BLOCKING,
+            "grpc": each(["--async", "--channels=own"], GRPC_SERVER, ["--windows=default", "--windows=large"]),
+            "thrift": each([*THRIFT_SMALL, "--transport=framed"]),
+        },
+        targets=[Target("first", "krpc", "tcp", 0.8), Target("final", "krpc", "tcp", 0.9)],
+    ),
+}

@@ -1,0 +1,106 @@
+// KRPC as a user would write it: generated stubs, one Client, and default options, deadlines included.
+
+#include <krpc/client.h>
+#include <krpc/server.h>
+
+#include <deque>
+#include <latch>
+
+#include "harness/program.h"
+#include "krpc_bench.proxy.h"
+#include "krpc_bench.service.h"
+
+namespace krpc_bench {
+namespace {
+
+class Handler final : public KrpcBenchIf {
+ public:
+  void Echo(const KrpcMessage* request, KrpcMessage* response, krpc::RpcContext* context) override {
+    response->set_data(request->data());
+    context->RespondSuccess();
+  }
+
+  void Put(const KrpcMessage* /*request*/, KrpcMessage* response, krpc::RpcContext* context) override {
+    const krpc::Result<krpc::Sidecar> sidecar = context->GetInboundSidecar(0);
+    if (!sidecar.ok()) return context->RespondFailure(sidecar.status());
+    response->set_data(Digest::Of(sidecar->view()));
+    context->RespondSuccess();
+  }
+};
+
+void Serve(const Config& config, const Listening& listening) {
+  krpc::ServiceOptions options;
+  if (config.settings.at("dispatch") == "inline") options.dispatch = krpc::Dispatch::kInline;
+  if (config.settings.at("dispatch") == "workers") options.dispatch = krpc::Dispatch::kWorkers;
+  krpc::Server server;
+  server.AddService(std::make_shared<Handler>(), options);
+  if (const krpc::Status started = server.Start({kLoopback, 0}); !started.ok()) Fail(started.ToString());
+  listening(server.port());
+}
+
+// Makes the calls of one lane.
+class Caller {
+ public:
+  Caller(KrpcBenchProxy* proxy, Method method, Lane* lane)
+      : proxy_(proxy),
+        method_(method),
+        lane_(lane),
+        sidecar_(krpc::Sidecar::Share(lane->payload(), lane->payload()->data(), lane->payload()->size())) {}
+
+  void RunBlocking() {
+    while (Begin()) End(method_ == Method::kEcho ? proxy_->Echo(request_) : proxy_->Put(request_, WithSidecar()));
+  }
+
+  // Each reply's callback starts the next call.
+  void RunAsync(std::latch* done) {
+    if (!Begin()) return done->count_down();
+    auto call = method_ == Method::kEcho ? proxy_->EchoAsync(request_) : proxy_->PutAsync(request_, WithSidecar());
+    call.Then([this, done](const krpc::Result<KrpcMessage>& reply) {
+      End(reply);
+      RunAsync(done);
+    });
+  }
+
+ private:
+  krpc::CallOptions WithSidecar() const { return {.sidecars = {&sidecar_, 1}}; }
+
+  bool Begin() {
+    if (!lane_->Begin()) return false;
+    if (method_ == Method::kEcho) request_.set_data(lane_->request());
+    return true;
+  }
+
+  void End(const krpc::Result<KrpcMessage>& reply) {
+    if (!reply.ok()) Fail("a call failed: " + reply.status().ToString());
+    lane_->End(reply->data());
+  }
+
+  KrpcBenchProxy* proxy_;
+  Method method_;
+  Lane* lane_;
+  krpc::Sidecar sidecar_;
+  KrpcMessage request_;
+};
+
+void Call(const Config& config, std::span<Lane> lanes) {
+  std::latch done(std::ssize(lanes));  // Outlasts the client's threads, which count it down.
+  krpc::Client client;
+  KrpcBenchProxy proxy(client, krpc::Address(kLoopback, config.port));
+  if (config.async) {
+    std::deque<Caller> callers;
+    for (Lane& lane : lanes) callers.emplace_back(&proxy, config.method, &lane).RunAsync(&done);
+    done.wait();
+  } else {
+    RunOnThreads(lanes, lanes.size(),
+                 [&](std::span<Lane> share) { Caller(&proxy, config.method, &share.front()).RunBlocking(); });
+  }
+}
+
+}  // namespace
+}  // namespace krpc_bench
+
+int main(int argc, char** argv) {
+  return krpc_bench::Main(
+      argc, argv,
+      {{{"dispatch", {"default", "inline", "workers"}, "Where handlers run"}}, krpc_bench::Serve, krpc_bench::Call});
+}

@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""Measures KRPC beside its peers on loopback. A missed target is marked; only a failed run gives a non-zero exit."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+from measure import Figures, RunError, program_path, run_once, run_workload
+from plan import SYSTEMS, WORKLOADS, Flags
+from report import Results, target_table, to_json, workload_table
+
+
+def names_from(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = list(dict.fromkeys(text.split(",")))
+        for name in names:
+            if name not in known:
+                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
+        return names
+
+    return parse
+
+
+def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build-dir", type=Path, required=True, metavar="DIR", help="where krpc_bench was built")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write {workload: {system: {figure: number}}}")
+    for flag, known in (("--only", WORKLOADS), ("--systems", SYSTEMS)):
+        parser.add_argument(flag, type=names_from(known), default=list(known), metavar="A,B", help=", ".join(known))
+    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="rounds to take the median of (3)")
+    parser.add_argument("--seconds", type=float, default=2.0, metavar="S", help="measured time in each round (2)")
+    args = parser.parse_args(argv)
+
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if not 0 < args.seconds <= 3600:
+        parser.error("--seconds must be above 0 and at most 3600")
+    if args.json and (
+        args.json.is_dir() or not os.access(args.json if args.json.exists() else args.json.parent, os.W_OK)
+    ):
+        parser.error(f"--json: cannot write {args.json}")
+    args.only = [name for name in args.only if WORKLOADS[name].setups.keys() & args.systems]
+    if not args.only:
+        parser.error("none of these systems runs any of these workloads")
+    args.build_dir = args.build_dir.absolute()
+    for system in args.systems:
+        if not (program := program_path(args.build_dir, system)).is_file():
+            parser.error(f"{program} is missing: configure with -DKRPC_BUILD_BENCHMARKS=ON and build krpc_bench")
+    return args
+
+
+def find_in_file(path: Path, pattern: str) -> str:
+    match = re.search(pattern, path.read_text(errors="replace"), re.MULTILINE) if path.is_file() else None
+    return match[1] if match else "unknown"
+
+
+def heading(args: argparse.Namespace) -> str:
+    cpu = find_in_file(Path("/proc/cpuinfo"), r"^model name\s*: (.+)$")
+    build_type = find_in_file(args.build_dir / "CMakeCache.txt", r"^CMAKE_BUILD_TYPE:\w+=(.+)$")
+    runs = sum(len(WORKLOADS[name].setups.get(system, [])) for name in args.only for system in args.systems)
+    return (
+        f"CPU: {cpu}; cores: {len(os.sched_getaffinity(0))}; build type: {build_type}\n"
+        f"Set-ups: {runs}; rounds: {args.rounds} of {args.seconds:g} s each. Figures are medians of a system's best."
+    )
+
+
+def main(argv: Sequence[str]) -> int:
+    args = parse_arguments(argv)
+
+    def run(system: str, flags: Flags) -> Figures:
+        return run_once(program_path(args.build_dir, system), flags, args.seconds)
+
+    print(heading(args), flush=True)
+    results: Results = {}
+    try:
+        for name in args.only:
+            results[name] = run_workload(WORKLOADS[name], args.systems, args.rounds, run)
+            print(f"\n{workload_table(name, results[name])}", flush=True)
+        print(f"\n{target_table(results)}", flush=True)
+        if args.json:
+            args.json.write_text(to_json(results))
+    except (RunError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
