@@ -16,6 +16,10 @@ if(KRPC_BUILD_TESTS)
   set(KRPC_BUILD_EXAMPLES ON)
 endif()
 
+if(KRPC_BUILD_TESTS OR KRPC_BUILD_BENCHMARKS)
+  enable_testing()
+endif()
+
 include(cmake/project/KrpcOwnTarget.cmake)
 include(cmake/KrpcDependencies.cmake)
 include(cmake/KrpcFunctions.cmake)
@@ -37,8 +41,10 @@ if(KRPC_BUILD_EXAMPLES AND EXISTS "${PROJECT_SOURCE_DIR}/docs/examples/CMakeList
   add_subdirectory(docs/examples)
 endif()
 if(KRPC_BUILD_TESTS OR KRPC_BUILD_BENCHMARKS)
-  enable_testing()
   add_subdirectory(tests)
+endif()
+if(KRPC_INSTALL)
+  include(cmake/project/KrpcInstall.cmake)
 endif()
 
 include(cmake/project/KrpcSummary.cmake)

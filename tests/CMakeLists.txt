@@ -1,7 +1,7 @@
 # One ctest test for each test program. The label `runtime` marks those that also run under ThreadSanitizer, and `full`
 # those that only `./dev test --full` runs.
 
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 
 if(KRPC_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)

@@ -1,0 +1,102 @@
+"""Runs clang-tidy on source files in parallel, and skips those that passed before with the same inputs."""
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CLANG = "clang++-16"
+CLANG_TIDY = "clang-tidy-16"
+# Our own folders only: generated headers are under build/.
+HEADER_FILTER = f"^{re.escape(str(ROOT))}/(protoc-gen-krpc|runtime|services|jni|tests|docs)/"
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def generate_headers(build_dir: Path) -> None:
+    """Builds what must exist before each target's sources are compiled, and not the targets themselves."""
+    targets = output_of("ninja", "-C", build_dir, "-t", "targets", "all")
+    prerequisites = re.findall(r"^cmake_object_order_depends_target_\S+(?=:)", targets, re.MULTILINE)
+    subprocess.run(["ninja", "-C", build_dir, *prerequisites], check=True)
+
+
+def clang_flags(command: str) -> list[str]:
+    """The flags of a compile command, without its files and its precompiled header, which Clang cannot read."""
+    flags = []
+    words = iter(shlex.split(command)[1:])
+    for word in words:
+        if word in ("-o", "-c", "-include"):
+            next(words)
+        else:
+            flags.append(word)
+    return [*flags, "-Wno-unknown-warning-option"]
+
+
+@functools.cache
+def digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def cache_key(source: Path, flags: list[str]) -> str | None:
+    """A hash of all that decides clang-tidy's verdict, or None if the file's includes cannot be read."""
+    rule = subprocess.run([CLANG, *flags, "-M", "-MT", "_", source], capture_output=True, text=True, check=False)
+    if rule.returncode != 0:
+        return None
+    key = hashlib.sha256(repr(flags).encode())
+    key.update(output_of(CLANG_TIDY, "--version").encode())
+    key.update(output_of(CLANG_TIDY, "--dump-config", source, "--").encode())
+    for path in [__file__, *shlex.split(rule.stdout.replace("\\\n", " "))[1:]]:
+        key.update(digest(Path(path)))
+    return key.hexdigest()
+
+
+def check(source: Path, commands: dict[Path, str], cache_dir: Path) -> bool:
+    if source not in commands:
+        print(f"{source}: no CMake target compiles this. Add it to one, with EXCLUDE_FROM_ALL if need be.", flush=True)
+        return False
+    flags = clang_flags(commands[source])
+    key = cache_key(source, flags)
+    if key and (cache_dir / key).exists():
+        return True
+    tidy = [CLANG_TIDY, "--quiet", f"--header-filter={HEADER_FILTER}", str(source), "--", *flags]
+    result = subprocess.run(tidy, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(f"FAILED {source.relative_to(ROOT)}\n{result.stdout}{result.stderr}", flush=True)
+        return False
+    print(f"ok {source.relative_to(ROOT)}", flush=True)
+    if key:
+        (cache_dir / key).touch()
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build_dir", type=Path, help="a Ninja build folder with compile_commands.json")
+    parser.add_argument("files", type=Path, nargs="+", help="headers are checked through the sources that use them")
+    arguments = parser.parse_args()
+
+    generate_headers(arguments.build_dir)
+    entries = json.loads((arguments.build_dir / "compile_commands.json").read_text())
+    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
+    cache_dir = arguments.build_dir / "clang-tidy-passed"
+    cache_dir.mkdir(exist_ok=True)
+
+    sources = [file.resolve() for file in arguments.files if file.suffix == ".cc"]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        passed = list(pool.map(lambda source: check(source, commands, cache_dir), sources))
+    print(f"{sum(passed)} of {len(passed)} files pass")
+    return 0 if passed and all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,71 @@
+# What `cmake --install` lays out. Every path in it is relative, so the tree can be moved.
+
+include(CMakePackageConfigHelpers)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/krpc")
+set(pkg_config_dir "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+get_target_property(KRPC_RUNTIME_TYPE krpc_runtime TYPE)
+
+# Libraries and programs.
+foreach(name IN ITEMS runtime kudu_headers kudu_compat kudu_pb_util)
+  set_target_properties(krpc_${name} PROPERTIES EXPORT_NAME ${name})
+  install(TARGETS krpc_${name} EXPORT krpc INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+  get_target_property(type krpc_${name} TYPE)
+  if(type STREQUAL "SHARED_LIBRARY")
+    set_target_properties(krpc_${name} PROPERTIES
+      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+    set_property(TARGET krpc_${name} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+  endif()
+endforeach()
+if(TARGET krpc_protoc_gen_krpc)
+  set_target_properties(krpc_protoc_gen_krpc PROPERTIES EXPORT_NAME protoc-gen-krpc)
+  install(TARGETS krpc_protoc_gen_krpc EXPORT krpc)
+endif()
+file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+foreach(tool IN ITEMS krpc_probe_server)
+  if(TARGET ${tool})
+    install(TARGETS ${tool})
+    if(KRPC_RUNTIME_TYPE STREQUAL "SHARED_LIBRARY")
+      set_property(TARGET ${tool} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+    endif()
+  endif()
+endforeach()
+
+# Headers, and each .proto file beside its .pb.h.
+install(DIRECTORY runtime/include/ runtime/kudu_compat/include/ runtime/kudu_compat/proto/
+                  "$<TARGET_PROPERTY:krpc_kudu_compat,KRPC_GENERATED_DIR>/"
+                  "$<TARGET_PROPERTY:krpc_kudu_pb_util,KRPC_GENERATED_DIR>/"
+        TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "*.proto")
+
+# The CMake package. Before 1.0, only versions with the same minor number are compatible.
+install(EXPORT krpc NAMESPACE krpc:: FILE krpcTargets.cmake DESTINATION "${package_dir}")
+configure_package_config_file(cmake/project/krpcConfig.cmake.in package/krpcConfig.cmake
+  INSTALL_DESTINATION "${package_dir}" PATH_VARS CMAKE_INSTALL_INCLUDEDIR
+  NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+write_basic_package_version_file(package/krpcConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+file(GLOB modules CONFIGURE_DEPENDS cmake/*.cmake)
+install(FILES ${modules} "${PROJECT_BINARY_DIR}/package/krpcConfig.cmake"
+              "${PROJECT_BINARY_DIR}/package/krpcConfigVersion.cmake"
+        DESTINATION "${package_dir}")
+
+# pkg-config. Users of a static runtime must link its private libraries too, even without --static.
+block()
+  set(requires ${KRPC_PUBLIC_PC_MODULES})
+  set(libs ${KRPC_PUBLIC_PC_LIBS})
+  if(KRPC_RUNTIME_TYPE STREQUAL "STATIC_LIBRARY")
+    list(APPEND requires ${KRPC_PRIVATE_PC_MODULES})
+    list(APPEND libs ${KRPC_PRIVATE_PC_LIBS})
+  endif()
+  list(JOIN requires ", " requires)
+  list(JOIN libs " " libs)
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig"
+             OUTPUT_VARIABLE pc_to_prefix)
+  foreach(dir IN ITEMS BINDIR LIBDIR INCLUDEDIR)
+    set(pc_${dir} "\${prefix}")
+    cmake_path(APPEND pc_${dir} "${CMAKE_INSTALL_${dir}}")
+  endforeach()
+  foreach(file IN ITEMS krpc.pc krpc-kudu-compat.pc)
+    configure_file(cmake/project/${file}.in package/${file} @ONLY)
+    install(FILES "${PROJECT_BINARY_DIR}/package/${file}" DESTINATION "${pkg_config_dir}")
+  endforeach()
+endblock()

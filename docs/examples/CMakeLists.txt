@@ -1,0 +1,23 @@
+# The manual quotes these programs, and the tests run them. calculator/ is also a project of its own.
+
+krpc_add_library(krpc_example_stubs PROTOS calculator/calculator.proto IMPORT_DIRS calculator)
+krpc_own_target(krpc_example_stubs)
+
+function(krpc_add_example name source)
+  add_executable(${name} "${source}")
+  krpc_own_target(${name})
+  target_link_libraries(${name} PRIVATE krpc_example_stubs)
+  if(KRPC_BUILD_TESTS)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+  endif()
+endfunction()
+
+krpc_add_example(krpc_demo demo/demo.cc)
+krpc_add_example(krpc_example_calculator calculator/calculator.cc)
+
+file(GLOB examples CONFIGURE_DEPENDS *.cc)
+foreach(example IN LISTS examples)
+  cmake_path(GET example STEM stem)
+  krpc_add_example(krpc_example_${stem} "${example}")
+endforeach()
