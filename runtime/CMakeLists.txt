@@ -1,5 +1,55 @@
-file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/*.cc)
-add_library(krpc_runtime ${runtime_sources})
+# Each folder under src/ is a layer, which knows only those listed before it.
+add_library(krpc_runtime
+  src/base/clock.cc
+  src/base/flags.cc
+  src/base/request_id.cc
+  src/base/sidecar.cc
+  src/base/status.cc
+  src/base/text.cc
+  src/base/thread.cc
+  src/base/user_code.cc
+  src/framing/buffer.cc
+  src/framing/error_body.cc
+  src/framing/frame_reader.cc
+  src/framing/frame_writer.cc
+  src/framing/payload.cc
+  src/framing/remote_error.cc
+  src/net/address.cc
+  src/net/descriptor.cc
+  src/net/socket.cc
+  src/net/socket_address.cc
+  src/negotiation/client_negotiation.cc
+  src/negotiation/sasl_plain.cc
+  src/negotiation/server_negotiation.cc
+  src/loop/event_loop.cc
+  src/loop/io_threads.cc
+  src/loop/loop_group.cc
+  src/loop/task.cc
+  src/loop/watchers.cc
+  src/connection/connection.cc
+  src/connection/frame_sender.cc
+  src/connection/handshake.cc
+  src/client/call_table.cc
+  src/client/channel.cc
+  src/client/client_connection.cc
+  src/client/client_connection_reading.cc
+  src/client/client_core.cc
+  src/client/connector.cc
+  src/client/outbound_call.cc
+  src/client/peer.cc
+  src/client/resolver_pool.cc
+  src/client/rpc_controller.cc
+  src/server/call_queue.cc
+  src/server/inbound_call.cc
+  src/server/listener.cc
+  src/server/result_tracker.cc
+  src/server/rpc_context.cc
+  src/server/server.cc
+  src/server/server_connection.cc
+  src/server/server_core.cc
+  src/server/server_shutdown.cc
+  src/server/service_host.cc
+  src/server/worker_pool.cc)
 add_library(krpc::runtime ALIAS krpc_runtime)
 krpc_own_target(krpc_runtime)
 _krpc_target_messages(krpc_runtime PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}/proto" krpc/wire.proto)
@@ -11,6 +61,6 @@ set_target_properties(krpc_runtime PROPERTIES
   POSITION_INDEPENDENT_CODE ON)
 
 add_subdirectory(kudu_compat)
-if(KRPC_BUILD_TOOLS AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/cli/CMakeLists.txt")
+if(KRPC_BUILD_TOOLS)
   add_subdirectory(cli)
 endif()

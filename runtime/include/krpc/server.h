@@ -112,7 +112,7 @@ class KRPC_EXPORT Server {
   ~Server();
 
   // Call it before Start, which reports any mistake.
-  void AddService(std::shared_ptr<Service> service, ServiceOptions options = {});
+  void AddService(std::shared_ptr<Service> service, const ServiceOptions& options = {});
 
   // Listens on `address`; port 0 picks a free one. Until Start, calls get kUnavailable. May be called many times.
   // A host name is resolved here, and the first of its addresses that can be bound is used.

@@ -58,7 +58,9 @@ class [[nodiscard]] KRPC_EXPORT Status {
   static Status NotFound(std::string message) { return {StatusCode::kNotFound, std::move(message)}; }
   static Status NotSupported(std::string message) { return {StatusCode::kNotSupported, std::move(message)}; }
   static Status RuntimeError(std::string message) { return {StatusCode::kRuntimeError, std::move(message)}; }
-  static Status ServiceUnavailable(std::string message) { return {StatusCode::kServiceUnavailable, std::move(message)}; }
+  static Status ServiceUnavailable(std::string message) {
+    return {StatusCode::kServiceUnavailable, std::move(message)};
+  }
   static Status TimedOut(std::string message) { return {StatusCode::kTimedOut, std::move(message)}; }
 
   bool ok() const { return failure_ == nullptr; }
@@ -92,6 +94,9 @@ class [[nodiscard]] KRPC_EXPORT Status {
 
   // The same failure with "context: " before its message. Success stays as it is.
   Status Prepend(std::string_view context) const;
+
+  // The same failure with another execution(). Success stays as it is.
+  Status WithExecution(Execution execution) const;
 
  private:
   struct Failure;

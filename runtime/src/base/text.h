@@ -1,0 +1,24 @@
+// Wording for messages and logs.
+#pragma once
+
+#include <krpc/clock.h>
+#include <krpc/status.h>
+
+#include <string>
+#include <string_view>
+
+namespace krpc::internal {
+
+// A peer's text in quotes, cut short and escaped, so that it cannot forge or flood a log line.
+std::string Quoted(std::string_view text);
+
+// As in "1.5 s" or "20 ms".
+std::string DurationText(Duration duration);
+
+// A NetworkError that reads "what: the system's words for `error_number`".
+Status SystemError(std::string_view what, int error_number);
+
+// The text of the exception that is being handled.
+std::string CurrentExceptionText();
+
+}  // namespace krpc::internal

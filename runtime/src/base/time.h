@@ -1,0 +1,18 @@
+#pragma once
+
+#include <krpc/clock.h>
+
+namespace krpc::internal {
+
+// `start + delay` without overflow, so that kNoTimeout gives kNoDeadline. A negative delay counts as none.
+inline TimePoint After(TimePoint start, Duration delay) {
+  if (delay <= Duration::zero()) return start;
+  return delay == kNoTimeout || start >= kNoDeadline - delay ? kNoDeadline : start + delay;
+}
+
+class SteadyClock final : public Clock {
+ public:
+  TimePoint Now() const override { return std::chrono::steady_clock::now(); }
+};
+
+}  // namespace krpc::internal

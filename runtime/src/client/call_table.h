@@ -1,0 +1,61 @@
+#pragma once
+
+#include <krpc/clock.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "client/outbound_call.h"
+#include "connection/frame_sender.h"
+
+namespace krpc::internal {
+
+struct SentCall {
+  std::shared_ptr<OutboundCall> call;
+  FrameSender::Ticket ticket = 0;
+  Duration timeout = kNoTimeout;
+  bool borrows = false;
+  bool requires_features = false;
+};
+
+// The unfinished calls of one connection, by id and by deadline. Its owner locks it.
+class CallTable {
+ public:
+  size_t size() const { return rows_.size(); }
+  bool empty() const { return rows_.empty(); }
+  bool has_asynchronous_calls() const { return asynchronous_calls_ > 0; }
+
+  // Null if there is none.
+  const OutboundCall* Find(int32_t call_id) const;
+
+  // The table must not be empty. Usually the newest.
+  const std::shared_ptr<OutboundCall>& AnyCall() const { return rows_.begin()->second.sent.call; }
+
+  TimePoint EarliestDeadline() const { return deadlines_.empty() ? kNoDeadline : deadlines_.begin()->first; }
+
+  void Add(int32_t call_id, TimePoint deadline, SentCall sent);
+
+  std::optional<SentCall> Take(int32_t call_id);
+  std::vector<SentCall> TakeExpired(TimePoint now);
+  std::vector<SentCall> TakeIf(bool (*chosen)(const SentCall&));
+
+ private:
+  using Deadlines = std::multimap<TimePoint, int32_t>;
+  struct Row {
+    SentCall sent;
+    std::optional<Deadlines::iterator> deadline;
+  };
+  using Rows = std::unordered_map<int32_t, Row>;
+
+  SentCall Remove(Rows::iterator row);
+
+  Rows rows_;
+  Deadlines deadlines_;
+  size_t asynchronous_calls_ = 0;
+};
+
+}  // namespace krpc::internal

@@ -1,0 +1,179 @@
+// Opening and closing, and starting and giving up calls. client_connection_reading.cc has the responses.
+#include "client/client_connection.h"
+
+#include <tuple>
+#include <utility>
+
+#include "base/text.h"
+#include "client/peer.h"
+
+namespace krpc::internal {
+namespace {
+
+// A frame this large gains nothing from waiting to be written with others.
+constexpr size_t kLargeFrameBytes = size_t{32} << 10;
+
+Status Cancelled(const SentCall& /*sent*/) { return Status::Aborted("the call was cancelled"); }
+
+Status TimedOut(const SentCall& sent) { return Status::TimedOut("no answer in " + DurationText(sent.timeout)); }
+
+Status FeaturesUnchecked(const SentCall& /*sent*/) {
+  return Status::NotSupported("the call requires features, and the server cannot check them");
+}
+
+}  // namespace
+
+ClientConnection::ClientConnection(std::shared_ptr<Peer> peer)
+    : Connection(peer->loop()),
+      peer_(std::move(peer)),
+      frames_(peer_->client().options().max_frame_bytes, peer_->client().buffers()),
+      deadline_timer_(*loop()),
+      reclaim_timer_(*loop()) {}
+
+void ClientConnection::Connect() {
+  Post([this] {
+    if (closed_) return;
+    const auto connector = std::make_shared<Connector>(
+        peer_->client(), loop(), [this](Result<Connector::Established> outcome) { OnConnected(std::move(outcome)); });
+    connector_ = connector;
+    connector->Start(peer_->address());
+  });
+}
+
+void ClientConnection::OnConnected(Result<Connector::Established> established) {
+  connector_ = nullptr;
+  if (!established.ok()) return Close(established.status());
+  const auto socket = std::make_shared<const Socket>(std::move(established->socket));
+
+  std::unique_lock lock(mutex_);
+  if (closed_) return;
+  open_socket_ = socket;
+  server_checks_features_ = established->server_checks_features;
+  std::vector<SentCall> unsendable;
+  if (!server_checks_features_) unsendable = calls_.TakeIf([](const SentCall& sent) { return sent.requires_features; });
+  GiveUp(lock, unsendable, &FeaturesUnchecked);
+
+  Attach(socket);
+  StartWatchingReads();
+  Flush();
+  std::vector<Response> responses;
+  const Status parsed = Parse(established->surplus, responses);
+  Deliver(responses, parsed);
+}
+
+void ClientConnection::Close(const Status& reason) {
+  std::unique_lock lock(mutex_);
+  const bool first = !closed_.exchange(true);
+  if (first) close_reason_ = reason;
+  const std::shared_ptr<const Socket> socket = std::move(open_socket_);
+  const std::vector<SentCall> calls = calls_.TakeIf([](const SentCall& /*sent*/) { return true; });
+  reading_call_ = nullptr;
+  lock.unlock();
+
+  if (socket != nullptr) socket->ShutDown();  // Which also wakes a caller that is reading.
+  sender().Close();
+  for (const SentCall& sent : calls) {
+    sent.call->Fail(reason, sender().WasSent(sent.ticket) ? Execution::kMayHaveRun : Execution::kNotRun);
+  }
+  // Even if this was not the first, so that a client which closes all its connections can then stop their loops.
+  Post([this] { TearDown(); });
+}
+
+void ClientConnection::TearDown() {
+  connector_ = nullptr;
+  deadline_timer_.Cancel();
+  reclaim_timer_.Cancel();
+  Detach();
+  peer_->client().ForgetConnection(Self());
+}
+
+Status ClientConnection::Start(int32_t call_id, TimePoint deadline, SentCall sent, OutboundFrame frame) {
+  OutboundCall& call = *sent.call;
+  const bool is_large = frame.size >= kLargeFrameBytes;
+  std::unique_lock lock(mutex_);
+  // If the server went while the connection was idle, find out now, while the call can still go on a new one.
+  if (calls_.empty() && open_socket_ != nullptr && open_socket_->PeerHasClosed()) {
+    lock.unlock();
+    Close(Status::NetworkError("the peer closed the connection"));
+    lock.lock();
+  }
+  KRPC_RETURN_IF_ERROR(AdmitLocked(call_id, sent));
+  if (!call.Attach(Self(), call_id)) return Cancelled(sent);
+
+  const bool is_alone = calls_.empty();
+  sent.ticket = sender().Enqueue(std::move(frame));
+  calls_.Add(call_id, deadline, std::move(sent));
+  if (deadline < deadline_timer_at_) {
+    deadline_timer_at_ = deadline;
+    Post([this] { SetDeadlineTimer(); });
+  }
+  if (reader_ == Reader::kNobody && call.blocking()) {
+    reader_ = Reader::kCaller;
+    reading_call_ = &call;
+    std::ignore = call.GrantReading();
+  } else if (reader_ == Reader::kNobody) {
+    ReturnToLoopLocked();
+  }
+  lock.unlock();
+
+  // An asynchronous call made among others, or from a callback, is likely to have more right behind it.
+  if (call.blocking() || is_large || (is_alone && !loop()->IsCurrent())) {
+    Flush();
+  } else {
+    FlushSoon();
+  }
+  return {};
+}
+
+Status ClientConnection::AdmitLocked(int32_t call_id, const SentCall& sent) const {
+  if (closed_) return close_reason_;
+  const ClientOptions& options = peer_->client().options();
+  if (calls_.size() >= options.max_calls_per_connection) {
+    return Status::ServiceUnavailable("the connection has " + std::to_string(calls_.size()) +
+                                      " calls in flight (ClientOptions::max_calls_per_connection)");
+  }
+  if (const size_t unsent = sender().unsent_bytes(); unsent >= options.max_unsent_bytes_per_connection) {
+    return Status::ServiceUnavailable("the connection has " + std::to_string(unsent) +
+                                      " bytes unsent (ClientOptions::max_unsent_bytes_per_connection)");
+  }
+  if (sent.requires_features && !server_checks_features_) return FeaturesUnchecked(sent);
+  if (calls_.Find(call_id) != nullptr) return Status::AlreadyPresent("the call's id is still in use");
+  return {};
+}
+
+void ClientConnection::Cancel(int32_t call_id, const OutboundCall& call) {
+  std::unique_lock lock(mutex_);
+  if (calls_.Find(call_id) != &call) return;
+  if (const std::optional<SentCall> sent = calls_.Take(call_id)) GiveUp(lock, {*sent}, &Cancelled);
+}
+
+// The timer moves only for a call that is due before it. So a steady stream of calls sets it once in each timeout.
+void ClientConnection::SetDeadlineTimer() {
+  const std::lock_guard lock(mutex_);
+  if (!closed_ && deadline_timer_at_ != kNoDeadline) deadline_timer_.Set(deadline_timer_at_, [this] { OnDeadline(); });
+}
+
+void ClientConnection::OnDeadline() {
+  const TimePoint now = loop()->Now();
+  std::unique_lock lock(mutex_);
+  const std::vector<SentCall> expired = calls_.TakeExpired(now);
+  deadline_timer_at_ = calls_.EarliestDeadline();
+  GiveUp(lock, expired, &TimedOut);
+  SetDeadlineTimer();
+}
+
+void ClientConnection::GiveUp(std::unique_lock<std::mutex>& lock, const std::vector<SentCall>& calls,
+                              Status (*reason)(const SentCall&)) {
+  for (const SentCall& sent : calls) {
+    if (reading_call_ != sent.call.get()) continue;
+    reading_call_ = nullptr;
+    reader_doorbell_->Ring();
+  }
+  lock.unlock();
+  for (const SentCall& sent : calls) {
+    const bool never_sent = sender().Withdraw(sent.ticket);
+    sent.call->Fail(reason(sent), never_sent ? Execution::kNotRun : Execution::kMayHaveRun);
+  }
+}
+
+}  // namespace krpc::internal

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "client/call_table.h"
+#include "client/connector.h"
+#include "connection/connection.h"
+
+namespace krpc::internal {
+
+// One connection of a client, from its first call to its close. Any thread may call the public methods.
+//
+// One thread at a time reads the socket. That is the loop while there are asynchronous calls. While there are only
+// blocking ones, the loop lends the socket to their callers, who take turns: a caller that reads its own response
+// needs no other thread to wake it.
+class ClientConnection final : public Connection {
+ public:
+  explicit ClientConnection(std::shared_ptr<Peer> peer);
+
+  void Connect();
+
+  // Fails every call with `reason`.
+  void Close(const Status& reason);
+  bool closed() const { return closed_; }
+
+  int32_t NextCallId() {
+    return static_cast<int32_t>(next_call_id_.fetch_add(1, std::memory_order_relaxed) & INT32_MAX);
+  }
+
+  // After a failure, nothing was sent and the call is still the starter's to finish.
+  Status Start(int32_t call_id, TimePoint deadline, SentCall sent, OutboundFrame frame);
+
+  void Cancel(int32_t call_id, const OutboundCall& call);
+
+  // For a blocking caller that was granted the socket: reads until its call has left the table.
+  void ReadOnThisThread(const OutboundCall& call);
+
+ private:
+  enum class Reader { kLoop, kCaller, kNobody };
+
+  struct Response {
+    SentCall sent;
+    bool is_error;
+    Payload payload;
+  };
+
+  std::shared_ptr<ClientConnection> Self() { return std::static_pointer_cast<ClientConnection>(shared_from_this()); }
+
+  Status AdmitLocked(int32_t call_id, const SentCall& sent) const;
+  void OnConnected(Result<Connector::Established> established);
+  void TearDown();
+
+  // Deadlines and cancellation.
+  void SetDeadlineTimer();
+  void OnDeadline();
+  // Ends calls that were just taken from the table, and releases the lock.
+  void GiveUp(std::unique_lock<std::mutex>& lock, const std::vector<SentCall>& calls,
+              Status (*reason)(const SentCall&));
+
+  // Reading, by whoever is the reader.
+  void OnReadable() override;
+  Status Receive(const Socket& socket, std::span<char> scratch, std::vector<Response>& responses);
+  Status Parse(std::string_view input, std::vector<Response>& responses);
+  void Deliver(std::vector<Response>& responses, const Status& read_status);
+
+  // Passing the socket between readers.
+  void LendIfOnlyCallersWait();
+  void PassReading(std::unique_lock<std::mutex>& lock);
+  void ReturnToLoopLocked();
+  void SetReclaimTimer();
+
+  const std::shared_ptr<Peer> peer_;
+  std::atomic<uint32_t> next_call_id_ = 0;
+
+  // The reader's.
+  FrameReader<wire::ResponseHeader> frames_;
+
+  // On the loop.
+  std::shared_ptr<Connector> connector_;
+  LoopTimer deadline_timer_;
+  LoopTimer reclaim_timer_;
+
+  std::mutex mutex_;  // Guards what follows. The atomics change under it, and are read without it.
+  std::atomic<bool> closed_ = false;
+  Status close_reason_;
+  std::shared_ptr<const Socket> open_socket_;  // Null before negotiation has ended, and after Close.
+  bool server_checks_features_ = true;         // Until known otherwise.
+  CallTable calls_;
+  TimePoint deadline_timer_at_ = kNoDeadline;
+  Reader reader_ = Reader::kLoop;
+  std::atomic<const OutboundCall*> reading_call_ = nullptr;  // Null once that call has left the table.
+  std::shared_ptr<const Doorbell> reader_doorbell_;          // Made when the socket is first lent.
+};
+
+}  // namespace krpc::internal

@@ -1,0 +1,121 @@
+// Reading responses, and deciding which thread does.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/time.h"
+#include "client/client_connection.h"
+
+namespace krpc::internal {
+namespace {
+
+// The loop takes back a socket that nobody is reading, so as to notice its close and drop late responses.
+constexpr Duration kReclaimPeriod = std::chrono::milliseconds(250);
+
+// Less than a loop's, because this goes on the application's stack.
+constexpr size_t kReadBytesOnCaller = size_t{16} << 10;
+
+}  // namespace
+
+void ClientConnection::OnReadable() {
+  std::array<char, kReadBytesPerTurn> scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::vector<Response> responses;
+  const Status status = Receive(*socket(), scratch, responses);
+  if (status.ok() && std::ranges::any_of(responses, [](const Response& it) { return it.sent.call->blocking(); })) {
+    LendIfOnlyCallersWait();
+  }
+  Deliver(responses, status);
+}
+
+void ClientConnection::ReadOnThisThread(const OutboundCall& call) {
+  std::array<char, kReadBytesOnCaller> scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::vector<Response> responses;
+  Status status;
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Socket> socket = open_socket_;
+  lock.unlock();
+  while (status.ok() && reading_call_ == &call) {
+    Deliver(responses, status);
+    if (socket->WaitReadable(*reader_doorbell_)) status = Receive(*socket, scratch, responses);
+  }
+  // Before the last responses are delivered, so that their callers' next calls find the socket free.
+  if (status.ok()) {
+    lock.lock();
+    PassReading(lock);
+  }
+  Deliver(responses, status);
+}
+
+Status ClientConnection::Receive(const Socket& socket, std::span<char> scratch, std::vector<Response>& responses) {
+  const Result<std::string_view> input = ReadInto(socket, frames_, scratch);
+  return input.ok() ? Parse(*input, responses) : input.status();
+}
+
+Status ClientConnection::Parse(std::string_view input, std::vector<Response>& responses) {
+  while (true) {
+    const Result<FrameEvent> event = frames_.Next(input);
+    if (!event.ok()) return Status::NetworkError("the server sent a bad frame: " + event.status().message());
+    if (*event != FrameEvent::kFrame) return {};
+    Payload payload = frames_.TakePayload();
+    const std::lock_guard lock(mutex_);
+    std::optional<SentCall> sent = calls_.Take(frames_.header().call_id());
+    if (!sent) continue;  // It timed out or was cancelled.
+    if (reading_call_ == sent->call.get()) reading_call_ = nullptr;
+    responses.push_back({std::move(*sent), frames_.header().is_error(), std::move(payload)});
+  }
+}
+
+void ClientConnection::Deliver(std::vector<Response>& responses, const Status& read_status) {
+  // First, so that a callback which calls again gets a new connection.
+  if (!read_status.ok()) Close(read_status);
+  for (Response& response : responses) {
+    // A server can answer before it has read the whole request.
+    if (response.sent.borrows) sender().StopBorrowing(response.sent.ticket);
+    response.sent.call->Answer(response.is_error, std::move(response.payload));
+  }
+  responses.clear();
+}
+
+void ClientConnection::LendIfOnlyCallersWait() {
+  std::unique_lock lock(mutex_);
+  if (closed_ || calls_.has_asynchronous_calls()) return;
+  if (reader_doorbell_ == nullptr) {
+    Result<Doorbell> doorbell = Doorbell::Create();
+    if (!doorbell.ok()) return;  // The loop goes on reading, which is only slower.
+    reader_doorbell_ = std::make_shared<const Doorbell>(std::move(*doorbell));
+  }
+  StopWatchingReads();
+  SetReclaimTimer();
+  PassReading(lock);
+}
+
+void ClientConnection::PassReading(std::unique_lock<std::mutex>& lock) {
+  if (calls_.empty()) {
+    reader_ = Reader::kNobody;
+  } else if (calls_.has_asynchronous_calls()) {
+    ReturnToLoopLocked();
+  } else {
+    const std::shared_ptr<OutboundCall> next = calls_.AnyCall();
+    reader_ = Reader::kCaller;
+    reading_call_ = next.get();
+    const uint32_t flags = next->GrantReading();
+    lock.unlock();
+    return next->Wake(flags);
+  }
+  lock.unlock();
+}
+
+void ClientConnection::ReturnToLoopLocked() {
+  reader_ = Reader::kLoop;
+  Post([this] { StartWatchingReads(); });
+}
+
+void ClientConnection::SetReclaimTimer() {
+  reclaim_timer_.Set(After(loop()->Now(), kReclaimPeriod), [this] {
+    const std::lock_guard lock(mutex_);
+    if (reader_ == Reader::kNobody) ReturnToLoopLocked();
+    if (reader_ == Reader::kCaller) SetReclaimTimer();
+  });
+}
+
+}  // namespace krpc::internal

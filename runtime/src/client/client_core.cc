@@ -1,0 +1,99 @@
+#include "client/client_core.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "client/client_connection.h"
+#include "client/peer.h"
+#include "negotiation/sasl_plain.h"
+
+namespace krpc {
+namespace internal {
+namespace {
+
+std::string NameOfProcessUser() {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> strings{};
+  getpwuid_r(geteuid(), &entry, strings.data(), strings.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(geteuid());
+}
+
+ClientOptions WithDefaults(ClientOptions options) {
+  if (options.user.empty()) options.user = NameOfProcessUser();
+  if (options.resolver == nullptr) options.resolver = std::make_shared<Resolver>();
+  options.io_threads = nullptr;  // A proxy that outlives the client must not keep the threads running.
+  return options;
+}
+
+Status Check(const ClientOptions& options) {
+  KRPC_RETURN_IF_ERROR(CheckUserName(options.user));
+  KRPC_RETURN_IF_ERROR(CheckFrameLimit(options.max_frame_bytes));
+  if (options.connect_timeout <= Duration::zero()) return Status::InvalidArgument("connect_timeout must be positive");
+  if (options.max_calls_per_connection == 0 || options.max_unsent_bytes_per_connection == 0) {
+    return Status::InvalidArgument("max_calls_per_connection and max_unsent_bytes_per_connection must be positive");
+  }
+  return {};
+}
+
+}  // namespace
+
+ClientCore::ClientCore(ClientOptions options, std::shared_ptr<LoopGroup> loops)
+    : options_(WithDefaults(std::move(options))),
+      loops_(std::move(loops)),
+      resolvers_(std::make_shared<ResolverPool>(options_.resolver)),
+      unusable_(loops_->status().ok() ? Check(options_).Prepend("bad ClientOptions") : loops_->status()) {}
+
+std::shared_ptr<Peer> ClientCore::GetPeer(const Address& address, const std::string& plane) {
+  PeerKey key(address.status().ok() ? address.ToString() : address.status().message(), plane);
+  const std::lock_guard lock(mutex_);
+  std::weak_ptr<Peer>& known = peers_[key];
+  std::shared_ptr<Peer> peer = known.lock();
+  if (peer == nullptr) known = peer = std::make_shared<Peer>(shared_from_this(), address, std::move(key));
+  return peer;
+}
+
+void ClientCore::ForgetPeer(const PeerKey& key) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = peers_.find(key); known != peers_.end() && known->second.expired()) peers_.erase(known);
+}
+
+Result<std::shared_ptr<ClientConnection>> ClientCore::OpenConnection(const std::shared_ptr<Peer>& peer) {
+  const std::lock_guard lock(mutex_);
+  KRPC_RETURN_IF_ERROR(unusable_);
+  auto connection = std::make_shared<ClientConnection>(peer);
+  connections_.insert(connection);
+  connection->Connect();
+  return connection;
+}
+
+void ClientCore::ForgetConnection(const std::shared_ptr<ClientConnection>& connection) {
+  const std::lock_guard lock(mutex_);
+  connections_.erase(connection);
+}
+
+void ClientCore::Shutdown() {
+  const Status reason = Status::Aborted("the client has shut down");
+  std::unique_lock lock(mutex_);
+  unusable_ = reason;
+  const auto connections = connections_;
+  lock.unlock();
+
+  for (const std::shared_ptr<ClientConnection>& connection : connections) connection->Close(reason);
+  resolvers_->Stop();
+  if (!EventLoop::OnAnyLoop()) loops_->WaitForPostedTasks();
+}
+
+}  // namespace internal
+
+Client::Client(ClientOptions options)
+    : io_threads_(options.io_threads != nullptr ? options.io_threads : std::make_shared<IoThreads>()),
+      core_(std::make_shared<internal::ClientCore>(std::move(options), internal::LoopGroup::Of(*io_threads_))) {}
+
+Client::~Client() { Shutdown(); }
+
+void Client::Shutdown() { core_->Shutdown(); }
+
+}  // namespace krpc

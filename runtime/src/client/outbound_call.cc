@@ -1,0 +1,127 @@
+#include "client/outbound_call.h"
+
+#include <krpc/pending_call.h>
+
+#include <tuple>
+#include <utility>
+
+#include "base/user_code.h"
+#include "client/client_connection.h"
+#include "client/peer.h"
+#include "framing/error_body.h"
+
+namespace krpc::internal {
+
+OutboundCall::OutboundCall(std::shared_ptr<Peer> peer, std::string_view method, const CallOptions& options,
+                           bool blocking)
+    : peer_(std::move(peer)),
+      method_(method),
+      blocking_(blocking),
+      executor_(options.executor),
+      response_sidecars_(options.response_sidecars) {}
+
+void OutboundCall::Canceller::operator()() const {
+  if (const std::shared_ptr<OutboundCall> alive = call.lock()) alive->Cancel();
+}
+
+void OutboundCall::CancelOn(const std::stop_token& token) {
+  stop_callback_.emplace(token, Canceller{weak_from_this()});
+}
+
+void OutboundCall::Cancel() {
+  std::unique_lock lock(mutex_);
+  cancelled_ = true;
+  const std::shared_ptr<ClientConnection> connection = connection_.lock();
+  const int32_t call_id = call_id_;
+  lock.unlock();
+  if (connection != nullptr) connection->Cancel(call_id, *this);
+}
+
+bool OutboundCall::Attach(const std::shared_ptr<ClientConnection>& connection, int32_t call_id) {
+  const std::lock_guard lock(mutex_);
+  if (cancelled_) return false;
+  connection_ = connection;
+  call_id_ = call_id;
+  return true;
+}
+
+void OutboundCall::Wait() {
+  if ((flags_.WaitForAny(kFinished | kMayRead) & kMayRead) == 0) return;
+  if (const std::shared_ptr<ClientConnection> connection = connection_.lock()) connection->ReadOnThisThread(*this);
+  flags_.WaitForAny(kFinished);
+}
+
+std::function<void()> OutboundCall::OnCompletion(std::function<void()> callback) {
+  // Once the flag is set, another thread may run the callback, which may drop the caller's reference.
+  const std::shared_ptr<OutboundCall> self = shared_from_this();
+  callback_ = std::move(callback);
+  if ((flags_.Set(kHasCallback) & kFinished) == 0 || PostCallback()) return nullptr;
+  if (executor_ == nullptr) return std::exchange(callback_, nullptr);
+  RunCallback();
+  return nullptr;
+}
+
+void OutboundCall::Answer(bool is_error, Payload payload) {
+  if (is_error) status_ = StatusOfErrorBody(payload.message());
+  payload_ = std::move(payload);
+  Finish(/*may_run_callback_here=*/true);
+}
+
+void OutboundCall::Fail(const Status& cause, Execution execution) {
+  status_ = Describe(cause, execution);
+  Finish(/*may_run_callback_here=*/false);
+}
+
+void OutboundCall::Finish(bool may_run_callback_here) {
+  const uint32_t before = flags_.Set(kFinished);
+  flags_.Wake(before);
+  if ((before & kHasCallback) == 0) return;
+  if ((may_run_callback_here && peer_->loop()->IsCurrent()) || !PostCallback()) RunCallback();
+}
+
+bool OutboundCall::PostCallback() {
+  return peer_->loop() != nullptr && peer_->loop()->Post([self = shared_from_this()] { self->RunCallback(); });
+}
+
+void OutboundCall::RunCallback() {
+  RunLoggingExceptions("a call's callback", [this] {
+    std::function<void()> callback = std::exchange(callback_, nullptr);
+    executor_ != nullptr ? executor_->Execute(std::move(callback)) : callback();
+  });
+}
+
+Status OutboundCall::ReadResponse(google::protobuf::MessageLite* response) {
+  if (response_read()) return Status::IllegalState("the result of this call has been taken already");
+  if (status_.ok()) {
+    if (const Status parsed = ParseMessage(payload_.message(), response); !parsed.ok()) {
+      status_ = Describe(Status::IOError("bad response: " + parsed.message()), Execution::kRan);
+    }
+  }
+  if (response_sidecars_ != nullptr) *response_sidecars_ = payload_.sidecars();
+  if (payload_.sidecars().empty()) payload_ = {};
+  std::ignore = flags_.Set(kResponseRead);
+  return status_;
+}
+
+Status OutboundCall::Describe(const Status& cause, Execution execution) const {
+  return cause.Prepend(method_ + " to " + peer_->address().ToString()).WithExecution(execution);
+}
+
+void UntypedCall::Cancel() const { call_->Cancel(); }
+
+std::function<void()> UntypedCall::OnCompletion(std::function<void()> callback) const {
+  return call_->OnCompletion(std::move(callback));
+}
+
+Status UntypedCall::Wait() const {
+  if (EventLoop::OnAnyLoop())
+    return Status::IllegalState("an I/O thread may not wait for a call; use Then or co_await");
+  call_->Wait();
+  return {};
+}
+
+Status UntypedCall::ReadResponse(google::protobuf::MessageLite* response) const {
+  return call_->ReadResponse(response);
+}
+
+}  // namespace krpc::internal

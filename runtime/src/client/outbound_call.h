@@ -1,0 +1,99 @@
+#pragma once
+
+#include <krpc/call_options.h>
+#include <krpc/executor.h>
+#include <krpc/status.h>
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "base/flags.h"
+#include "framing/payload.h"
+#include "loop/event_loop.h"
+
+namespace krpc::internal {
+
+class ClientConnection;
+class Peer;
+
+// One call, shared by its caller and its connection. It is finished exactly once, by whoever takes it from the
+// connection's table, or by its starter if it never gets there.
+class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
+ public:
+  // `blocking` means that the starter will call Wait at once, and may be asked to read the socket meanwhile.
+  OutboundCall(std::shared_ptr<Peer> peer, std::string_view method, const CallOptions& options, bool blocking);
+
+  Peer& peer() const { return *peer_; }
+  const std::string& method() const { return method_; }
+  bool blocking() const { return blocking_; }
+
+  // For the caller.
+
+  void CancelOn(const std::stop_token& token);
+  void Cancel();
+
+  void Wait();
+
+  // Runs `callback` after the call has finished, on its loop or executor, and never within this function.
+  // Gives it back if the call has finished and the loop has stopped.
+  std::function<void()> OnCompletion(std::function<void()> callback);
+
+  // Once the call has finished: parses the response, and settles status().
+  Status ReadResponse(google::protobuf::MessageLite* response);
+  bool response_read() const { return (flags_.Get() & kResponseRead) != 0; }
+  const Status& status() const { return status_; }
+  const Payload& payload() const { return payload_; }
+
+  // For the connection.
+
+  // False if the call was cancelled first.
+  bool Attach(const std::shared_ptr<ClientConnection>& connection, int32_t call_id);
+
+  // Makes Wait read the socket. Pass the result to Wake, after releasing the connection's lock.
+  [[nodiscard]] uint32_t GrantReading() { return flags_.Set(kMayRead); }
+  void Wake(uint32_t flags) { flags_.Wake(flags); }
+
+  // May run the callback within it, if this is the call's loop.
+  void Answer(bool is_error, Payload payload);
+  // Never does.
+  void Fail(const Status& cause, Execution execution);
+
+ private:
+  enum : uint32_t { kFinished = 1, kHasCallback = 2, kMayRead = 4, kResponseRead = 8 };
+
+  struct Canceller {
+    void operator()() const;
+    std::weak_ptr<OutboundCall> call;
+  };
+
+  void Finish(bool may_run_callback_here);
+  bool PostCallback();
+  void RunCallback();
+  Status Describe(const Status& cause, Execution execution) const;
+
+  const std::shared_ptr<Peer> peer_;
+  const std::string method_;
+  const bool blocking_;
+  Executor* const executor_;
+  std::vector<Sidecar>* const response_sidecars_;
+
+  // Each of these is written before the flag that announces it.
+  Flags flags_;
+  Status status_;
+  Payload payload_;
+  std::function<void()> callback_;
+
+  std::mutex mutex_;  // Guards these three against Cancel.
+  std::weak_ptr<ClientConnection> connection_;
+  int32_t call_id_ = 0;
+  bool cancelled_ = false;
+
+  std::optional<std::stop_callback<Canceller>> stop_callback_;
+};
+
+}  // namespace krpc::internal

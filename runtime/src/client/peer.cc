@@ -1,0 +1,76 @@
+#include "client/peer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/time.h"
+#include "client/client_connection.h"
+
+namespace krpc::internal {
+namespace {
+
+TimePoint DeadlineOf(const CallOptions& options, TimePoint now) {
+  if (options.timeout) return std::min(After(now, *options.timeout), options.deadline);
+  return options.deadline != kNoDeadline ? options.deadline : After(now, kDefaultCallTimeout);
+}
+
+// Rounded up, so that the server never gives up before the caller. One too long for the field is sent as none.
+uint32_t TimeoutOnWire(Duration timeout) {
+  if (timeout > std::chrono::milliseconds(UINT32_MAX)) return 0;
+  return static_cast<uint32_t>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count());
+}
+
+}  // namespace
+
+Peer::Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::PeerKey key)
+    : client_(std::move(client)),
+      address_(std::move(address)),
+      key_(std::move(key)),
+      loop_(client_->loops().NextLoop()) {}
+
+Peer::~Peer() { client_->ForgetPeer(key_); }
+
+void Peer::Send(const std::shared_ptr<OutboundCall>& call, std::string_view service,
+                const google::protobuf::MessageLite& request, const CallOptions& options) {
+  if (options.stop_token != nullptr) call->CancelOn(*options.stop_token);
+  if (const Status sent = TrySend(call, service, request, options); !sent.ok()) call->Fail(sent, Execution::kNotRun);
+}
+
+Status Peer::TrySend(const std::shared_ptr<OutboundCall>& call, std::string_view service,
+                     const google::protobuf::MessageLite& request, const CallOptions& options) {
+  if (call->blocking() && EventLoop::OnAnyLoop()) {
+    return Status::IllegalState("a blocking call was made on an I/O thread; use the Async form");
+  }
+  KRPC_RETURN_IF_ERROR(address_.status());
+  const TimePoint now = client_->loops().Now();
+  const TimePoint deadline = DeadlineOf(options, now);
+  if (deadline <= now) return Status::TimedOut("the deadline had passed before the call began");
+  const Duration timeout = deadline == kNoDeadline ? kNoTimeout : deadline - now;
+  RequestFields header{
+      0, service, call->method(), TimeoutOnWire(timeout), options.required_features, options.request_id};
+
+  // The second try is for a connection that turns out to have closed, or an id that has come round to a held call's.
+  for (bool last_try = false;; last_try = true) {
+    const Result<std::shared_ptr<ClientConnection>> opened = OpenConnection();
+    if (!opened.ok()) return opened.status();
+    ClientConnection& connection = **opened;
+    header.call_id = connection.NextCallId();
+    Result<OutboundFrame> frame = EncodeFrame(header, request, options.sidecars, client_->options().max_frame_bytes);
+    if (!frame.ok()) return frame.status().Prepend("bad request");
+    SentCall sent{call, 0, timeout, frame->borrows(), !options.required_features.empty()};
+    Status started = connection.Start(header.call_id, deadline, std::move(sent), std::move(*frame));
+    if (started.ok() || last_try || !(connection.closed() || started.IsAlreadyPresent())) return started;
+  }
+}
+
+Result<std::shared_ptr<ClientConnection>> Peer::OpenConnection() {
+  const std::lock_guard lock(mutex_);
+  if (std::shared_ptr<ClientConnection> current = connection_.lock(); current != nullptr && !current->closed()) {
+    return current;
+  }
+  Result<std::shared_ptr<ClientConnection>> opened = client_->OpenConnection(shared_from_this());
+  if (opened.ok()) connection_ = *opened;
+  return opened;
+}
+
+}  // namespace krpc::internal

@@ -1,0 +1,163 @@
+#include "connection/frame_sender.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+namespace krpc::internal {
+namespace {
+
+constexpr size_t kPiecesPerWrite = 256;
+
+// So that a caller is not kept writing for others, nor a loop from its other connections.
+constexpr int kWritesPerTurn = 4;
+
+}  // namespace
+
+void FrameSender::Open(std::shared_ptr<const Socket> socket) {
+  const std::lock_guard lock(mutex_);
+  if (!closed_) socket_ = std::move(socket);
+}
+
+// Frames are always destroyed after the locks are released, because that runs the release callbacks of sidecars.
+void FrameSender::Close() {
+  Queue dropped;
+  const std::lock_guard write_lock(write_mutex_);
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  socket_ = nullptr;
+  dropped.swap(queue_);
+  unsent_bytes_ = 0;
+}
+
+FrameSender::Ticket FrameSender::Enqueue(OutboundFrame frame) {
+  const std::lock_guard lock(mutex_);
+  if (!closed_) {
+    unsent_bytes_ += frame.size;
+    queue_.push_back({next_ticket_, std::move(frame)});
+  }
+  return next_ticket_++;
+}
+
+FrameSender::Progress FrameSender::Flush() {
+  {
+    const std::lock_guard lock(mutex_);
+    if (flushing_ || blocked_ || socket_ == nullptr || queue_.empty()) return Progress::kDone;
+    flushing_ = true;
+  }
+  std::vector<OutboundFrame> finished;
+  for (int writes = 0; writes < kWritesPerTurn; ++writes) {
+    if (const Progress progress = WriteOnce(finished); progress != Progress::kMore) return progress;
+  }
+  const std::lock_guard lock(mutex_);
+  flushing_ = false;
+  return Progress::kMore;
+}
+
+FrameSender::Progress FrameSender::WriteOnce(std::vector<OutboundFrame>& finished) {
+  std::array<iovec, kPiecesPerWrite> storage;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::unique_lock write_lock(write_mutex_);
+  std::unique_lock lock(mutex_);
+  const std::span pieces(storage.data(), GatherLocked(storage));
+  if (!pieces.empty()) {
+    lock.unlock();
+    const Result<size_t> written = socket_->Write(pieces);
+    if (!written.ok()) {
+      socket_->ShutDown();
+      write_lock.unlock();
+      Close();
+      return Progress::kDone;
+    }
+    const size_t offered = std::accumulate(pieces.begin(), pieces.end(), size_t{0},
+                                           [](size_t sum, const iovec& piece) { return sum + piece.iov_len; });
+    lock.lock();
+    AdvanceLocked(*written, finished);
+    blocked_ = *written < offered;
+  }
+  if (!blocked_ && !queue_.empty()) return Progress::kMore;
+  flushing_ = false;
+  return blocked_ ? Progress::kBlocked : Progress::kDone;
+}
+
+size_t FrameSender::GatherLocked(std::span<iovec> pieces) const {
+  size_t count = 0;
+  size_t skip = front_bytes_sent_;
+  const auto add = [&](const char* data, size_t size) {
+    const size_t skipped = std::min(skip, size);
+    skip -= skipped;
+    if (skipped < size && count < pieces.size()) pieces[count++] = {const_cast<char*>(data) + skipped, size - skipped};
+  };
+  for (auto entry = queue_.begin(); entry != queue_.end() && count < pieces.size(); ++entry) {
+    add(entry->frame.head.bytes.get(), entry->frame.head.size);
+    for (const Sidecar& sidecar : entry->frame.sidecars) add(sidecar.data(), sidecar.size());
+  }
+  return count;
+}
+
+void FrameSender::AdvanceLocked(size_t bytes, std::vector<OutboundFrame>& finished) {
+  unsent_bytes_ -= bytes;
+  front_bytes_sent_ += bytes;
+  while (!queue_.empty() && front_bytes_sent_ >= queue_.front().frame.size) {
+    Entry& sent = queue_.front();
+    front_bytes_sent_ -= sent.frame.size;
+    first_unsent_ = sent.ticket + 1;
+    if (!sent.frame.sidecars.empty()) finished.push_back(std::move(sent.frame));
+    queue_.pop_front();
+  }
+}
+
+void FrameSender::Unblock() {
+  const std::lock_guard lock(mutex_);
+  blocked_ = false;
+}
+
+bool FrameSender::Withdraw(Ticket ticket) {
+  OutboundFrame withdrawn;
+  const std::lock_guard write_lock(write_mutex_);
+  const std::lock_guard lock(mutex_);
+  const auto entry = FindLocked(ticket);
+  if (entry == queue_.end()) return ticket >= first_unsent_;
+  if (entry == queue_.begin() && front_bytes_sent_ > 0) {
+    StopBorrowingLocked(entry);
+    return false;
+  }
+  unsent_bytes_ -= entry->frame.size;
+  withdrawn = std::move(entry->frame);
+  queue_.erase(entry);
+  return true;
+}
+
+void FrameSender::StopBorrowing(Ticket ticket) {
+  const std::lock_guard write_lock(write_mutex_);
+  const std::lock_guard lock(mutex_);
+  if (const auto entry = FindLocked(ticket); entry != queue_.end()) StopBorrowingLocked(entry);
+}
+
+void FrameSender::StopBorrowingLocked(const Queue::iterator& entry) {
+  OutboundFrame& frame = entry->frame;
+  size_t start = frame.head.size;
+  for (Sidecar& sidecar : frame.sidecars) {
+    if (sidecar.borrowed()) {
+      const bool begun = entry == queue_.begin() && front_bytes_sent_ > start;
+      const size_t sent = begun ? std::min(front_bytes_sent_ - start, sidecar.size()) : 0;
+      // The bytes already sent leave the frame, as if they had never been part of it.
+      sidecar = Sidecar::FromString(std::string(sidecar.view().substr(sent)));
+      frame.size -= sent;
+      front_bytes_sent_ -= sent;
+    }
+    start += sidecar.size();
+  }
+}
+
+FrameSender::Queue::iterator FrameSender::FindLocked(Ticket ticket) {
+  const auto found = std::ranges::lower_bound(queue_, ticket, {}, &Entry::ticket);
+  return found != queue_.end() && found->ticket == ticket ? found : queue_.end();
+}
+
+bool FrameSender::WasSent(Ticket ticket) const {
+  const std::lock_guard lock(mutex_);
+  return ticket < first_unsent_;
+}
+
+}  // namespace krpc::internal

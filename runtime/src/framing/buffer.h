@@ -1,0 +1,65 @@
+// Memory for received frames.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace krpc::internal {
+
+struct Block {
+  static Block Allocate(size_t size);
+
+  std::unique_ptr<char[]> bytes;
+  size_t size = 0;
+};
+
+// Counts the frames that one client or server has in memory against its budget, and keeps a few large blocks for
+// reuse, because faulting fresh pages in costs more than the kernel's copy into them. Any thread may call it.
+class BufferPool {
+ public:
+  explicit BufferPool(size_t budget = SIZE_MAX) : budget_(budget) {}
+
+  size_t bytes_in_use() const { return bytes_in_use_.load(std::memory_order_relaxed); }
+  bool budget_spent() const { return bytes_in_use() >= budget_; }
+
+ private:
+  friend class Buffer;
+
+  Block Take(size_t size);
+  void Return(Block block);
+
+  const size_t budget_;
+  std::atomic<size_t> bytes_in_use_ = 0;
+
+  std::mutex mutex_;
+  std::vector<Block> spare_blocks_;  // Oldest first.
+  size_t spare_bytes_ = 0;
+};
+
+// Uninitialised bytes from a pool.
+class Buffer {
+ public:
+  Buffer() = default;
+  // `data() + aligned_offset` is a multiple of `alignment`.
+  Buffer(std::shared_ptr<BufferPool> pool, size_t size, size_t alignment, size_t aligned_offset);
+  Buffer(Buffer&& other) noexcept { Swap(other); }
+  Buffer& operator=(Buffer&& other) noexcept;
+  ~Buffer();
+
+  char* data() const { return data_; }
+  size_t size() const { return size_; }
+
+ private:
+  void Swap(Buffer& other) noexcept;
+
+  std::shared_ptr<BufferPool> pool_;
+  Block block_;
+  char* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace krpc::internal

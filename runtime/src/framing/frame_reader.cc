@@ -1,0 +1,167 @@
+#include "framing/frame_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "framing/protocol.h"
+
+namespace krpc::internal {
+namespace {
+
+// Far above the 70 KB that the offsets of kMaxSidecars take.
+constexpr size_t kMaxHeaderBytes = size_t{256} << 10;
+constexpr size_t kMaxVarintBytes = 5;
+
+struct Preamble {
+  // If this is more than the bytes given, it is only the least that the preamble needs, and the rest is unset.
+  size_t size = 0;
+  std::string_view header{};
+  size_t body_size = 0;
+};
+
+// Moves `at` past a varint. If the varint is cut short, `at` ends one past the bytes given.
+uint64_t ReadVarint(std::string_view bytes, size_t& at) {
+  uint64_t value = 0;
+  for (size_t i = 0; i < kMaxVarintBytes; ++i) {
+    if (at++ >= bytes.size()) return 0;
+    const auto byte = static_cast<uint8_t>(bytes[at - 1]);
+    value |= uint64_t{byte & 0x7fU} << (7 * i);
+    if (byte < 0x80) return value;
+  }
+  return UINT32_MAX;  // Too long for any frame.
+}
+
+Result<Preamble> ParsePreamble(std::string_view bytes, size_t max_frame_bytes) {
+  if (bytes.size() < kLengthBytes) return Preamble{kLengthBytes};
+  size_t frame_size = 0;
+  for (const char byte : bytes.substr(0, kLengthBytes)) frame_size = frame_size << 8 | static_cast<uint8_t>(byte);
+  frame_size += kLengthBytes;
+  if (frame_size > max_frame_bytes) {
+    return Status::Corruption("a frame of " + std::to_string(frame_size) + " bytes is over the limit of " +
+                              std::to_string(max_frame_bytes) + " (max_frame_bytes)");
+  }
+
+  size_t at = kLengthBytes;
+  const uint64_t header_size = ReadVarint(bytes, at);
+  const size_t header_at = at;
+  if (header_size > kMaxHeaderBytes) return Status::Corruption("a frame's header is over 256 KiB");
+  uint64_t body_size = 0;
+  if (at <= bytes.size()) {
+    at += header_size;
+    body_size = ReadVarint(bytes, at);
+  }
+  if (at > frame_size) return Status::Corruption("a frame is too short for its header");
+  if (at > bytes.size()) return Preamble{at};
+  if (at + body_size != frame_size) return Status::Corruption("a frame's header and body do not add up to its length");
+  return Preamble{at, bytes.substr(header_at, header_size), body_size};
+}
+
+}  // namespace
+
+template <typename Header>
+Result<FrameEvent> FrameReader<Header>::Next(std::string_view& input) {
+  if (state_ == State::kSkipping) {
+    const size_t skipped = std::min(input.size(), body_size_ - body_received_);
+    input.remove_prefix(skipped);
+    body_received_ += skipped;
+    if (body_received_ < body_size_) return FrameEvent::kNeedMore;
+    state_ = State::kPreamble;
+  }
+  if (state_ == State::kPreamble) {
+    const Result<bool> whole = ReadPreamble(input);
+    if (!whole.ok()) return whole.status();
+    if (!*whole) return FrameEvent::kNeedMore;
+    state_ = State::kBody;
+    body_received_ = 0;
+    allowed_over_budget_ = false;
+  }
+  return ReadBody(input);
+}
+
+template <typename Header>
+Result<bool> FrameReader<Header>::ReadPreamble(std::string_view& input) {
+  while (!input.empty() || !split_preamble_.empty()) {
+    const bool split = !split_preamble_.empty();
+    const std::string_view bytes = split ? split_preamble_ : input;
+    const Result<Preamble> preamble = ParsePreamble(bytes, max_frame_bytes_);
+    if (!preamble.ok()) return preamble.status();
+    if (preamble->size <= bytes.size()) {
+      KRPC_RETURN_IF_ERROR(ParseMessage(preamble->header, &header_).Prepend("a frame has a bad header"));
+      body_size_ = preamble->body_size;
+      KRPC_RETURN_IF_ERROR(CheckSidecarOffsets());
+      if (split) {
+        std::string().swap(split_preamble_);
+      } else {
+        input.remove_prefix(preamble->size);
+      }
+      return true;
+    }
+    if (input.empty()) break;
+    const std::string_view piece = input.substr(0, preamble->size - split_preamble_.size());
+    split_preamble_ += piece;
+    input.remove_prefix(piece.size());
+  }
+  return false;
+}
+
+template <typename Header>
+Status FrameReader<Header>::CheckSidecarOffsets() const {
+  const auto& offsets = header_.sidecar_offsets();
+  if (offsets.empty()) return {};
+  if (static_cast<size_t>(offsets.size()) > kMaxSidecars) {
+    return Status::Corruption("a frame has more than " + std::to_string(kMaxSidecars) + " sidecars");
+  }
+  if (!std::is_sorted(offsets.begin(), offsets.end()) || *offsets.rbegin() > body_size_) {
+    return Status::Corruption("a frame's sidecar offsets decrease or pass the end of its body");
+  }
+  return {};
+}
+
+template <typename Header>
+FrameEvent FrameReader<Header>::ReadBody(std::string_view& input) {
+  const std::string_view piece = input.substr(0, body_size_ - body_received_);
+  if (body_.data() == nullptr || body_received_ + piece.size() > body_.size()) {
+    if (!allowed_over_budget_ && pool_->budget_spent()) return FrameEvent::kBudgetSpent;
+    GrowBody(body_received_ + piece.size());
+  }
+  std::copy(piece.begin(), piece.end(), body_.data() + body_received_);
+  body_received_ += piece.size();
+  input.remove_prefix(piece.size());
+  return body_received_ == body_size_ ? FrameEvent::kFrame : FrameEvent::kNeedMore;
+}
+
+template <typename Header>
+void FrameReader<Header>::GrowBody(size_t bytes_at_hand) {
+  // A peer earns room by sending. So only its first large frame is moved as it grows; later ones land in place.
+  const size_t earned = std::max({size_t{1024}, 4 * bytes_at_hand, 2 * largest_body_received_});
+  const bool has_sidecars = header_.sidecar_offsets_size() > 0;
+  Buffer grown(pool_, std::min(body_size_, earned), has_sidecars ? kSidecarAlignment : 1,
+               has_sidecars ? header_.sidecar_offsets(0) : 0);
+  std::copy_n(body_.data(), body_received_, grown.data());
+  body_ = std::move(grown);
+}
+
+template <typename Header>
+Payload FrameReader<Header>::TakePayload() {
+  state_ = State::kPreamble;
+  largest_body_received_ = std::max(largest_body_received_, body_size_);
+  const auto& offsets = header_.sidecar_offsets();
+  return {std::move(body_), std::span(offsets.data(), offsets.size())};
+}
+
+template <typename Header>
+void FrameReader<Header>::SkipBody() {
+  state_ = State::kSkipping;
+  body_ = {};
+}
+
+template <typename Header>
+std::span<char> FrameReader<Header>::body_space() {
+  if (body_.data() == nullptr) return {};
+  return {body_.data() + body_received_, body_.size() - body_received_};
+}
+
+template class FrameReader<wire::RequestHeader>;
+template class FrameReader<wire::ResponseHeader>;
+
+}  // namespace krpc::internal

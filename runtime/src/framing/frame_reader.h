@@ -1,0 +1,76 @@
+#pragma once
+
+#include <krpc/result.h>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "framing/buffer.h"
+#include "framing/payload.h"
+#include "krpc/wire.pb.h"
+
+namespace krpc::internal {
+
+enum class FrameEvent {
+  kNeedMore,     // The input is used up.
+  kFrame,        // header() and TakePayload() give a frame.
+  kBudgetSpent,  // header() is known but the pool has no room for the body. Call SkipBody or AllowBody.
+};
+
+// Cuts a stream of bytes into frames, however the stream is split. `Header` is wire::RequestHeader or
+// wire::ResponseHeader. Its memory follows the bytes that have arrived, not the length that a frame claims.
+template <typename Header>
+class FrameReader {
+ public:
+  FrameReader(size_t max_frame_bytes, std::shared_ptr<BufferPool> pool)
+      : max_frame_bytes_(max_frame_bytes), pool_(std::move(pool)) {}
+
+  // Consumes `input` up to the next event. After a failure the stream is lost.
+  Result<FrameEvent> Next(std::string_view& input);
+
+  const Header& header() const { return header_; }
+  size_t body_size() const { return body_size_; }
+  Payload TakePayload();
+
+  void SkipBody();
+  void AllowBody() { allowed_over_budget_ = true; }
+
+  // Where the next bytes of the stream belong, if that is known. Read into it to save a copy, then call Filled and
+  // Next.
+  std::span<char> body_space();
+  void Filled(size_t bytes) { body_received_ += bytes; }
+
+  // True in a run of large frames, where bytes read beyond body_space() would only have to be copied.
+  bool expects_large_frame() const { return body_size_ >= kLargeBody; }
+
+ private:
+  enum class State { kPreamble, kBody, kSkipping };
+
+  static constexpr size_t kLargeBody = size_t{32} << 10;
+
+  // The preamble is all that comes before the body. True once it is whole.
+  Result<bool> ReadPreamble(std::string_view& input);
+  Status CheckSidecarOffsets() const;
+  FrameEvent ReadBody(std::string_view& input);
+  void GrowBody(size_t bytes_at_hand);
+
+  const size_t max_frame_bytes_;
+  const std::shared_ptr<BufferPool> pool_;
+
+  State state_ = State::kPreamble;
+  std::string split_preamble_;
+  Header header_;
+  Buffer body_;
+  size_t body_size_ = 0;
+  size_t body_received_ = 0;
+  size_t largest_body_received_ = 0;
+  bool allowed_over_budget_ = false;
+};
+
+extern template class FrameReader<wire::RequestHeader>;
+extern template class FrameReader<wire::ResponseHeader>;
+
+}  // namespace krpc::internal

@@ -1,0 +1,154 @@
+#include "framing/frame_writer.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/message_lite.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "krpc/wire.pb.h"
+
+namespace krpc::internal {
+namespace {
+
+using google::protobuf::io::CodedOutputStream;
+
+// Headers are written field by field, once to a Counter and once to a Writer, because filling a generated
+// RequestHeader would allocate three times in every call.
+struct Counter {
+  void Varint(uint64_t value) { size += CodedOutputStream::VarintSize64(value); }
+  void Bytes(std::string_view bytes) { size += bytes.size(); }
+
+  size_t size = 0;
+};
+
+struct Writer {
+  void Varint(uint64_t value) { at = CodedOutputStream::WriteVarint64ToArray(value, at); }
+  void Bytes(std::string_view bytes) { at = std::copy(bytes.begin(), bytes.end(), at); }
+
+  uint8_t* at;
+};
+
+constexpr uint64_t kLengthDelimited = 2;
+
+void PutNumber(auto& out, uint64_t field, int64_t value) {
+  out.Varint(field << 3);
+  out.Varint(static_cast<uint64_t>(value));
+}
+
+void PutBytes(auto& out, uint64_t field, std::string_view bytes) {
+  out.Varint(field << 3 | kLengthDelimited);
+  out.Varint(bytes.size());
+  out.Bytes(bytes);
+}
+
+void PutNested(auto& out, uint64_t field, const auto& put_fields) {
+  Counter nested;
+  put_fields(nested);
+  out.Varint(field << 3 | kLengthDelimited);
+  out.Varint(nested.size);
+  put_fields(out);
+}
+
+void PutOffsets(auto& out, uint64_t field, size_t offset, std::span<const Sidecar> sidecars) {
+  for (const Sidecar& sidecar : sidecars) {
+    PutNumber(out, field, static_cast<int64_t>(offset));
+    offset += sidecar.size();
+  }
+}
+
+void PutHeader(auto& out, const RequestFields& header, size_t message_size, std::span<const Sidecar> sidecars) {
+  using Header = wire::RequestHeader;
+  PutNumber(out, Header::kCallIdFieldNumber, header.call_id);
+  if (!header.service.empty()) {
+    PutNested(out, Header::kRemoteMethodFieldNumber, [&header](auto& nested) {
+      PutBytes(nested, Header::Method::kServiceNameFieldNumber, header.service);
+      PutBytes(nested, Header::Method::kMethodNameFieldNumber, header.method);
+    });
+  }
+  if (header.timeout_millis != 0) PutNumber(out, Header::kTimeoutMillisFieldNumber, header.timeout_millis);
+  for (const uint32_t feature : header.required_features) {
+    PutNumber(out, Header::kRequiredFeatureFlagsFieldNumber, feature);
+  }
+  if (const RequestId* id = header.request_id; id != nullptr) {
+    PutNested(out, Header::kRequestIdFieldNumber, [id](auto& nested) {
+      PutBytes(nested, Header::RequestId::kClientIdFieldNumber, id->client_id);
+      PutNumber(nested, Header::RequestId::kSeqNoFieldNumber, id->seq_no);
+      PutNumber(nested, Header::RequestId::kFirstIncompleteSeqNoFieldNumber, id->first_incomplete_seq_no);
+      PutNumber(nested, Header::RequestId::kAttemptNoFieldNumber, id->attempt_no);
+    });
+  }
+  PutOffsets(out, Header::kSidecarOffsetsFieldNumber, message_size, sidecars);
+}
+
+void PutHeader(auto& out, const ResponseFields& header, size_t message_size, std::span<const Sidecar> sidecars) {
+  using Header = wire::ResponseHeader;
+  PutNumber(out, Header::kCallIdFieldNumber, header.call_id);
+  if (header.is_error) PutNumber(out, Header::kIsErrorFieldNumber, 1);
+  PutOffsets(out, Header::kSidecarOffsetsFieldNumber, message_size, sidecars);
+}
+
+Status TooManySidecars() {
+  return Status::InvalidArgument("a frame can carry at most " + std::to_string(kMaxSidecars) + " sidecars");
+}
+
+template <typename Fields>
+Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span<const Sidecar> sidecars,
+                             size_t max_frame_bytes) {
+  if (sidecars.size() > kMaxSidecars) return TooManySidecars();
+  if (message.object != nullptr && !message.object->IsInitialized()) {
+    return Status::InvalidArgument(std::string(message.object->GetTypeName()) +
+                                   " lacks required fields: " + message.object->InitializationErrorString());
+  }
+  const size_t message_size = message.object != nullptr ? message.object->ByteSizeLong() : message.bytes.size();
+  size_t sidecar_bytes = 0;
+  // The cap keeps the sum from wrapping, and is itself over any limit.
+  for (const Sidecar& sidecar : sidecars) sidecar_bytes += std::min(sidecar.size(), size_t{1} << 48);
+
+  Counter header_size;
+  PutHeader(header_size, header, message_size, sidecars);
+  Counter head{kLengthBytes + header_size.size + message_size};
+  head.Varint(header_size.size);
+  head.Varint(message_size + sidecar_bytes);
+  const size_t frame_size = head.size + sidecar_bytes;
+  if (frame_size > max_frame_bytes) {
+    return Status::InvalidArgument("a frame of " + std::to_string(frame_size) + " bytes would be over the limit of " +
+                                   std::to_string(max_frame_bytes) + " (max_frame_bytes)");
+  }
+
+  OutboundFrame frame{Block::Allocate(head.size), {sidecars.begin(), sidecars.end()}, frame_size};
+  Writer out{reinterpret_cast<uint8_t*>(frame.head.bytes.get())};
+  for (int shift = 24; shift >= 0; shift -= 8) *out.at++ = static_cast<uint8_t>((frame_size - kLengthBytes) >> shift);
+  out.Varint(header_size.size);
+  PutHeader(out, header, message_size, sidecars);
+  out.Varint(message_size + sidecar_bytes);
+  if (message.object != nullptr) {
+    message.object->SerializeWithCachedSizesToArray(out.at);
+  } else {
+    out.Bytes(message.bytes);
+  }
+  return frame;
+}
+
+}  // namespace
+
+bool OutboundFrame::borrows() const { return std::ranges::any_of(sidecars, &Sidecar::borrowed); }
+
+Result<OutboundFrame> EncodeFrame(const RequestFields& header, MessageRef message, std::span<const Sidecar> sidecars,
+                                  size_t max_frame_bytes) {
+  return Encode(header, message, sidecars, max_frame_bytes);
+}
+
+Result<OutboundFrame> EncodeFrame(const ResponseFields& header, MessageRef message, std::span<const Sidecar> sidecars,
+                                  size_t max_frame_bytes) {
+  return Encode(header, message, sidecars, max_frame_bytes);
+}
+
+Status AppendSidecar(std::vector<Sidecar>& sidecars, Sidecar sidecar, int* index) {
+  if (sidecars.size() >= kMaxSidecars) return TooManySidecars();
+  if (index != nullptr) *index = static_cast<int>(sidecars.size());
+  sidecars.push_back(std::move(sidecar));
+  return {};
+}
+
+}  // namespace krpc::internal

@@ -1,0 +1,63 @@
+// Turns requests and responses into frames.
+#pragma once
+
+#include <krpc/request_id.h>
+#include <krpc/result.h>
+#include <krpc/sidecar.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "framing/buffer.h"
+#include "framing/protocol.h"
+
+namespace google::protobuf {
+class MessageLite;
+}
+
+namespace krpc::internal {
+
+struct OutboundFrame {
+  bool borrows() const;
+
+  Block head;  // All that comes before the sidecars.
+  std::vector<Sidecar> sidecars;
+  size_t size = 0;
+};
+
+// A frame's message, either as an object or already serialized. It refers to what it was made from.
+struct MessageRef {
+  MessageRef(const google::protobuf::MessageLite& message) : object(&message) {}  // NOLINT(google-explicit-constructor)
+  explicit MessageRef(std::string_view serialized) : bytes(serialized) {}
+
+  const google::protobuf::MessageLite* object = nullptr;
+  std::string_view bytes;
+};
+
+struct RequestFields {
+  int32_t call_id = 0;
+  std::string_view service{};  // Empty in negotiation.
+  std::string_view method{};
+  uint32_t timeout_millis = 0;  // 0 for none.
+  std::span<const uint32_t> required_features{};
+  const RequestId* request_id = nullptr;
+};
+
+struct ResponseFields {
+  int32_t call_id = 0;
+  bool is_error = false;
+};
+
+// InvalidArgument if the message lacks required fields or the frame would be over a limit.
+Result<OutboundFrame> EncodeFrame(const RequestFields& header, MessageRef message,
+                                  std::span<const Sidecar> sidecars = {}, size_t max_frame_bytes = kLargestFrame);
+Result<OutboundFrame> EncodeFrame(const ResponseFields& header, MessageRef message,
+                                  std::span<const Sidecar> sidecars = {}, size_t max_frame_bytes = kLargestFrame);
+
+// Adds `sidecar` to those for one frame, and sets `index`, unless that is null, to its position.
+Status AppendSidecar(std::vector<Sidecar>& sidecars, Sidecar sidecar, int* index);
+
+}  // namespace krpc::internal

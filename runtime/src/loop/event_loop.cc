@@ -1,0 +1,147 @@
+#include "loop/event_loop.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <future>
+#include <utility>
+
+#include "base/text.h"
+#include "base/user_code.h"
+#include "loop/watchers.h"
+
+namespace krpc::internal {
+namespace {
+
+thread_local const EventLoop* current_loop = nullptr;
+
+}  // namespace
+
+Result<std::shared_ptr<EventLoop>> EventLoop::Create(std::shared_ptr<Clock> clock) {
+  Result<Doorbell> doorbell = Doorbell::Create();
+  if (!doorbell.ok()) return doorbell.status();
+  struct ev_loop* loop = ev_loop_new(static_cast<unsigned>(EVBACKEND_EPOLL) | EVFLAG_NOENV);
+  if (loop == nullptr) return SystemError("cannot create an event loop", errno);
+  return std::make_shared<EventLoop>(loop, std::move(*doorbell), std::move(clock));
+}
+
+EventLoop::EventLoop(struct ev_loop* loop, Doorbell doorbell, std::shared_ptr<Clock> clock)
+    : loop_(loop), doorbell_(std::move(doorbell)), clock_(std::move(clock)) {
+  ev_set_userdata(loop_, this);
+  const auto on_ring = [](struct ev_loop* rung, ev_io* /*watcher*/, int /*events*/) {
+    static_cast<EventLoop*>(ev_userdata(rung))->doorbell_.Clear();
+  };
+  ev_io_init(&doorbell_watcher_, on_ring, doorbell_.fd(), EV_READ);
+  ev_set_priority(&doorbell_watcher_, EV_MAXPRI);
+  ev_io_start(loop_, &doorbell_watcher_);
+  const auto on_alarm = [](struct ev_loop* rung, ev_timer* /*watcher*/, int /*events*/) {
+    static_cast<EventLoop*>(ev_userdata(rung))->alarm_at_.reset();
+  };
+  ev_init(&alarm_, on_alarm);
+
+  const std::lock_guard lock(clock_->mutex_);
+  clock_->listeners_[this] = [this] { Post([this] { alarm_at_.reset(); }); };
+}
+
+EventLoop::~EventLoop() {
+  {
+    const std::lock_guard lock(clock_->mutex_);
+    clock_->listeners_.erase(this);
+  }
+  ev_loop_destroy(loop_);
+}
+
+bool EventLoop::OnAnyLoop() { return current_loop != nullptr; }
+
+bool EventLoop::IsCurrent() const { return current_loop == this; }
+
+void EventLoop::Enter() { current_loop = this; }
+
+void EventLoop::Leave() { current_loop = nullptr; }  // NOLINT(readability-convert-member-functions-to-static)
+
+bool EventLoop::Post(Task&& task) {
+  std::unique_lock lock(mutex_);
+  if (stopped_) return false;
+  tasks_.push_back(std::move(task));
+  WakeUp(lock);
+  return true;
+}
+
+void EventLoop::PostAndWait(const Task& task) {
+  const auto ran = std::make_shared<std::packaged_task<void()>>(task);
+  const std::future<void> done = ran->get_future();
+  if (Post([ran] { (*ran)(); })) done.wait();
+}
+
+void EventLoop::RequestStop() {
+  std::unique_lock lock(mutex_);
+  stop_requested_ = true;
+  WakeUp(lock);
+}
+
+void EventLoop::WakeUp(std::unique_lock<std::mutex>& lock) {
+  if (!std::exchange(needs_wake_up_, false) || IsCurrent()) return;
+  lock.unlock();
+  doorbell_.Ring();
+}
+
+void EventLoop::AddErrand(const std::shared_ptr<Errand>& errand) {
+  if (std::ranges::find(errands_, errand) == errands_.end()) errands_.push_back(errand);
+}
+
+void EventLoop::RunTasks() {
+  {
+    const std::lock_guard lock(mutex_);
+    needs_wake_up_ = false;
+    running_tasks_.swap(tasks_);
+  }
+  for (Task& task : running_tasks_) RunLoggingExceptions("a task on an I/O thread", std::exchange(task, nullptr));
+  running_tasks_.clear();
+}
+
+bool EventLoop::Poll() {
+  std::unique_lock lock(mutex_);
+  if (stop_requested_) {
+    stopped_ = true;
+    lock.unlock();
+    Finish();
+    return false;
+  }
+  const bool may_sleep = tasks_.empty() && errands_.empty();
+  needs_wake_up_ = may_sleep;
+  lock.unlock();
+
+  if (may_sleep) SetAlarm();
+  ev_run(loop_, may_sleep ? EVRUN_ONCE : EVRUN_NOWAIT);
+  RunDueTimers();
+  return true;
+}
+
+// The alarm only ends the wait. Which timers are due is decided by our clock, which need not follow libev's.
+void EventLoop::SetAlarm() {
+  const TimePoint earliest = timers_.empty() ? kNoDeadline : timers_.begin()->first;
+  if (alarm_at_ == earliest) return;
+  alarm_at_ = earliest;
+  ev_timer_stop(loop_, &alarm_);
+  if (earliest == kNoDeadline) return;
+  ev_now_update(loop_);
+  const TimePoint now = Now();
+  ev_timer_set(&alarm_, std::chrono::duration<double>(std::max(earliest, now) - now).count(), 0);
+  ev_timer_start(loop_, &alarm_);
+}
+
+void EventLoop::RunDueTimers() {
+  if (timers_.empty()) return;
+  const TimePoint now = Now();
+  // The count keeps a timer that sets itself again for the past from holding up the loop.
+  for (size_t left = timers_.size(); left > 0 && !timers_.empty() && timers_.begin()->first <= now; --left) {
+    RunLoggingExceptions("a timer", timers_.begin()->second->Take());
+  }
+}
+
+void EventLoop::Finish() {
+  RunTasks();
+  while (!timers_.empty()) timers_.begin()->second->Cancel();
+  errands_.clear();
+}
+
+}  // namespace krpc::internal

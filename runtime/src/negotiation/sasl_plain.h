@@ -1,0 +1,19 @@
+// The SASL mechanism PLAIN (RFC 4616), with no password: the server takes the name on trust.
+#pragma once
+
+#include <krpc/result.h>
+
+#include <string>
+#include <string_view>
+
+namespace krpc::internal {
+
+inline constexpr std::string_view kPlainMechanism = "PLAIN";
+
+bool IsPlainMechanism(std::string_view name);
+
+Status CheckUserName(std::string_view user);
+std::string PlainToken(std::string_view user);
+Result<std::string> UserOfPlainToken(std::string_view token);
+
+}  // namespace krpc::internal

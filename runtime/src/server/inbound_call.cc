@@ -1,0 +1,186 @@
+#include "server/inbound_call.h"
+
+#include <glog/logging.h>
+
+#include <utility>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "base/user_code.h"
+#include "framing/error_body.h"
+#include "server/server_connection.h"
+#include "server/server_core.h"
+
+namespace krpc::internal {
+namespace {
+
+thread_local const void* server_of_this_thread = nullptr;
+
+TimePoint DeadlineOf(const wire::RequestHeader& header, TimePoint received) {
+  return header.timeout_millis() == 0 ? kNoDeadline
+                                      : After(received, std::chrono::milliseconds(header.timeout_millis()));
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arena's block needs no clearing.
+InboundCall::InboundCall(std::shared_ptr<ServerConnection> connection, HostedMethod& method,
+                         const wire::RequestHeader& header, Payload request, TimePoint received)
+    : connection_(std::move(connection)),
+      method_(method),
+      call_id_(header.call_id()),
+      received_(received),
+      deadline_(DeadlineOf(header, received)),
+      request_(std::move(request)),
+      arena_(arena_block_.data(), arena_block_.size()) {
+  if (header.has_request_id()) {
+    const wire::RequestHeader::RequestId& id = header.request_id();
+    request_id_ = std::make_unique<const RequestId>(
+        RequestId{id.client_id(), id.seq_no(), id.first_incomplete_seq_no(), id.attempt_no()});
+  }
+}
+
+const void* InboundCall::ServerOfThisThread() { return server_of_this_thread; }
+
+TimePoint InboundCall::Run(TimePoint now, bool loop_writes) {
+  if (connection_->closed()) {
+    Refuse(RpcErrorCode::kUnavailable, Status::Aborted("the connection has closed"));
+    return now;
+  }
+  if (deadline_ <= now) {
+    Refuse(RpcErrorCode::kServerTooBusy, Status::TimedOut("the call's deadline passed while it was queued"));
+    return now;
+  }
+  if (connection_->ParkIfBacklogged(this)) return now;
+
+  loop_writes_ = loop_writes;
+  server_of_this_thread = &connection_->server();
+  try {
+    Handle();
+  } catch (...) {
+    if (handle_taken_ || answer_claimed_) {
+      LogCurrentException("the handler of " + service_name() + "." + method_name());
+    } else {
+      FailIfUnanswered(RpcErrorCode::kApplication,
+                       Status::RuntimeError("the handler threw: " + CurrentExceptionText()));
+    }
+  }
+  server_of_this_thread = nullptr;
+
+  const TimePoint returned_at = connection_->loop()->Now();
+  // Writing is not the handler's cost: an errand would not pay it.
+  method_.cost.Add(returned_at - now - std::min(time_writing_.load(std::memory_order_relaxed), returned_at - now));
+  Settle();
+  return returned_at;
+}
+
+void InboundCall::Refuse(RpcErrorCode code, const Status& reason) {
+  FailIfUnanswered(code, reason);
+  Settle();
+}
+
+void InboundCall::Handle() {
+  const MethodSpec& spec = method_.spec;
+  request_message_ = spec.request().New(&arena_);
+  response_message_ = spec.response().New(&arena_);
+  if (const Status parsed = ParseMessage(request_.message(), request_message_); !parsed.ok()) {
+    return FailIfUnanswered(RpcErrorCode::kInvalidRequest, Status::InvalidArgument("bad request: " + parsed.message()));
+  }
+  if (spec.authorizer != nullptr && !Authorize()) return;
+  if (spec.track_result && request_id_ != nullptr && !BeginTracking()) return;
+  spec.handler(&method_.host->service(), request_message_, response_message_, this);
+}
+
+bool InboundCall::Authorize() {
+  if (method_.spec.authorizer(&method_.host->service(), request_message_, response_message_, this)) {
+    return !answer_claimed_;
+  }
+  if (!handle_taken_) {
+    FailIfUnanswered(RpcErrorCode::kUnauthorized, Status::NotAuthorized("user " + Quoted(remote_user().username()) +
+                                                                        " may not call " + method_name()));
+  }
+  return false;
+}
+
+bool InboundCall::BeginTracking() {
+  using Verdict = ResultTracker::Verdict;
+  const ResultTracker::Admission admission =
+      connection_->server().results().Begin(remote_user().username(), *request_id_, this, connection_->loop()->Now());
+  switch (admission.verdict) {
+    case Verdict::kRun:
+      tracked_ = true;
+      return true;
+    case Verdict::kJoined:
+      break;
+    case Verdict::kStored:
+      Respond(Outcome::kSuccess, MessageRef(*admission.response));
+      break;
+    case Verdict::kStale:
+      FailIfUnanswered(RpcErrorCode::kRequestStale,
+                       Status::Incomplete("the outcome of request " + std::to_string(request_id_->seq_no) + " of " +
+                                          Quoted(request_id_->client_id) + " is no longer known"));
+      break;
+    case Verdict::kFull:
+      FailIfUnanswered(RpcErrorCode::kServerTooBusy,
+                       Status::ServiceUnavailable("too many senders are tracked (ResultTrackerOptions::max_bytes)"));
+      break;
+  }
+  return false;
+}
+
+void InboundCall::Respond(Outcome outcome, MessageRef body) {
+  if (ClaimAnswer()) return Answer(outcome, body);
+  LOG(ERROR) << "a call of " << service_name() << "." << method_name()
+             << " was answered twice; the first answer stands";
+}
+
+void InboundCall::FailIfUnanswered(RpcErrorCode code, const Status& reason) {
+  if (ClaimAnswer()) Answer(Outcome::kError, MessageRef(ErrorBody(code, reason)));
+}
+
+void InboundCall::Answer(Outcome outcome, MessageRef body) {
+  Result<OutboundFrame> frame =
+      EncodeFrame(ResponseFields{call_id_, outcome == Outcome::kError}, body, std::exchange(response_sidecars_, {}),
+                  connection_->server().options().max_frame_bytes);
+  std::string failure;
+  if (!frame.ok()) {
+    const Status cause = Status::RuntimeError("the handler's answer cannot be sent: " + frame.status().message());
+    LOG_EVERY_T(ERROR, 1) << service_name() << "." << method_name() << ": " << cause.message();
+    failure = ErrorBody(RpcErrorCode::kApplication, cause);
+    outcome = Outcome::kError;
+    body = MessageRef(failure);
+    frame = EncodeFrame(ResponseFields{call_id_, true}, body);
+  }
+  // Before the answer is sent, so that a retry which follows it finds the outcome.
+  if (tracked_) FinishTracking(outcome, body);
+  if (loop_writes_) {
+    connection_->Answer(call_id_, std::move(*frame), /*loop_writes=*/true);
+  } else {
+    const TimePoint start = connection_->loop()->Now();
+    connection_->Answer(call_id_, std::move(*frame), /*loop_writes=*/false);
+    time_writing_.store(connection_->loop()->Now() - start, std::memory_order_relaxed);
+  }
+  Settle();
+}
+
+void InboundCall::FinishTracking(Outcome outcome, MessageRef body) {
+  const auto bytes = std::make_shared<const std::string>(body.object != nullptr ? body.object->SerializeAsString()
+                                                                                : std::string(body.bytes));
+  for (InboundCall* attempt : connection_->server().results().Finish(remote_user().username(), *request_id_,
+                                                                     outcome == Outcome::kSuccess ? bytes : nullptr,
+                                                                     connection_->loop()->Now())) {
+    attempt->Respond(outcome, MessageRef(*bytes));
+  }
+}
+
+void InboundCall::Settle() {
+  if (unsettled_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  connection_->server().CallSettled();
+  DropReference();
+}
+
+void InboundCall::DropReference() {
+  if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+}
+
+}  // namespace krpc::internal

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <google/protobuf/arena.h>
+#include <krpc/rpc_context.h>
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "framing/frame_writer.h"
+#include "framing/payload.h"
+#include "krpc/wire.pb.h"
+#include "server/hosted_method.h"
+
+namespace krpc::internal {
+
+class ServerConnection;
+
+// A call on a server, from its arrival until its handler has returned and it has been answered. It owns itself, as a
+// handler may hold nothing but a raw pointer. Whoever has it before that must call Run or Refuse.
+class InboundCall final : public RpcContext {
+ public:
+  InboundCall(std::shared_ptr<ServerConnection> connection, HostedMethod& method, const wire::RequestHeader& header,
+              Payload request, TimePoint received);
+
+  // The server whose handler is running on this thread, or null.
+  static const void* ServerOfThisThread();
+
+  HostedMethod& method() const { return method_; }
+  size_t size() const { return request_.size(); }
+  bool answered() const { return answer_claimed_; }
+
+  // Runs the handler unless something stands in the way, and gives the time after. `loop_writes` leaves the writing of
+  // the answer to the connection's loop.
+  TimePoint Run(TimePoint now, bool loop_writes);
+
+  void Refuse(RpcErrorCode code, const Status& reason);
+
+ private:
+  friend class krpc::CallHandle;
+  friend class krpc::RpcContext;
+
+  enum class Outcome { kSuccess, kSuccessNotStored, kError };
+
+  ~InboundCall() = default;
+
+  void Handle();
+  bool Authorize();
+  // False if this attempt has been dealt with.
+  bool BeginTracking();
+
+  // True for the first to ask, who must then call Answer.
+  bool ClaimAnswer() { return !answer_claimed_.exchange(true); }
+  void Respond(Outcome outcome, MessageRef body);
+  void FailIfUnanswered(RpcErrorCode code, const Status& reason);
+  void Answer(Outcome outcome, MessageRef body);
+  void FinishTracking(Outcome outcome, MessageRef body);
+
+  // Called twice: when the handler has returned, and when the call has been answered.
+  void Settle();
+  void DropReference();
+
+  const std::shared_ptr<ServerConnection> connection_;
+  HostedMethod& method_;
+  const int32_t call_id_;
+  const TimePoint received_;
+  const TimePoint deadline_;
+  std::unique_ptr<const RequestId> request_id_;
+  Payload request_;
+  std::vector<Sidecar> response_sidecars_;
+  bool loop_writes_ = true;
+  bool tracked_ = false;
+
+  std::atomic<bool> answer_claimed_ = false;
+  std::atomic<bool> handle_taken_ = false;
+  std::atomic<int> unsettled_ = 2;
+  std::atomic<int> references_ = 1;  // One until it is settled, and one for a handle.
+  std::atomic<Duration> time_writing_ = Duration::zero();
+
+  // Small messages need no allocation of their own.
+  alignas(std::max_align_t) std::array<char, 512> arena_block_;
+  google::protobuf::Arena arena_;
+  google::protobuf::MessageLite* request_message_ = nullptr;
+  google::protobuf::MessageLite* response_message_ = nullptr;
+};
+
+}  // namespace krpc::internal

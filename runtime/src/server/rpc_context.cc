@@ -1,0 +1,127 @@
+#include <krpc/rpc_context.h>
+
+#include <utility>
+
+#include "base/text.h"
+#include "framing/error_body.h"
+#include "server/inbound_call.h"
+#include "server/server_connection.h"
+#include "server/service_host.h"
+
+namespace krpc {
+namespace {
+
+using internal::InboundCall;
+using internal::MessageRef;
+
+// Every context is an InboundCall.
+InboundCall& CallOf(RpcContext* context) { return *static_cast<InboundCall*>(context); }
+const InboundCall& CallOf(const RpcContext* context) { return *static_cast<const InboundCall*>(context); }
+
+Task<Status> RunLambda(std::function<Task<Status>()> coroutine) { co_return co_await coroutine(); }
+
+// The parameters keep the call and the service alive. The task goes first, as it may refer to either.
+Task<> AnswerFrom(std::shared_ptr<Service> service, CallHandle handle, Task<Status> task) {
+  Status status;
+  try {
+    Task<Status> running = std::move(task);
+    status = co_await running;
+  } catch (...) {
+    if (CallOf(handle.get()).answered()) throw;
+    status = Status::RuntimeError("the handler threw: " + internal::CurrentExceptionText());
+  }
+  if (!CallOf(handle.get()).answered()) status.ok() ? handle->RespondSuccess() : handle->RespondFailure(status);
+  handle = {};
+  service = nullptr;
+}
+
+}  // namespace
+
+void RpcContext::RespondSuccess() {
+  CallOf(this).Respond(InboundCall::Outcome::kSuccess, *CallOf(this).response_message_);
+}
+
+void RpcContext::RespondNoCache() {
+  CallOf(this).Respond(InboundCall::Outcome::kSuccessNotStored, *CallOf(this).response_message_);
+}
+
+void RpcContext::RespondFailure(const Status& status) { RespondRpcFailure(RpcErrorCode::kApplication, status); }
+
+void RpcContext::RespondRpcFailure(RpcErrorCode code, const Status& status) {
+  const Status reason = status.ok() ? Status::RuntimeError("the handler failed the call with an OK status") : status;
+  CallOf(this).Respond(InboundCall::Outcome::kError, MessageRef(internal::ErrorBody(code, reason)));
+}
+
+void RpcContext::RespondApplicationError(int extension_number, std::string_view message,
+                                         const google::protobuf::MessageLite& details) {
+  const Result<std::string> body = internal::ApplicationErrorBody(extension_number, message, details);
+  if (!body.ok())
+    return RespondFailure(Status::RuntimeError(std::string(message) + " (" + body.status().message() + ")"));
+  CallOf(this).Respond(InboundCall::Outcome::kError, MessageRef(*body));
+}
+
+CallHandle RpcContext::TakeHandle() {
+  InboundCall& call = CallOf(this);
+  if (call.handle_taken_.exchange(true)) return {};
+  call.references_.fetch_add(1, std::memory_order_relaxed);
+  return CallHandle(this);
+}
+
+Status RpcContext::AddOutboundSidecar(Sidecar sidecar, int* index) {
+  if (CallOf(this).answered()) return Status::IllegalState("the call has been answered");
+  return internal::AppendSidecar(CallOf(this).response_sidecars_, std::move(sidecar), index);
+}
+
+int RpcContext::inbound_sidecar_count() const { return static_cast<int>(CallOf(this).request_.sidecars().size()); }
+
+Result<Sidecar> RpcContext::GetInboundSidecar(int index) const { return CallOf(this).request_.GetSidecar(index); }
+
+Status RpcContext::GetInboundSidecar(int index, Sidecar* sidecar) const {
+  return internal::MoveTo(GetInboundSidecar(index), sidecar);
+}
+
+void RpcContext::DiscardTransfer() { CallOf(this).request_ = {}; }
+
+TimePoint RpcContext::GetClientDeadline() const { return CallOf(this).deadline_; }
+
+TimePoint RpcContext::GetTimeReceived() const { return CallOf(this).received_; }
+
+const RemoteUser& RpcContext::remote_user() const { return CallOf(this).connection_->user(); }
+
+const Address& RpcContext::remote_address() const { return CallOf(this).connection_->remote_address(); }
+
+const Address& RpcContext::local_address() const { return CallOf(this).connection_->local_address(); }
+
+const std::string& RpcContext::service_name() const { return CallOf(this).method().host->name(); }
+
+const std::string& RpcContext::method_name() const { return CallOf(this).method().name; }
+
+const RequestId* RpcContext::request_id() const { return CallOf(this).request_id_.get(); }
+
+CallHandle& CallHandle::operator=(CallHandle&& other) noexcept {
+  CallHandle taken(std::move(other));
+  std::swap(context_, taken.context_);
+  return *this;
+}
+
+CallHandle::~CallHandle() {
+  if (context_ == nullptr) return;
+  InboundCall& call = CallOf(context_);
+  if (!call.answered()) {
+    call.FailIfUnanswered(RpcErrorCode::kApplication,
+                          Status::Aborted("the handler dropped the call without answering"));
+  }
+  call.DropReference();
+}
+
+void CallHandle::Run(Task<Status> task) && {
+  if (context_ == nullptr) return;
+  std::shared_ptr<Service> service = CallOf(context_).method().host->ShareService();
+  Spawn(AnswerFrom(std::move(service), std::move(*this), std::move(task)));
+}
+
+void CallHandle::Run(std::function<Task<Status>()> coroutine) && {
+  std::move(*this).Run(RunLambda(std::move(coroutine)));
+}
+
+}  // namespace krpc

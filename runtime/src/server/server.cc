@@ -1,0 +1,43 @@
+#include <krpc/server.h>
+
+#include <utility>
+
+#include "base/time.h"
+#include "server/server_core.h"
+
+namespace krpc {
+
+Server::Server(ServerOptions options)
+    : io_threads_(options.io_threads != nullptr ? options.io_threads : std::make_shared<IoThreads>()),
+      core_(std::make_shared<internal::ServerCore>(std::move(options), internal::LoopGroup::Of(*io_threads_))) {}
+
+Server::~Server() { core_->Destroy(io_threads_); }
+
+void Server::AddService(std::shared_ptr<Service> service, const ServiceOptions& options) {
+  core_->AddService(std::move(service), options);
+}
+
+Status Server::Bind(const Address& address) { return core_->Bind(address); }
+
+Status Server::Start() { return core_->Start(); }
+
+Status Server::Start(const Address& address) {
+  KRPC_RETURN_IF_ERROR(core_->CheckCanStart());
+  KRPC_RETURN_IF_ERROR(Bind(address));
+  return Start();
+}
+
+std::vector<Address> Server::addresses() const { return core_->addresses(); }
+
+Address Server::address() const {
+  const std::vector<Address> bound = addresses();
+  return bound.empty() ? Address() : bound.front();
+}
+
+uint16_t Server::port() const { return address().port(); }
+
+bool Server::Shutdown(TimePoint deadline) { return core_->Shutdown(deadline, *io_threads_); }
+
+bool Server::Shutdown(Duration timeout) { return Shutdown(internal::After(io_threads_->Now(), timeout)); }
+
+}  // namespace krpc

@@ -1,0 +1,185 @@
+// Setting a server up, and routing its calls.
+#include "server/server_core.h"
+
+#include <glog/logging.h>
+#include <krpc/resolver.h>
+
+#include <utility>
+
+#include "base/text.h"
+#include "base/user_code.h"
+#include "framing/error_body.h"
+#include "net/socket_address.h"
+#include "server/server_connection.h"
+
+namespace krpc::internal {
+namespace {
+
+ServerOptions WithoutThreads(ServerOptions options) {
+  options.io_threads = nullptr;  // A context that outlives the server must not keep the threads running.
+  return options;
+}
+
+Status Check(const ServerOptions& options) {
+  KRPC_RETURN_IF_ERROR(CheckFrameLimit(options.max_frame_bytes));
+  if (options.handshake_timeout <= Duration::zero())
+    return Status::InvalidArgument("handshake_timeout must be positive");
+  if (options.max_request_memory_bytes == 0 || options.max_calls_per_connection == 0 || options.max_connections == 0) {
+    return Status::InvalidArgument(
+        "max_request_memory_bytes, max_calls_per_connection and max_connections must be positive");
+  }
+  return {};
+}
+
+Result<ListeningSocket> Listen(const Address& address) {
+  if (!HasHostName(address)) return ListeningSocket::Open(address);
+  const Result<std::vector<Address>> candidates = Resolver().Resolve(address);
+  if (!candidates.ok()) return candidates.status();
+  Status first_failure;
+  for (const Address& candidate : *candidates) {
+    Result<ListeningSocket> socket = ListeningSocket::Open(candidate);
+    if (socket.ok()) return socket;
+    if (first_failure.ok()) first_failure = socket.status();
+  }
+  return first_failure;
+}
+
+ServerCore::Route Refusal(RpcErrorCode code, const Status& reason, std::span<const uint32_t> features = {}) {
+  return {nullptr, ErrorBody(code, reason, features)};
+}
+
+}  // namespace
+
+ServerCore::ServerCore(ServerOptions options, std::shared_ptr<LoopGroup> loops)
+    : options_(WithoutThreads(std::move(options))),
+      loops_(std::move(loops)),
+      unusable_(loops_->status().ok() ? Check(options_).Prepend("bad ServerOptions") : loops_->status()),
+      buffers_(std::make_shared<BufferPool>(options_.max_request_memory_bytes)),
+      results_(options_.result_tracker) {}
+
+void ServerCore::AddService(std::shared_ptr<Service> service, const ServiceOptions& options) {
+  Result<std::unique_ptr<ServiceHost>> host = ServiceHost::Create(std::move(service), options, loops_->clock());
+  const std::lock_guard lock(mutex_);
+  if (state_ != State::kSettingUp) {
+    LOG(ERROR) << "AddService was called after Start or Shutdown, so the service is not served";
+    return;
+  }
+  Status mistake = host.status();
+  if (host.ok()) {
+    const std::string name = (*host)->name();
+    if (!hosts_.try_emplace(name, std::move(*host)).second) mistake = Status::AlreadyPresent(name + " was added twice");
+  }
+  if (first_mistake_.ok()) first_mistake_ = mistake;
+}
+
+Status ServerCore::CheckCanStart() const {
+  const std::lock_guard lock(mutex_);
+  return CheckCanStartLocked();
+}
+
+Status ServerCore::CheckCanStartLocked() const {
+  KRPC_RETURN_IF_ERROR(unusable_);
+  if (state_ == State::kServing) return Status::IllegalState("the server has started already");
+  if (state_ == State::kStopping) return Status::IllegalState("the server has shut down");
+  return first_mistake_;
+}
+
+Status ServerCore::Bind(const Address& address) {
+  KRPC_RETURN_IF_ERROR(unusable_);
+  Result<ListeningSocket> socket = Listen(address);
+  if (!socket.ok()) return socket.status();
+  const std::lock_guard lock(mutex_);
+  if (state_ == State::kStopping) return Status::IllegalState("the server has shut down");
+  addresses_.push_back(socket->address());
+  listeners_.push_back(std::make_shared<Listener>(loops_->NextLoop(), std::move(*socket),
+                                                  [this](Socket accepted) { OnAccepted(std::move(accepted)); }));
+  listeners_.back()->Start();
+  return {};
+}
+
+Status ServerCore::Start() {
+  const std::lock_guard lock(mutex_);
+  KRPC_RETURN_IF_ERROR(CheckCanStartLocked());
+  if (listeners_.empty()) return Status::IllegalState("the server has no address; call Bind, or give one to Start");
+  for (const auto& [name, host] : hosts_) KRPC_RETURN_IF_ERROR(host->Start());
+  started_ = true;
+  state_ = State::kServing;
+  return {};
+}
+
+std::vector<Address> ServerCore::addresses() const {
+  const std::lock_guard lock(mutex_);
+  return addresses_;
+}
+
+void ServerCore::OnAccepted(Socket socket) {
+  const std::lock_guard lock(mutex_);
+  if (connections_.size() >= options_.max_connections) {
+    LOG_EVERY_T(WARNING, 10) << "refusing connections: " << connections_.size()
+                             << " are open (ServerOptions::max_connections)";
+    return;
+  }
+  const auto connection = std::make_shared<ServerConnection>(shared_from_this(), loops_->NextLoop());
+  connections_.insert(connection);
+  connection->Start(std::move(socket));
+}
+
+void ServerCore::ForgetConnection(const std::shared_ptr<ServerConnection>& connection) {
+  const std::lock_guard lock(mutex_);
+  connections_.erase(connection);
+  if (connections_.empty()) drain_progress_.notify_all();
+}
+
+ServerCore::Route ServerCore::AdmitCall(const wire::RequestHeader& header) {
+  // Counted before the state is read, so that a drain either sees this call or is seen by it.
+  ++open_calls_;
+  Route route = FindRoute(header);
+  if (route.method == nullptr) CallSettled();
+  return route;
+}
+
+void ServerCore::CallSettled() {
+  if (--open_calls_ > 0 || state_ != State::kStopping) return;
+  const std::lock_guard lock(mutex_);
+  drain_progress_.notify_all();
+}
+
+ServerCore::Route ServerCore::FindRoute(const wire::RequestHeader& header) const {
+  const State state = state_;
+  if (state == State::kSettingUp) {
+    return Refusal(RpcErrorCode::kUnavailable, Status::ServiceUnavailable("the server has not started"));
+  }
+  if (state == State::kStopping) {
+    return Refusal(RpcErrorCode::kServerShuttingDown, Status::ServiceUnavailable("the server is shutting down"));
+  }
+  const wire::RequestHeader::Method& names = header.remote_method();
+  const auto found = hosts_.find(names.service_name());
+  if (found == hosts_.end()) {
+    return Refusal(RpcErrorCode::kNoSuchService,
+                   Status::NotFound("there is no service " + Quoted(names.service_name())));
+  }
+  ServiceHost& host = *found->second;
+
+  std::vector<uint32_t> unsupported;
+  for (const uint32_t feature : header.required_feature_flags()) {
+    bool supported = false;
+    RunLoggingExceptions("SupportsFeature", [&] { supported = host.service().SupportsFeature(feature); });
+    if (!supported) unsupported.push_back(feature);
+  }
+  if (!unsupported.empty()) {
+    const Status reason =
+        Status::NotSupported(host.name() + " lacks required feature " + std::to_string(unsupported[0]));
+    return Refusal(RpcErrorCode::kInvalidRequest, reason, unsupported);
+  }
+
+  if (HostedMethod* const method = host.FindMethod(names.method_name())) return {method};
+  return Refusal(RpcErrorCode::kNoSuchMethod,
+                 Status::InvalidArgument(host.name() + " has no method " + Quoted(names.method_name())));
+}
+
+bool ServerCore::HasReservedRoom(const wire::RequestHeader& header, size_t bytes) const {
+  const HostedMethod* const method = FindRoute(header).method;
+  return method != nullptr && method->host->pool().HasReservedRoom(*method, bytes);
+}
+
+}  // namespace krpc::internal

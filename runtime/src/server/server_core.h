@@ -1,0 +1,100 @@
+#pragma once
+
+#include <krpc/server.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "framing/buffer.h"
+#include "krpc/wire.pb.h"
+#include "loop/loop_group.h"
+#include "server/listener.h"
+#include "server/result_tracker.h"
+#include "server/service_host.h"
+
+namespace krpc::internal {
+
+class ServerConnection;
+
+// The state of a Server that its connections and calls keep alive. Any thread may call it.
+class ServerCore : public std::enable_shared_from_this<ServerCore> {
+ public:
+  // Where a call goes, or else the answer that refuses it.
+  struct Route {
+    HostedMethod* method = nullptr;
+    std::string error_body{};
+  };
+
+  ServerCore(ServerOptions options, std::shared_ptr<LoopGroup> loops);
+
+  const ServerOptions& options() const { return options_; }
+  const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
+  ResultTracker& results() { return results_; }
+
+  // Setting up; see Server.
+  void AddService(std::shared_ptr<Service> service, const ServiceOptions& options);
+  Status CheckCanStart() const;
+  Status Bind(const Address& address);
+  Status Start();
+  std::vector<Address> addresses() const;
+
+  // Serving. A call that gets a method counts as open until CallSettled.
+  Route AdmitCall(const wire::RequestHeader& header);
+  void CallSettled();
+  bool HasReservedRoom(const wire::RequestHeader& header, size_t bytes) const;
+  void ForgetConnection(const std::shared_ptr<ServerConnection>& connection);
+
+  // Stopping; see server_shutdown.cc.
+  bool Shutdown(TimePoint deadline, IoThreads& io);
+  // For the Server's destructor. It takes the threads, as it may have to finish later.
+  void Destroy(std::shared_ptr<IoThreads> io);
+
+ private:
+  enum class State { kSettingUp, kServing, kStopping };
+
+  Status CheckCanStartLocked() const;
+  Route FindRoute(const wire::RequestHeader& header) const;
+  void OnAccepted(Socket socket);
+
+  bool CanWaitHere() const;
+  bool Drain(IoThreads& io);
+  // False if the deadline came first. `done` runs under the lock.
+  bool WaitForDrain(IoThreads& io, const std::function<bool()>& done);
+  // Returns when the loops have carried it out.
+  void ForEachConnection(void (ServerConnection::*action)());
+  void EndServices();
+
+  const ServerOptions options_;
+  const std::shared_ptr<LoopGroup> loops_;
+  const Status unusable_;
+  const std::shared_ptr<BufferPool> buffers_;
+  ResultTracker results_;
+
+  std::atomic<size_t> open_calls_ = 0;
+
+  mutable std::mutex mutex_;  // Guards what follows. `state_` is also read without it, and so is `hosts_` once fixed.
+  std::atomic<State> state_ = State::kSettingUp;
+  std::unordered_map<std::string, std::unique_ptr<ServiceHost>> hosts_;  // Fixed when set-up ends.
+  Status first_mistake_;
+  bool started_ = false;
+  std::vector<Address> addresses_;
+  std::vector<std::shared_ptr<Listener>> listeners_;
+  std::unordered_set<std::shared_ptr<ServerConnection>> connections_;
+  std::condition_variable drain_progress_;
+  TimePoint drain_deadline_ = kNoDeadline;  // The earliest that was asked for.
+  std::thread background_drain_;
+
+  std::mutex drain_mutex_;  // Held while draining, before mutex_. Guards what follows.
+  std::optional<bool> drained_;
+  bool services_ended_ = false;
+};
+
+}  // namespace krpc::internal

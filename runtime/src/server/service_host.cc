@@ -1,0 +1,69 @@
+#include "server/service_host.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "server/inbound_call.h"
+
+namespace krpc {
+
+Service::~Service() = default;
+
+bool Service::SupportsFeature(uint32_t /*feature*/) const { return false; }
+
+void Service::Shutdown() {}
+
+namespace internal {
+
+Result<std::unique_ptr<ServiceHost>> ServiceHost::Create(std::shared_ptr<Service> service,
+                                                         const ServiceOptions& options, const Clock& clock) {
+  if (service == nullptr) return Status::InvalidArgument("AddService was given a null service");
+  auto host = std::make_unique<ServiceHost>(std::move(service), options, clock);
+  if (options.threads < 0) return Status::InvalidArgument("ServiceOptions::threads is negative for " + host->name());
+  for (const auto& [name, method_options] : options.methods) {
+    HostedMethod* const method = host->FindMethod(name);
+    if (method == nullptr) {
+      return Status::InvalidArgument("ServiceOptions::methods names " + Quoted(name) + ", which is not a method of " +
+                                     host->name());
+    }
+    method->options = method_options;
+    method->dispatch = method_options.dispatch.value_or(options.dispatch);
+  }
+  return host;
+}
+
+ServiceHost::ServiceHost(std::shared_ptr<Service> service, const ServiceOptions& options, const Clock& clock)
+    : name_(service->service_name()),
+      service_(std::move(service)),
+      weak_service_(service_),
+      pool_(std::make_shared<WorkerPool>(options, clock)) {
+  for (const MethodSpec& spec : service_->methods_) {
+    HostedMethod& method = methods_[std::string(spec.name)];
+    method.host = this;
+    method.name = spec.name;
+    method.spec = spec;
+    method.dispatch = options.dispatch;
+  }
+}
+
+HostedMethod* ServiceHost::FindMethod(const std::string& name) {
+  const auto found = methods_.find(name);
+  return found == methods_.end() ? nullptr : &found->second;
+}
+
+Status ServiceHost::Start() {
+  const auto is_inline = [](const auto& entry) { return entry.second.dispatch == Dispatch::kInline; };
+  return std::ranges::all_of(methods_, is_inline) ? Status() : pool_->Start();
+}
+
+void ServiceHost::Submit(InboundCall* call, EventLoop& loop) const {
+  if (call->method().dispatch == Dispatch::kInline) {
+    call->Run(loop.Now(), /*loop_writes=*/true);
+  } else {
+    pool_->Submit(call, loop);
+  }
+}
+
+}  // namespace internal
+}  // namespace krpc
