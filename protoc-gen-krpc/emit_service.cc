@@ -1,0 +1,84 @@
+// NAME.service.h and NAME.service.cc.
+#include <string>
+#include <vector>
+
+#include "emitters.h"
+#include "source_writer.h"
+
+namespace krpc::generator {
+namespace {
+
+std::vector<std::string> HandlerParameters(const std::string& request, const std::string& response) {
+  return {"const " + request + "* request", response + "* response", "::krpc::RpcContext* context"};
+}
+
+void DeclareInterface(const Service& service, SourceWriter& out) {
+  const std::string& name = service.interface_class;
+  // Never [[deprecated]]: a deprecated service must still be implemented, and deriving would warn.
+  out.OpenClass(service, name, " : public ::krpc::Service", /*deprecated=*/false);
+  out.Line({"  ", name, "();"});
+  out.Line({"  ~", name, "() override;"});
+  out.Line();
+  out.List({"  static constexpr const char* ", service.name_function, "() { return "}, {Quoted(service.wire_name)},
+           "; }");
+
+  if (!service.hidden_members.empty()) out.Line();
+  for (const std::string& member : service.hidden_members) out.Line({"  using ::krpc::Service::", member, ";"});
+
+  for (const Method& method : service.methods) {
+    out.Line();
+    out.Lines("  ", method.comment);
+    out.List({"  ", Deprecated(method.deprecated), "virtual void ", method.name, "("},
+             HandlerParameters(method.request, method.response), ") = 0;");
+  }
+  out.NoteSkippedStreams(service);
+
+  if (!service.authorizers.empty()) {
+    out.Line();
+    out.Line(
+        {"  // Authorization. Each runs before the handlers that name it, and returns whether the call may pass."});
+  }
+  for (const std::string& authorizer : service.authorizers) {
+    out.List({"  virtual bool ", authorizer, "("}, HandlerParameters(service.message_base, service.message_base),
+             ") = 0;");
+  }
+  out.Line({"};"});
+}
+
+void DefineRow(const Service& service, const Method& method, SourceWriter& out) {
+  const std::string& name = service.interface_class;
+  std::vector<std::string> items = {name, method.request, method.response,
+                                    "&" + name + "::" + method.name + ">(" + Quoted(method.wire_name)};
+  if (!method.authorizer.empty()) {
+    items.push_back("&::krpc::internal::Authorize<" + name + ", " + service.message_base + ", &" + name +
+                    "::" + method.authorizer + ">");
+  } else if (method.track_result) {
+    items.emplace_back("nullptr");
+  }
+  if (method.track_result) items.emplace_back("/*track_result=*/true");
+  out.List({"    ::krpc::internal::Method<"}, items, "),");
+}
+
+void DefineInterface(const Service& service, SourceWriter& out) {
+  const std::string& name = service.interface_class;
+  if (!service.methods.empty()) {
+    out.Line({"static constexpr ::krpc::internal::MethodSpec ", service.method_table, "[] = {"});
+    for (const Method& method : service.methods) DefineRow(service, method, out);
+    out.Line({"};"});
+    out.Line();
+  }
+  out.List({name, "::", name, "() : ::krpc::Service("},
+           {service.name_function + "()", service.methods.empty() ? "{}" : service.method_table}, ") {}");
+  out.Line();
+  out.Line({name, "::~", name, "() = default;"});
+}
+
+}  // namespace
+
+std::string EmitServiceHeader(const File& file) {
+  return SourceWriter::Header(file, "krpc/service.h", DeclareInterface);
+}
+
+std::string EmitServiceSource(const File& file) { return SourceWriter::Source(file, ".service.h", DefineInterface); }
+
+}  // namespace krpc::generator

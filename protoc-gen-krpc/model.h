@@ -1,0 +1,49 @@
+// What the emitters know of a .proto file. Every name in it is final and valid, and every comment is safe to print.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace krpc::generator {
+
+// Whole lines, each starting with "//".
+using Comment = std::vector<std::string>;
+
+struct Method {
+  std::string wire_name;
+  std::string name;
+  std::string async_name;
+  std::string request;     // Fully qualified.
+  std::string response;    // Fully qualified.
+  std::string authorizer;  // One of the service's `authorizers`, or empty.
+  Comment comment;
+  bool track_result = false;
+  bool deprecated = false;
+};
+
+struct Service {
+  std::string wire_name;  // With the package.
+  std::string interface_class;
+  std::string proxy_class;
+  std::string method_table;    // A constant in NAME.service.cc.
+  std::string name_function;   // The interface's static_service_name.
+  std::string channel_member;  // The proxy's channel_.
+  std::string message_base;    // What authorizers take: Message or MessageLite, fully qualified.
+  std::vector<Method> methods;
+  std::vector<std::string> authorizers;
+  std::vector<std::string> hidden_members;   // Members of krpc::Service that a method of the same name would hide.
+  std::vector<std::string> skipped_streams;  // Wire names.
+  Comment comment;
+  bool deprecated = false;
+};
+
+struct File {
+  std::string proto_name;     // "shop/cart.proto"
+  std::string stem;           // "shop/cart"
+  std::string cpp_namespace;  // "shop::v1", or empty.
+  std::string export_macro;
+  std::vector<Service> services;
+  bool names_deprecated = false;  // Whether the generated code itself mentions something deprecated.
+};
+
+}  // namespace krpc::generator

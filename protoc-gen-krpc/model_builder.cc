@@ -1,0 +1,186 @@
+#include "model_builder.h"
+
+#include <google/protobuf/descriptor.pb.h>
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "comments.h"
+#include "cpp_names.h"
+#include "protoc_names.h"
+#include "rpc_options.h"
+
+namespace krpc::generator {
+namespace {
+
+using google::protobuf::Descriptor;
+using google::protobuf::FileDescriptor;
+using google::protobuf::MethodDescriptor;
+using google::protobuf::ServiceDescriptor;
+
+// Kudu's built-in authorization method, with which a method opts out of its service's default.
+constexpr std::string_view kAllowAll = "AuthorizeAllowAll";
+
+template <typename Element>
+Comment CommentOf(const Element& element) {
+  Comment comment;
+  if (google::protobuf::SourceLocation location; element.GetSourceLocation(&location)) {
+    AppendParagraph(location.leading_comments, comment);
+    AppendParagraph(location.trailing_comments, comment);
+  }
+  return comment;
+}
+
+// What NAME.pb.h and its imports declare in the namespace where the generated classes go.
+Scope NamespaceScope(const FileDescriptor& file) {
+  const std::string cpp_namespace = Namespace(file);
+  Scope scope;
+  for (const FileDescriptor* included : WithImports(file)) {
+    for (Declaration& declared : Declarations(*included)) {
+      if (declared.scope == cpp_namespace) scope.Add(std::move(declared.name));
+    }
+  }
+  return scope;
+}
+
+// Names the methods and authorizers: first those that can keep their spelling, so that no escaped name takes it.
+void NameUsersMembers(Service& service, Scope& members) {
+  std::map<std::string, std::string> names;  // From the schema's spelling. Sorted, so the file's order does not count.
+  for (const Method& method : service.methods) names[method.wire_name];
+  for (const std::string& authorizer : service.authorizers) names[authorizer];
+  for (auto& [spelling, name] : names) {
+    if (!NeedsEscape(spelling) && !members.Has(spelling)) name = members.Claim(spelling);
+  }
+  for (auto& [spelling, name] : names) {
+    if (name.empty()) name = members.Claim(spelling);
+  }
+
+  for (std::string& authorizer : service.authorizers) authorizer = names.at(authorizer);
+  for (Method& method : service.methods) {
+    method.name = names.at(method.wire_name);
+    if (!method.authorizer.empty()) method.authorizer = names.at(method.authorizer);
+  }
+}
+
+class ModelBuilder {
+ public:
+  ModelBuilder(const FileDescriptor& file, const PluginOptions& options, Diagnostics& diagnostics)
+      : file_(file),
+        options_(options),
+        diagnostics_(diagnostics),
+        rpc_options_(file, diagnostics),
+        namespace_scope_(NamespaceScope(file)) {}
+
+  File Build() && {
+    model_.proto_name = file_.name();
+    model_.stem = Stem(file_);
+    model_.cpp_namespace = Namespace(file_);
+    model_.export_macro = options_.dllexport_decl;
+    for (int i = 0; i < file_.service_count(); ++i) {
+      Service service = ReadService(*file_.service(i));
+      ChooseNames(std::string(file_.service(i)->name()), service);
+      model_.services.push_back(std::move(service));
+    }
+    return std::move(model_);
+  }
+
+ private:
+  Service ReadService(const ServiceDescriptor& descriptor) {
+    Service service;
+    service.wire_name = descriptor.full_name();
+    service.comment = CommentOf(descriptor);
+    service.deprecated = descriptor.options().deprecated();
+    service.message_base = "::google::protobuf::Message";
+    model_.names_deprecated |= service.deprecated;
+
+    const std::string default_authorizer = rpc_options_.DefaultAuthzMethod(descriptor).value_or("");
+    std::set<std::string> authorizers;
+    for (int i = 0; i < descriptor.method_count(); ++i) {
+      const MethodDescriptor& method = *descriptor.method(i);
+      if (method.client_streaming() || method.server_streaming()) {
+        SkipStream(method, service);
+        continue;
+      }
+      const Method& added = service.methods.emplace_back(ReadMethod(method, default_authorizer));
+      if (!added.authorizer.empty()) authorizers.insert(added.authorizer);
+      if (IsLite(*method.input_type()) || IsLite(*method.output_type())) {
+        service.message_base = "::google::protobuf::MessageLite";
+      }
+    }
+    service.authorizers.assign(authorizers.begin(), authorizers.end());
+    return service;
+  }
+
+  void SkipStream(const MethodDescriptor& method, Service& service) {
+    service.skipped_streams.emplace_back(method.name());
+    if (options_.skip_streaming) return;
+    diagnostics_.Refuse(Position(file_, &method),
+                        "rpc " + std::string(method.full_name()) + " is streaming, and KRPC has only unary calls",
+                        "remove \"stream\", or pass --krpc_opt=skip_streaming to leave the method out");
+  }
+
+  Method ReadMethod(const MethodDescriptor& descriptor, const std::string& default_authorizer) {
+    Method method;
+    method.wire_name = descriptor.name();
+    method.request = MessageClass(*descriptor.input_type(), descriptor);
+    method.response = MessageClass(*descriptor.output_type(), descriptor);
+    method.authorizer = rpc_options_.AuthzMethod(descriptor).value_or(default_authorizer);
+    if (method.authorizer == kAllowAll) method.authorizer.clear();
+    method.comment = CommentOf(descriptor);
+    method.track_result = rpc_options_.TrackRpcResult(descriptor);
+    method.deprecated = descriptor.options().deprecated();
+    model_.names_deprecated |= method.deprecated;
+    return method;
+  }
+
+  std::string MessageClass(const Descriptor& message, const MethodDescriptor& user) {
+    if (message.options().map_entry()) {
+      diagnostics_.Refuse(Position(file_, &user),
+                          "rpc " + std::string(user.full_name()) + " uses " + std::string(message.full_name()) +
+                              ", a map's entry, which has no public C++ class",
+                          "declare a message with a key and a value");
+    }
+    model_.names_deprecated |= message.options().deprecated();
+    return QualifiedName(message);
+  }
+
+  static bool IsLite(const Descriptor& message) {
+    return message.file()->options().optimize_for() == google::protobuf::FileOptions::LITE_RUNTIME;
+  }
+
+  // The user's names come first; ours give way to them. The interface and the proxy share one scope, so that a method
+  // has the same name in both.
+  void ChooseNames(const std::string& service_name, Service& service) {
+    Scope members;
+    members.Add(options_.dllexport_decl);
+    NameUsersMembers(service, members);
+    for (const char* inherited : {"Shutdown", "SupportsFeature", "service_name"}) {
+      if (members.Has(inherited)) service.hidden_members.emplace_back(inherited);
+    }
+    for (Method& method : service.methods) method.async_name = members.Claim(method.wire_name + "Async");
+    service.name_function = members.Claim("static_service_name");
+    service.channel_member = members.Claim("channel_");
+    service.interface_class = namespace_scope_.Claim(service_name + "If", members);
+    service.proxy_class = namespace_scope_.Claim(service_name + "Proxy", members);
+    service.method_table = namespace_scope_.Claim("k" + service_name + "Methods", members);
+  }
+
+  const FileDescriptor& file_;
+  const PluginOptions& options_;
+  Diagnostics& diagnostics_;
+  RpcOptions rpc_options_;
+  Scope namespace_scope_;
+  File model_;
+};
+
+}  // namespace
+
+File BuildModel(const FileDescriptor& file, const PluginOptions& options, Diagnostics& diagnostics) {
+  return ModelBuilder(file, options, diagnostics).Build();
+}
+
+}  // namespace krpc::generator

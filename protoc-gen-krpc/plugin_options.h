@@ -1,0 +1,21 @@
+// The settings given with --krpc_opt.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace krpc::generator {
+
+inline constexpr std::string_view kKnownOptions = "pb, skip_streaming, dllexport_decl=MACRO";
+
+struct PluginOptions {
+  bool pb = false;              // Write NAME.pb.h/.cc too.
+  bool skip_streaming = false;  // Leave streaming methods out instead of refusing the file.
+  std::string dllexport_decl;   // Stands between `class` and each class's name.
+};
+
+// Parses "key[=value],...". On a mistake, returns nothing and sets `error`.
+std::optional<PluginOptions> ParsePluginOptions(const std::string& parameter, std::string* error);
+
+}  // namespace krpc::generator

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model.h"
+
+namespace krpc::generator {
+
+// Builds one generated file, and knows the parts that all kinds share.
+class SourceWriter {
+ public:
+  using Parts = std::initializer_list<std::string_view>;
+  using ServiceEmitter = void (*)(const Service&, SourceWriter&);
+
+  // A whole file, with what `emit` writes for each service inside the package's namespace.
+  static std::string Header(const File& file, std::string_view runtime_header, ServiceEmitter emit);
+  static std::string Source(const File& file, std::string_view header_suffix, ServiceEmitter emit);
+
+  void Line(Parts parts = {});
+  void Lines(std::string_view indent, const Comment& comment);
+
+  // `head`, the items with commas between, and `tail`, wrapped at 120 columns where the items allow it.
+  void List(Parts head, const std::vector<std::string>& items, std::string_view tail);
+
+  // From the service's comment to "public:".
+  void OpenClass(const Service& service, std::string_view name, std::string_view bases, bool deprecated);
+  void NoteSkippedStreams(const Service& service);
+
+ private:
+  explicit SourceWriter(const File& file);
+  std::string Finish(ServiceEmitter emit);
+
+  const File& file_;
+  std::string text_;
+};
+
+// The attribute with its trailing space, or nothing.
+inline std::string_view Deprecated(bool deprecated) { return deprecated ? "[[deprecated]] " : ""; }
+
+inline std::string Quoted(const std::string& name) { return '"' + name + '"'; }
+
+}  // namespace krpc::generator
