@@ -52,7 +52,7 @@ function(krpc_add_library name)
     _krpc_add_protoc_rule(sources headers ${parts} ROOT "${root}" NAME "${proto_name}" OUT_DIR "${out_dir}"
                           IMPORT_DIRS ${import_dirs} "${bundled_dir}" OPTIONS ${arg_OPTIONS})
   endforeach()
-  _krpc_libraries_for_imports(bundled_libraries "${arg_PROTOS}" "${import_dirs}")
+  _krpc_follow_imports(imports bundled_libraries "${arg_PROTOS}" "${import_dirs}")
 
   add_library(${name} ${sources} ${headers})
   target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${out_dir}>")
@@ -107,7 +107,7 @@ function(KRPC_GENERATE sources_var headers_var targets_var)
     string(SUBSTRING "${hash}" 0 8 hash)
     string(MAKE_C_IDENTIFIER "krpc_generate_${proto_name}_${hash}" generator)
     add_custom_target(${generator} DEPENDS ${sources} ${headers})
-    _krpc_libraries_for_imports(libraries "${proto}" "${import_dirs}")
+    _krpc_follow_imports(imports libraries "${proto}" "${import_dirs}")
     list(APPEND libraries krpc::runtime)
     set_target_properties(${generator} PROPERTIES
       KRPC_SOURCES "${sources}" KRPC_LIBRARIES "${libraries}" KRPC_GENERATED_DIR "${out_dir}")

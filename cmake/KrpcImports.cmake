@@ -35,8 +35,8 @@ endfunction()
 # Sets `names_var` to the names that the file `proto` imports.
 function(_krpc_read_imports names_var proto)
   file(READ "${proto}" text)
-  # These would confuse CMake's lists. An escaped character is dropped whole, so that \" does not end a string.
-  string(REGEX REPLACE "\\\\.|[][;]" " " text "${text}")
+  # These would confuse CMake's lists. An escaped quote goes with its backslash, so that it does not end a string.
+  string(REGEX REPLACE "\\\\[\\\\\"']?|[][;]" " " text "${text}")
   # Comments and strings are matched too, so that an import inside one is passed over.
   set(comment "//[^\n]*|/\\*[^*]*\\*+([^/*][^*]*\\*+)*/")
   string(REGEX MATCHALL "${comment}|\"[^\"\n]*\"|'[^'\n]*'|import|[{}=]" tokens "${text}")
@@ -59,14 +59,16 @@ function(_krpc_bundled_dir dir_var)
   set(${dir_var} "${dir}" PARENT_SCOPE)
 endfunction()
 
-# Sets `libraries_var` to KRPC's libraries for what `protos` import, directly or not, when `dirs` are searched first.
-# The files that are read become inputs of the configure step, because a new import can change what is linked.
-function(_krpc_libraries_for_imports libraries_var protos dirs)
+# Follows the imports of `protos` through `dirs`. Sets `files_var` to the files that it read, and `libraries_var` to
+# KRPC's libraries for those that come with KRPC. The files become inputs of the configure step, because a new import
+# can change what is linked.
+function(_krpc_follow_imports files_var libraries_var protos dirs)
   set(library_of_kudu/rpc/rpc_header.proto krpc::kudu_compat)
   set(library_of_kudu/util/pb_util.proto krpc::kudu_pb_util)
   _krpc_bundled_dir(bundled_dir)
   _krpc_known_dirs(dirs "${dirs}")
 
+  set(files "")
   set(libraries "")
   set(seen "")
   set(pending "${protos}")
@@ -76,7 +78,7 @@ function(_krpc_libraries_for_imports libraries_var protos dirs)
     if(generated OR NOT EXISTS "${proto}")
       continue()
     endif()
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${proto}")
+    list(APPEND files "${proto}")
     _krpc_read_imports(names "${proto}")
     foreach(name IN LISTS names)
       if(name IN_LIST seen)
@@ -94,6 +96,8 @@ function(_krpc_libraries_for_imports libraries_var protos dirs)
       endif()
     endforeach()
   endwhile()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(${files_var} "${files}" PARENT_SCOPE)
   set(${libraries_var} "${libraries}" PARENT_SCOPE)
 endfunction()
 

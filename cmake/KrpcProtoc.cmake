@@ -33,8 +33,8 @@ function(_krpc_add_protoc_rule sources_var headers_var)
   if(rule_MESSAGES)
     list(APPEND kinds pb)
     if(NOT "pb" IN_LIST rule_OPTIONS)
-      list(APPEND flags "--cpp_out=${rule_OUT_DIR}")
-      list(APPEND flags "$<$<BOOL:$<FILTER:${rule_OPTIONS},INCLUDE,^dllexport_decl=>>:--cpp_opt=$<JOIN:$<FILTER:${rule_OPTIONS},INCLUDE,^dllexport_decl=>,$<COMMA>>>")
+      _krpc_prefix_each(option_flags "--cpp_opt=" "$<FILTER:${rule_OPTIONS},INCLUDE,^dllexport_decl=>")
+      list(APPEND flags "--cpp_out=${rule_OUT_DIR}" "${option_flags}")
     endif()
   endif()
   if(rule_STUBS)
@@ -58,14 +58,21 @@ function(_krpc_add_protoc_rule sources_var headers_var)
   set(depfile "${first_output}.d")
   set(fix_depfile "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/KrpcFixDepfile.cmake")
 
+  # CMake 3.25 writes a broken Makefile for a depfile in a sub-folder with a space in its name.
+  file(RELATIVE_PATH folder "${CMAKE_BINARY_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
+  if(CMAKE_GENERATOR MATCHES "Make" AND folder MATCHES " ")
+    _krpc_follow_imports(imports libraries "${proto}" "${rule_IMPORT_DIRS}")
+  else()
+    set(imports DEPFILE "${depfile}")
+  endif()
+
   add_custom_command(
     OUTPUT ${rule_sources} ${rule_headers}
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${rule_OUT_DIR}"
     COMMAND "${protoc}" "${flags}" "${import_flags}" "--dependency_out=${depfile}.raw" "${proto}"
     COMMAND "${CMAKE_COMMAND}" "-DRAW=${depfile}.raw" "-DDEPFILE=${depfile}" "-DOUTPUT=${first_output}"
             -P "${fix_depfile}"
-    DEPENDS "${proto}" ${tools}
-    DEPFILE "${depfile}"
+    DEPENDS "${proto}" ${tools} ${imports}
     COMMENT "Generating C++ for ${rule_NAME}"
     COMMAND_EXPAND_LISTS VERBATIM)
   set(${sources_var} ${${sources_var}} ${rule_sources} PARENT_SCOPE)
@@ -85,7 +92,8 @@ function(_krpc_target_messages target scope root name)
   set(out_dir "${CMAKE_CURRENT_BINARY_DIR}/${target}.krpc")
   set(sources "")
   set(headers "")
-  _krpc_add_protoc_rule(sources headers MESSAGES ROOT "${root}" NAME "${name}" OUT_DIR "${out_dir}" IMPORT_DIRS "${root}")
+  _krpc_add_protoc_rule(sources headers MESSAGES ROOT "${root}" NAME "${name}" OUT_DIR "${out_dir}"
+                        IMPORT_DIRS "${root}")
   target_sources(${target} PRIVATE ${sources} ${headers})
   target_include_directories(${target} SYSTEM ${scope} "$<BUILD_INTERFACE:${out_dir}>")
   set_target_properties(${target} PROPERTIES KRPC_GENERATED_DIR "${out_dir}")

@@ -1,0 +1,17 @@
+set(environment
+  "KRPC_BUILD_DIR=${PROJECT_BINARY_DIR}"
+  "KRPC_CMAKE=${CMAKE_COMMAND}"
+  "KRPC_LIBDIR=${CMAKE_INSTALL_LIBDIR}"
+  "KRPC_SANITIZE=${KRPC_SANITIZE}"
+  "CXX=${CMAKE_CXX_COMPILER}")
+
+foreach(name IN ITEMS dev docs functions package regeneration subproject)
+  add_test(NAME cmake_${name}_test COMMAND Python3::Interpreter -B -m unittest -v ${name}_test
+           WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  set_tests_properties(cmake_${name}_test PROPERTIES ENVIRONMENT "${environment}")
+endforeach()
+# These compile, on every core.
+set_tests_properties(cmake_package_test cmake_subproject_test PROPERTIES PROCESSORS 2 TIMEOUT 1800)
+
+# The tests build this as an outside project. It is added here only so that clang-tidy knows how to compile it.
+add_subdirectory(consumer EXCLUDE_FROM_ALL)

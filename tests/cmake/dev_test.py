@@ -1,0 +1,52 @@
+"""What ./dev does before it builds. It runs with a PATH on which apt and CMake only print their arguments."""
+
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+DEV = Path(__file__).resolve().parents[2] / "dev"
+
+
+class DevTest(unittest.TestCase):
+    def setUp(self):
+        self.bin = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        for name in ["bash", "cat", "dirname", "env", "grep", "nproc", "readlink", "realpath"]:
+            (self.bin / name).symlink_to(shutil.which(name))
+        self.add_program("cmake", 'echo cmake "$@"')
+        self.add_program("sudo", 'exec "$@"')
+
+    def add_program(self, name, script):
+        (self.bin / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.bin / name).chmod(0o755)
+
+    def add_apt(self, missing):
+        self.add_program("apt-get", 'echo apt-get "$@"')
+        self.add_program("dpkg-query", f'case "$3" in {missing}) exit 1 ;; *) echo installed ;; esac')
+
+    def dev(self, *arguments):
+        return subprocess.run([DEV, *arguments], env={"PATH": self.bin}, cwd=self.bin, capture_output=True, text=True)
+
+    def test_it_installs_only_what_is_missing_and_needed(self):
+        self.add_apt(missing="libev-dev|libthrift-dev")
+        output = self.dev("install", "prefix").stdout
+        self.assertIn("== Installing libev-dev\n", output)
+        self.assertIn("--no-install-recommends libev-dev\n", output)
+
+    def test_it_leaves_apt_alone_when_nothing_is_missing_and_takes_a_relative_prefix(self):
+        self.add_apt(missing="none")
+        output = self.dev("install", "my prefix").stdout
+        self.assertNotIn("apt-get", output)
+        self.assertIn(f"cmake --install build/release --prefix {self.bin.resolve()}/my prefix\n", output)
+
+    def test_without_apt_it_lists_what_is_missing(self):
+        result = self.dev("demo")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("these Debian packages: g++ ninja-build protobuf-compiler", result.stderr)
+
+    def test_misuse_prints_the_usage(self):
+        for arguments in [[], ["deploy"], ["install"], ["install", "--help"], ["test", "--fast"], ["demo", "extra"]]:
+            result = self.dev(*arguments)
+            self.assertEqual(result.returncode, 2, arguments)
+            self.assertIn("Usage: ./dev COMMAND", result.stderr)

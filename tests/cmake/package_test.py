@@ -1,0 +1,87 @@
+"""An installation that has been moved, used through find_package and pkg-config."""
+
+import os
+import shutil
+
+from support import BUILD_DIR, LIBDIR, MAKE, SANITIZE_FLAG, SOURCE_DIR, ProjectTest, install_and_move, proto, run
+
+CALCULATOR = SOURCE_DIR / "docs/examples/calculator"
+
+
+class PackageTest(ProjectTest):
+    def test_layout(self):
+        for name in [
+            "bin/protoc-gen-krpc",
+            "bin/krpc-probe-server",
+            "include/krpc/server.h",
+            "include/kudu/rpc/rpc_context.h",
+            "include/kudu/rpc/rpc_header.proto",
+            "include/kudu/rpc/rpc_header.pb.h",
+            "include/kudu/util/pb_util.proto",
+            "include/kudu/util/pb_util.pb.h",
+        ]:
+            self.assertTrue((self.prefix / name).is_file(), name)
+        self.assertEqual(list(self.prefix.rglob("wire.*")), [])
+
+    def test_no_file_names_the_place_where_it_was_built(self):
+        files = [*self.prefix.rglob("*.cmake"), *self.prefix.rglob("*.pc")]
+        self.assertTrue(files)
+        for file in files:
+            for place in [f"{SOURCE_DIR}/", f"{BUILD_DIR}/", str(self.scratch)]:
+                self.assertNotIn(place, file.read_text(), file)
+
+    def test_the_first_service_of_the_manual(self):
+        project = self.new_project(CALCULATOR)
+        project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
+        project.build()
+        run(project.binary / "calculator")
+
+    def test_every_form_of_generation_with_make(self):
+        project = self.new_project(SOURCE_DIR / "tests/cmake/consumer")
+        project.configure(MAKE, CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
+        project.build()
+        self.check_consumer(project)
+
+    def test_pkg_config_with_a_makefile(self):
+        prefix = install_and_move(BUILD_DIR, self.scratch / "no-spaces")
+        folder = shutil.copytree(CALCULATOR, self.scratch / "makefile")
+        # The import checks the variable protoincludedir and the second module.
+        schema = folder / "calculator.proto"
+        schema.write_text(schema.read_text() + 'import "kudu/rpc/rpc_header.proto";\n')
+        environment = os.environ | {
+            "PKG_CONFIG_PATH": str(prefix / LIBDIR / "pkgconfig"),
+            "LD_LIBRARY_PATH": str(prefix / LIBDIR),
+            "LDFLAGS": SANITIZE_FLAG,
+        }
+        environment["LDLIBS"] = run("pkg-config", "--libs", "krpc-kudu-compat", env=environment).strip()
+        run("make", cwd=folder, env=environment)
+        run(folder / "calculator", env=environment)
+
+    def test_another_version_or_an_unknown_component_is_not_found(self):
+        for request, message in [
+            ("0.0", 'compatible with requested version "0.0"'),
+            ("COMPONENTS runtime teleport", "This installation has no krpc::teleport."),
+        ]:
+            project = self.new_project().write_lists("", f"find_package(krpc {request} REQUIRED)")
+            self.assertIn(message, project.configure(succeeds=False, CMAKE_PREFIX_PATH=self.prefix))
+
+    def test_a_missing_dependency_is_named_and_is_not_fatal_to_an_optional_search(self):
+        project = self.new_project().write_lists('message("found=${krpc_FOUND}")', "find_package(krpc)")
+        output = project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_DISABLE_FIND_PACKAGE_Protobuf="ON")
+        self.assertIn("Protobuf >= 3.21 (on Debian: libprotobuf-dev)", output)
+        self.assertIn("found=0", output)
+
+    def test_it_can_be_found_twice_and_in_sibling_folders(self):
+        find = "find_package(krpc REQUIRED)\n"
+        project = self.new_project().write_lists("add_subdirectory(a)\nadd_subdirectory(b)", get_krpc="")
+        project.write(
+            {
+                "a/CMakeLists.txt": find + find + "krpc_add_library(a PROTOS a.proto)",
+                "a/a.proto": proto(),
+                "b/CMakeLists.txt": find + "krpc_add_library(b PROTOS b.proto DEPS a)",
+                "b/b.proto": proto("a.proto"),
+            }
+        )
+        project.configure(CMAKE_PREFIX_PATH=self.prefix)
+        project.build("b/b.krpc/b.pb.h")
+        self.assertIn('#include "a.pb.h"', (project.binary / "b/b.krpc/b.pb.h").read_text())
