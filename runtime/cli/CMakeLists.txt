@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 
+set(BUILD_SHARED_LIBS OFF)  # The stubs are not installed, so they go into the program.
 krpc_add_library(krpc_probe_stubs PROTOS probe.proto)
 krpc_own_target(krpc_probe_stubs)
 

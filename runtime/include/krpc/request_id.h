@@ -11,7 +11,7 @@ namespace krpc {
 
 // Identifies a request across its attempts, so that a method with `track_rpc_result` runs it only once.
 struct RequestId {
-  // Unique to the sender.
+  // Unique to the sender, and at most 256 bytes.
   std::string client_id{};
   // The same in every attempt at one request.
   int64_t seq_no = 0;

@@ -13,6 +13,9 @@ constexpr size_t kPiecesPerWrite = 256;
 // So that a caller is not kept writing for others, nor a loop from its other connections.
 constexpr int kWritesPerTurn = 4;
 
+// What a frame costs in memory beyond its bytes, so that a limit on unsent bytes bounds a flood of tiny frames too.
+constexpr size_t kOverheadPerFrame = 96;
+
 }  // namespace
 
 void FrameSender::Open(std::shared_ptr<const Socket> socket) {
@@ -34,7 +37,7 @@ void FrameSender::Close() {
 FrameSender::Ticket FrameSender::Enqueue(OutboundFrame frame) {
   const std::lock_guard lock(mutex_);
   if (!closed_) {
-    unsent_bytes_ += frame.size;
+    unsent_bytes_ += frame.size + kOverheadPerFrame;
     queue_.push_back({next_ticket_, std::move(frame)});
   }
   return next_ticket_++;
@@ -96,7 +99,7 @@ size_t FrameSender::GatherLocked(std::span<iovec> pieces) const {
 }
 
 void FrameSender::AdvanceLocked(size_t bytes, std::vector<OutboundFrame>& finished) {
-  unsent_bytes_ -= bytes;
+  size_t freed = bytes;
   front_bytes_sent_ += bytes;
   while (!queue_.empty() && front_bytes_sent_ >= queue_.front().frame.size) {
     Entry& sent = queue_.front();
@@ -104,7 +107,9 @@ void FrameSender::AdvanceLocked(size_t bytes, std::vector<OutboundFrame>& finish
     first_unsent_ = sent.ticket + 1;
     if (!sent.frame.sidecars.empty()) finished.push_back(std::move(sent.frame));
     queue_.pop_front();
+    freed += kOverheadPerFrame;
   }
+  unsent_bytes_ -= freed;
 }
 
 void FrameSender::Unblock() {
@@ -122,7 +127,7 @@ bool FrameSender::Withdraw(Ticket ticket) {
     StopBorrowingLocked(entry);
     return false;
   }
-  unsent_bytes_ -= entry->frame.size;
+  unsent_bytes_ -= entry->frame.size + kOverheadPerFrame;
   withdrawn = std::move(entry->frame);
   queue_.erase(entry);
   return true;

@@ -1,6 +1,7 @@
 #include "framing/frame_reader.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "framing/protocol.h"
@@ -75,7 +76,11 @@ Result<FrameEvent> FrameReader<Header>::Next(std::string_view& input) {
     body_received_ = 0;
     allowed_over_budget_ = false;
   }
-  return ReadBody(input);
+  try {
+    return ReadBody(input);
+  } catch (const std::bad_alloc&) {
+    return Status::RuntimeError("out of memory for a frame of " + std::to_string(body_size_) + " bytes");
+  }
 }
 
 template <typename Header>

@@ -15,6 +15,9 @@
 namespace krpc::internal {
 namespace {
 
+// A call keeps its client id, which the memory budget does not count.
+constexpr size_t kMaxClientIdBytes = 256;
+
 ServerOptions WithoutThreads(ServerOptions options) {
   options.io_threads = nullptr;  // A context that outlives the server must not keep the threads running.
   return options;
@@ -159,6 +162,10 @@ ServerCore::Route ServerCore::FindRoute(const wire::RequestHeader& header) const
                    Status::NotFound("there is no service " + Quoted(names.service_name())));
   }
   ServiceHost& host = *found->second;
+
+  if (header.request_id().client_id().size() > kMaxClientIdBytes) {
+    return Refusal(RpcErrorCode::kInvalidRequest, Status::InvalidArgument("the request's client id is over 256 bytes"));
+  }
 
   std::vector<uint32_t> unsupported;
   for (const uint32_t feature : header.required_feature_flags()) {
