@@ -30,7 +30,7 @@ TEST(DigestTest, IgnoresCutsButNotContent) {
   const std::string message = *MakePayload(100'000);
   for (const size_t step : {1, 16'384, 99'999}) {
     Digest digest;
-    for (size_t at = 0; at < message.size(); at += step) digest.Add(std::string_view(message).substr(at, step));
+    for (size_t at = 0; at < message.size(); at += step) digest.Add(std::string_view{message}.substr(at, step));
     EXPECT_EQ(digest.Finish(), Digest::Of(message));
   }
   EXPECT_NE(Digest::Of(message.substr(1)), Digest::Of(message));
