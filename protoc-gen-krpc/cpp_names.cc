@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <initializer_list>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -72,8 +71,8 @@ bool IsKeyword(std::string_view name) {
 
 MacroKind FindMacro(std::string_view name) {
   static const auto kListed = ListedMacros();
-  if (const auto found = kListed.find(name); found != kListed.end()) return found->second;
-  return MacroKind::kNone;
+  const auto found = kListed.find(name);
+  return found == kListed.end() ? MacroKind::kNone : found->second;
 }
 
 bool IsGlobalName(std::string_view name) {

@@ -14,7 +14,7 @@ std::vector<std::string> HandlerParameters(const std::string& request, const std
 
 void DeclareInterface(const Service& service, SourceWriter& out) {
   const std::string& name = service.interface_class;
-  // Never [[deprecated]]: a deprecated service must still be implemented, and deriving would warn.
+  // Nothing here is [[deprecated]]: what is deprecated must still be served, and serving it would warn.
   out.OpenClass(service, name, " : public ::krpc::Service", /*deprecated=*/false);
   out.Line({"  ", name, "();"});
   out.Line({"  ~", name, "() override;"});
@@ -28,8 +28,8 @@ void DeclareInterface(const Service& service, SourceWriter& out) {
   for (const Method& method : service.methods) {
     out.Line();
     out.Lines("  ", method.comment);
-    out.List({"  ", Deprecated(method.deprecated), "virtual void ", method.name, "("},
-             HandlerParameters(method.request, method.response), ") = 0;");
+    if (method.deprecated) out.Line({method.comment.empty() ? "" : "  //\n", "  // This method is deprecated."});
+    out.List({"  virtual void ", method.name, "("}, HandlerParameters(method.request, method.response), ") = 0;");
   }
   out.NoteSkippedStreams(service);
 

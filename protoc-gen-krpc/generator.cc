@@ -40,6 +40,7 @@ bool Generator::GenerateAll(const std::vector<const FileDescriptor*>& files, con
   models.reserve(files.size());
   for (const FileDescriptor* file : files) {
     CheckSchema(*file, diagnostics);
+    if (options->pb) CheckForMessageGenerator(*file, diagnostics);
     models.push_back(BuildModel(*file, *options, diagnostics));
   }
   if (!diagnostics.empty()) {

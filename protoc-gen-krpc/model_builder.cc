@@ -133,7 +133,6 @@ class ModelBuilder {
     method.comment = CommentOf(descriptor);
     method.track_result = rpc_options_.TrackRpcResult(descriptor);
     method.deprecated = descriptor.options().deprecated();
-    model_.names_deprecated |= method.deprecated;
     return method;
   }
 

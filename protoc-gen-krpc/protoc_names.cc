@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "cpp_names.h"
 #include "diagnostics.h"
 
 namespace krpc::generator {
@@ -31,6 +32,18 @@ std::string Join(const std::string& scope, const std::string& name) {
   return scope.empty() ? name : scope + "::" + name;
 }
 
+// libprotoc 3.21 installs no usable header for some names, so this asks it about a made-up message instead.
+std::string ProbeName(const std::string& package, const std::string& message) {
+  google::protobuf::FileDescriptorProto probe;
+  probe.set_name("probe.proto");
+  probe.set_package(package);
+  probe.add_message_type()->set_name(message);
+  google::protobuf::DescriptorPool pool;
+  return QualifiedName(*pool.BuildFile(probe)->message_type(0));
+}
+
+std::string LastPart(const std::string& qualified) { return qualified.substr(qualified.rfind(':') + 1); }
+
 class DeclarationLister {
  public:
   explicit DeclarationLister(const FileDescriptor& file) : file_(file), namespace_(Namespace(file)) {}
@@ -40,8 +53,7 @@ class DeclarationLister {
     for (int i = 0; i < file_.message_type_count(); ++i) AddMessage(file_.message_type(i));
     for (int i = 0; i < file_.enum_type_count(); ++i) AddEnum(file_.enum_type(i));
     for (int i = 0; i < file_.extension_count(); ++i) {
-      const std::string qualified = cpp::QualifiedExtensionName(file_.extension(i));
-      Add(Kind::kExtension, "extension", file_.extension(i), qualified.substr(qualified.rfind(':') + 1));
+      Add(Kind::kExtension, "extension", file_.extension(i), LastPart(cpp::QualifiedExtensionName(file_.extension(i))));
     }
     for (int i = 0; i < file_.service_count() && file_.options().cc_generic_services(); ++i) {
       const std::string name(file_.service(i)->name());
@@ -59,6 +71,14 @@ class DeclarationLister {
                      owner != nullptr, noun + " " + std::string(element->full_name()), Position(file_, element)});
   }
 
+  // A nested type is also a member of its parent, under its short name.
+  template <typename Type>
+  void AddAlias(const std::string& noun, const Type* type) {
+    if (type->containing_type() == nullptr) return;
+    const std::string name(type->name());
+    Add(Kind::kAlias, noun, type, NeedsEscape(name) ? LastPart(ProbeName("", name)) : name, type->containing_type());
+  }
+
   void AddNamespaces() {
     const std::string description = "package " + std::string(file_.package());
     const std::string position =
@@ -74,7 +94,10 @@ class DeclarationLister {
 
   void AddMessage(const Descriptor* message) {  // NOLINT(misc-no-recursion): protoc limits the nesting.
     if (message->options().map_entry()) return;
+    AddAlias("message", message);
     Add(Kind::kMessage, "message", message, cpp::ClassName(message));
+    list_.back().uses_std = message->field_count() > 0 || message->extension_range_count() > 0 ||
+                            file_.options().optimize_for() == google::protobuf::FileOptions::LITE_RUNTIME;
     for (int i = 0; i < message->field_count(); ++i) {
       Add(Kind::kField, "field", message->field(i), cpp::FieldName(message->field(i)), message);
     }
@@ -85,7 +108,9 @@ class DeclarationLister {
   void AddEnum(const EnumDescriptor* enumeration) {
     const std::string name = cpp::ClassName(enumeration);
     const Descriptor* owner = enumeration->containing_type();
+    AddAlias("enum", enumeration);
     Add(Kind::kEnum, "enum", enumeration, name);
+    list_.back().uses_std = true;
     for (int i = 0; i < enumeration->value_count(); ++i) {
       const auto* value = enumeration->value(i);
       Add(Kind::kEnumValue, "enum value", value, cpp::EnumValueName(value), owner);
@@ -102,15 +127,9 @@ class DeclarationLister {
 
 std::string Stem(const FileDescriptor& file) { return cpp::StripProto(std::string(file.name())); }
 
-// libprotoc 3.21 installs no usable header for a file's namespace, so this asks for the name of a message in it.
 std::string Namespace(const FileDescriptor& file) {
   if (file.package().empty()) return {};
-  google::protobuf::FileDescriptorProto probe;
-  probe.set_name("probe.proto");
-  probe.set_package(std::string(file.package()));
-  probe.add_message_type()->set_name("Probe");
-  google::protobuf::DescriptorPool pool;
-  const std::string name = QualifiedName(*pool.BuildFile(probe)->message_type(0));
+  const std::string name = ProbeName(std::string(file.package()), "Probe");
   return name.substr(2, name.rfind("::") - 2);
 }
 

@@ -19,7 +19,7 @@ std::string QualifiedName(const google::protobuf::Descriptor& message);
 
 // A name that NAME.pb.h declares.
 struct Declaration {
-  enum class Kind { kNamespace, kMessage, kEnum, kEnumValue, kField, kExtension, kService };
+  enum class Kind { kNamespace, kMessage, kEnum, kAlias, kEnumValue, kField, kExtension, kService };
 
   Kind kind;
   std::string scope;  // The namespace or class that holds it, as in "shop::v1" or "shop::v1::Cart".
@@ -27,6 +27,7 @@ struct Declaration {
   bool is_member;           // Whether `scope` is a class.
   std::string description;  // "message shop.v1.Cart"
   std::string position;
+  bool uses_std = false;  // Whether protoc's code for it spells "std::" with no "::" before.
 };
 std::vector<Declaration> Declarations(const google::protobuf::FileDescriptor& file);
 

@@ -1,6 +1,9 @@
 #include "schema_check.h"
 
+#include <google/protobuf/descriptor.pb.h>
+
 #include <algorithm>
+#include <cstddef>
 #include <initializer_list>
 #include <map>
 #include <string>
@@ -83,7 +86,7 @@ bool IsBrokenByMacro(const Declaration& declared) {
       return (declared.kind == Kind::kMessage || declared.kind == Kind::kField || declared.kind == Kind::kService) &&
              !IsOneOf(declared.name, {"major", "minor", "makedev"});  // Only <sys/sysmacros.h> defines these.
     case MacroKind::kGnuOnly:  // A field `unix` is common and works under -std=c++20. Our code never spells it.
-      return declared.kind == Kind::kNamespace || declared.kind == Kind::kMessage;
+      return declared.kind != Kind::kField && declared.kind != Kind::kEnumValue;
     case MacroKind::kNone:
     case MacroKind::kOwnName:
       break;
@@ -96,6 +99,7 @@ std::string_view Objection(const Declaration& declared) {
   if (IsKeyword(declared.name)) return "a C++ keyword";
   if (IsBrokenByMacro(declared)) return "a macro of the compiler or its standard headers";
   if (declared.is_member) {
+    if (declared.kind == Kind::kAlias && IsMessageMember(declared.name)) return "a member of every message class";
     const bool like_class = declared.scope == declared.name || declared.scope.ends_with("::" + declared.name);
     return like_class ? "the name of its own class" : "";
   }
@@ -111,7 +115,7 @@ std::string Cure(const Declaration& declared) {
   return declared.scope.empty() && IsGlobalName(declared.name) ? "rename it, or give the file a package" : "rename it";
 }
 
-void CheckFile(const FileDescriptor& file, Diagnostics& diagnostics) {
+void CheckFileName(const FileDescriptor& file, Diagnostics& diagnostics) {
   const std::string name(file.name());
   if (Printable(name) != name || name.find_first_of("\"\\") != std::string::npos ||
       name.find("??") != std::string::npos) {
@@ -134,26 +138,24 @@ class ClashFinder {
                               "\", and also " + other.description + " (" + other.position + ")",
                           "rename one of them");
     }
-    if (declared.kind == Kind::kMessage) CheckLibraryNamesInSight(declared);
   }
 
- private:
-  // protoc's classes use these unqualified, so a user's name in any enclosing namespace takes their place.
-  void CheckLibraryNamesInSight(const Declaration& message) {
-    for (std::string scope = message.scope; !scope.empty(); scope.resize(ParentLength(scope))) {
-      for (const char* name : {"std", "size_t", "uint8_t", "uint32_t"}) {
-        const auto found = earlier_.find({scope, name});
-        if (found == earlier_.end()) continue;
-        const Declaration& hider = found->second;
-        const bool only_a_value = hider.kind == Kind::kEnumValue || hider.kind == Kind::kExtension;
-        if (only_a_value && hider.name == "std") continue;  // The lookup before "::" passes over values.
-        diagnostics_.Refuse(hider.position,
-                            hider.description + " hides ::" + name + " from the messages that protoc writes there",
-                            Cure(hider));
-      }
+  // protoc's code for `user` spells the global `name` unqualified, so a name in any enclosing namespace takes its
+  // place.
+  void CheckNotHidden(const std::string& name, const Declaration& user) {
+    for (std::string scope = user.scope; !scope.empty(); scope.resize(ParentLength(scope))) {
+      const auto found = earlier_.find({scope, name});
+      if (found == earlier_.end()) continue;
+      const Declaration& hider = found->second;
+      const bool only_a_value = hider.kind == Kind::kEnumValue || hider.kind == Kind::kExtension;
+      if (only_a_value && name == "std") continue;  // The lookup before "::" passes over values.
+      diagnostics_.Refuse(hider.position,
+                          hider.description + " hides ::" + name + " from the code that protoc writes there",
+                          Cure(hider));
     }
   }
 
+ private:
   static size_t ParentLength(const std::string& scope) {
     const size_t separator = scope.rfind("::");
     return separator == std::string::npos ? 0 : separator;
@@ -168,8 +170,9 @@ class ClashFinder {
 void CheckSchema(const FileDescriptor& file, Diagnostics& diagnostics) {
   ClashFinder clashes(diagnostics);
   for (const FileDescriptor* included : WithImports(file)) {
-    CheckFile(*included, diagnostics);
-    for (const Declaration& declared : Declarations(*included)) {
+    CheckFileName(*included, diagnostics);
+    const std::vector<Declaration> declarations = Declarations(*included);
+    for (const Declaration& declared : declarations) {
       if (const std::string_view objection = Objection(declared); !objection.empty()) {
         diagnostics.Refuse(declared.position,
                            "protoc gives " + declared.description + " the C++ name \"" + declared.name +
@@ -178,6 +181,21 @@ void CheckSchema(const FileDescriptor& file, Diagnostics& diagnostics) {
       }
       clashes.Add(declared);
     }
+    for (const Declaration& declared : declarations) {
+      if (declared.uses_std) clashes.CheckNotHidden("std", declared);
+      if (declared.kind != Kind::kMessage) continue;
+      for (const char* type : {"size_t", "uint8_t", "uint32_t"}) clashes.CheckNotHidden(type, declared);
+    }
+  }
+}
+
+void CheckForMessageGenerator(const FileDescriptor& file, Diagnostics& diagnostics) {
+  constexpr int kImports = google::protobuf::FileDescriptorProto::kDependencyFieldNumber;
+  for (int weak = 0; weak < file.weak_dependency_count(); ++weak) {
+    int index = 0;
+    while (file.dependency(index) != file.weak_dependency(weak)) ++index;
+    diagnostics.Refuse(Position(file, std::vector<int>{kImports, index}),
+                       "protobuf's C++ generator does not support \"import weak\"", "remove \"weak\"");
   }
 }
 

@@ -176,7 +176,7 @@ pthread_spinlock_t pthread_t pthread_testcancel pthread_timedjoin_np pthread_try
 ptsname_r putc putc_unlocked putchar putchar_unlocked putenv puts putw putwc putwc_unlocked putwchar putwchar_unlocked
 pwrite pwrite64 qecvt qecvt_r qfcvt qfcvt_r qgcvt qsort qsort_r quad_t quick_exit rand rand_r random random_data
 random_r rawmemchr read readlink readlinkat realloc reallocarray realpath register_t remove rename renameat renameat2
-revoke rewind rindex rmdir rpmatch sbrk scanf sched_get_priority_max sched_get_priority_min sched_getaffinity
+revoke rewind rindex rmdir rpmatch rsize_t sbrk scanf sched_get_priority_max sched_get_priority_min sched_getaffinity
 sched_getcpu sched_getparam sched_getscheduler sched_param sched_rr_get_interval sched_setaffinity sched_setparam
 sched_setscheduler sched_yield secure_getenv seed48 seed48_r select sem_clockwait sem_close sem_destroy sem_getvalue
 sem_init sem_open sem_post sem_t sem_timedwait sem_trywait sem_unlink sem_wait setbuf setbuffer setdomainname setegid

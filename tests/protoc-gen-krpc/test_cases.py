@@ -1,0 +1,34 @@
+"""Each folder of cases/ is an import root. Its file `expect` holds `compiles`, `refused: WORD` (generation fails with a
+message that contains WORD) or `compiles-or-refused: WORD`."""
+
+from harness import HERE, GeneratorTest
+
+CASES = sorted(path.parent for path in (HERE / "cases").glob("*/expect"))
+
+
+class Cases(GeneratorTest):
+    def test_each_case_has_its_outcome(self):
+        self.assertGreaterEqual(len(CASES), 24)
+        for case in CASES:
+            with self.subTest(case.name):
+                outcome, _, word = (case / "expect").read_text().strip().partition(": ")
+                workspace = self.workspace(case)
+                result = workspace.generate("", arguments=[f"--cpp_out={workspace.out}"])
+                if result.returncode == 0:
+                    self.assertNotEqual(outcome, "refused")
+                    self.assertEqual(len(workspace.stub_sources()), 2 * len(workspace.protos()))
+                    self.assert_ok(workspace.compile_stubs())
+                else:
+                    self.assertNotEqual(outcome, "compiles", result.stderr)
+                    self.assertIn(word, result.stderr)
+                    self.assertRegex(result.stderr, r"case\.proto:\d+:\d+: ")
+                    self.assertEqual(list(workspace.out.iterdir()), [])
+
+    def test_lite_and_macro_cases_are_not_refused(self):
+        self.assertIn("virtual void Read(", self.generated(HERE / "cases/lite_runtime").read("case.service.h"))
+        self.assertIn("virtual void errno_(", self.generated(HERE / "cases/macro_methods").read("case.service.h"))
+
+    def test_headers_need_no_other(self):
+        workspace = self.generated(HERE / "cases/well_known_types")
+        for header in ("case.service.h", "case.proxy.h"):
+            self.assert_ok(workspace.compile(f'#include "{header}"\n', ["-std=c++20"], precompiled=False))
