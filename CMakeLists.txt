@@ -29,7 +29,7 @@ if(missing_dependencies)
   message(FATAL_ERROR "${missing_dependencies}")
 endif()
 
-if(KRPC_BUILD_PLUGIN AND EXISTS "${PROJECT_SOURCE_DIR}/protoc-gen-krpc/CMakeLists.txt")
+if(KRPC_BUILD_PLUGIN)
   if(NOT TARGET protobuf::libprotoc)
     message(FATAL_ERROR "protoc-gen-krpc needs libprotoc (on Debian: libprotoc-dev). Install it, or set "
                         "KRPC_HOST_PLUGIN to a protoc-gen-krpc that is already built.")
@@ -37,7 +37,7 @@ if(KRPC_BUILD_PLUGIN AND EXISTS "${PROJECT_SOURCE_DIR}/protoc-gen-krpc/CMakeList
   add_subdirectory(protoc-gen-krpc)
 endif()
 add_subdirectory(runtime)
-if(KRPC_BUILD_EXAMPLES AND EXISTS "${PROJECT_SOURCE_DIR}/docs/examples/CMakeLists.txt")
+if(KRPC_BUILD_EXAMPLES)
   add_subdirectory(docs/examples)
 endif()
 if(KRPC_BUILD_TESTS OR KRPC_BUILD_BENCHMARKS)

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+CONFIG = ROOT / ".clang-tidy"
 CLANG = "clang++-16"
 CLANG_TIDY = "clang-tidy-16"
 # Our own folders only: generated headers are under build/.
@@ -28,6 +29,16 @@ def generate_headers(build_dir: Path) -> None:
     targets = output_of("ninja", "-C", build_dir, "-t", "targets", "all")
     prerequisites = re.findall(r"^cmake_object_order_depends_target_\S+(?=:)", targets, re.MULTILINE)
     subprocess.run(["ninja", "-C", build_dir, *prerequisites], check=True)
+
+
+def is_batch(unit: Path) -> bool:
+    return unit.parent.name == "Unity"
+
+
+def sources_of(unit: Path) -> list[Path]:
+    """The files that a translation unit compiles. A unity batch is checked whole, which is many times quicker."""
+    names = re.findall(r'#include "(.+)"', unit.read_text()) if is_batch(unit) else [unit]
+    return [Path(name).resolve() for name in names]
 
 
 def clang_flags(command: str) -> list[str]:
@@ -54,26 +65,24 @@ def cache_key(source: Path, flags: list[str]) -> str | None:
         return None
     key = hashlib.sha256(repr(flags).encode())
     key.update(output_of(CLANG_TIDY, "--version").encode())
-    key.update(output_of(CLANG_TIDY, "--dump-config", source, "--").encode())
-    for path in [__file__, *shlex.split(rule.stdout.replace("\\\n", " "))[1:]]:
+    for path in [__file__, str(CONFIG), *shlex.split(rule.stdout.replace("\\\n", " "))[1:]]:
         key.update(digest(Path(path)))
     return key.hexdigest()
 
 
-def check(source: Path, commands: dict[Path, str], cache_dir: Path) -> bool:
-    if source not in commands:
-        print(f"{source}: no CMake target compiles this. Add it to one, with EXCLUDE_FROM_ALL if need be.", flush=True)
-        return False
-    flags = clang_flags(commands[source])
-    key = cache_key(source, flags)
+def check(unit: Path, command: str, cache_dir: Path) -> bool:
+    flags = clang_flags(command)
+    key = cache_key(unit, flags)
     if key and (cache_dir / key).exists():
         return True
-    tidy = [CLANG_TIDY, "--quiet", f"--header-filter={HEADER_FILTER}", str(source), "--", *flags]
-    result = subprocess.run(tidy, capture_output=True, text=True, check=False)
+    options = ["--quiet", f"--config-file={CONFIG}", f"--header-filter={HEADER_FILTER}"]
+    if is_batch(unit):
+        options.append("--checks=-bugprone-suspicious-include,-google-global-names-in-headers")
+    result = subprocess.run([CLANG_TIDY, *options, unit, "--", *flags], capture_output=True, text=True, check=False)
     if result.returncode != 0:
-        print(f"FAILED {source.relative_to(ROOT)}\n{result.stdout}{result.stderr}", flush=True)
+        print(f"FAILED {os.path.relpath(unit)}\n{result.stdout}{result.stderr}", flush=True)
         return False
-    print(f"ok {source.relative_to(ROOT)}", flush=True)
+    print(f"ok {os.path.relpath(unit)}", flush=True)
     if key:
         (cache_dir / key).touch()
     return True
@@ -87,15 +96,20 @@ def main() -> int:
 
     generate_headers(arguments.build_dir)
     entries = json.loads((arguments.build_dir / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
+    commands = {Path(entry["file"]): entry["command"] for entry in entries}
+    unit_of = {source: unit for unit in commands for source in sources_of(unit)}
     cache_dir = arguments.build_dir / "clang-tidy-passed"
     cache_dir.mkdir(exist_ok=True)
 
-    sources = [file.resolve() for file in arguments.files if file.suffix == ".cc"]
+    sources = {file.resolve() for file in arguments.files if file.suffix == ".cc"}
+    strays = sorted(sources - unit_of.keys())
+    for source in strays:
+        print(f"{source}: no CMake target compiles this. Add it to one, with EXCLUDE_FROM_ALL if need be.")
+    units = sorted({unit_of[source] for source in sources & unit_of.keys()})
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = list(pool.map(lambda source: check(source, commands, cache_dir), sources))
-    print(f"{sum(passed)} of {len(passed)} files pass")
-    return 0 if passed and all(passed) else 1
+        passed = list(pool.map(lambda unit: check(unit, commands[unit], cache_dir), units))
+    print(f"{sum(passed)} of {len(passed)} translation units pass")
+    return 0 if passed and all(passed) and not strays else 1
 
 
 if __name__ == "__main__":

@@ -41,11 +41,10 @@ class SubprojectTest(ProjectTest):
         self.check_consumer(project)
 
         with self.subTest("it adds only the plugin and the runtime"):
-            krpc_source = project.binary / "_deps/krpc-src"
-            sources = [path for path in project.compile_commands() if path.is_relative_to(krpc_source)]
-            folders = {path.relative_to(krpc_source).parts[0] for path in sources if "cli" not in path.parts}
-            self.assertEqual(folders, {"protoc-gen-krpc", "runtime"})
-            self.assertEqual(project.generated("krpc-probe-server"), [])
+            self.assertCountEqual(
+                [target for target in project.compile_commands() if target.startswith("krpc_")],
+                ["krpc_protoc_gen_krpc", "krpc_runtime", "krpc_kudu_compat", "krpc_kudu_pb_util"],
+            )
             self.assertIn("Total Tests: 0", run(CMAKE.removesuffix("cmake") + "ctest", "-N", cwd=project.binary))
             self.assertIn("CMAKE_BUILD_TYPE:STRING=\n", (project.binary / "CMakeCache.txt").read_text())
             run(CMAKE, "--install", project.binary, "--prefix", self.scratch / "nothing")
@@ -79,7 +78,7 @@ class SubprojectTest(ProjectTest):
                 project.configure(CMAKE_PREFIX_PATH=self.prefix, **tools, **CROSS)
                 project.build("stubs")
                 self.assertEqual(project.generated("*.proxy.h"), ["a.proxy.h"])
-                self.assertEqual([path for path in project.compile_commands() if "protoc-gen-krpc" in path.parts], [])
+                self.assertEqual(project.generated("krpc_protoc_gen_krpc.dir"), [])
                 for tool in tools.values():
                     tool.with_suffix(".log").unlink()
 
@@ -104,7 +103,8 @@ class SubprojectTest(ProjectTest):
         """
         project = self.new_project().write_lists("", parent).write({"protoc.cc": "int main() {}"})
         project.configure(CMAKE_DISABLE_FIND_PACKAGE_Protobuf="ON", CMAKE_DISABLE_FIND_PACKAGE_glog="ON")
-        flags = next(words for path, words in project.compile_commands().items() if path.name == "wire.pb.cc")
+        flags = project.compile_commands()["krpc_runtime"]
         self.assertIn("-Dparent_glog__glog", flags)
         self.assertIn("-Dparent_protobuf__libprotobuf", flags)
-        self.assertIn('parent_protoc" --cpp_out', run("ninja", "-C", project.binary, "-t", "commands", "krpc_runtime"))
+        commands = run("ninja", "-C", project.binary, "-t", "commands", "krpc_runtime")
+        self.assertRegex(commands, r"parent_protoc['\"]? ['\"]?--cpp_out")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -67,8 +68,9 @@ class Project:
         return run(CMAKE, "--build", self.binary, "--parallel", JOBS, "--target", target, succeeds=succeeds)
 
     def compile_commands(self):
-        entries = json.loads((self.binary / "compile_commands.json").read_text())
-        return {Path(entry["file"]): shlex.split(entry["command"]) for entry in entries}
+        """For each target, the words of one of its compile commands."""
+        commands = [entry["command"] for entry in json.loads((self.binary / "compile_commands.json").read_text())]
+        return {re.search(r"CMakeFiles/(\w+)\.dir/", command)[1]: shlex.split(command) for command in commands}
 
     def generated(self, pattern):
         return sorted(str(path.relative_to(self.binary)) for path in self.binary.rglob(pattern))
@@ -93,9 +95,9 @@ class ProjectTest(unittest.TestCase):
         self.assertEqual(run(project.binary / "foreign/foreign_main"), 'only_in_this_copy: "hello"\n')
         self.assertEqual(run(project.binary / "stubs_only/ping_main"), "hits 1\n")
         self.assertEqual(project.generated("ping.pb.h"), ["stubs_only/ping.pb.h"])
-        for source, words in project.compile_commands().items():
-            if "_deps" not in source.parts:
-                self.assertEqual([word for word in words if word.startswith("-W")], [], source)
+        for target, words in project.compile_commands().items():
+            if not target.startswith("krpc_"):
+                self.assertEqual([word for word in words if word.startswith("-W")], [], target)
 
 
 # Lets a test of the generation rules build a library in no time, by leaving its objects empty.

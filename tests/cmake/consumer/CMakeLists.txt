@@ -9,9 +9,6 @@ if(KRPC_URL)
   FetchContent_MakeAvailable(krpc)
 
   # Only to save the test time: headers are parsed once, and the shared and static builds have the same objects.
-  target_precompile_headers(krpc_runtime PRIVATE
-    <chrono> <condition_variable> <functional> <map> <memory> <sstream> <thread> <unordered_map> <vector>
-    <google/protobuf/generated_message_util.h>)
   target_precompile_headers(krpc_protoc_gen_krpc PRIVATE <google/protobuf/descriptor.pb.h>)
   set_target_properties(krpc_runtime PROPERTIES DEFINE_SYMBOL "")
 elseif(NOT TARGET krpc::runtime)
