@@ -58,7 +58,8 @@ std::shared_ptr<OutboundCall> Channel::StartControlled(std::string_view method, 
   lock.unlock();
 
   if (previous != nullptr && !previous->response_read()) {
-    call->Fail(Status::IllegalState("the controller is in use by another call"), Execution::kNotRun);
+    // The other call's callback will read this status too, and that call may have run.
+    call->Fail(Status::IllegalState("the controller is in use by another call"), Execution::kMayHaveRun);
   } else {
     peer_->Send(call, service_, request, options);
   }
