@@ -1,0 +1,114 @@
+#include "negotiation/client_negotiation.h"
+#include "negotiation/server_negotiation.h"
+#include "support/checks.h"
+#include "support/raw_frame.h"
+
+namespace krpc::test {
+namespace {
+
+using internal::ClientNegotiation;
+using internal::Negotiation;
+using internal::ServerNegotiation;
+using std::string_view_literals::operator""sv;  // NOLINT(misc-unused-using-decls)
+
+constexpr int kNoErrorFrame = -1;
+
+Status FeedAll(Negotiation& negotiation, std::string_view input) { return negotiation.Feed(input); }
+
+std::string FromClient(std::string_view body) { return Frame(Field(3, kNegotiationId), body); }
+std::string FromServer(std::string_view body) { return Frame(Field(1, kNegotiationId), body); }
+
+// The code of the error with which a server refuses `last` after it has accepted `accepted`.
+int RefusalOf(std::string_view accepted, std::string_view last) {
+  ServerNegotiation server;
+  EXPECT_TRUE(Succeeded(FeedAll(server, accepted)));
+  server.output().clear();
+  EXPECT_FALSE(FeedAll(server, last).ok());
+  EXPECT_FALSE(server.done());
+  return server.output().empty() ? kNoErrorFrame : RawFrame::Parse(server.output().substr(4)).error_code();
+}
+
+TEST(NegotiationTest, TheTwoSidesAgreeByteByByte) {
+  ClientNegotiation client("alice");
+  ServerNegotiation server;
+  const auto pass = [](Negotiation& from, Negotiation& to) {
+    for (const char byte : std::exchange(from.output(), {})) EXPECT_TRUE(Succeeded(FeedAll(to, {&byte, 1})));
+  };
+  for (int round_trip = 0; round_trip < 2; ++round_trip) {
+    pass(client, server);
+    pass(server, client);
+  }
+  EXPECT_TRUE(client.done());
+  EXPECT_FALSE(server.done());
+  pass(client, server);
+  EXPECT_TRUE(server.done());
+  EXPECT_EQ(server.user().username(), "alice");
+  EXPECT_TRUE(client.server_checks_features());
+}
+
+TEST(NegotiationTest, EachSideLeavesWhatFollowsUnread) {
+  const std::string to_server =
+      std::string(kHello) + OfferFrame() + InitiateFrame("bob\0bob\0secret"sv) + ContextFrame() + "call";
+  std::string_view input = to_server;
+  ServerNegotiation server;
+  EXPECT_TRUE(Succeeded(server.Feed(input)));
+  EXPECT_EQ(input, "call");
+  EXPECT_EQ(server.user().username(), "bob");
+
+  const std::string to_client = ChoiceFrame() + SuccessFrame() + "answer";
+  input = to_client;
+  EXPECT_TRUE(Succeeded(ClientNegotiation("bob").Feed(input)));
+  EXPECT_EQ(input, "answer");
+}
+
+TEST(NegotiationTest, AServerRefusesWithKudusCodes) {
+  EXPECT_EQ(RefusalOf("", "G"), kNoErrorFrame);
+  EXPECT_EQ(RefusalOf("hrpc", "\x08"), kNoErrorFrame);
+  EXPECT_EQ(RefusalOf(kHello, LengthPrefix(1 << 20)), kNoErrorFrame);
+  EXPECT_EQ(RefusalOf(kHello, CallFrame(0, "Echo")), 12);
+  EXPECT_EQ(RefusalOf(kHello, FromClient("")), 13);
+  EXPECT_EQ(RefusalOf(kHello, FromClient(Field(2, 55))), 13);
+  EXPECT_EQ(RefusalOf(kHello, InitiateFrame("\0a\0"sv)), 15);
+  EXPECT_EQ(RefusalOf(kHello, FromClient(Field(2, 1) + Field(7, Field(4, "")))), 15);
+
+  const std::string offered = std::string(kHello) + OfferFrame();
+  EXPECT_EQ(RefusalOf(offered, OfferFrame()), 15);
+  EXPECT_EQ(RefusalOf(offered, ContextFrame()), 12);
+  EXPECT_EQ(RefusalOf(offered, FromClient(Field(2, 2) + Field(3, "\0a\0"sv))), 15);
+  EXPECT_EQ(RefusalOf(offered, FromClient(Field(2, 2) + Field(3, "\0a\0"sv) + Field(4, Field(2, "GSSAPI")))), 15);
+  for (const std::string_view token : {""sv, "a"sv, "\0a"sv, "\0\0"sv, "\0a\0b\0"sv, "root\0a\0"sv}) {
+    EXPECT_EQ(RefusalOf(offered, InitiateFrame(token)), 15);
+  }
+
+  const std::string authenticated = offered + InitiateFrame("\0a\0"sv);
+  EXPECT_EQ(RefusalOf(authenticated, CallFrame(0, "Echo")), kNoErrorFrame);
+  EXPECT_EQ(RefusalOf(authenticated, Frame(Field(3, kContextId), "\xff")), kNoErrorFrame);
+}
+
+TEST(NegotiationTest, AClientNamesWhatWentWrong) {
+  const auto outcome = [](const std::string& input) {
+    ClientNegotiation client("alice");
+    Status status = FeedAll(client, input);
+    EXPECT_FALSE(client.done());
+    return status;
+  };
+  const auto refusal = [](int code) {
+    return Frame(Field(1, kNegotiationId) + Field(2, 1), Field(1, "why") + Field(2, code));
+  };
+  EXPECT_TRUE(Failed(outcome(refusal(15)), StatusCode::kNotAuthorized, Execution::kNotRun, "why"));
+  EXPECT_TRUE(Failed(outcome(ChoiceFrame() + refusal(16)), StatusCode::kNotAuthorized, Execution::kNotRun, "why"));
+  EXPECT_TRUE(Failed(outcome(refusal(7)), StatusCode::kServiceUnavailable, Execution::kNotRun, "why"));
+  EXPECT_TRUE(Failed(outcome(refusal(18)), StatusCode::kRuntimeError, Execution::kNotRun, "why"));
+
+  EXPECT_TRUE(Failed(outcome(AnswerFrame(0)), StatusCode::kIllegalState, "call id"));
+  EXPECT_TRUE(Failed(outcome(LengthPrefix(1 << 20)), StatusCode::kCorruption));
+  EXPECT_TRUE(Failed(outcome(FromServer("")), StatusCode::kCorruption));
+  EXPECT_TRUE(Failed(outcome(SuccessFrame()), StatusCode::kNotAuthorized, "SASL_SUCCESS"));
+  EXPECT_TRUE(Failed(outcome(ChoiceFrame() + FromServer(Field(2, 3))), StatusCode::kNotAuthorized, "SASL_CHALLENGE"));
+  EXPECT_TRUE(Failed(outcome(FromServer(Field(2, 1))), StatusCode::kNotAuthorized, "PLAIN"));
+  EXPECT_TRUE(
+      Failed(outcome(FromServer(Field(2, 1) + Field(7, Field(3, "")))), StatusCode::kNotAuthorized, "not offered"));
+}
+
+}  // namespace
+}  // namespace krpc::test

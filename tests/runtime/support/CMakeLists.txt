@@ -1,0 +1,10 @@
+krpc_add_library(krpc_test_stubs PROTOS test_service.proto)
+krpc_own_target(krpc_test_stubs)
+
+# It has the main() of the programs that link it.
+add_library(krpc_test_support STATIC checks.cc events.cc fixture.cc main.cc raw_frame.cc raw_peer.cc scripted_service.cc)
+krpc_own_target(krpc_test_support)
+target_include_directories(krpc_test_support PUBLIC ..)
+target_link_libraries(krpc_test_support PUBLIC krpc_test_stubs GTest::gmock glog::glog)
+target_precompile_headers(krpc_test_support REUSE_FROM krpc_gtest_pch)
+set_target_properties(krpc_test_support PROPERTIES UNITY_BUILD ON)

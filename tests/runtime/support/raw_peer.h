@@ -1,0 +1,72 @@
+// Peers that a test scripts byte by byte. They block, and throw if they fail or wait too long.
+#pragma once
+
+#include <krpc/address.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "support/raw_frame.h"
+
+namespace krpc::test {
+
+// More than the kernel holds between the runtime and a raw peer that is not reading.
+inline constexpr size_t kMoreThanSocketsHold = size_t{12} << 20;
+
+class RawSocket {
+ public:
+  // Not yet connected.
+  RawSocket();
+  explicit RawSocket(int fd);
+  RawSocket(RawSocket&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  ~RawSocket() { Close(); }
+
+  // To a port on 127.0.0.1.
+  static RawSocket Connected(const Address& server);
+  static RawSocket Negotiated(const Address& server);
+  void Connect(const Address& server) const;
+  void Negotiate() const;
+
+  void Send(std::string_view bytes) const;
+
+  std::string Receive(size_t size) const;
+  RawFrame ReceiveFrame() const;
+  void WaitUntilReadable() const;
+  // Gives all that comes before the peer closes.
+  std::string ReceiveUntilClosed() const;
+
+  void Close();
+  int fd() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+// Listens on a free port of 127.0.0.1.
+class RawServer {
+ public:
+  RawServer();
+
+  const Address& address() const { return address_; }
+  RawSocket Accept() const;
+  RawSocket AcceptAndNegotiate() const;
+
+ private:
+  RawSocket socket_;
+  Address address_;
+};
+
+// Holds a port of 127.0.0.1 that refuses connections.
+class DeadPort {
+ public:
+  DeadPort();
+
+  const Address& address() const { return address_; }
+
+ private:
+  RawSocket socket_;
+  Address address_;
+};
+
+}  // namespace krpc::test
