@@ -16,8 +16,8 @@ class KRPC_EXPORT Address {
  public:
   Address();
   Address(std::string_view text);                                        // NOLINT(google-explicit-constructor)
-  Address(const std::string& text) : Address(std::string_view(text)) {}  // NOLINT(google-explicit-constructor)
-  Address(const char* text) : Address(std::string_view(text)) {}         // NOLINT(google-explicit-constructor)
+  Address(const std::string& text) : Address(std::string_view{text}) {}  // NOLINT(google-explicit-constructor)
+  Address(const char* text) : Address(std::string_view{text}) {}         // NOLINT(google-explicit-constructor)
   // An IPv6 `host` has no brackets.
   Address(std::string host, uint16_t port);
 

@@ -66,9 +66,13 @@ Result<SocketAddress> SocketAddress::From(const Address& address) {
 Address SocketAddress::ToAddress() const {
   if (family() == AF_UNIX) {
     const size_t length = std::clamp<size_t>(size, kPathOffset, sizeof(sockaddr_un) - 1) - kPathOffset;
-    const std::string path(reinterpret_cast<const sockaddr_un*>(&storage)->sun_path, length);
-    const bool is_abstract = !path.empty() && path.front() == '\0';
-    return "unix:" + (is_abstract ? "@" + path.substr(1) : path.substr(0, path.find('\0')));
+    std::string path(reinterpret_cast<const sockaddr_un*>(&storage)->sun_path, length);
+    if (path.starts_with('\0')) {
+      path.front() = '@';
+    } else {
+      path.resize(std::min(path.find('\0'), path.size()));
+    }
+    return "unix:" + path;
   }
   std::array<char, NI_MAXHOST> host{};
   if (getnameinfo(get(), size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) != 0) return {};
