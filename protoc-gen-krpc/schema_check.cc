@@ -116,10 +116,10 @@ std::string Cure(const Declaration& declared) {
 }
 
 void CheckFileName(const FileDescriptor& file, Diagnostics& diagnostics) {
-  const std::string name(file.name());
+  const std::string_view name = file.name();
   if (Printable(name) != name || name.find_first_of("\"\\") != std::string::npos ||
       name.find("??") != std::string::npos) {
-    diagnostics.Refuse(name, "this file's name cannot stand in an #include",
+    diagnostics.Refuse(std::string(name), "this file's name cannot stand in an #include",
                        "rename it without quotes, backslashes, \"??\" and control characters");
   }
 }
