@@ -83,6 +83,32 @@ TEST_F(CancellationTest, AStopRequestCancelsAllCallsThatShareItsToken) {
   EXPECT_TRUE(Failed(proxy_->Echo(Text(), {.stop_token = &token}), StatusCode::kAborted, Execution::kNotRun));
 }
 
+TEST_F(CancellationTest, ShutdownWaitsForTheCallbackOfACallThatIsBeingCancelled) {
+  const RawServer peer;
+  StartClient(peer.address());
+  Gate cancelling;
+  Gate may_go_on;
+  const auto hold_up_the_canceller = [&] {
+    cancelling.Open();
+    may_go_on.Wait();
+  };
+  Call call = proxy_->EchoAsync(Text(), {.sidecars = std::vector{Sidecar::Wrap("x", 1, hold_up_the_canceller)}});
+  Gate called_back;
+  call.Then([&](const Reply&) { called_back.Open(); });
+  const RawSocket socket = peer.Accept();
+
+  const std::jthread canceller([&] { call.Cancel(); });
+  cancelling.Wait();
+  const std::jthread stopper([&] {
+    client_->Shutdown();
+    EXPECT_TRUE(called_back.is_open());
+  });
+  socket.ReceiveUntilClosed();
+  for (int i = 0; i < 10; ++i) Settle(*client_->io_threads());
+  may_go_on.Open();
+  called_back.Wait();
+}
+
 TEST_F(CancellationTest, AnAnswerACancelADeadlineAndAShutdownRaceToOneCompletion) {
   constexpr size_t kCalls = 50;
   client_options_.io_threads = NewIoThreads();
@@ -115,7 +141,10 @@ TEST_F(CancellationTest, AnAnswerACancelADeadlineAndAShutdownRaceToOneCompletion
       const std::jthread cancels = racer([&] { std::ranges::for_each(calls, &Call::Cancel); });
       const std::jthread deadline = racer([&] { clock_->Advance(round % 2 == 0 ? 1s : 0s); });
       start.arrive_and_wait();
-      if (round % 4 < 2) client_->Shutdown();
+      if (round % 4 < 2) {
+        client_->Shutdown();
+        EXPECT_EQ(std::count(completions.begin(), completions.end(), 0), 0) << "Shutdown returned before a callback";
+      }
     }
     client_->Shutdown();
     for (const std::atomic<int>& count : completions) ASSERT_EQ(count, 1) << "in round " << round;

@@ -62,6 +62,7 @@ void ClientConnection::OnConnected(Result<Connector::Established> established) {
 }
 
 void ClientConnection::Close(const Status& reason) {
+  const auto delay = peer_->client().DelayShutdown();
   std::unique_lock lock(mutex_);
   const bool first = !closed_.exchange(true);
   if (first) close_reason_ = reason;
@@ -142,6 +143,7 @@ Status ClientConnection::AdmitLocked(int32_t call_id, const SentCall& sent) cons
 }
 
 void ClientConnection::Cancel(int32_t call_id, const OutboundCall& call) {
+  const auto delay = peer_->client().DelayShutdown();
   std::unique_lock lock(mutex_);
   if (calls_.Find(call_id) != &call) return;
   if (const std::optional<SentCall> sent = calls_.Take(call_id)) GiveUp(lock, {*sent}, &Cancelled);

@@ -45,6 +45,7 @@ class ClientConnection final : public Connection {
     SentCall sent;
     bool is_error;
     Payload payload;
+    ClientCore::ShutdownDelay shutdown_delay{};
   };
 
   std::shared_ptr<ClientConnection> Self() { return std::static_pointer_cast<ClientConnection>(shared_from_this()); }

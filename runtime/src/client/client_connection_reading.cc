@@ -62,6 +62,9 @@ Status ClientConnection::Parse(std::string_view input, std::vector<Response>& re
     if (!sent) continue;  // It timed out or was cancelled.
     if (reading_call_ == sent->call.get()) reading_call_ = nullptr;
     responses.push_back({std::move(*sent), frames_.header().is_error(), std::move(payload)});
+    if (!responses.back().sent.call->blocking() && !loop()->IsCurrent()) {
+      responses.back().shutdown_delay = peer_->client().DelayShutdown();
+    }
   }
 }
 

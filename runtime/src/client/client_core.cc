@@ -74,6 +74,15 @@ void ClientCore::ForgetConnection(const std::shared_ptr<ClientConnection>& conne
   connections_.erase(connection);
 }
 
+ClientCore::ShutdownDelay ClientCore::DelayShutdown() {
+  ++shutdown_delays_;
+  return ShutdownDelay(this);
+}
+
+void ClientCore::EndDelay::operator()(ClientCore* client) const {
+  if (--client->shutdown_delays_ == 0) client->shutdown_delays_.notify_all();
+}
+
 void ClientCore::Shutdown() {
   const Status reason = Status::Aborted("the client has shut down");
   std::unique_lock lock(mutex_);
@@ -83,7 +92,11 @@ void ClientCore::Shutdown() {
 
   for (const std::shared_ptr<ClientConnection>& connection : connections) connection->Close(reason);
   resolvers_->Stop();
-  if (!EventLoop::OnAnyLoop()) loops_->WaitForPostedTasks();
+  if (EventLoop::OnAnyLoop()) return;
+  while (const int delays = shutdown_delays_) shutdown_delays_.wait(delays);
+  // Twice, because a loop that is in the middle of timing calls out posts their callbacks behind the first wait.
+  loops_->WaitForPostedTasks();
+  loops_->WaitForPostedTasks();
 }
 
 }  // namespace internal

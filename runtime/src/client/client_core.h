@@ -3,6 +3,7 @@
 #include <krpc/address.h>
 #include <krpc/client.h>
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -25,6 +26,11 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   // An address as text, and a plane.
   using PeerKey = std::pair<std::string, std::string>;
 
+  struct EndDelay {
+    void operator()(ClientCore* client) const;
+  };
+  using ShutdownDelay = std::unique_ptr<ClientCore, EndDelay>;
+
   ClientCore(ClientOptions options, std::shared_ptr<LoopGroup> loops);
 
   const ClientOptions& options() const { return options_; }
@@ -39,6 +45,10 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   Result<std::shared_ptr<ClientConnection>> OpenConnection(const std::shared_ptr<Peer>& peer);
   void ForgetConnection(const std::shared_ptr<ClientConnection>& connection);
 
+  // A thread other than the loop holds this from taking a call out of its table until it has finished that call, so
+  // that Shutdown can wait for the callback.
+  ShutdownDelay DelayShutdown();
+
   void Shutdown();
 
  private:
@@ -46,6 +56,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   const std::shared_ptr<LoopGroup> loops_;
   const std::shared_ptr<ResolverPool> resolvers_;
   const std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
+  std::atomic<int> shutdown_delays_ = 0;
 
   std::mutex mutex_;  // Guards what follows.
   Status unusable_;
