@@ -68,6 +68,15 @@ TEST_F(MemoryBudgetTest, AHeldCallCountsUntilItDiscardsItsTransfer) {
   EXPECT_TRUE(Succeeded(proxy_->Echo(Text())));
 }
 
+TEST_F(MemoryBudgetTest, EmptySidecarsCountForTheirBookkeeping) {
+  Start();
+  const std::vector<Sidecar> empty(kMaxSidecars);
+  for (size_t held = 0; held < server_options_.max_request_memory_bytes; held += sizeof(Sidecar) * kMaxSidecars) {
+    std::ignore = proxy_->HoldAsync(Text(), {.sidecars = empty});
+  }
+  EXPECT_TRUE(IsSpent());
+}
+
 TEST_F(MemoryBudgetTest, ReservedRoomLetsItsMethodThrough) {
   service_options_.methods["Urgent"] = {.dispatch = Dispatch::kWorkers, .reserved_calls = 1, .reserved_bytes = 1000};
   service_->gate.Open();

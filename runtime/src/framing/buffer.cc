@@ -77,7 +77,13 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
 }
 
 Buffer::~Buffer() {
+  if (charged_ > 0) pool_->bytes_in_use_.fetch_sub(charged_, std::memory_order_relaxed);
   if (pool_ != nullptr) pool_->Return(std::move(block_));
+}
+
+void Buffer::Charge(size_t bytes) {
+  charged_ += bytes;
+  pool_->bytes_in_use_.fetch_add(bytes, std::memory_order_relaxed);
 }
 
 void Buffer::Swap(Buffer& other) noexcept {
@@ -85,6 +91,7 @@ void Buffer::Swap(Buffer& other) noexcept {
   std::swap(block_, other.block_);
   std::swap(data_, other.data_);
   std::swap(size_, other.size_);
+  std::swap(charged_, other.charged_);
 }
 
 }  // namespace krpc::internal

@@ -53,6 +53,9 @@ class Buffer {
   char* data() const { return data_; }
   size_t size() const { return size_; }
 
+  // Counts `bytes` more against the budget for as long as this buffer lives.
+  void Charge(size_t bytes);
+
  private:
   void Swap(Buffer& other) noexcept;
 
@@ -60,6 +63,7 @@ class Buffer {
   Block block_;
   char* data_ = nullptr;
   size_t size_ = 0;
+  size_t charged_ = 0;
 };
 
 }  // namespace krpc::internal

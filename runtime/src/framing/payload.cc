@@ -13,6 +13,7 @@ Payload::Payload(Buffer body, std::span<const uint32_t> sidecar_offsets)
     body_ = std::move(body);
     return;
   }
+  body.Charge(sidecar_offsets.size() * sizeof(Sidecar));  // An empty sidecar takes one byte on the wire.
   const auto owner = std::make_shared<const Buffer>(std::move(body));
   sidecars_.reserve(sidecar_offsets.size());
   for (size_t i = 0; i < sidecar_offsets.size(); ++i) {
