@@ -95,6 +95,10 @@ TEST_F(ExactlyOnceTest, AStoredResponseGoesOnlyToItsUserAndOnlyIfStillAuthorized
   EXPECT_EQ(TextOf(proxy_->Guarded(Text("pass"), {.request_id = &id})), "2");
 }
 
+TEST_F(ExactlyOnceTest, AHugeClientIdIsRefused) {
+  EXPECT_TRUE(Failed(Once({std::string(100'000, 'x')}), RpcErrorCode::kInvalidRequest, Execution::kNotRun));
+}
+
 TEST_F(ExactlyOnceTest, RacingAttemptsRunOnce) {
   service_options_.threads = 8;
   Start();
