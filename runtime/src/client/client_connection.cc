@@ -21,6 +21,13 @@ Status FeaturesUnchecked(const SentCall& /*sent*/) {
   return Status::NotSupported("the call requires features, and the server cannot check them");
 }
 
+// libev may use a descriptor after its watchers have stopped, so no other thread may close it, whichever lets go last.
+std::shared_ptr<const Socket> ShareClosingOn(std::shared_ptr<EventLoop> loop, Socket socket) {
+  return {new Socket(std::move(socket)), [loop = std::move(loop)](const Socket* unused) {
+            if (loop->IsCurrent() || !loop->Post([unused] { delete unused; })) delete unused;
+          }};
+}
+
 }  // namespace
 
 ClientConnection::ClientConnection(std::shared_ptr<Peer> peer)
@@ -43,7 +50,7 @@ void ClientConnection::Connect() {
 void ClientConnection::OnConnected(Result<Connector::Established> established) {
   connector_ = nullptr;
   if (!established.ok()) return Close(established.status());
-  const auto socket = std::make_shared<const Socket>(std::move(established->socket));
+  const std::shared_ptr<const Socket> socket = ShareClosingOn(loop(), std::move(established->socket));
 
   std::unique_lock lock(mutex_);
   if (closed_) return;
