@@ -101,7 +101,7 @@ TEST_F(CallingTest, AnswersInAnyOrderFindTheirCalls) {
   Start();
   std::vector<Call> calls;
   std::vector<CallHandle> handles;
-  for (int i = 0; i < 200; ++i) calls.push_back(proxy_->HoldAsync(Text(std::to_string(i))));
+  while (calls.size() < 200) calls.push_back(proxy_->HoldAsync(Text(std::to_string(calls.size()))));
   while (handles.size() < calls.size()) handles.push_back(service_->held.Pop());
   for (; !handles.empty(); handles.pop_back()) handles.back()->RespondSuccess();
   for (size_t i = 0; i < calls.size(); ++i) EXPECT_EQ(TextOf(calls[i].Get()), std::to_string(i));

@@ -60,14 +60,18 @@ TEST_F(ResolverTest, AddressesAreTriedInOrderUntilOneNegotiates) {
 
 TEST_F(ResolverTest, FailuresAreReportedAndNotRemembered) {
   const DeadPort dead;
-  resolver_->answers.Push(Status::NotFound("not in the directory"));
-  EXPECT_TRUE(Failed(proxy_->Echo(Text()), StatusCode::kNotFound, Execution::kNotRun, "not in the directory"));
-  resolver_->answers.Push(Addresses{});
-  EXPECT_TRUE(Failed(proxy_->Echo(Text()), StatusCode::kNetworkError, Execution::kNotRun, "db.invalid"));
-  resolver_->answers.Push(Addresses{dead.address()});
-  EXPECT_TRUE(Failed(proxy_->Echo(Text()), StatusCode::kNetworkError, Execution::kNotRun, dead.address().ToString()));
-  resolver_->answers.Push(Addresses{server_->address()});
-  EXPECT_TRUE(Succeeded(proxy_->Echo(Text())));
+  // The call comes first. One that finds its connection closed already opens another, and so asks again.
+  const auto call_with = [this](Result<Addresses> answer) {
+    Call call = proxy_->EchoAsync(Text());
+    resolver_->answers.Push(std::move(answer));
+    return call.Get();
+  };
+  EXPECT_TRUE(
+      Failed(call_with(Status::NotFound("not listed")), StatusCode::kNotFound, Execution::kNotRun, "not listed"));
+  EXPECT_TRUE(Failed(call_with(Addresses{}), StatusCode::kNetworkError, Execution::kNotRun, "db.invalid"));
+  EXPECT_TRUE(Failed(call_with(Addresses{dead.address()}), StatusCode::kNetworkError, Execution::kNotRun,
+                     dead.address().ToString()));
+  EXPECT_TRUE(Succeeded(call_with(Addresses{server_->address()})));
 }
 
 TEST_F(ResolverTest, AThrowFailsTheCall) {
