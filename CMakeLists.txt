@@ -4,6 +4,7 @@ project(krpc VERSION 0.1.0 DESCRIPTION "RPC for protobuf services, wire-compatib
 include(CMakeDependentOption)
 cmake_dependent_option(KRPC_BUILD_PLUGIN "Build protoc-gen-krpc" ON "NOT KRPC_HOST_PLUGIN" OFF)
 option(KRPC_BUILD_TOOLS "Build the command-line programs" ${PROJECT_IS_TOP_LEVEL})
+option(KRPC_BUILD_TESTING_LIBRARY "Build krpc::testing, for tests of programs that use KRPC" ${PROJECT_IS_TOP_LEVEL})
 option(KRPC_BUILD_EXAMPLES "Build the examples of the manual" OFF)
 option(KRPC_BUILD_TESTS "Build the tests, and the tools and examples that they run" OFF)
 option(KRPC_BUILD_BENCHMARKS "Build the benchmarks, which need gRPC and Thrift" OFF)
@@ -14,6 +15,7 @@ set(KRPC_SANITIZE "" CACHE STRING "Value of -fsanitize= for KRPC's own build, su
 if(KRPC_BUILD_TESTS)
   set(KRPC_BUILD_TOOLS ON)
   set(KRPC_BUILD_EXAMPLES ON)
+  set(KRPC_BUILD_TESTING_LIBRARY ON)
 endif()
 
 if(KRPC_BUILD_TESTS OR KRPC_BUILD_BENCHMARKS)

@@ -63,6 +63,9 @@ set_target_properties(krpc_runtime PROPERTIES
 set_target_properties(krpc_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 
 add_subdirectory(kudu_compat)
+if(KRPC_BUILD_TESTING_LIBRARY)
+  add_subdirectory(testing)
+endif()
 if(KRPC_BUILD_TOOLS)
   add_subdirectory(cli)
 endif()

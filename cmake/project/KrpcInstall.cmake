@@ -7,7 +7,12 @@ set(pkg_config_dir "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 get_target_property(KRPC_RUNTIME_TYPE krpc_runtime TYPE)
 
 # Libraries and programs.
-foreach(name IN ITEMS runtime kudu_headers kudu_compat kudu_pb_util)
+set(libraries runtime kudu_headers kudu_compat kudu_pb_util)
+if(TARGET krpc_testing)
+  list(APPEND libraries testing)
+  install(DIRECTORY runtime/testing/include/ TYPE INCLUDE)
+endif()
+foreach(name IN LISTS libraries)
   set_target_properties(krpc_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS krpc_${name} EXPORT krpc INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
   get_target_property(type krpc_${name} TYPE)

@@ -36,6 +36,17 @@ class PackageTest(ProjectTest):
         project.build()
         run(project.binary / "calculator")
 
+    def test_the_testing_example_of_the_manual(self):
+        project = self.new_project().write_lists(
+            f'krpc_add_library(stubs PROTOS "{CALCULATOR}/calculator.proto" IMPORT_DIRS "{CALCULATOR}")\n'
+            f'add_executable(example "{SOURCE_DIR}/docs/examples/testing.cc")\n'
+            "target_link_libraries(example PRIVATE stubs krpc::testing)",
+            "find_package(krpc REQUIRED COMPONENTS testing)",
+        )
+        project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
+        project.build()
+        run(project.binary / "example")
+
     def test_every_form_of_generation_with_make(self):
         project = self.new_project(SOURCE_DIR / "tests/cmake/consumer")
         project.configure(MAKE, CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)

@@ -39,3 +39,5 @@ if(NOT BUILD_SHARED_LIBS)
   target_include_directories(krpc_unit_test PRIVATE "${PROJECT_SOURCE_DIR}/runtime/src")
   target_include_directories(krpc_unit_test SYSTEM PRIVATE "$<TARGET_PROPERTY:krpc_runtime,KRPC_GENERATED_DIR>")
 endif()
+
+add_subdirectory(testing)

@@ -1,0 +1,63 @@
+#include "rule_book.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace krpc::testing::internal {
+namespace {
+
+bool IsOnSide(const std::string& node, const Nodes& side, const Nodes& other_side) {
+  return side.empty() ? !other_side.contains(node) : side.contains(node);
+}
+
+bool Picks(const Calls& calls, const Route& route, const Method& method) {
+  const auto fits = [](const std::string& wanted, const std::string& name) { return wanted.empty() || wanted == name; };
+  return fits(calls.from, route.caller) && fits(calls.to, route.server) && fits(calls.service, method.service) &&
+         fits(calls.method, method.name);
+}
+
+}  // namespace
+
+bool Link::Carries(const std::string& sender, const std::string& receiver) const {
+  return (IsOnSide(sender, from, to) && IsOnSide(receiver, to, from)) ||
+         (both_ways && IsOnSide(receiver, from, to) && IsOnSide(sender, to, from));
+}
+
+TimePoint Later(TimePoint start, Duration delay) {
+  return start + std::clamp(delay, Duration::zero(), kNoDeadline - std::max(start, TimePoint()));
+}
+
+std::shared_ptr<RuleState> RuleBook::Add(RuleState rule) {
+  rule.id = ++version_;
+  auto added = std::make_shared<RuleState>(std::move(rule));
+  if (added->calls.times != 0U) (added->target == Target::kLink ? link_rules_ : call_rules_)[added->id] = added;
+  return added;
+}
+
+void RuleBook::Remove(RuleState& rule) {
+  ++version_;
+  rule.removed = true;
+  (rule.target == Target::kLink ? link_rules_ : call_rules_).erase(rule.id);
+}
+
+void RuleBook::RemoveAll() {
+  removed_below_ = ++version_;
+  call_rules_.clear();
+  link_rules_.clear();
+}
+
+std::shared_ptr<const RuleState> RuleBook::Apply(Target target, const Route& route, const Method& method) {
+  for (const auto& [id, rule] : call_rules_) {
+    if (rule->target != target || !Picks(rule->calls, route, method)) continue;
+    if (rule->skipped < rule->calls.skip) {
+      ++rule->skipped;
+      continue;
+    }
+    std::shared_ptr<RuleState> applied = rule;
+    if (++applied->hits == applied->calls.times) call_rules_.erase(applied->id);
+    return applied;
+  }
+  return nullptr;
+}
+
+}  // namespace krpc::testing::internal

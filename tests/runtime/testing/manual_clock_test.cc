@@ -1,0 +1,29 @@
+#include "testing/network_fixture.h"
+
+namespace krpc::test {
+namespace {
+
+TEST(ManualClockTest, FiresATimerWhenItReachesIt) {
+  const auto clock = std::make_shared<krpc::testing::ManualClock>();
+  Gate fired;
+  IoThreads io({.threads = 1, .clock = clock});
+  io.RunAfter(1h, [&] { fired.Open(); });
+  clock->Advance(1h - Duration(1));
+  Settle(io);
+  EXPECT_FALSE(fired.is_open());
+  clock->Advance(Duration(1));
+  fired.Wait();
+}
+
+TEST(ManualClockTest, NeitherGoesBackNorOverflows) {
+  krpc::testing::ManualClock clock;
+  const TimePoint start = clock.Now();
+  clock.Advance(-1s);
+  EXPECT_EQ(clock.Now(), start);
+  clock.Advance(kNoTimeout);
+  clock.Advance(1s);
+  EXPECT_EQ(clock.Now(), kNoDeadline - Duration(1));
+}
+
+}  // namespace
+}  // namespace krpc::test

@@ -1,0 +1,23 @@
+#include "testing/network_fixture.h"
+
+#include <stdexcept>
+#include <utility>
+
+namespace krpc::test {
+
+Node::Node(Network& network, std::string name)
+    : network_(network),
+      name_(std::move(name)),
+      client_({.io_threads = network.io_threads(), .resolver = network.ResolverFor(name_)}) {
+  StartServer();
+}
+
+// Handlers run inline, so a reply proves that the requests which arrived before it have run.
+void Node::StartServer() {
+  server_ = std::make_unique<Server>(ServerOptions{.io_threads = network_.io_threads()});
+  server_->AddService(service_, {.dispatch = Dispatch::kInline});
+  const Status started = server_->Start(*network_.ListenAddress({name_, 1}));
+  if (!started.ok()) throw std::runtime_error(started.ToString());
+}
+
+}  // namespace krpc::test
