@@ -23,6 +23,7 @@ if(KRPC_BUILD_TESTS OR KRPC_BUILD_BENCHMARKS)
 endif()
 
 include(cmake/project/KrpcOwnTarget.cmake)
+include(cmake/project/KrpcOptionalParts.cmake)
 include(cmake/KrpcDependencies.cmake)
 include(cmake/KrpcFunctions.cmake)
 

@@ -5,6 +5,11 @@ macro(_krpc_list_dependencies)
   _krpc_dependency(PUBLIC Threads::Threads PACKAGE Threads DEBIAN libc6-dev PC_LIBS -pthread)
   _krpc_dependency(PRIVATE glog::glog PACKAGE glog DEBIAN libgoogle-glog-dev PC_MODULE libglog)
   _krpc_dependency(PRIVATE krpc::libev PACKAGE krpc_libev DEBIAN libev-dev PC_LIBS -lev)
+  _krpc_dependency(PRIVATE OpenSSL::SSL PACKAGE OpenSSL VERSION 3.0 DEBIAN libssl-dev PC_MODULE openssl)
+  if(KRPC_WITH_KERBEROS)
+    _krpc_dependency(PRIVATE krpc::kerberos PACKAGE krpc_kerberos DEBIAN "libsasl2-dev libkrb5-dev"
+                     PC_LIBS -lsasl2 -lgssapi_krb5)
+  endif()
 endmacro()
 
 # Finds each library, unless the project already has its target. Sets `error_var` to a message if any is missing, and:

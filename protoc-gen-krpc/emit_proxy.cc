@@ -19,8 +19,15 @@ struct CallForm {
   std::vector<std::string> arguments;
 };
 
+// The method's name, with the reason why a retry policy may repeat it, if there is one.
+std::string MethodRef(const Method& method) {
+  std::string name = Quoted(method.wire_name);
+  if (!method.track_result && !method.idempotent) return name;
+  return "{" + name + ", ::krpc::internal::Repeatable::" + (method.track_result ? "kTracked" : "kIdempotent") + "}";
+}
+
 std::array<CallForm, 4> CallForms(const Method& method) {
-  const std::string wire_name = Quoted(method.wire_name);
+  const std::string wire_name = MethodRef(method);
   const std::string of_response = "<" + method.response + ">";
   const std::string request = "const " + method.request + "& request";
   const std::string response = method.response + "* response";

@@ -18,6 +18,7 @@ struct Method {
   std::string authorizer;  // One of the service's `authorizers`, or empty.
   Comment comment;
   bool track_result = false;
+  bool idempotent = false;
   bool deprecated = false;
 };
 

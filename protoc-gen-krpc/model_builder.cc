@@ -132,6 +132,8 @@ class ModelBuilder {
     if (method.authorizer == kAllowAll) method.authorizer.clear();
     method.comment = CommentOf(descriptor);
     method.track_result = rpc_options_.TrackRpcResult(descriptor);
+    method.idempotent =
+        descriptor.options().idempotency_level() != google::protobuf::MethodOptions::IDEMPOTENCY_UNKNOWN;
     method.deprecated = descriptor.options().deprecated();
     return method;
   }

@@ -18,17 +18,28 @@ add_library(krpc_runtime
   src/net/descriptor.cc
   src/net/socket.cc
   src/net/socket_address.cc
+  src/net/subnets.cc
+  src/security/openssl.cc
+  src/security/redact.cc
+  src/security/signed_token.cc
+  src/security/tls_context.cc
+  src/security/tls_session.cc
   src/negotiation/client_negotiation.cc
-  src/negotiation/sasl_plain.cc
+  src/negotiation/negotiation.cc
+  src/negotiation/policy.cc
+  src/negotiation/sasl.cc
   src/negotiation/server_negotiation.cc
+  src/loop/blocking_pool.cc
   src/loop/event_loop.cc
   src/loop/io_threads.cc
   src/loop/loop_group.cc
   src/loop/task.cc
+  src/loop/timer.cc
   src/loop/watchers.cc
   src/connection/connection.cc
   src/connection/frame_sender.cc
   src/connection/handshake.cc
+  src/connection/stream.cc
   src/client/call_table.cc
   src/client/channel.cc
   src/client/client_connection.cc
@@ -37,19 +48,26 @@ add_library(krpc_runtime
   src/client/connector.cc
   src/client/outbound_call.cc
   src/client/peer.cc
-  src/client/resolver_pool.cc
+  src/client/retrying_call.cc
   src/client/rpc_controller.cc
   src/server/call_queue.cc
+  src/server/caller_watch.cc
   src/server/inbound_call.cc
   src/server/listener.cc
   src/server/result_tracker.cc
   src/server/rpc_context.cc
   src/server/server.cc
   src/server/server_connection.cc
+  src/server/server_connection_flow.cc
   src/server/server_core.cc
   src/server/server_shutdown.cc
   src/server/service_host.cc
   src/server/worker_pool.cc)
+if(KRPC_WITH_KERBEROS)
+  target_sources(krpc_runtime PRIVATE src/security/gss_credentials.cc src/security/kerberos.cc)
+else()
+  target_sources(krpc_runtime PRIVATE src/security/kerberos_absent.cc)
+endif()
 add_library(krpc::runtime ALIAS krpc_runtime)
 krpc_own_target(krpc_runtime)
 _krpc_target_messages(krpc_runtime PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}/proto" krpc/wire.proto)
@@ -65,6 +83,9 @@ set_target_properties(krpc_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_S
 add_subdirectory(kudu_compat)
 if(KRPC_BUILD_TESTING_LIBRARY)
   add_subdirectory(testing)
+endif()
+if(KRPC_BUILD_JWT)
+  add_subdirectory(jwt)
 endif()
 if(KRPC_BUILD_TOOLS)
   add_subdirectory(cli)

@@ -60,6 +60,7 @@ class RecordedServerTest : public RpcTest {
  protected:
   void Play(const std::string& capture) {
     client_options_.user = "alice";
+    client_options_.security.encryption = Requirement::kDisabled;  // A TLS handshake cannot be replayed.
     client_ = NewClient();
     probe_.emplace(*client_, peer_.address());
     playing_ = std::async(std::launch::async, PlayServer, std::cref(peer_), capture);
@@ -79,7 +80,7 @@ class RecordedServerTest : public RpcTest {
   Status Add(const CallOptions& options = kAsRecorded) { return probe_->Add(Addends(2, 3), options).status(); }
 
   // For the mistakes that a generated proxy cannot make.
-  Status CallByName(std::string_view service, std::string_view method, const google::protobuf::MessageLite& request,
+  Status CallByName(std::string_view service, const char* method, const google::protobuf::MessageLite& request,
                     const CallOptions& options = kAsRecorded) {
     return internal::Channel(*client_, peer_.address(), {}, service)
         .Call<probe::AddResponse>(method, request, options)
@@ -268,7 +269,7 @@ TEST_F(RecordedServerTest, ServerHasNoMechanism) {
 
 TEST_F(RecordedServerTest, ServerHasOnlyKerberos) {
   Play("53-auth-required-client-has-only-plain");
-  EXPECT_TRUE(Failed(Add(), StatusCode::kNotAuthorized, Execution::kNotRun, "PLAIN"));
+  EXPECT_TRUE(Failed(Add(), StatusCode::kNotAuthorized, Execution::kNotRun, "the server requires authentication"));
 }
 
 TEST_F(RecordedServerTest, MinimalServer) {

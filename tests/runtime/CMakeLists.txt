@@ -10,12 +10,15 @@ krpc_add_runtime_gtest(krpc_client_test
   calling_test.cc
   cancellation_test.cc
   deadline_test.cc
+  interceptor_test.cc
   io_threads_test.cc
   resolver_test.cc
+  retry_test.cc
   shared_reading_test.cc
   transport_test.cc)
 
 krpc_add_runtime_gtest(krpc_server_test
+  caller_status_test.cc
   coroutine_handler_test.cc
   dispatch_test.cc
   errors_test.cc
@@ -27,6 +30,15 @@ krpc_add_runtime_gtest(krpc_server_test
   shutdown_test.cc
   sidecar_test.cc)
 
+krpc_add_library(krpc_secrets_stubs PROTOS security/secrets.proto IMPORT_DIRS security)
+krpc_add_runtime_gtest(krpc_security_test
+  security/kerberos_test.cc
+  security/redact_test.cc
+  security/tls_test.cc
+  security/token_test.cc
+  security/workshop.cc)
+target_link_libraries(krpc_security_test PRIVATE krpc::jwt krpc_secrets_stubs)
+
 krpc_add_runtime_gtest(krpc_unit_test address_test.cc request_tracker_test.cc status_test.cc task_test.cc)
 
 # A shared runtime hides its internals.
@@ -36,8 +48,11 @@ if(NOT BUILD_SHARED_LIBS)
     internals/framing_test.cc
     internals/negotiation_test.cc
     internals/result_tracker_test.cc)
-  target_include_directories(krpc_unit_test PRIVATE "${PROJECT_SOURCE_DIR}/runtime/src")
-  target_include_directories(krpc_unit_test SYSTEM PRIVATE "$<TARGET_PROPERTY:krpc_runtime,KRPC_GENERATED_DIR>")
+  target_sources(krpc_security_test PRIVATE internals/kerberos_negotiation_test.cc)
+  foreach(name IN ITEMS krpc_unit_test krpc_security_test)
+    target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/runtime/src")
+    target_include_directories(${name} SYSTEM PRIVATE "$<TARGET_PROPERTY:krpc_runtime,KRPC_GENERATED_DIR>")
+  endforeach()
 endif()
 
 add_subdirectory(testing)

@@ -35,7 +35,7 @@ TEST_F(LimitsTest, AnOversizedFrameFailsItsCallOnTheSideThatWouldSendIt) {
 class MemoryBudgetTest : public RpcTest {
  protected:
   MemoryBudgetTest() {
-    server_options_.max_request_memory_bytes = 1 << 20;
+    server_options_.max_memory_bytes = 1 << 20;
     service_options_.dispatch = Dispatch::kInline;
   }
 
@@ -71,7 +71,7 @@ TEST_F(MemoryBudgetTest, AHeldCallCountsUntilItDiscardsItsTransfer) {
 TEST_F(MemoryBudgetTest, EmptySidecarsCountForTheirBookkeeping) {
   Start();
   const std::vector<Sidecar> empty(kMaxSidecars);
-  for (size_t held = 0; held < server_options_.max_request_memory_bytes; held += sizeof(Sidecar) * kMaxSidecars) {
+  for (size_t held = 0; held < server_options_.max_memory_bytes; held += sizeof(Sidecar) * kMaxSidecars) {
     std::ignore = proxy_->HoldAsync(Text(), {.sidecars = empty});
   }
   EXPECT_TRUE(IsSpent());

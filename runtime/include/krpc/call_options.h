@@ -2,6 +2,7 @@
 
 #include <krpc/clock.h>
 #include <krpc/fwd.h>
+#include <krpc/metadata.h>
 #include <krpc/sidecar.h>
 
 #include <cstdint>
@@ -34,6 +35,9 @@ struct CallOptions {
 
   // For methods with `track_rpc_result`; see RequestTracker.
   const RequestId* request_id = nullptr;
+
+  // The handler finds it in RpcContext::metadata.
+  std::span<const MetadataEntry> metadata{};
 
   // A stop request cancels the call. Many calls may share a token.
   const std::stop_token* stop_token = nullptr;

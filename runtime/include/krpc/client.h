@@ -2,12 +2,15 @@
 
 #include <krpc/clock.h>
 #include <krpc/export.h>
+#include <krpc/interceptor.h>
 #include <krpc/io_threads.h>
 #include <krpc/resolver.h>
+#include <krpc/security.h>
 
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace krpc {
 namespace internal {
@@ -16,8 +19,10 @@ class ClientCore;
 }  // namespace internal
 
 struct ClientOptions {
-  // The name given to servers, which take it on trust. Empty means the name of the process's user.
+  // The name given to a server that takes it on trust. Empty means the name of the process's user.
   std::string user{};
+
+  ClientSecurity security{};
 
   // Null means a set of the client's own, with default options.
   std::shared_ptr<IoThreads> io_threads{};
@@ -37,6 +42,9 @@ struct ClientOptions {
 
   // After this long in silence the kernel probes the peer, and closes the connection if it is gone. 0 turns it off.
   std::chrono::seconds tcp_keepalive{60};
+
+  // Run in order.
+  std::vector<ClientInterceptor> interceptors{};
 };
 
 // Holds the connections that proxies share: one to each address on each plane, opened when a call needs it and again
@@ -50,6 +58,9 @@ class KRPC_EXPORT Client {
 
   // Shuts down.
   ~Client();
+
+  // Reads the files of `security.tls` again, for new connections. After a failure, the old ones stay in use.
+  Status ReloadCertificates();
 
   // Closes the connections. Calls in flight and all later ones fail with Aborted. Unless it is called on an I/O thread,
   // it returns after the callbacks of those in flight have run or been given to their executors.

@@ -13,7 +13,7 @@
 namespace krpc {
 namespace internal {
 class LoopGroup;
-struct TimerState;
+class TimerState;
 }  // namespace internal
 
 struct IoOptions {
@@ -33,7 +33,7 @@ class KRPC_EXPORT Timer {
   bool Cancel() const;
 
  private:
-  friend class IoThreads;
+  friend class internal::TimerState;
   explicit Timer(std::weak_ptr<internal::TimerState> state) : state_(std::move(state)) {}
 
   std::weak_ptr<internal::TimerState> state_;

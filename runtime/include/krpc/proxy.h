@@ -7,9 +7,11 @@
 #include <krpc/fwd.h>
 #include <krpc/pending_call.h>
 #include <krpc/result.h>
+#include <krpc/retry_policy.h>
 #include <krpc/rpc_controller.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,11 +21,28 @@ namespace krpc {
 struct ProxyOptions {
   // Proxies on different planes use different connections, so that small urgent calls need not wait behind bulk data.
   std::string plane{};
+
+  // The host name that the server's certificate and Kerberos principal must have. Empty means the address's host, or
+  // "localhost" for a Unix socket.
+  std::string server_name{};
+
+  // Without one, no call is ever sent twice.
+  std::optional<RetryPolicy> retry{};
 };
 
 namespace internal {
 
 class Peer;
+
+// Why a call that may have run can be sent again.
+enum class Repeatable { kNo, kIdempotent, kTracked };
+
+struct MethodRef {
+  MethodRef(const char* wire_name, Repeatable why = Repeatable::kNo) : name(wire_name), repeatable(why) {}
+
+  std::string_view name;
+  Repeatable repeatable;
+};
 
 // Carries a generated proxy's calls to one service at one address.
 class KRPC_EXPORT Channel {
@@ -34,27 +53,32 @@ class KRPC_EXPORT Channel {
   Channel(Client& client, const Address& address, const ProxyOptions& options, std::string_view service);
 
   template <typename Response>
-  Result<Response> Call(std::string_view method, const Message& request, const CallOptions& options) const {
+  Result<Response> Call(MethodRef method, const Message& request, const CallOptions& options) const {
     return CallAndWait(method, request, options).ReadResult<Response>();
   }
 
   template <typename Response>
-  PendingCall<Response> CallAsync(std::string_view method, const Message& request, const CallOptions& options) const {
+  PendingCall<Response> CallAsync(MethodRef method, const Message& request, const CallOptions& options) const {
     return PendingCall<Response>(Start(method, request, options));
   }
 
-  Status Call(std::string_view method, const Message& request, Message* response, RpcController* controller) const;
-  void CallAsync(std::string_view method, const Message& request, Message* response, RpcController* controller,
+  Status Call(MethodRef method, const Message& request, Message* response, RpcController* controller) const;
+  void CallAsync(MethodRef method, const Message& request, Message* response, RpcController* controller,
                  ResponseCallback callback) const;
 
  private:
-  UntypedCall CallAndWait(std::string_view method, const Message& request, const CallOptions& options) const;
-  UntypedCall Start(std::string_view method, const Message& request, const CallOptions& options) const;
-  std::shared_ptr<OutboundCall> StartControlled(std::string_view method, const Message& request,
-                                                RpcController* controller, bool blocking) const;
+  UntypedCall CallAndWait(MethodRef method, const Message& request, const CallOptions& options) const;
+  UntypedCall Start(MethodRef method, const Message& request, const CallOptions& options) const;
+  std::shared_ptr<OutboundCall> StartControlled(MethodRef method, const Message& request, RpcController* controller,
+                                                bool blocking) const;
+  void Launch(const std::shared_ptr<OutboundCall>& call, MethodRef method, const Message& request,
+              const CallOptions& options) const;
+  Status Dispatch(const std::shared_ptr<OutboundCall>& call, MethodRef method, const Message& request,
+                  const CallOptions& options) const;
 
   std::shared_ptr<Peer> peer_;
   std::string_view service_;
+  std::optional<RetryPolicy> retry_;
 };
 
 }  // namespace internal

@@ -10,7 +10,7 @@ namespace krpc {
 class RemoteUser {
  public:
   // Spelled as in Kudu. UNAUTHENTICATED means that the caller's name was taken on trust.
-  enum Method { UNAUTHENTICATED, KERBEROS, AUTHN_TOKEN, CLIENT_CERT };
+  enum Method { UNAUTHENTICATED, KERBEROS, AUTHN_TOKEN, CLIENT_CERT };  // AUTHN_TOKEN covers JWTs.
 
   RemoteUser() = default;
   explicit RemoteUser(std::string username, Method method = UNAUTHENTICATED, std::optional<std::string> principal = {})

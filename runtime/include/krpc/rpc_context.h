@@ -3,6 +3,7 @@
 #include <krpc/address.h>
 #include <krpc/clock.h>
 #include <krpc/export.h>
+#include <krpc/metadata.h>
 #include <krpc/remote_error.h>
 #include <krpc/remote_user.h>
 #include <krpc/request_id.h>
@@ -12,9 +13,11 @@
 
 #include <cstddef>
 #include <functional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace krpc {
 namespace internal {
@@ -71,7 +74,20 @@ class KRPC_EXPORT RpcContext {
   TimePoint GetClientDeadline() const;
   TimePoint GetTimeReceived() const;
 
+  // OK while the caller is waiting. Then Aborted if it cancelled, which only KRPC's own clients say, TimedOut once its
+  // deadline has passed, or NetworkError if its connection has closed. The call must be answered all the same.
+  // Any thread may call this and the next.
+  Status caller_status() const;
+
+  // Stops when caller_status() stops being OK, and runs its callbacks on an I/O thread. Pass it to the calls that this
+  // one makes, and they are cancelled with it.
+  const std::stop_token& stop_token() const;
+
+  const std::vector<MetadataEntry>& metadata() const;
+
   const RemoteUser& remote_user() const;
+  // Whether the call was encrypted on its way.
+  bool is_confidential() const;
   const Address& remote_address() const;
   const Address& local_address() const;
 

@@ -3,6 +3,7 @@
 #include <krpc/clock.h>
 #include <krpc/export.h>
 #include <krpc/fwd.h>
+#include <krpc/metadata.h>
 #include <krpc/remote_error.h>
 #include <krpc/request_id.h>
 #include <krpc/result.h>
@@ -46,6 +47,9 @@ class KRPC_EXPORT RpcController {
   // The call is refused unless Service::SupportsFeature accepts `feature`.
   void RequireServerFeature(uint32_t feature) { required_features_.push_back(feature); }
 
+  // The handler finds it in RpcContext::metadata.
+  void AddMetadata(MetadataEntry entry) { metadata_.push_back(std::move(entry)); }
+
   // Sends `sidecar` with the next call, and sets `index` to the number by which the handler gets it.
   Status AddOutboundSidecar(Sidecar sidecar, int* index = nullptr);
 
@@ -76,6 +80,7 @@ class KRPC_EXPORT RpcController {
   Executor* executor_ = nullptr;
   std::optional<RequestId> request_id_;
   std::vector<uint32_t> required_features_;
+  std::vector<MetadataEntry> metadata_;
   std::vector<Sidecar> sidecars_;
 
   mutable std::mutex mutex_;  // Guards what follows.

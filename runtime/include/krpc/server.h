@@ -3,7 +3,9 @@
 #include <krpc/address.h>
 #include <krpc/clock.h>
 #include <krpc/export.h>
+#include <krpc/interceptor.h>
 #include <krpc/io_threads.h>
+#include <krpc/security.h>
 #include <krpc/service.h>
 #include <krpc/status.h>
 
@@ -73,15 +75,21 @@ struct ResultTrackerOptions {
 };
 
 struct ServerOptions {
+  ServerSecurity security{};
+
   // Null means a set of the server's own, with default options.
   std::shared_ptr<IoThreads> io_threads{};
 
   // A larger request closes its connection, and a larger response is sent as an error. At most 2^31-1.
   size_t max_frame_bytes = size_t{50} << 20;
 
-  // The budget for requests in memory: arriving, queued, held, or kept as sidecars. While it is spent, calls get
-  // kServerTooBusy, except those that fit a method's reserved room.
-  size_t max_request_memory_bytes = size_t{1} << 30;
+  // One budget for unsent answers and for requests: arriving, queued, held, or kept as sidecars. While it is spent,
+  // calls get kServerTooBusy, except those that fit a method's reserved room. Its last eighth is for small calls on
+  // connections that have little else in memory.
+  size_t max_memory_bytes = size_t{1} << 30;
+
+  // The same for the requests of one connection, which also never get more than half of the above.
+  size_t max_memory_bytes_per_connection = size_t{128} << 20;
 
   // While a caller leaves more than this unread, its connection is not read and its queued calls wait.
   size_t max_unsent_bytes_per_connection = size_t{8} << 20;
@@ -95,10 +103,16 @@ struct ServerOptions {
   // A connection that has not finished negotiating by then is closed.
   Duration handshake_timeout = std::chrono::seconds(3);
 
+  // A connection is closed if, for this long, it sends no more of a frame that it began, or reads none of its answers.
+  Duration stall_timeout = std::chrono::seconds(60);
+
   // After this long in silence the kernel probes the peer, and closes the connection if it is gone. 0 turns it off.
   std::chrono::seconds tcp_keepalive{60};
 
   ResultTrackerOptions result_tracker{};
+
+  // Run in order.
+  std::vector<ServerInterceptor> interceptors{};
 };
 
 // Serves services on one or more addresses. Any thread may call any method.
@@ -126,6 +140,9 @@ class KRPC_EXPORT Server {
   std::vector<Address> addresses() const;
   Address address() const;
   uint16_t port() const;
+
+  // Reads the files of `security.tls` again, for new connections. After a failure, the old ones stay in use.
+  Status ReloadCertificates();
 
   // Drains: stops listening, refuses new calls with kServerShuttingDown, and lets accepted calls be answered. At the
   // deadline it refuses those still queued and closes the connections. True if every call was answered in time.

@@ -4,34 +4,35 @@
 #include <tuple>
 #include <utility>
 
+#include "base/interceptors.h"
 #include "client/peer.h"
+#include "client/retrying_call.h"
 
 namespace krpc::internal {
 
 Channel::Channel(Client& client, const Address& address, const ProxyOptions& options, std::string_view service)
-    : peer_(client.core_->GetPeer(address, options.plane)), service_(service) {}
+    : peer_(client.core_->GetPeer(address, options)), service_(service), retry_(options.retry) {}
 
-UntypedCall Channel::CallAndWait(std::string_view method, const Message& request, const CallOptions& options) const {
-  auto call = std::make_shared<OutboundCall>(peer_, method, options, /*blocking=*/true);
-  peer_->Send(call, service_, request, options);
+UntypedCall Channel::CallAndWait(MethodRef method, const Message& request, const CallOptions& options) const {
+  auto call = std::make_shared<OutboundCall>(peer_, method.name, options, /*blocking=*/true);
+  Launch(call, method, request, options);
   call->Wait();
   return UntypedCall(std::move(call));
 }
 
-UntypedCall Channel::Start(std::string_view method, const Message& request, const CallOptions& options) const {
-  auto call = std::make_shared<OutboundCall>(peer_, method, options, /*blocking=*/false);
-  peer_->Send(call, service_, request, options);
+UntypedCall Channel::Start(MethodRef method, const Message& request, const CallOptions& options) const {
+  auto call = std::make_shared<OutboundCall>(peer_, method.name, options, /*blocking=*/false);
+  Launch(call, method, request, options);
   return UntypedCall(std::move(call));
 }
 
-Status Channel::Call(std::string_view method, const Message& request, Message* response,
-                     RpcController* controller) const {
+Status Channel::Call(MethodRef method, const Message& request, Message* response, RpcController* controller) const {
   const std::shared_ptr<OutboundCall> call = StartControlled(method, request, controller, /*blocking=*/true);
   call->Wait();
   return call->ReadResponse(response);
 }
 
-void Channel::CallAsync(std::string_view method, const Message& request, Message* response, RpcController* controller,
+void Channel::CallAsync(MethodRef method, const Message& request, Message* response, RpcController* controller,
                         ResponseCallback callback) const {
   const std::shared_ptr<OutboundCall> call = StartControlled(method, request, controller, /*blocking=*/false);
   const std::function<void()> returned = call->OnCompletion([call, response, callback = std::move(callback)] {
@@ -41,7 +42,7 @@ void Channel::CallAsync(std::string_view method, const Message& request, Message
   if (returned) returned();
 }
 
-std::shared_ptr<OutboundCall> Channel::StartControlled(std::string_view method, const Message& request,
+std::shared_ptr<OutboundCall> Channel::StartControlled(MethodRef method, const Message& request,
                                                        RpcController* controller, bool blocking) const {
   const std::vector<Sidecar> sidecars = std::exchange(controller->sidecars_, {});
   const CallOptions options{.timeout = controller->timeout_,
@@ -49,8 +50,9 @@ std::shared_ptr<OutboundCall> Channel::StartControlled(std::string_view method, 
                             .sidecars = sidecars,
                             .required_features = controller->required_features_,
                             .request_id = controller->request_id_ ? &*controller->request_id_ : nullptr,
+                            .metadata = controller->metadata_,
                             .executor = controller->executor_};
-  auto call = std::make_shared<OutboundCall>(peer_, method, options, blocking);
+  auto call = std::make_shared<OutboundCall>(peer_, method.name, options, blocking);
 
   std::unique_lock lock(controller->mutex_);
   const std::shared_ptr<OutboundCall> previous = std::exchange(controller->call_, call);
@@ -61,9 +63,37 @@ std::shared_ptr<OutboundCall> Channel::StartControlled(std::string_view method, 
     // The other call's callback will read this status too, and that call may have run.
     call->Fail(Status::IllegalState("the controller is in use by another call"), Execution::kMayHaveRun);
   } else {
-    peer_->Send(call, service_, request, options);
+    Launch(call, method, request, options);
   }
   return call;
+}
+
+void Channel::Launch(const std::shared_ptr<OutboundCall>& call, MethodRef method, const Message& request,
+                     const CallOptions& options) const {
+  Status status;
+  if (const std::vector<ClientInterceptor>& interceptors = peer_->client().options().interceptors;
+      interceptors.empty()) {
+    status = Dispatch(call, method, request, options);
+  } else {
+    OutgoingCall view{
+        service_, method.name, peer_->address(), request, {options.metadata.begin(), options.metadata.end()}};
+    status = RunInterceptors(interceptors, view);
+    call->SetObservers(std::move(view.observers));
+    CallOptions intercepted = options;
+    intercepted.metadata = view.metadata;
+    if (status.ok()) status = Dispatch(call, method, request, intercepted);
+  }
+  if (!status.ok()) call->Fail(status, Execution::kNotRun);
+}
+
+Status Channel::Dispatch(const std::shared_ptr<OutboundCall>& call, MethodRef method, const Message& request,
+                         const CallOptions& options) const {
+  if (call->blocking() && EventLoop::OnAnyLoop()) {
+    return Status::IllegalState("a blocking call was made on an I/O thread; use the Async form");
+  }
+  if (options.stop_token != nullptr) call->CancelOn(*options.stop_token);
+  if (retry_) return RetryingCall::Start(call, *retry_, service_, method.repeatable, request, options);
+  return peer_->Send(call, service_, request, options);
 }
 
 }  // namespace krpc::internal

@@ -21,17 +21,10 @@ Status FeaturesUnchecked(const SentCall& /*sent*/) {
   return Status::NotSupported("the call requires features, and the server cannot check them");
 }
 
-// libev may use a descriptor after its watchers have stopped, so no other thread may close it, whichever lets go last.
-std::shared_ptr<const Socket> ShareClosingOn(std::shared_ptr<EventLoop> loop, Socket socket) {
-  return {new Socket(std::move(socket)), [loop = std::move(loop)](const Socket* unused) {
-            if (loop->IsCurrent() || !loop->Post([unused] { delete unused; })) delete unused;
-          }};
-}
-
 }  // namespace
 
 ClientConnection::ClientConnection(std::shared_ptr<Peer> peer)
-    : Connection(peer->loop()),
+    : Connection(peer->loop(), nullptr),
       peer_(std::move(peer)),
       frames_(peer_->client().options().max_frame_bytes, peer_->client().buffers()),
       deadline_timer_(*loop()),
@@ -40,27 +33,26 @@ ClientConnection::ClientConnection(std::shared_ptr<Peer> peer)
 void ClientConnection::Connect() {
   Post([this] {
     if (closed_) return;
-    const auto connector = std::make_shared<Connector>(
-        peer_->client(), loop(), [this](Result<Connector::Established> outcome) { OnConnected(std::move(outcome)); });
-    connector_ = connector;
-    connector->Start(peer_->address());
+    connector_.emplace(*peer_, [this](Result<Connector::Established> outcome) { OnConnected(std::move(outcome)); })
+        .Start();
   });
 }
 
 void ClientConnection::OnConnected(Result<Connector::Established> established) {
-  connector_ = nullptr;
+  connector_.reset();
   if (!established.ok()) return Close(established.status());
-  const std::shared_ptr<const Socket> socket = ShareClosingOn(loop(), std::move(established->socket));
 
   std::unique_lock lock(mutex_);
   if (closed_) return;
-  open_socket_ = socket;
-  server_checks_features_ = established->server_checks_features;
+  open_stream_ = established->stream;
+  server_features_ = established->server_features;
+  if (!server_features_.takes_metadata) sender().DropMetadata();
   std::vector<SentCall> unsendable;
-  if (!server_checks_features_) unsendable = calls_.TakeIf([](const SentCall& sent) { return sent.requires_features; });
+  if (!server_features_.checks_required_features)
+    unsendable = calls_.TakeIf([](const SentCall& sent) { return sent.requires_features; });
   GiveUp(lock, unsendable, &FeaturesUnchecked);
 
-  Attach(socket);
+  Attach(established->stream);
   StartWatchingReads();
   Flush();
   std::vector<Response> responses;
@@ -73,22 +65,22 @@ void ClientConnection::Close(const Status& reason) {
   std::unique_lock lock(mutex_);
   const bool first = !closed_.exchange(true);
   if (first) close_reason_ = reason;
-  const std::shared_ptr<const Socket> socket = std::move(open_socket_);
+  const std::shared_ptr<const Stream> stream = std::move(open_stream_);
   const std::vector<SentCall> calls = calls_.TakeIf([](const SentCall& /*sent*/) { return true; });
   reading_call_ = nullptr;
   lock.unlock();
 
-  if (socket != nullptr) socket->ShutDown();  // Which also wakes a caller that is reading.
+  if (stream != nullptr) stream->socket().ShutDown();  // Which also wakes a caller that is reading.
   sender().Close();
   for (const SentCall& sent : calls) {
-    sent.call->Fail(reason, sender().WasSent(sent.ticket) ? Execution::kMayHaveRun : Execution::kNotRun);
+    sent.call->Fail(reason, sender().WasSent(sent.ticket) ? reason.execution() : Execution::kNotRun);
   }
   // Even if this was not the first, so that a client which closes all its connections can then stop their loops.
   Post([this] { TearDown(); });
 }
 
 void ClientConnection::TearDown() {
-  connector_ = nullptr;
+  connector_.reset();
   deadline_timer_.Cancel();
   reclaim_timer_.Cancel();
   Detach();
@@ -100,7 +92,7 @@ Status ClientConnection::Start(int32_t call_id, TimePoint deadline, SentCall sen
   const bool is_large = frame.size >= kLargeFrameBytes;
   std::unique_lock lock(mutex_);
   // If the server went while the connection was idle, find out now, while the call can still go on a new one.
-  if (calls_.empty() && open_socket_ != nullptr && open_socket_->PeerHasClosed()) {
+  if (calls_.empty() && open_stream_ != nullptr && open_stream_->socket().PeerHasClosed()) {
     lock.unlock();
     Close(Status::NetworkError("the peer closed the connection"));
     lock.lock();
@@ -109,6 +101,7 @@ Status ClientConnection::Start(int32_t call_id, TimePoint deadline, SentCall sen
   if (!call.Attach(Self(), call_id)) return Cancelled(sent);
 
   const bool is_alone = calls_.empty();
+  if (!server_features_.takes_metadata) frame.DropMetadata();
   sent.ticket = sender().Enqueue(std::move(frame));
   calls_.Add(call_id, deadline, std::move(sent));
   if (deadline < deadline_timer_at_) {
@@ -144,7 +137,7 @@ Status ClientConnection::AdmitLocked(int32_t call_id, const SentCall& sent) cons
     return Status::ServiceUnavailable("the connection has " + std::to_string(unsent) +
                                       " bytes unsent (ClientOptions::max_unsent_bytes_per_connection)");
   }
-  if (sent.requires_features && !server_checks_features_) return FeaturesUnchecked(sent);
+  if (sent.requires_features && !server_features_.checks_required_features) return FeaturesUnchecked(sent);
   if (calls_.Find(call_id) != nullptr) return Status::AlreadyPresent("the call's id is still in use");
   return {};
 }
@@ -153,7 +146,11 @@ void ClientConnection::Cancel(int32_t call_id, const OutboundCall& call) {
   const auto delay = peer_->client().DelayShutdown();
   std::unique_lock lock(mutex_);
   if (calls_.Find(call_id) != &call) return;
-  if (const std::optional<SentCall> sent = calls_.Take(call_id)) GiveUp(lock, {*sent}, &Cancelled);
+  const bool tell_server = open_stream_ != nullptr && server_features_.takes_cancels;
+  if (GiveUp(lock, {*calls_.Take(call_id)}, &Cancelled) && tell_server) {
+    sender().Enqueue(*EncodeFrame(RequestFields{.call_id = call_id, .cancel = true}, MessageRef("")));
+    FlushSoon();
+  }
 }
 
 // The timer moves only for a call that is due before it. So a steady stream of calls sets it once in each timeout.
@@ -171,7 +168,7 @@ void ClientConnection::OnDeadline() {
   SetDeadlineTimer();
 }
 
-void ClientConnection::GiveUp(std::unique_lock<std::mutex>& lock, const std::vector<SentCall>& calls,
+bool ClientConnection::GiveUp(std::unique_lock<std::mutex>& lock, const std::vector<SentCall>& calls,
                               Status (*reason)(const SentCall&)) {
   for (const SentCall& sent : calls) {
     if (reading_call_ != sent.call.get()) continue;
@@ -179,10 +176,13 @@ void ClientConnection::GiveUp(std::unique_lock<std::mutex>& lock, const std::vec
     reader_doorbell_->Ring();
   }
   lock.unlock();
+  bool any_sent = false;
   for (const SentCall& sent : calls) {
     const bool never_sent = sender().Withdraw(sent.ticket);
+    any_sent |= !never_sent;
     sent.call->Fail(reason(sent), never_sent ? Execution::kNotRun : Execution::kMayHaveRun);
   }
+  return any_sent;
 }
 
 }  // namespace krpc::internal

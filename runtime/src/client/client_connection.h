@@ -22,7 +22,7 @@ class ClientConnection final : public Connection {
 
   void Connect();
 
-  // Fails every call with `reason`.
+  // Fails every call with `reason`. If that says kNotRun, it holds even for the calls that were sent.
   void Close(const Status& reason);
   bool closed() const { return closed_; }
 
@@ -57,13 +57,13 @@ class ClientConnection final : public Connection {
   // Deadlines and cancellation.
   void SetDeadlineTimer();
   void OnDeadline();
-  // Ends calls that were just taken from the table, and releases the lock.
-  void GiveUp(std::unique_lock<std::mutex>& lock, const std::vector<SentCall>& calls,
+  // Ends calls that were just taken from the table, and releases the lock. True if any of them may have run.
+  bool GiveUp(std::unique_lock<std::mutex>& lock, const std::vector<SentCall>& calls,
               Status (*reason)(const SentCall&));
 
   // Reading, by whoever is the reader.
   void OnReadable() override;
-  Status Receive(const Socket& socket, std::span<char> scratch, std::vector<Response>& responses);
+  Status Receive(const Stream& stream, std::span<char> scratch, std::vector<Response>& responses);
   Status Parse(std::string_view input, std::vector<Response>& responses);
   void Deliver(std::vector<Response>& responses, const Status& read_status);
 
@@ -78,17 +78,18 @@ class ClientConnection final : public Connection {
 
   // The reader's.
   FrameReader<wire::ResponseHeader> frames_;
+  bool answered_any_ = false;
 
   // On the loop.
-  std::shared_ptr<Connector> connector_;
+  std::optional<Connector> connector_;
   LoopTimer deadline_timer_;
   LoopTimer reclaim_timer_;
 
   std::mutex mutex_;  // Guards what follows. The atomics change under it, and are read without it.
   std::atomic<bool> closed_ = false;
   Status close_reason_;
-  std::shared_ptr<const Socket> open_socket_;  // Null before negotiation has ended, and after Close.
-  bool server_checks_features_ = true;         // Until known otherwise.
+  std::shared_ptr<const Stream> open_stream_;  // Null before negotiation has ended, and after Close.
+  ServerFeatures server_features_;             // All of them, until known otherwise.
   CallTable calls_;
   TimePoint deadline_timer_at_ = kNoDeadline;
   Reader reader_ = Reader::kLoop;

@@ -20,7 +20,7 @@ constexpr size_t kReadBytesOnCaller = size_t{16} << 10;
 void ClientConnection::OnReadable() {
   std::array<char, kReadBytesPerTurn> scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   std::vector<Response> responses;
-  const Status status = Receive(*socket(), scratch, responses);
+  const Status status = Receive(*stream(), scratch, responses);
   if (status.ok() && std::ranges::any_of(responses, [](const Response& it) { return it.sent.call->blocking(); })) {
     LendIfOnlyCallersWait();
   }
@@ -32,11 +32,11 @@ void ClientConnection::ReadOnThisThread(const OutboundCall& call) {
   std::vector<Response> responses;
   Status status;
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<const Socket> socket = open_socket_;
+  const std::shared_ptr<const Stream> stream = open_stream_;
   lock.unlock();
   while (status.ok() && reading_call_ == &call) {
     Deliver(responses, status);
-    if (socket->WaitReadable(*reader_doorbell_)) status = Receive(*socket, scratch, responses);
+    if (stream->socket().WaitReadable(*reader_doorbell_)) status = Receive(*stream, scratch, responses);
   }
   // Before the last responses are delivered, so that their callers' next calls find the socket free.
   if (status.ok()) {
@@ -46,9 +46,8 @@ void ClientConnection::ReadOnThisThread(const OutboundCall& call) {
   Deliver(responses, status);
 }
 
-Status ClientConnection::Receive(const Socket& socket, std::span<char> scratch, std::vector<Response>& responses) {
-  const Result<std::string_view> input = ReadInto(socket, frames_, scratch);
-  return input.ok() ? Parse(*input, responses) : input.status();
+Status ClientConnection::Receive(const Stream& stream, std::span<char> scratch, std::vector<Response>& responses) {
+  return stream.Receive(frames_, scratch, [&](std::string_view input) { return Parse(input, responses); });
 }
 
 Status ClientConnection::Parse(std::string_view input, std::vector<Response>& responses) {
@@ -57,6 +56,11 @@ Status ClientConnection::Parse(std::string_view input, std::vector<Response>& re
     if (!event.ok()) return Status::NetworkError("the server sent a bad frame: " + event.status().message());
     if (*event != FrameEvent::kFrame) return {};
     Payload payload = frames_.TakePayload();
+    // A client's certificate is judged after the client has finished negotiating.
+    if (frames_.header().call_id() == kNegotiationCallId && frames_.header().is_error() && !answered_any_) {
+      return StatusOfRefusal(payload.message());
+    }
+    answered_any_ = true;
     const std::lock_guard lock(mutex_);
     std::optional<SentCall> sent = calls_.Take(frames_.header().call_id());
     if (!sent) continue;  // It timed out or was cancelled.

@@ -7,7 +7,6 @@
 
 #include "client/client_connection.h"
 #include "client/peer.h"
-#include "negotiation/sasl_plain.h"
 
 namespace krpc {
 namespace internal {
@@ -21,6 +20,11 @@ std::string NameOfProcessUser() {
   return found != nullptr ? found->pw_name : std::to_string(geteuid());
 }
 
+std::string ServerName(const Address& address, const ProxyOptions& options) {
+  if (!options.server_name.empty()) return options.server_name;
+  return address.is_unix() ? "localhost" : address.host().substr(0, address.host().find('%'));
+}
+
 ClientOptions WithDefaults(ClientOptions options) {
   if (options.user.empty()) options.user = NameOfProcessUser();
   if (options.resolver == nullptr) options.resolver = std::make_shared<Resolver>();
@@ -28,14 +32,13 @@ ClientOptions WithDefaults(ClientOptions options) {
   return options;
 }
 
-Status Check(const ClientOptions& options) {
-  KRPC_RETURN_IF_ERROR(CheckUserName(options.user));
+Result<std::shared_ptr<const ClientPolicy>> CheckAndLoad(const ClientOptions& options) {
   KRPC_RETURN_IF_ERROR(CheckFrameLimit(options.max_frame_bytes));
   if (options.connect_timeout <= Duration::zero()) return Status::InvalidArgument("connect_timeout must be positive");
   if (options.max_calls_per_connection == 0 || options.max_unsent_bytes_per_connection == 0) {
     return Status::InvalidArgument("max_calls_per_connection and max_unsent_bytes_per_connection must be positive");
   }
-  return {};
+  return ClientPolicy::Load(options.user, options.security);
 }
 
 }  // namespace
@@ -43,11 +46,12 @@ Status Check(const ClientOptions& options) {
 ClientCore::ClientCore(ClientOptions options, std::shared_ptr<LoopGroup> loops)
     : options_(WithDefaults(std::move(options))),
       loops_(std::move(loops)),
-      resolvers_(std::make_shared<ResolverPool>(options_.resolver)),
-      unusable_(loops_->status().ok() ? Check(options_).Prepend("bad ClientOptions") : loops_->status()) {}
+      policy_(CheckAndLoad(options_)),
+      unusable_(loops_->status().ok() ? policy_.status().Prepend("bad ClientOptions") : loops_->status()) {}
 
-std::shared_ptr<Peer> ClientCore::GetPeer(const Address& address, const std::string& plane) {
-  PeerKey key(address.status().ok() ? address.ToString() : address.status().message(), plane);
+std::shared_ptr<Peer> ClientCore::GetPeer(const Address& address, const ProxyOptions& options) {
+  PeerKey key(address.status().ok() ? address.ToString() : address.status().message(), options.plane,
+              ServerName(address, options));
   const std::lock_guard lock(mutex_);
   std::weak_ptr<Peer>& known = peers_[key];
   std::shared_ptr<Peer> peer = known.lock();
@@ -74,6 +78,11 @@ void ClientCore::ForgetConnection(const std::shared_ptr<ClientConnection>& conne
   connections_.erase(connection);
 }
 
+Status ClientCore::ReloadCertificates() const {
+  KRPC_RETURN_IF_ERROR(policy_.status());
+  return policy()->tls != nullptr ? policy()->tls->Load() : Status();
+}
+
 ClientCore::ShutdownDelay ClientCore::DelayShutdown() {
   ++shutdown_delays_;
   return ShutdownDelay(this);
@@ -91,12 +100,15 @@ void ClientCore::Shutdown() {
   lock.unlock();
 
   for (const std::shared_ptr<ClientConnection>& connection : connections) connection->Close(reason);
-  resolvers_->Stop();
-  if (EventLoop::OnAnyLoop()) return;
-  while (const int delays = shutdown_delays_) shutdown_delays_.wait(delays);
-  // Twice, because a loop that is in the middle of timing calls out posts their callbacks behind the first wait.
-  loops_->WaitForPostedTasks();
-  loops_->WaitForPostedTasks();
+  shutting_down_.request_stop();
+  if (!EventLoop::OnAnyLoop()) {
+    while (const int delays = shutdown_delays_) shutdown_delays_.wait(delays);
+    // Twice, because a loop that is in the middle of timing calls out posts their callbacks behind the first wait.
+    loops_->WaitForPostedTasks();
+    loops_->WaitForPostedTasks();
+  }
+  resolver_pool_->Stop();
+  authentication_pool_->Stop();
 }
 
 }  // namespace internal
@@ -106,6 +118,8 @@ Client::Client(ClientOptions options)
       core_(std::make_shared<internal::ClientCore>(std::move(options), internal::LoopGroup::Of(*io_threads_))) {}
 
 Client::~Client() { Shutdown(); }
+
+Status Client::ReloadCertificates() { return core_->ReloadCertificates(); }
 
 void Client::Shutdown() { core_->Shutdown(); }
 

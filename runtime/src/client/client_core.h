@@ -2,18 +2,20 @@
 
 #include <krpc/address.h>
 #include <krpc/client.h>
+#include <krpc/proxy.h>
 
 #include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <tuple>
 #include <unordered_set>
-#include <utility>
 
-#include "client/resolver_pool.h"
 #include "framing/buffer.h"
+#include "loop/blocking_pool.h"
 #include "loop/loop_group.h"
+#include "negotiation/policy.h"
 
 namespace krpc::internal {
 
@@ -23,8 +25,8 @@ class Peer;
 // The state of a Client that its proxies and calls keep alive. Any thread may call it.
 class ClientCore : public std::enable_shared_from_this<ClientCore> {
  public:
-  // An address as text, and a plane.
-  using PeerKey = std::pair<std::string, std::string>;
+  // An address as text, a plane and a server name.
+  using PeerKey = std::tuple<std::string, std::string, std::string>;
 
   struct EndDelay {
     void operator()(ClientCore* client) const;
@@ -35,10 +37,15 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
 
   const ClientOptions& options() const { return options_; }
   LoopGroup& loops() const { return *loops_; }
-  ResolverPool& resolvers() const { return *resolvers_; }
+  BlockingPool& resolver_pool() const { return *resolver_pool_; }
+  BlockingPool& authentication_pool() const { return *authentication_pool_; }
+  // For connections, which exist only if it could be loaded.
+  const std::shared_ptr<const ClientPolicy>& policy() const { return *policy_; }
   const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
+  RequestTracker& requests() { return requests_; }
+  std::stop_token shutdown_token() const { return shutting_down_.get_token(); }
 
-  std::shared_ptr<Peer> GetPeer(const Address& address, const std::string& plane);
+  std::shared_ptr<Peer> GetPeer(const Address& address, const ProxyOptions& options);
   void ForgetPeer(const PeerKey& key);
 
   // Owns the connection until ForgetConnection. Fails if the client is misconfigured or has shut down.
@@ -49,13 +56,19 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   // that Shutdown can wait for the callback.
   ShutdownDelay DelayShutdown();
 
+  Status ReloadCertificates() const;
   void Shutdown();
 
  private:
   const ClientOptions options_;
   const std::shared_ptr<LoopGroup> loops_;
-  const std::shared_ptr<ResolverPool> resolvers_;
+  const Result<std::shared_ptr<const ClientPolicy>> policy_;
+  // Apart, so that a slow name server does not hold up authentication, nor a slow KDC names.
+  const std::shared_ptr<BlockingPool> resolver_pool_ = std::make_shared<BlockingPool>("krpc-resolver");
+  const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth");
   const std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
+  RequestTracker requests_;
+  std::stop_source shutting_down_;
   std::atomic<int> shutdown_delays_ = 0;
 
   std::mutex mutex_;  // Guards what follows.

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/interceptors.h"
 #include "base/user_code.h"
 #include "client/client_connection.h"
 #include "client/peer.h"
@@ -33,8 +34,17 @@ void OutboundCall::Cancel() {
   cancelled_ = true;
   const std::shared_ptr<ClientConnection> connection = connection_.lock();
   const int32_t call_id = call_id_;
+  std::stop_source delegate = delegate_;
   lock.unlock();
+  delegate.request_stop();
   if (connection != nullptr) connection->Cancel(call_id, *this);
+}
+
+std::stop_token OutboundCall::DelegateCancellation() {
+  const std::lock_guard lock(mutex_);
+  delegate_ = std::stop_source();
+  if (cancelled_) delegate_.request_stop();
+  return delegate_.get_token();
 }
 
 bool OutboundCall::Attach(const std::shared_ptr<ClientConnection>& connection, int32_t call_id) {
@@ -72,7 +82,14 @@ void OutboundCall::Fail(const Status& cause, Execution execution) {
   Finish(/*may_run_callback_here=*/false);
 }
 
+void OutboundCall::FinishAs(Status status, OutboundCall& last_attempt) {
+  status_ = std::move(status);
+  payload_ = std::move(last_attempt.payload_);
+  Finish(/*may_run_callback_here=*/true);
+}
+
 void OutboundCall::Finish(bool may_run_callback_here) {
+  NotifyObservers(observers_, status_);
   const uint32_t before = flags_.Set(kFinished);
   flags_.Wake(before);
   if ((before & kHasCallback) == 0) return;

@@ -2,6 +2,7 @@
 
 #include <krpc/call_options.h>
 #include <krpc/executor.h>
+#include <krpc/interceptor.h>
 #include <krpc/status.h>
 
 #include <atomic>
@@ -34,6 +35,7 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
 
   // For the caller.
 
+  void SetObservers(std::vector<CallObserver> observers) { observers_ = std::move(observers); }
   void CancelOn(const std::stop_token& token);
   void Cancel();
 
@@ -63,6 +65,12 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   // Never does.
   void Fail(const Status& cause, Execution execution);
 
+  // For a RetryingCall, which stands in for the connection.
+
+  // Gives a token that Cancel stops.
+  std::stop_token DelegateCancellation();
+  void FinishAs(Status status, OutboundCall& last_attempt);
+
  private:
   enum : uint32_t { kFinished = 1, kHasCallback = 2, kMayRead = 4, kResponseRead = 8 };
 
@@ -87,10 +95,12 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   Status status_;
   Payload payload_;
   std::function<void()> callback_;
+  std::vector<CallObserver> observers_;
 
-  std::mutex mutex_;  // Guards these three against Cancel.
+  std::mutex mutex_;  // Guards these four against Cancel.
   std::weak_ptr<ClientConnection> connection_;
   int32_t call_id_ = 0;
+  std::stop_source delegate_{std::nostopstate};
   bool cancelled_ = false;
 
   std::optional<std::stop_callback<Canceller>> stop_callback_;

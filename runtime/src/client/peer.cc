@@ -9,11 +9,6 @@
 namespace krpc::internal {
 namespace {
 
-TimePoint DeadlineOf(const CallOptions& options, TimePoint now) {
-  if (options.timeout) return std::min(After(now, *options.timeout), options.deadline);
-  return options.deadline != kNoDeadline ? options.deadline : After(now, kDefaultCallTimeout);
-}
-
 // Rounded up, so that the server never gives up before the caller. One too long for the field is sent as none.
 uint32_t TimeoutOnWire(Duration timeout) {
   if (timeout > std::chrono::milliseconds(UINT32_MAX)) return 0;
@@ -21,6 +16,11 @@ uint32_t TimeoutOnWire(Duration timeout) {
 }
 
 }  // namespace
+
+TimePoint DeadlineOf(const CallOptions& options, TimePoint now) {
+  if (options.timeout) return std::min(After(now, *options.timeout), options.deadline);
+  return options.deadline != kNoDeadline ? options.deadline : After(now, kDefaultCallTimeout);
+}
 
 Peer::Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::PeerKey key)
     : client_(std::move(client)),
@@ -30,24 +30,20 @@ Peer::Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::Peer
 
 Peer::~Peer() { client_->ForgetPeer(key_); }
 
-void Peer::Send(const std::shared_ptr<OutboundCall>& call, std::string_view service,
-                const google::protobuf::MessageLite& request, const CallOptions& options) {
-  if (options.stop_token != nullptr) call->CancelOn(*options.stop_token);
-  if (const Status sent = TrySend(call, service, request, options); !sent.ok()) call->Fail(sent, Execution::kNotRun);
-}
-
-Status Peer::TrySend(const std::shared_ptr<OutboundCall>& call, std::string_view service,
-                     const google::protobuf::MessageLite& request, const CallOptions& options) {
-  if (call->blocking() && EventLoop::OnAnyLoop()) {
-    return Status::IllegalState("a blocking call was made on an I/O thread; use the Async form");
-  }
+Status Peer::Send(const std::shared_ptr<OutboundCall>& call, std::string_view service, MessageRef request,
+                  const CallOptions& options) {
   KRPC_RETURN_IF_ERROR(address_.status());
   const TimePoint now = client_->loops().Now();
   const TimePoint deadline = DeadlineOf(options, now);
   if (deadline <= now) return Status::TimedOut("the deadline had passed before the call began");
   const Duration timeout = deadline == kNoDeadline ? kNoTimeout : deadline - now;
-  RequestFields header{
-      0, service, call->method(), TimeoutOnWire(timeout), options.required_features, options.request_id};
+  RequestFields header{0,
+                       service,
+                       call->method(),
+                       TimeoutOnWire(timeout),
+                       options.required_features,
+                       options.request_id,
+                       options.metadata};
 
   // The second try is for a connection that turns out to have closed, or an id that has come round to a held call's.
   for (bool last_try = false;; last_try = true) {

@@ -8,8 +8,12 @@
 
 #include "client/client_core.h"
 #include "client/outbound_call.h"
+#include "client/retry_budget.h"
+#include "framing/frame_writer.h"
 
 namespace krpc::internal {
+
+TimePoint DeadlineOf(const CallOptions& options, TimePoint now);
 
 // One address on one plane, and its current connection. Proxies, calls and the connection share it.
 // Any thread may call it.
@@ -22,23 +26,25 @@ class Peer : public std::enable_shared_from_this<Peer> {
 
   ClientCore& client() const { return *client_; }
   const Address& address() const { return address_; }
+  const std::string& server_name() const { return std::get<2>(key_); }
 
   // The loop of all its connections and callbacks. Null if the I/O threads failed to start.
   const std::shared_ptr<EventLoop>& loop() const { return loop_; }
 
-  // Puts `call` on its way, or fails it.
-  void Send(const std::shared_ptr<OutboundCall>& call, std::string_view service,
-            const google::protobuf::MessageLite& request, const CallOptions& options);
+  RetryBudget& retry_budget() { return retry_budget_; }
+
+  // Puts `call` on its way. After a failure, nothing was sent and the call is still the starter's to finish.
+  Status Send(const std::shared_ptr<OutboundCall>& call, std::string_view service, MessageRef request,
+              const CallOptions& options);
 
  private:
-  Status TrySend(const std::shared_ptr<OutboundCall>& call, std::string_view service,
-                 const google::protobuf::MessageLite& request, const CallOptions& options);
   Result<std::shared_ptr<ClientConnection>> OpenConnection();
 
   const std::shared_ptr<ClientCore> client_;
   const Address address_;
   const ClientCore::PeerKey key_;
   const std::shared_ptr<EventLoop> loop_;
+  RetryBudget retry_budget_;
 
   std::mutex mutex_;
   std::weak_ptr<ClientConnection> connection_;

@@ -60,6 +60,7 @@ Status RpcController::GetInboundSidecar(int index, Sidecar* sidecar) const {
 void RpcController::Reset() {
   request_id_.reset();
   required_features_.clear();
+  metadata_.clear();
   sidecars_.clear();
   std::shared_ptr<internal::OutboundCall> forgotten;
   const std::lock_guard lock(mutex_);

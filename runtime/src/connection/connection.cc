@@ -4,8 +4,9 @@
 
 namespace krpc::internal {
 
-Connection::Connection(std::shared_ptr<EventLoop> loop)
+Connection::Connection(std::shared_ptr<EventLoop> loop, std::shared_ptr<BufferPool> budget)
     : loop_(std::move(loop)),
+      sender_(std::move(budget)),
       read_watcher_(*loop_, IoWatcher::kRead, [this] { shared_from_this()->OnReadable(); }),
       write_watcher_(*loop_, IoWatcher::kWrite, [this] { shared_from_this()->OnWritable(); }) {}
 
@@ -18,7 +19,9 @@ void Connection::Flush() {
       break;
     case FrameSender::Progress::kBlocked:
       Post([this] {
-        if (socket_ != nullptr) write_watcher_.Start(socket_->fd());
+        if (stream_ == nullptr) return;
+        write_watcher_.Start(stream_->socket().fd());
+        OnWritesBlocked(true);
       });
       break;
   }
@@ -35,24 +38,25 @@ void Connection::FlushSoon() {
 
 void Connection::OnWritable() {
   write_watcher_.Stop();
+  OnWritesBlocked(false);
   sender_.Unblock();
   Flush();
 }
 
-void Connection::Attach(std::shared_ptr<const Socket> socket) {
-  socket_ = std::move(socket);
-  sender_.Open(socket_);
+void Connection::Attach(std::shared_ptr<Stream> stream) {
+  stream_ = stream;
+  sender_.Open(std::move(stream));
 }
 
 void Connection::Detach() {
   read_watcher_.Stop();
   write_watcher_.Stop();
   sender_.Close();
-  socket_ = nullptr;
+  stream_ = nullptr;
 }
 
 void Connection::StartWatchingReads() {
-  if (socket_ != nullptr) read_watcher_.Start(socket_->fd());
+  if (stream_ != nullptr) read_watcher_.Start(stream_->socket().fd());
 }
 
 }  // namespace krpc::internal

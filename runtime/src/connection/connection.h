@@ -1,34 +1,16 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <atomic>
 #include <memory>
-#include <span>
-#include <string_view>
 
 #include "connection/frame_sender.h"
-#include "framing/frame_reader.h"
+#include "connection/stream.h"
 #include "loop/watchers.h"
 
 namespace krpc::internal {
 
 // How much a loop reads from one connection before it turns to the next.
 inline constexpr size_t kReadBytesPerTurn = size_t{64} << 10;
-
-// Reads once: into the frame that `reader` is in the middle of, and what follows that into `scratch`.
-// Gives the part of `scratch` that was filled, for FrameReader::Next.
-template <typename Header>
-Result<std::string_view> ReadInto(const Socket& socket, FrameReader<Header>& reader, std::span<char> scratch) {
-  const std::span<char> body = reader.body_space();
-  if (reader.expects_large_frame()) scratch = scratch.first(std::min<size_t>(scratch.size(), 4096));
-  std::array<iovec, 2> pieces{{{body.data(), body.size()}, {scratch.data(), scratch.size()}}};
-  const Result<size_t> read = socket.Read(std::span(pieces).subspan(body.empty() ? 1 : 0));
-  if (!read.ok()) return read.status();
-  const size_t into_body = std::min(*read, body.size());
-  reader.Filled(into_body);
-  return std::string_view(scratch.data(), *read - into_body);
-}
 
 // What the connections of clients and servers share: a socket on a loop, and the sending of frames.
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -40,7 +22,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const std::shared_ptr<EventLoop>& loop() const { return loop_; }
 
  protected:
-  explicit Connection(std::shared_ptr<EventLoop> loop);
+  // Unsent frames count against `budget`, unless that is null.
+  Connection(std::shared_ptr<EventLoop> loop, std::shared_ptr<BufferPool> budget);
 
   // Any thread may call these.
 
@@ -62,14 +45,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // On the loop.
 
   // Lets frames be sent and the socket be watched, until Detach.
-  void Attach(std::shared_ptr<const Socket> socket);
+  void Attach(std::shared_ptr<Stream> stream);
   void Detach();
-  const std::shared_ptr<const Socket>& socket() const { return socket_; }
+  const std::shared_ptr<const Stream>& stream() const { return stream_; }
 
   void StartWatchingReads();
   void StopWatchingReads() { read_watcher_.Stop(); }
 
   virtual void OnReadable() = 0;
+
+  // The socket has become full, or has room again.
+  virtual void OnWritesBlocked(bool /*blocked*/) {}
 
   // After a flush, on the thread that made it.
   virtual void OnFlushed() {}
@@ -82,7 +68,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::atomic<bool> flush_posted_ = false;
 
   // On the loop.
-  std::shared_ptr<const Socket> socket_;
+  std::shared_ptr<const Stream> stream_;
   IoWatcher read_watcher_;
   IoWatcher write_watcher_;
 };

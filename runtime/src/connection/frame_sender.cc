@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
 namespace krpc::internal {
@@ -18,9 +17,9 @@ constexpr size_t kOverheadPerFrame = 96;
 
 }  // namespace
 
-void FrameSender::Open(std::shared_ptr<const Socket> socket) {
+void FrameSender::Open(std::shared_ptr<Stream> stream) {
   const std::lock_guard lock(mutex_);
-  if (!closed_) socket_ = std::move(socket);
+  if (!closed_) stream_ = std::move(stream);
 }
 
 // Frames are always destroyed after the locks are released, because that runs the release callbacks of sidecars.
@@ -29,15 +28,15 @@ void FrameSender::Close() {
   const std::lock_guard write_lock(write_mutex_);
   const std::lock_guard lock(mutex_);
   closed_ = true;
-  socket_ = nullptr;
+  stream_ = nullptr;
   dropped.swap(queue_);
-  unsent_bytes_ = 0;
+  SetUnsentLocked(0);
 }
 
 FrameSender::Ticket FrameSender::Enqueue(OutboundFrame frame) {
   const std::lock_guard lock(mutex_);
   if (!closed_) {
-    unsent_bytes_ += frame.size + kOverheadPerFrame;
+    SetUnsentLocked(unsent_bytes_ + frame.size + kOverheadPerFrame);
     queue_.push_back({next_ticket_, std::move(frame)});
   }
   return next_ticket_++;
@@ -46,7 +45,7 @@ FrameSender::Ticket FrameSender::Enqueue(OutboundFrame frame) {
 FrameSender::Progress FrameSender::Flush() {
   {
     const std::lock_guard lock(mutex_);
-    if (flushing_ || blocked_ || socket_ == nullptr || queue_.empty()) return Progress::kDone;
+    if (flushing_ || blocked_ || stream_ == nullptr || unsent_bytes_ == 0) return Progress::kDone;
     flushing_ = true;
   }
   std::vector<OutboundFrame> finished;
@@ -63,22 +62,22 @@ FrameSender::Progress FrameSender::WriteOnce(std::vector<OutboundFrame>& finishe
   std::unique_lock write_lock(write_mutex_);
   std::unique_lock lock(mutex_);
   const std::span pieces(storage.data(), GatherLocked(storage));
-  if (!pieces.empty()) {
+  if (unsent_bytes_ > 0) {
     lock.unlock();
-    const Result<size_t> written = socket_->Write(pieces);
-    if (!written.ok()) {
-      socket_->ShutDown();
+    const size_t buffered_before = stream_->buffered_bytes();
+    const Result<Stream::Sent> sent = stream_->Send(pieces);
+    if (!sent.ok()) {
+      stream_->socket().ShutDown();
       write_lock.unlock();
       Close();
       return Progress::kDone;
     }
-    const size_t offered = std::accumulate(pieces.begin(), pieces.end(), size_t{0},
-                                           [](size_t sum, const iovec& piece) { return sum + piece.iov_len; });
     lock.lock();
-    AdvanceLocked(*written, finished);
-    blocked_ = *written < offered;
+    SetUnsentLocked(unsent_bytes_ + stream_->buffered_bytes() - buffered_before);
+    AdvanceLocked(sent->bytes, finished);
+    blocked_ = sent->blocked;
   }
-  if (!blocked_ && !queue_.empty()) return Progress::kMore;
+  if (!blocked_ && unsent_bytes_ > 0) return Progress::kMore;
   flushing_ = false;
   return blocked_ ? Progress::kBlocked : Progress::kDone;
 }
@@ -109,7 +108,21 @@ void FrameSender::AdvanceLocked(size_t bytes, std::vector<OutboundFrame>& finish
     queue_.pop_front();
     freed += kOverheadPerFrame;
   }
-  unsent_bytes_ -= freed;
+  SetUnsentLocked(unsent_bytes_ - freed);
+}
+
+void FrameSender::SetUnsentLocked(size_t bytes) {
+  const size_t before = unsent_bytes_.exchange(bytes);
+  if (budget_ != nullptr) budget_->Charge(static_cast<ptrdiff_t>(bytes - before));
+}
+
+void FrameSender::DropMetadata() {
+  const std::lock_guard lock(mutex_);
+  for (Entry& entry : queue_) {
+    const size_t before = entry.frame.size;
+    entry.frame.DropMetadata();
+    SetUnsentLocked(unsent_bytes_ - before + entry.frame.size);
+  }
 }
 
 void FrameSender::Unblock() {
@@ -127,7 +140,7 @@ bool FrameSender::Withdraw(Ticket ticket) {
     StopBorrowingLocked(entry);
     return false;
   }
-  unsent_bytes_ -= entry->frame.size + kOverheadPerFrame;
+  SetUnsentLocked(unsent_bytes_ - entry->frame.size - kOverheadPerFrame);
   withdrawn = std::move(entry->frame);
   queue_.erase(entry);
   return true;

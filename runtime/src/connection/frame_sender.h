@@ -7,8 +7,8 @@
 #include <mutex>
 #include <vector>
 
+#include "connection/stream.h"
 #include "framing/frame_writer.h"
-#include "net/socket.h"
 
 namespace krpc::internal {
 
@@ -25,8 +25,11 @@ class FrameSender {
     kBlocked,  // The socket is full. Call Unblock and Flush when it has room.
   };
 
+  // Unsent bytes count against `budget`, unless that is null.
+  explicit FrameSender(std::shared_ptr<BufferPool> budget) : budget_(std::move(budget)) {}
+
   // Nothing is written before Open. Close drops all frames, then and later.
-  void Open(std::shared_ptr<const Socket> socket);
+  void Open(std::shared_ptr<Stream> stream);
   void Close();
 
   Ticket Enqueue(OutboundFrame frame);
@@ -35,13 +38,16 @@ class FrameSender {
   Progress Flush();
   void Unblock();
 
+  // Before Open only.
+  void DropMetadata();
+
   // Removes a frame that has not begun, giving true. One that has begun must be finished, and stops borrowing.
   bool Withdraw(Ticket ticket);
 
   // Copies what is unsent of a frame's borrowed sidecars.
   void StopBorrowing(Ticket ticket);
 
-  // Whether the kernel has taken the whole of a frame that was not withdrawn. Exact after Close.
+  // Whether the stream has taken the whole of a frame that was not withdrawn. Exact after Close.
   bool WasSent(Ticket ticket) const;
 
   size_t unsent_bytes() const { return unsent_bytes_; }
@@ -56,14 +62,17 @@ class FrameSender {
   Progress WriteOnce(std::vector<OutboundFrame>& finished);
   size_t GatherLocked(std::span<iovec> pieces) const;
   void AdvanceLocked(size_t bytes, std::vector<OutboundFrame>& finished);
+  void SetUnsentLocked(size_t bytes);
   Queue::iterator FindLocked(Ticket ticket);
   void StopBorrowingLocked(const Queue::iterator& entry);
+
+  const std::shared_ptr<BufferPool> budget_;
 
   // Held, before mutex_, by whoever has the kernel reading the frames or would change those in the queue.
   std::mutex write_mutex_;
 
   mutable std::mutex mutex_;  // Guards what follows.
-  std::shared_ptr<const Socket> socket_;
+  std::shared_ptr<Stream> stream_;
   Queue queue_;
   size_t front_bytes_sent_ = 0;
   Ticket next_ticket_ = 0;

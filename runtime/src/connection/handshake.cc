@@ -1,51 +1,75 @@
 #include "connection/handshake.h"
 
 #include <array>
-#include <tuple>
 #include <utility>
 
 #include "base/text.h"
 #include "base/time.h"
 
 namespace krpc::internal {
+namespace {
 
-Handshake::Handshake(EventLoop& loop, const Socket& socket, Negotiation& negotiation, Duration timeout, Done done)
-    : socket_(socket),
-      negotiation_(negotiation),
+// libev may use a descriptor after its watchers have stopped, so no other thread may close it, whichever lets go last.
+std::shared_ptr<Stream> ShareClosingOn(std::shared_ptr<EventLoop> loop, Socket socket,
+                                       std::unique_ptr<TlsSession> tls) {
+  return {new Stream(std::move(socket), std::move(tls)), [loop = std::move(loop)](const Stream* unused) {
+            if (loop->IsCurrent() || !loop->Post([unused] { delete unused; })) delete unused;
+          }};
+}
+
+}  // namespace
+
+Handshake::Handshake(std::shared_ptr<EventLoop> loop, BlockingPool& pool, Socket socket,
+                     std::shared_ptr<Negotiation> negotiation, Duration timeout, Done done)
+    : loop_(std::move(loop)),
+      pool_(pool),
+      socket_(std::move(socket)),
+      negotiation_(std::move(negotiation)),
       done_(std::move(done)),
-      read_watcher_(loop, IoWatcher::kRead, [this] { OnReadable(); }),
-      write_watcher_(loop, IoWatcher::kWrite, [this] { SendOutput(); }),
-      timer_(loop) {
-  timer_.Set(After(loop.Now(), timeout),
+      read_watcher_(*loop_, IoWatcher::kRead, [this] { OnReadable(); }),
+      write_watcher_(*loop_, IoWatcher::kWrite, [this] { Continue({}); }),
+      timer_(*loop_) {
+  timer_.Set(After(loop_->Now(), timeout),
              [this, timeout] { Finish(Status::TimedOut("the handshake took over " + DurationText(timeout))); });
-  (negotiation_.output().empty() ? read_watcher_ : write_watcher_).Start(socket_.fd());
+  (negotiation_->output().empty() ? read_watcher_ : write_watcher_).Start(socket_.fd());
 }
 
 void Handshake::OnReadable() {
   std::array<char, 4096> bytes{};
   iovec piece{bytes.data(), bytes.size()};
   const Result<size_t> read = socket_.Read({&piece, 1});
-  if (!read.ok()) return Finish(read.status());
-  std::string_view input(bytes.data(), *read);
-  if (const Status fed = negotiation_.Feed(input); !fed.ok()) {
-    std::ignore = WriteSome();  // A parting error gets one try.
-    return Finish(fed);
-  }
-  surplus_ = input;
-  SendOutput();
+  if (!read.ok()) return Finish(write_failure_.ok() ? read.status() : write_failure_);
+  Continue(negotiation_->Feed({bytes.data(), *read}));
 }
 
-// Nothing is read while there is output, so a peer that does not read cannot make it grow.
-void Handshake::SendOutput() {
-  if (const Status written = WriteSome(); !written.ok()) return Finish(written);
-  const bool all_sent = negotiation_.output().empty();
-  if (all_sent && negotiation_.done()) return Finish(std::move(surplus_));
-  (all_sent ? write_watcher_ : read_watcher_).Stop();
-  (all_sent ? read_watcher_ : write_watcher_).Start(socket_.fd());
+// It waits for one thing at a time. So a peer that does not read cannot make the output grow.
+void Handshake::Continue(const Status& so_far) {
+  StopWaiting();
+  const Status written = WriteSome();  // After a failure, this is the one try that a parting error gets.
+  if (!so_far.ok()) return Finish(so_far);
+  if (!written.ok()) {
+    // A server that has refused us closes, and its reason, which is still to be read, says more than a failed write.
+    write_failure_ = written;
+    negotiation_->output().clear();
+    return read_watcher_.Start(socket_.fd());
+  }
+
+  if (!negotiation_->output().empty()) {
+    write_watcher_.Start(socket_.fd());
+  } else if (negotiation_->has_blocking_step()) {
+    blocking_step_ = pool_.Run<Status>(
+        loop_, [negotiation = negotiation_] { return negotiation->RunBlockingStep(); },
+        [this](const Status& stepped) { Continue(stepped); });
+  } else if (negotiation_->done()) {
+    Negotiation::Outcome outcome = negotiation_->TakeOutcome();
+    Finish(Established{ShareClosingOn(loop_, std::move(socket_), std::move(outcome.tls)), std::move(outcome.surplus)});
+  } else {
+    read_watcher_.Start(socket_.fd());
+  }
 }
 
 Status Handshake::WriteSome() {
-  std::string& output = negotiation_.output();
+  std::string& output = negotiation_->output();
   if (output.empty()) return {};
   iovec piece{output.data(), output.size()};
   const Result<size_t> written = socket_.Write({&piece, 1});
@@ -53,9 +77,14 @@ Status Handshake::WriteSome() {
   return written.status();
 }
 
-void Handshake::Finish(Result<std::string> outcome) {
+void Handshake::StopWaiting() {
   read_watcher_.Stop();
   write_watcher_.Stop();
+  blocking_step_ = nullptr;
+}
+
+void Handshake::Finish(Result<Established> outcome) {
+  StopWaiting();
   timer_.Cancel();
   std::exchange(done_, nullptr)(std::move(outcome));
 }

@@ -1,33 +1,44 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 
+#include "connection/stream.h"
+#include "loop/blocking_pool.h"
 #include "loop/watchers.h"
 #include "negotiation/negotiation.h"
-#include "net/socket.h"
 
 namespace krpc::internal {
 
-// Runs a Negotiation over a socket, on a loop. Destroying it abandons the negotiation.
+// Runs a Negotiation over a socket, on a loop. Destroying it abandons the negotiation and closes the socket.
 class Handshake {
  public:
-  // Gets the bytes that were read beyond the end of negotiation. It may destroy the handshake.
-  using Done = std::function<void(Result<std::string> surplus)>;
+  struct Established {
+    std::shared_ptr<Stream> stream;
+    std::string surplus;  // What was read beyond the negotiation.
+  };
+  // It may destroy the handshake.
+  using Done = std::function<void(Result<Established>)>;
 
-  // The socket, which may still be connecting, and the negotiation must outlast this object. `done` is called later.
-  Handshake(EventLoop& loop, const Socket& socket, Negotiation& negotiation, Duration timeout, Done done);
+  // The socket may still be connecting. `pool` runs the steps that may block. `done` is called later.
+  Handshake(std::shared_ptr<EventLoop> loop, BlockingPool& pool, Socket socket,
+            std::shared_ptr<Negotiation> negotiation, Duration timeout, Done done);
 
  private:
   void OnReadable();
-  void SendOutput();
+  void Continue(const Status& so_far);
   Status WriteSome();
-  void Finish(Result<std::string> outcome);
+  void StopWaiting();
+  void Finish(Result<Established> outcome);
 
-  const Socket& socket_;
-  Negotiation& negotiation_;
+  const std::shared_ptr<EventLoop> loop_;
+  BlockingPool& pool_;
+  Socket socket_;
+  const std::shared_ptr<Negotiation> negotiation_;  // The pool's alone while a blocking step runs.
   Done done_;
-  std::string surplus_;
+  Status write_failure_;
+  BlockingPool::Interest blocking_step_;
   IoWatcher read_watcher_;
   IoWatcher write_watcher_;
   LoopTimer timer_;

@@ -22,6 +22,10 @@ constexpr size_t kMostSpareBytes = size_t{64} << 20;
 // Stands for the call that goes with a frame, so that a flood of empty frames spends the budget too.
 constexpr size_t kOverheadPerFrame = 1024;
 
+// A connection with less than this in memory, its new frame included, may use the last eighth of the parent's budget.
+// So heavy callers cannot lock light ones out.
+constexpr size_t kLightUse = size_t{64} << 10;
+
 // Eight sizes to each doubling, so that frames of about one size share blocks.
 size_t SizeClass(size_t size) {
   const size_t step = std::bit_floor(size) / 8;
@@ -32,7 +36,20 @@ size_t SizeClass(size_t size) {
 
 Block Block::Allocate(size_t size) { return {std::make_unique_for_overwrite<char[]>(size), size}; }
 
+bool BufferPool::budget_spent(size_t frame_bytes, size_t counted) const {
+  if (bytes_in_use() - counted >= budget_) return true;
+  if (parent_ == nullptr) return false;
+  const size_t kept_back = bytes_in_use() + frame_bytes < kLightUse ? 0 : parent_->budget_ / 8;
+  return parent_->bytes_in_use() - counted >= parent_->budget_ - kept_back;
+}
+
+void BufferPool::Charge(ptrdiff_t bytes) {
+  bytes_in_use_.fetch_add(static_cast<size_t>(bytes), std::memory_order_relaxed);
+  if (parent_ != nullptr) parent_->Charge(bytes);
+}
+
 Block BufferPool::Take(size_t size) {
+  if (parent_ != nullptr) return parent_->Take(size);
   Block block;
   if (size >= kSmallestSpare) {
     size = SizeClass(size);
@@ -48,12 +65,11 @@ Block BufferPool::Take(size_t size) {
     }
   }
   if (block.bytes == nullptr) block = Block::Allocate(size);
-  bytes_in_use_.fetch_add(size + kOverheadPerFrame, std::memory_order_relaxed);
   return block;
 }
 
 void BufferPool::Return(Block block) {
-  bytes_in_use_.fetch_sub(block.size + kOverheadPerFrame, std::memory_order_relaxed);
+  if (parent_ != nullptr) return parent_->Return(std::move(block));
   if (block.size < kSmallestSpare || block.size > kMostSpareBytes) return;
   ASAN_POISON_MEMORY_REGION(block.bytes.get(), block.size);
   const std::lock_guard lock(mutex_);
@@ -69,6 +85,7 @@ Buffer::Buffer(std::shared_ptr<BufferPool> pool, size_t size, size_t alignment, 
     : pool_(std::move(pool)), block_(pool_->Take(size + alignment - 1)), size_(size) {
   const uintptr_t misaligned = reinterpret_cast<uintptr_t>(block_.bytes.get()) + aligned_offset;
   data_ = block_.bytes.get() + (-misaligned & (alignment - 1));
+  Charge(block_.size + kOverheadPerFrame);
 }
 
 Buffer& Buffer::operator=(Buffer&& other) noexcept {
@@ -77,13 +94,14 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
 }
 
 Buffer::~Buffer() {
-  if (charged_ > 0) pool_->bytes_in_use_.fetch_sub(charged_, std::memory_order_relaxed);
-  if (pool_ != nullptr) pool_->Return(std::move(block_));
+  if (pool_ == nullptr) return;
+  pool_->Charge(-static_cast<ptrdiff_t>(charged_));
+  pool_->Return(std::move(block_));
 }
 
 void Buffer::Charge(size_t bytes) {
   charged_ += bytes;
-  pool_->bytes_in_use_.fetch_add(bytes, std::memory_order_relaxed);
+  pool_->Charge(static_cast<ptrdiff_t>(bytes));
 }
 
 void Buffer::Swap(Buffer& other) noexcept {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 namespace krpc::internal {
@@ -21,10 +22,18 @@ struct Block {
 // reuse, because faulting fresh pages in costs more than the kernel's copy into them. Any thread may call it.
 class BufferPool {
  public:
-  explicit BufferPool(size_t budget = SIZE_MAX) : budget_(budget) {}
+  // A pool with a `parent` is one connection's share of it. Its bytes count in both.
+  explicit BufferPool(size_t budget = SIZE_MAX, std::shared_ptr<BufferPool> parent = nullptr)
+      : budget_(budget), parent_(std::move(parent)) {}
 
   size_t bytes_in_use() const { return bytes_in_use_.load(std::memory_order_relaxed); }
-  bool budget_spent() const { return bytes_in_use() >= budget_; }
+
+  // Whether a frame of `frame_bytes`, of which `counted` are in use here already, must be turned away. It asks if the
+  // budget is spent by others, not if the frame would fit, so that large frames lose no more often than small.
+  bool budget_spent(size_t frame_bytes = 0, size_t counted = 0) const;
+
+  // For memory that is not a Buffer. Negative `bytes` give it back.
+  void Charge(ptrdiff_t bytes);
 
  private:
   friend class Buffer;
@@ -33,6 +42,7 @@ class BufferPool {
   void Return(Block block);
 
   const size_t budget_;
+  const std::shared_ptr<BufferPool> parent_;
   std::atomic<size_t> bytes_in_use_ = 0;
 
   std::mutex mutex_;
@@ -52,6 +62,7 @@ class Buffer {
 
   char* data() const { return data_; }
   size_t size() const { return size_; }
+  size_t bytes_counted() const { return block_.size; }
 
   // Counts `bytes` more against the budget for as long as this buffer lives.
   void Charge(size_t bytes);

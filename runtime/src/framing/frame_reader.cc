@@ -11,6 +11,7 @@ namespace {
 
 // Far above the 70 KB that the offsets of kMaxSidecars take.
 constexpr size_t kMaxHeaderBytes = size_t{256} << 10;
+constexpr size_t kUsualHeaderBytes = 256;
 constexpr size_t kMaxVarintBytes = 5;
 
 struct Preamble {
@@ -92,6 +93,7 @@ Result<bool> FrameReader<Header>::ReadPreamble(std::string_view& input) {
     if (!preamble.ok()) return preamble.status();
     if (preamble->size <= bytes.size()) {
       KRPC_RETURN_IF_ERROR(ParseMessage(preamble->header, &header_).Prepend("a frame has a bad header"));
+      header_size_ = preamble->header.size();
       body_size_ = preamble->body_size;
       KRPC_RETURN_IF_ERROR(CheckSidecarOffsets());
       if (split) {
@@ -126,7 +128,8 @@ template <typename Header>
 FrameEvent FrameReader<Header>::ReadBody(std::string_view& input) {
   const std::string_view piece = input.substr(0, body_size_ - body_received_);
   if (body_.data() == nullptr || body_received_ + piece.size() > body_.size()) {
-    if (!allowed_over_budget_ && pool_->budget_spent()) return FrameEvent::kBudgetSpent;
+    if (!allowed_over_budget_ && pool_->budget_spent(body_size_, body_.bytes_counted()))
+      return FrameEvent::kBudgetSpent;
     GrowBody(body_received_ + piece.size());
   }
   std::copy(piece.begin(), piece.end(), body_.data() + body_received_);
@@ -150,6 +153,7 @@ template <typename Header>
 Payload FrameReader<Header>::TakePayload() {
   state_ = State::kPreamble;
   largest_body_received_ = std::max(largest_body_received_, body_size_);
+  if (header_size_ > kUsualHeaderBytes) body_.Charge(header_size_);  // The call keeps what the header held.
   const auto& offsets = header_.sidecar_offsets();
   return {std::move(body_), std::span(offsets.data(), offsets.size())};
 }

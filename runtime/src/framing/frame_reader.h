@@ -32,6 +32,7 @@ class FrameReader {
   Result<FrameEvent> Next(std::string_view& input);
 
   const Header& header() const { return header_; }
+  bool in_mid_frame() const { return state_ != State::kPreamble || !split_preamble_.empty(); }
   size_t body_size() const { return body_size_; }
   Payload TakePayload();
 
@@ -64,6 +65,7 @@ class FrameReader {
   std::string split_preamble_;
   Header header_;
   Buffer body_;
+  size_t header_size_ = 0;
   size_t body_size_ = 0;
   size_t body_received_ = 0;
   size_t largest_body_received_ = 0;

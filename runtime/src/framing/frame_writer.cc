@@ -57,6 +57,19 @@ void PutOffsets(auto& out, uint64_t field, size_t offset, std::span<const Sideca
   }
 }
 
+void PutMetadata(auto& out, std::span<const MetadataEntry> metadata) {
+  for (const MetadataEntry& entry : metadata) {
+    PutNested(out, wire::RequestHeader::kMetadataFieldNumber, [&entry](auto& nested) {
+      PutBytes(nested, wire::RequestHeader::Metadata::kKeyFieldNumber, entry.key);
+      PutBytes(nested, wire::RequestHeader::Metadata::kValueFieldNumber, entry.value);
+    });
+  }
+}
+
+void PutLength(Writer& out, size_t frame_size) {
+  for (int shift = 24; shift >= 0; shift -= 8) *out.at++ = static_cast<uint8_t>((frame_size - kLengthBytes) >> shift);
+}
+
 void PutHeader(auto& out, const RequestFields& header, size_t message_size, std::span<const Sidecar> sidecars) {
   using Header = wire::RequestHeader;
   PutNumber(out, Header::kCallIdFieldNumber, header.call_id);
@@ -79,6 +92,8 @@ void PutHeader(auto& out, const RequestFields& header, size_t message_size, std:
     });
   }
   PutOffsets(out, Header::kSidecarOffsetsFieldNumber, message_size, sidecars);
+  if (header.cancel) PutNumber(out, Header::kCancelFieldNumber, 1);
+  PutMetadata(out, header.metadata);
 }
 
 void PutHeader(auto& out, const ResponseFields& header, size_t message_size, std::span<const Sidecar> sidecars) {
@@ -92,15 +107,19 @@ Status TooManySidecars() {
   return Status::InvalidArgument("a frame can carry at most " + std::to_string(kMaxSidecars) + " sidecars");
 }
 
+Status OverTheLimit(size_t size, size_t max_frame_bytes) {
+  return Status::InvalidArgument("a frame of " + std::to_string(size) + " bytes would be over the limit of " +
+                                 std::to_string(max_frame_bytes) + " (max_frame_bytes)");
+}
+
 template <typename Fields>
 Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span<const Sidecar> sidecars,
                              size_t max_frame_bytes) {
   if (sidecars.size() > kMaxSidecars) return TooManySidecars();
-  if (message.object != nullptr && !message.object->IsInitialized()) {
-    return Status::InvalidArgument(std::string(message.object->GetTypeName()) +
-                                   " lacks required fields: " + message.object->InitializationErrorString());
-  }
-  const size_t message_size = message.object != nullptr ? message.object->ByteSizeLong() : message.bytes.size();
+  const Result<size_t> checked =
+      message.object != nullptr ? CheckedSize(*message.object, max_frame_bytes) : message.bytes.size();
+  if (!checked.ok()) return checked.status();
+  const size_t message_size = *checked;
   size_t sidecar_bytes = 0;
   // The cap keeps the sum from wrapping, and is itself over any limit.
   for (const Sidecar& sidecar : sidecars) sidecar_bytes += std::min(sidecar.size(), size_t{1} << 48);
@@ -111,14 +130,11 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
   head.Varint(header_size.size);
   head.Varint(message_size + sidecar_bytes);
   const size_t frame_size = head.size + sidecar_bytes;
-  if (frame_size > max_frame_bytes) {
-    return Status::InvalidArgument("a frame of " + std::to_string(frame_size) + " bytes would be over the limit of " +
-                                   std::to_string(max_frame_bytes) + " (max_frame_bytes)");
-  }
+  if (frame_size > max_frame_bytes) return OverTheLimit(frame_size, max_frame_bytes);
 
   OutboundFrame frame{Block::Allocate(head.size), {sidecars.begin(), sidecars.end()}, frame_size};
   Writer out{reinterpret_cast<uint8_t*>(frame.head.bytes.get())};
-  for (int shift = 24; shift >= 0; shift -= 8) *out.at++ = static_cast<uint8_t>((frame_size - kLengthBytes) >> shift);
+  PutLength(out, frame_size);
   out.Varint(header_size.size);
   PutHeader(out, header, message_size, sidecars);
   out.Varint(message_size + sidecar_bytes);
@@ -134,9 +150,46 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
 
 bool OutboundFrame::borrows() const { return std::ranges::any_of(sidecars, &Sidecar::borrowed); }
 
+void OutboundFrame::DropMetadata() {
+  if (metadata_bytes == 0) return;
+  const std::string_view old(head.bytes.get() + kLengthBytes, head.size - kLengthBytes);
+  uint32_t header_size = 0;
+  google::protobuf::io::CodedInputStream(reinterpret_cast<const uint8_t*>(old.data()), static_cast<int>(old.size()))
+      .ReadVarint32(&header_size);
+  const std::string_view header =
+      old.substr(CodedOutputStream::VarintSize32(header_size), header_size - metadata_bytes);
+  const std::string_view rest = old.substr(CodedOutputStream::VarintSize32(header_size) + header_size);
+  Block shorter =
+      Block::Allocate(kLengthBytes + CodedOutputStream::VarintSize64(header.size()) + header.size() + rest.size());
+  size -= head.size - shorter.size;
+  Writer out{reinterpret_cast<uint8_t*>(shorter.bytes.get())};
+  PutLength(out, size);
+  out.Varint(header.size());
+  out.Bytes(header);
+  out.Bytes(rest);
+  head = std::move(shorter);
+  metadata_bytes = 0;
+}
+
+Result<size_t> CheckedSize(const google::protobuf::MessageLite& message, size_t max_frame_bytes) {
+  if (!message.IsInitialized()) {
+    return Status::InvalidArgument(std::string(message.GetTypeName()) +
+                                   " lacks required fields: " + message.InitializationErrorString());
+  }
+  const size_t size = message.ByteSizeLong();
+  if (size > max_frame_bytes) return OverTheLimit(size, max_frame_bytes);
+  return size;
+}
+
 Result<OutboundFrame> EncodeFrame(const RequestFields& header, MessageRef message, std::span<const Sidecar> sidecars,
                                   size_t max_frame_bytes) {
-  return Encode(header, message, sidecars, max_frame_bytes);
+  KRPC_RETURN_IF_ERROR(
+      CheckMetadata(header.metadata, [](const MetadataEntry& it) { return it.key.size() + it.value.size(); }));
+  Result<OutboundFrame> frame = Encode(header, message, sidecars, max_frame_bytes);
+  Counter metadata;
+  PutMetadata(metadata, header.metadata);
+  if (frame.ok()) frame->metadata_bytes = metadata.size;
+  return frame;
 }
 
 Result<OutboundFrame> EncodeFrame(const ResponseFields& header, MessageRef message, std::span<const Sidecar> sidecars,

@@ -1,6 +1,7 @@
 // Turns requests and responses into frames.
 #pragma once
 
+#include <krpc/metadata.h>
 #include <krpc/request_id.h>
 #include <krpc/result.h>
 #include <krpc/sidecar.h>
@@ -23,9 +24,13 @@ namespace krpc::internal {
 struct OutboundFrame {
   bool borrows() const;
 
+  // For a server that turns out not to take any. The frame must not have begun to go out.
+  void DropMetadata();
+
   Block head;  // All that comes before the sidecars.
   std::vector<Sidecar> sidecars;
   size_t size = 0;
+  size_t metadata_bytes = 0;  // At the end of the header.
 };
 
 // A frame's message, either as an object or already serialized. It refers to what it was made from.
@@ -44,6 +49,8 @@ struct RequestFields {
   uint32_t timeout_millis = 0;  // 0 for none.
   std::span<const uint32_t> required_features{};
   const RequestId* request_id = nullptr;
+  std::span<const MetadataEntry> metadata{};
+  bool cancel = false;
 };
 
 struct ResponseFields {
@@ -51,11 +58,14 @@ struct ResponseFields {
   bool is_error = false;
 };
 
-// InvalidArgument if the message lacks required fields or the frame would be over a limit.
+// Each gives InvalidArgument if the message lacks required fields or the frame would be over a limit.
 Result<OutboundFrame> EncodeFrame(const RequestFields& header, MessageRef message,
                                   std::span<const Sidecar> sidecars = {}, size_t max_frame_bytes = kLargestFrame);
 Result<OutboundFrame> EncodeFrame(const ResponseFields& header, MessageRef message,
                                   std::span<const Sidecar> sidecars = {}, size_t max_frame_bytes = kLargestFrame);
+
+// The size of `message`, with the same checks.
+Result<size_t> CheckedSize(const google::protobuf::MessageLite& message, size_t max_frame_bytes);
 
 // Adds `sidecar` to those for one frame, and sets `index`, unless that is null, to its position.
 Status AppendSidecar(std::vector<Sidecar>& sidecars, Sidecar sidecar, int* index);

@@ -1,6 +1,7 @@
 // The constants of the wire protocol.
 #pragma once
 
+#include <krpc/metadata.h>
 #include <krpc/status.h>
 
 #include <cstddef>
@@ -23,6 +24,13 @@ inline constexpr size_t kLargestFrame = INT32_MAX;
 
 // The lowest field number that an application's error details may have.
 inline constexpr int kFirstErrorExtension = 100;
+
+Status CheckMetadata(const auto& entries, const auto& size_of_entry) {
+  size_t bytes = 0;
+  for (const auto& entry : entries) bytes += size_of_entry(entry);
+  if (static_cast<size_t>(entries.size()) <= kMaxMetadataEntries && bytes <= kMaxMetadataBytes) return {};
+  return Status::InvalidArgument("metadata may have at most 64 entries and 8192 bytes");
+}
 
 inline Status CheckFrameLimit(size_t max_frame_bytes) {
   if (max_frame_bytes >= 1024 && max_frame_bytes <= kLargestFrame) return {};

@@ -1,40 +1,13 @@
 #include <krpc/io_threads.h>
 
-#include <mutex>
 #include <utility>
 
 #include "base/time.h"
 #include "base/user_code.h"
 #include "loop/loop_group.h"
-#include "loop/watchers.h"
+#include "loop/timer.h"
 
 namespace krpc {
-namespace internal {
-
-// Owned by its own timer's callback, and so by the loop, until that runs or is dropped.
-struct TimerState {
-  TimerState(std::shared_ptr<EventLoop> on, std::function<void()> to_run)
-      : loop(std::move(on)), timer(*loop), task(std::move(to_run)) {}
-
-  std::function<void()> TakeTask() {
-    const std::lock_guard lock(mutex);
-    return std::exchange(task, nullptr);
-  }
-
-  const std::shared_ptr<EventLoop> loop;
-  LoopTimer timer;
-  std::mutex mutex;
-  std::function<void()> task;
-};
-
-}  // namespace internal
-
-bool Timer::Cancel() const {
-  const std::shared_ptr<internal::TimerState> state = state_.lock();
-  if (state == nullptr || !state->TakeTask()) return false;
-  state->loop->Post([state] { state->timer.Cancel(); });
-  return true;
-}
 
 IoThreads::IoThreads(IoOptions options)
     : group_(std::make_shared<internal::LoopGroup>(options.clock ? std::move(options.clock)
@@ -62,15 +35,7 @@ Timer IoThreads::RunAfter(Duration delay, std::function<void()> task) {
 
 Timer IoThreads::RunAt(TimePoint when, std::function<void()> task) {
   const std::shared_ptr<internal::EventLoop> loop = group_->NextLoop();
-  if (loop == nullptr) return {};
-  auto state = std::make_shared<internal::TimerState>(loop, std::move(task));
-  Timer timer(state);
-  loop->Post([state = std::move(state), when] {
-    state->timer.Set(when, [state] {
-      if (const std::function<void()> due = state->TakeTask()) due();
-    });
-  });
-  return timer;
+  return loop == nullptr ? Timer() : internal::TimerState::Start(loop, when, std::move(task));
 }
 
 IoThreads::Sleep IoThreads::SleepFor(Duration delay) { return {this, delay}; }

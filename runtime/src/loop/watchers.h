@@ -41,6 +41,7 @@ class LoopTimer {
   // Runs `on_due` once, in place of whatever was set before. A loop that stops drops it.
   void Set(TimePoint when, std::function<void()> on_due);
   void Cancel() { Take(); }
+  bool is_set() const { return on_due_ != nullptr; }
 
  private:
   friend class EventLoop;

@@ -1,33 +1,66 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "framing/frame_reader.h"
 #include "negotiation/negotiation.h"
+#include "negotiation/policy.h"
+#include "security/kerberos.h"
 
 namespace krpc::internal {
 
+// The status of a connection that the server refused with the error in `body`.
+Status StatusOfRefusal(std::string_view body);
+
+struct ServerFeatures {
+  bool checks_required_features = true;
+  bool takes_cancels = true;
+  bool takes_metadata = true;
+};
+
 class ClientNegotiation final : public Negotiation {
  public:
-  explicit ClientNegotiation(std::string user);
+  // `server_name` is what its certificate and Kerberos principal must say. `is_local` means on this machine.
+  ClientNegotiation(std::shared_ptr<const ClientPolicy> policy, std::string server_name, bool is_local);
 
-  Status Feed(std::string_view& input) override;
-  bool done() const override { return state_ == State::kDone; }
+  bool done() const override { return next_ == nullptr; }
 
-  // Whether the server checks the features that a call requires.
-  bool server_checks_features() const { return server_checks_features_; }
+  ServerFeatures server_features() const;
 
  private:
-  enum class State { kAwaitingNegotiate, kAwaitingSaslSuccess, kDone };
+  using Message = wire::Negotiate;
+  using Type = Message::AuthenticationType::TypeCase;
 
-  Status OnFrame(const wire::ResponseHeader& header, std::string_view body);
-  Status OnNegotiate(const wire::Negotiate& reply);
-  void OnSaslSuccess();
+  Status Consume(std::string_view& input) override;
+  Status SendStep(const Message& message) { return Send(RequestFields{kNegotiationCallId}, message); }
 
-  const std::string user_;
+  // Each takes one message from the server.
+  Status OnNegotiate(const Message& message);
+  Status OnTlsFlight(const Message& message);
+  Status OnTokenAccepted(const Message& message);
+  Status OnKerberosChallenge(const Message& message);
+  Status OnSaslSuccess(const Message& message);
+
+  Status CheckChoice() const;
+  Status ContinueTls(std::string_view flight);
+  Status Authenticate();
+  Status SendToken();
+  Status StartSasl();
+  Status StartPlain(const Status& why_not_kerberos);
+  Status StepKerberos(Message message, std::string_view challenge);
+  Status CheckChannelBindings(const Message& success) const;
+  Status SendContext(std::string wrapped_nonce = {});
+  bool ServerOffers(std::string_view mechanism) const;
+
+  const std::shared_ptr<const ClientPolicy> policy_;
+  const std::string server_name_;
   FrameReader<wire::ResponseHeader> reader_;
-  State state_ = State::kAwaitingNegotiate;
-  bool server_checks_features_ = false;
+  Status (ClientNegotiation::*next_)(const Message&) = &ClientNegotiation::OnNegotiate;  // Null at the end.
+  Message offer_;
+  Message reply_;
+  Type type_ = Type::kSasl;
+  std::unique_ptr<KerberosSession> kerberos_;
 };
 
 }  // namespace krpc::internal

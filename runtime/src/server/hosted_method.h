@@ -16,14 +16,21 @@ class HandlerCost {
   // Quick means cheaper than handing the call to another thread.
   bool is_quick() const { return average_.load(std::memory_order_relaxed) < kQuick; }
 
+  Duration typical() const { return typical_.load(std::memory_order_relaxed); }
+
   void Add(Duration sample) {
-    const Duration average = average_.load(std::memory_order_relaxed);
-    average_.store(average + (std::min(sample, kLargestSample) - average) / 8, std::memory_order_relaxed);
+    Blend(average_, std::min(sample, kLargestSample));
+    Blend(typical_, sample);
   }
 
   void AssumeSlow() { average_.store(kSlow, std::memory_order_relaxed); }
 
  private:
+  static void Blend(std::atomic<Duration>& average, Duration sample) {
+    const Duration before = average.load(std::memory_order_relaxed);
+    average.store(before + (sample - before) / 8, std::memory_order_relaxed);
+  }
+
   static constexpr Duration kQuick = std::chrono::microseconds(30);
   // About ten quick calls from quick.
   static constexpr Duration kSlow = std::chrono::microseconds(100);
@@ -31,6 +38,7 @@ class HandlerCost {
   static constexpr Duration kLargestSample = std::chrono::milliseconds(2);
 
   std::atomic<Duration> average_ = kSlow;
+  std::atomic<Duration> typical_ = Duration::zero();  // The same without the cap or any assumption.
 };
 
 // A method of a service that was added to a server.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/interceptors.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "base/user_code.h"
@@ -38,13 +39,14 @@ InboundCall::InboundCall(std::shared_ptr<ServerConnection> connection, HostedMet
     request_id_ = std::make_unique<const RequestId>(
         RequestId{id.client_id(), id.seq_no(), id.first_incomplete_seq_no(), id.attempt_no()});
   }
+  for (const auto& entry : header.metadata()) metadata_.push_back({entry.key(), entry.value()});
 }
 
 const void* InboundCall::ServerOfThisThread() { return server_of_this_thread; }
 
 TimePoint InboundCall::Run(TimePoint now, bool loop_writes) {
-  if (connection_->closed()) {
-    Refuse(RpcErrorCode::kUnavailable, Status::Aborted("the connection has closed"));
+  if (caller_.departed()) {
+    Refuse(RpcErrorCode::kUnavailable, caller_status());
     return now;
   }
   if (deadline_ <= now) {
@@ -86,9 +88,22 @@ void InboundCall::Handle() {
   if (const Status parsed = ParseMessage(request_.message(), request_message_); !parsed.ok()) {
     return FailIfUnanswered(RpcErrorCode::kInvalidRequest, Status::InvalidArgument("bad request: " + parsed.message()));
   }
+  if (!connection_->server().options().interceptors.empty() && !Intercept()) return;
   if (spec.authorizer != nullptr && !Authorize()) return;
   if (spec.track_result && request_id_ != nullptr && !BeginTracking()) return;
   spec.handler(&method_.host->service(), request_message_, response_message_, this);
+}
+
+bool InboundCall::Intercept() {
+  IncomingCall view{*this, *request_message_};
+  const Status verdict = RunInterceptors(connection_->server().options().interceptors, view);
+  observers_ = std::move(view.observers);
+  if (verdict.ok()) return true;
+  RpcErrorCode code = RpcErrorCode::kInvalidRequest;
+  if (verdict.IsNotAuthorized()) code = RpcErrorCode::kUnauthorized;
+  if (verdict.IsServiceUnavailable()) code = RpcErrorCode::kServerTooBusy;
+  FailIfUnanswered(code, verdict);
+  return false;
 }
 
 bool InboundCall::Authorize() {
@@ -153,6 +168,8 @@ void InboundCall::Answer(Outcome outcome, MessageRef body) {
   }
   // Before the answer is sent, so that a retry which follows it finds the outcome.
   if (tracked_) FinishTracking(outcome, body);
+  if (!observers_.empty())
+    NotifyObservers(observers_, outcome == Outcome::kError ? StatusOfErrorBody(body.bytes) : Status());
   if (loop_writes_) {
     connection_->Answer(call_id_, std::move(*frame), /*loop_writes=*/true);
   } else {

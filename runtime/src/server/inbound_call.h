@@ -1,6 +1,7 @@
 #pragma once
 
 #include <google/protobuf/arena.h>
+#include <krpc/interceptor.h>
 #include <krpc/rpc_context.h>
 
 #include <array>
@@ -12,6 +13,7 @@
 #include "framing/frame_writer.h"
 #include "framing/payload.h"
 #include "krpc/wire.pb.h"
+#include "server/caller_watch.h"
 #include "server/hosted_method.h"
 
 namespace krpc::internal {
@@ -29,6 +31,7 @@ class InboundCall final : public RpcContext {
   static const void* ServerOfThisThread();
 
   HostedMethod& method() const { return method_; }
+  CallerWatch& caller() const { return caller_; }
   size_t size() const { return request_.size(); }
   bool answered() const { return answer_claimed_; }
 
@@ -47,8 +50,9 @@ class InboundCall final : public RpcContext {
   ~InboundCall() = default;
 
   void Handle();
+  // Each of these is false if the call has been dealt with.
+  bool Intercept();
   bool Authorize();
-  // False if this attempt has been dealt with.
   bool BeginTracking();
 
   // True for the first to ask, who must then call Answer.
@@ -68,7 +72,10 @@ class InboundCall final : public RpcContext {
   const TimePoint received_;
   const TimePoint deadline_;
   std::unique_ptr<const RequestId> request_id_;
+  std::vector<MetadataEntry> metadata_;
   Payload request_;
+  mutable CallerWatch caller_;
+  std::vector<CallObserver> observers_;
   std::vector<Sidecar> response_sidecars_;
   bool loop_writes_ = true;
   bool tracked_ = false;

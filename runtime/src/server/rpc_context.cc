@@ -86,7 +86,21 @@ TimePoint RpcContext::GetClientDeadline() const { return CallOf(this).deadline_;
 
 TimePoint RpcContext::GetTimeReceived() const { return CallOf(this).received_; }
 
+Status RpcContext::caller_status() const {
+  const InboundCall& call = CallOf(this);
+  return call.caller().status(call.connection_->loop()->Now(), call.deadline_);
+}
+
+const std::stop_token& RpcContext::stop_token() const {
+  const InboundCall& call = CallOf(this);
+  return call.caller().Token(call.connection_->loop(), call.deadline_);
+}
+
+const std::vector<MetadataEntry>& RpcContext::metadata() const { return CallOf(this).metadata_; }
+
 const RemoteUser& RpcContext::remote_user() const { return CallOf(this).connection_->user(); }
+
+bool RpcContext::is_confidential() const { return CallOf(this).connection_->encrypted(); }
 
 const Address& RpcContext::remote_address() const { return CallOf(this).connection_->remote_address(); }
 

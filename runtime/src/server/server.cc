@@ -36,6 +36,8 @@ Address Server::address() const {
 
 uint16_t Server::port() const { return address().port(); }
 
+Status Server::ReloadCertificates() { return core_->ReloadCertificates(); }
+
 bool Server::Shutdown(TimePoint deadline) { return core_->Shutdown(deadline, *io_threads_); }
 
 bool Server::Shutdown(Duration timeout) { return Shutdown(internal::After(io_threads_->Now(), timeout)); }

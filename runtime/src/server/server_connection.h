@@ -6,7 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
-#include <unordered_set>
+#include <unordered_map>
 #include <vector>
 
 #include "connection/connection.h"
@@ -35,6 +35,7 @@ class ServerConnection final : public Connection {
 
   // Fixed before the first call.
   const RemoteUser& user() const { return user_; }
+  bool encrypted() const { return encrypted_; }
   const Address& remote_address() const { return remote_address_; }
   const Address& local_address() const { return local_address_; }
 
@@ -45,15 +46,9 @@ class ServerConnection final : public Connection {
   bool ParkIfBacklogged(InboundCall* call);
 
  private:
-  struct Opening {
-    std::shared_ptr<const Socket> socket;
-    ServerNegotiation negotiation;
-    std::optional<Handshake> handshake;
-  };
-
   std::shared_ptr<ServerConnection> Self() { return std::static_pointer_cast<ServerConnection>(shared_from_this()); }
 
-  void OnHandshake(const Result<std::string>& surplus);
+  void OnHandshake(const Result<Handshake::Established>& established, const ServerNegotiation& negotiation);
   void Close();
   void CloseFor(const Status& cause);
 
@@ -61,8 +56,9 @@ class ServerConnection final : public Connection {
   Status Parse(std::string_view input);
   Status OnRequest(const wire::RequestHeader& header, Payload payload, TimePoint now);
   Status OnBudgetSpent(const wire::RequestHeader& header);
-  // Notes the call as unanswered, and gives how many there now are.
-  Result<size_t> OpenCall(const wire::RequestHeader& header);
+  // Fails unless `header` can begin a call. Gives how many are unanswered.
+  Result<size_t> CheckNewCall(const wire::RequestHeader& header);
+  void OnCancel(int32_t call_id);
   void Refuse(int32_t call_id, const std::string& error_body);
 
   // Back-pressure.
@@ -71,22 +67,32 @@ class ServerConnection final : public Connection {
   void OnBacklogShrunk();
   std::vector<InboundCall*> TakeParked();
 
+  // Stalls.
+  void OnWritesBlocked(bool blocked) override;
+  void WatchForStall();
+  void OnStallTimer();
+  TimePoint StalledSince() const;
+
   const std::shared_ptr<ServerCore> server_;
   RemoteUser user_;
+  bool encrypted_ = false;
   Address remote_address_;
   Address local_address_;
 
   // On the loop.
-  std::unique_ptr<Opening> opening_;
+  std::unique_ptr<Handshake> handshake_;
   FrameReader<wire::RequestHeader> frames_;
   bool closing_ = false;
+  TimePoint reading_stalled_since_ = kNoDeadline;
+  TimePoint writing_stalled_since_ = kNoDeadline;
+  LoopTimer stall_timer_;
 
   // Whether the loop wants to hear when the backlog has shrunk.
   std::atomic<bool> awaiting_flush_ = false;
 
   std::mutex mutex_;  // Guards what follows. `closed_` is also read without it.
   std::atomic<bool> closed_ = false;
-  std::unordered_set<int32_t> unanswered_;
+  std::unordered_map<int32_t, InboundCall*> unanswered_;  // A call is alive while it is here.
   std::vector<InboundCall*> parked_;
 };
 

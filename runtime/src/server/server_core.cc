@@ -4,6 +4,7 @@
 #include <glog/logging.h>
 #include <krpc/resolver.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/text.h"
@@ -15,7 +16,7 @@
 namespace krpc::internal {
 namespace {
 
-// A call keeps its client id, which the memory budget does not count.
+// The result tracker keeps a client id for an hour.
 constexpr size_t kMaxClientIdBytes = 256;
 
 ServerOptions WithoutThreads(ServerOptions options) {
@@ -23,15 +24,18 @@ ServerOptions WithoutThreads(ServerOptions options) {
   return options;
 }
 
-Status Check(const ServerOptions& options) {
+Result<std::shared_ptr<const ServerPolicy>> CheckAndLoad(const ServerOptions& options) {
   KRPC_RETURN_IF_ERROR(CheckFrameLimit(options.max_frame_bytes));
-  if (options.handshake_timeout <= Duration::zero())
-    return Status::InvalidArgument("handshake_timeout must be positive");
-  if (options.max_request_memory_bytes == 0 || options.max_calls_per_connection == 0 || options.max_connections == 0) {
-    return Status::InvalidArgument(
-        "max_request_memory_bytes, max_calls_per_connection and max_connections must be positive");
+  if (std::min(options.handshake_timeout, options.stall_timeout) <= Duration::zero()) {
+    return Status::InvalidArgument("handshake_timeout and stall_timeout must be positive");
   }
-  return {};
+  if (std::min({options.max_memory_bytes, options.max_memory_bytes_per_connection, options.max_calls_per_connection,
+                options.max_connections}) == 0) {
+    return Status::InvalidArgument(
+        "max_memory_bytes, max_memory_bytes_per_connection, max_calls_per_connection and max_connections must be "
+        "positive");
+  }
+  return ServerPolicy::Load(options.security);
 }
 
 Result<ListeningSocket> Listen(const Address& address) {
@@ -56,8 +60,9 @@ ServerCore::Route Refusal(RpcErrorCode code, const Status& reason, std::span<con
 ServerCore::ServerCore(ServerOptions options, std::shared_ptr<LoopGroup> loops)
     : options_(WithoutThreads(std::move(options))),
       loops_(std::move(loops)),
-      unusable_(loops_->status().ok() ? Check(options_).Prepend("bad ServerOptions") : loops_->status()),
-      buffers_(std::make_shared<BufferPool>(options_.max_request_memory_bytes)),
+      policy_(CheckAndLoad(options_)),
+      unusable_(loops_->status().ok() ? policy_.status().Prepend("bad ServerOptions") : loops_->status()),
+      buffers_(std::make_shared<BufferPool>(options_.max_memory_bytes)),
       results_(options_.result_tracker) {}
 
 void ServerCore::AddService(std::shared_ptr<Service> service, const ServiceOptions& options) {
@@ -115,6 +120,11 @@ std::vector<Address> ServerCore::addresses() const {
   return addresses_;
 }
 
+Status ServerCore::ReloadCertificates() const {
+  KRPC_RETURN_IF_ERROR(unusable_);
+  return policy()->tls != nullptr ? policy()->tls->Load() : Status();
+}
+
 void ServerCore::OnAccepted(Socket socket) {
   const std::lock_guard lock(mutex_);
   if (connections_.size() >= options_.max_connections) {
@@ -166,6 +176,10 @@ ServerCore::Route ServerCore::FindRoute(const wire::RequestHeader& header) const
   if (header.request_id().client_id().size() > kMaxClientIdBytes) {
     return Refusal(RpcErrorCode::kInvalidRequest, Status::InvalidArgument("the request's client id is over 256 bytes"));
   }
+
+  const Status metadata =
+      CheckMetadata(header.metadata(), [](const auto& it) { return it.key().size() + it.value().size(); });
+  if (!metadata.ok()) return Refusal(RpcErrorCode::kInvalidRequest, metadata);
 
   std::vector<uint32_t> unsupported;
   for (const uint32_t feature : header.required_feature_flags()) {

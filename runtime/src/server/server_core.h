@@ -15,7 +15,9 @@
 
 #include "framing/buffer.h"
 #include "krpc/wire.pb.h"
+#include "loop/blocking_pool.h"
 #include "loop/loop_group.h"
+#include "negotiation/policy.h"
 #include "server/listener.h"
 #include "server/result_tracker.h"
 #include "server/service_host.h"
@@ -37,6 +39,9 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
 
   const ServerOptions& options() const { return options_; }
   const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
+  BlockingPool& authentication_pool() const { return *authentication_pool_; }
+  // For connections, which exist only if it could be loaded.
+  const std::shared_ptr<const ServerPolicy>& policy() const { return *policy_; }
   ResultTracker& results() { return results_; }
 
   // Setting up; see Server.
@@ -45,6 +50,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   Status Bind(const Address& address);
   Status Start();
   std::vector<Address> addresses() const;
+  Status ReloadCertificates() const;
 
   // Serving. A call that gets a method counts as open until CallSettled.
   Route AdmitCall(const wire::RequestHeader& header);
@@ -74,7 +80,9 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
 
   const ServerOptions options_;
   const std::shared_ptr<LoopGroup> loops_;
+  const Result<std::shared_ptr<const ServerPolicy>> policy_;
   const Status unusable_;
+  const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth");
   const std::shared_ptr<BufferPool> buffers_;
   ResultTracker results_;
 

@@ -58,6 +58,7 @@ bool ServerCore::Drain(IoThreads& io) {
   ForEachConnection(&ServerConnection::CloseWhenFlushed);
   const bool flushed = WaitForDrain(io, [this] { return connections_.empty(); });
   ForEachConnection(&ServerConnection::CloseNow);
+  authentication_pool_->Stop();
 
   // Otherwise a handler may still be running, and only the destructor waits for that.
   if (answered) EndServices();

@@ -16,6 +16,14 @@ bool SuitsErrand(const HostedMethod& method) {
   return method.dispatch == Dispatch::kAdaptive && method.cost.is_quick();
 }
 
+// Under overload, the earliest deadline is always about to pass. Serving it would make every answer just too late.
+bool IsLikelyToMissDeadline(const InboundCall& call, TimePoint now) {
+  const TimePoint deadline = call.GetClientDeadline();
+  if (deadline == kNoDeadline) return false;
+  const Duration for_the_way_back = (deadline - call.GetTimeReceived()) / 4;
+  return deadline - now < call.method().cost.typical() + for_the_way_back;
+}
+
 void RefuseAsStopping(InboundCall* call) {
   call->Refuse(RpcErrorCode::kServerShuttingDown, Status::ServiceUnavailable("the server is shutting down"));
 }
@@ -115,11 +123,18 @@ void WorkerPool::Work(Worker& worker) {
 TimePoint WorkerPool::RunFront(std::unique_lock<std::mutex>& lock, TimePoint now, bool on_errand) {
   InboundCall* const call = queue_.Pop().call;
   ++running_;
+  const TimePoint deadline = call->GetClientDeadline();
+  const bool shed = overloaded_ && !queue_.empty() && now < deadline && IsLikelyToMissDeadline(*call, now);
   // The loop writes an errand's answers when it returns, and a worker's if more are about to follow.
   const bool loop_writes = on_errand || !queue_.empty();
   on_errand ? lock.unlock() : WakeWorker(lock);
-  const TimePoint returned_at = call->Run(now, loop_writes);
+  if (shed) {
+    call->Refuse(RpcErrorCode::kServerTooBusy,
+                 Status::ServiceUnavailable("the service is too far behind to meet the call's deadline"));
+  }
+  const TimePoint returned_at = shed ? now : call->Run(now, loop_writes);
   lock.lock();
+  overloaded_ = (overloaded_ || deadline <= returned_at) && !queue_.empty();
   if (--running_ == 0 && stopped_) nothing_running_.notify_all();
   return returned_at;
 }

@@ -61,6 +61,7 @@ class WorkerPool final : public Errand, public std::enable_shared_from_this<Work
   // One worker wakes at a time, and wakes the next if calls are left. So a burst of short calls wakes few.
   bool worker_waking_ = false;
   std::vector<HostedMethod*> on_errands_;  // The method of each call that is running as an errand.
+  bool overloaded_ = false;                // From when a call misses its deadline until the queue is empty.
   bool stopped_ = false;
   std::condition_variable nothing_running_;
 };

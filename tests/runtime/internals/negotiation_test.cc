@@ -13,26 +13,33 @@ using std::string_view_literals::operator""sv;  // NOLINT(misc-unused-using-decl
 
 constexpr int kNoErrorFrame = -1;
 
-Status FeedAll(Negotiation& negotiation, std::string_view input) { return negotiation.Feed(input); }
+ClientNegotiation NewClient(const std::string& user,
+                            const ClientSecurity& security = {.encryption = Requirement::kDisabled}) {
+  return {*internal::ClientPolicy::Load(user, security), "localhost", true};
+}
+
+ServerNegotiation NewServer(const ServerSecurity& security = {.encryption = Requirement::kDisabled}) {
+  return {*internal::ServerPolicy::Load(security), "127.0.0.1:1", "127.0.0.1:2"};
+}
 
 std::string FromClient(std::string_view body) { return Frame(Field(3, kNegotiationId), body); }
 std::string FromServer(std::string_view body) { return Frame(Field(1, kNegotiationId), body); }
 
 // The code of the error with which a server refuses `last` after it has accepted `accepted`.
 int RefusalOf(std::string_view accepted, std::string_view last) {
-  ServerNegotiation server;
-  EXPECT_TRUE(Succeeded(FeedAll(server, accepted)));
+  ServerNegotiation server = NewServer();
+  EXPECT_TRUE(Succeeded(server.Feed(accepted)));
   server.output().clear();
-  EXPECT_FALSE(FeedAll(server, last).ok());
+  EXPECT_FALSE(server.Feed(last).ok());
   EXPECT_FALSE(server.done());
   return server.output().empty() ? kNoErrorFrame : RawFrame::Parse(server.output().substr(4)).error_code();
 }
 
 TEST(NegotiationTest, TheTwoSidesAgreeByteByByte) {
-  ClientNegotiation client("alice");
-  ServerNegotiation server;
+  ClientNegotiation client = NewClient("alice");
+  ServerNegotiation server = NewServer();
   const auto pass = [](Negotiation& from, Negotiation& to) {
-    for (const char byte : std::exchange(from.output(), {})) EXPECT_TRUE(Succeeded(FeedAll(to, {&byte, 1})));
+    for (const char byte : std::exchange(from.output(), {})) EXPECT_TRUE(Succeeded(to.Feed({&byte, 1})));
   };
   for (int round_trip = 0; round_trip < 2; ++round_trip) {
     pass(client, server);
@@ -43,22 +50,42 @@ TEST(NegotiationTest, TheTwoSidesAgreeByteByByte) {
   pass(client, server);
   EXPECT_TRUE(server.done());
   EXPECT_EQ(server.user().username(), "alice");
-  EXPECT_TRUE(client.server_checks_features());
+  EXPECT_TRUE(client.server_features().checks_required_features);
 }
 
-TEST(NegotiationTest, EachSideLeavesWhatFollowsUnread) {
-  const std::string to_server =
-      std::string(kHello) + OfferFrame() + InitiateFrame("bob\0bob\0secret"sv) + ContextFrame() + "call";
-  std::string_view input = to_server;
-  ServerNegotiation server;
-  EXPECT_TRUE(Succeeded(server.Feed(input)));
-  EXPECT_EQ(input, "call");
+TEST(NegotiationTest, EachSideKeepsWhatFollows) {
+  ServerNegotiation server = NewServer();
+  EXPECT_TRUE(Succeeded(
+      server.Feed(std::string(kHello) + OfferFrame() + InitiateFrame("bob\0bob\0secret"sv) + ContextFrame() + "call")));
+  EXPECT_EQ(server.TakeOutcome().surplus, "call");
   EXPECT_EQ(server.user().username(), "bob");
 
-  const std::string to_client = ChoiceFrame() + SuccessFrame() + "answer";
-  input = to_client;
-  EXPECT_TRUE(Succeeded(ClientNegotiation("bob").Feed(input)));
-  EXPECT_EQ(input, "answer");
+  ClientNegotiation client = NewClient("bob");
+  EXPECT_TRUE(Succeeded(client.Feed(ChoiceFrame() + SuccessFrame() + "answer")));
+  EXPECT_EQ(client.TakeOutcome().surplus, "answer");
+}
+
+TEST(NegotiationTest, TlsAgreesHoweverItsBytesAreSplit) {
+  for (const TlsVersion version : {TlsVersion::k1_2, TlsVersion::k1_3}) {
+    for (const size_t piece : {1, 7, 100'000}) {
+      ClientNegotiation client =
+          NewClient("hidden-user", {.encryption = Requirement::kRequired, .tls = {.max_version = version}});
+      ServerNegotiation server = NewServer({});
+      std::string wire;
+      const auto pass = [&](Negotiation& from, Negotiation& to) {
+        const std::string bytes = std::exchange(from.output(), {});
+        for (size_t at = 0; at < bytes.size(); at += piece) EXPECT_TRUE(Succeeded(to.Feed(bytes.substr(at, piece))));
+        wire += bytes;
+      };
+      for (int round_trip = 0; round_trip < 5; ++round_trip) {
+        pass(client, server);
+        pass(server, client);
+      }
+      EXPECT_TRUE(client.done() && server.done());
+      EXPECT_EQ(server.user().username(), "hidden-user");
+      EXPECT_EQ(wire.find("hidden-user"), std::string::npos);
+    }
+  }
 }
 
 TEST(NegotiationTest, AServerRefusesWithKudusCodes) {
@@ -87,8 +114,8 @@ TEST(NegotiationTest, AServerRefusesWithKudusCodes) {
 
 TEST(NegotiationTest, AClientNamesWhatWentWrong) {
   const auto outcome = [](const std::string& input) {
-    ClientNegotiation client("alice");
-    Status status = FeedAll(client, input);
+    ClientNegotiation client = NewClient("alice");
+    Status status = client.Feed(input);
     EXPECT_FALSE(client.done());
     return status;
   };
@@ -98,14 +125,14 @@ TEST(NegotiationTest, AClientNamesWhatWentWrong) {
   EXPECT_TRUE(Failed(outcome(refusal(15)), StatusCode::kNotAuthorized, Execution::kNotRun, "why"));
   EXPECT_TRUE(Failed(outcome(ChoiceFrame() + refusal(16)), StatusCode::kNotAuthorized, Execution::kNotRun, "why"));
   EXPECT_TRUE(Failed(outcome(refusal(7)), StatusCode::kServiceUnavailable, Execution::kNotRun, "why"));
-  EXPECT_TRUE(Failed(outcome(refusal(18)), StatusCode::kRuntimeError, Execution::kNotRun, "why"));
+  EXPECT_TRUE(Failed(outcome(refusal(12)), StatusCode::kRuntimeError, Execution::kNotRun, "why"));
 
   EXPECT_TRUE(Failed(outcome(AnswerFrame(0)), StatusCode::kIllegalState, "call id"));
   EXPECT_TRUE(Failed(outcome(LengthPrefix(1 << 20)), StatusCode::kCorruption));
   EXPECT_TRUE(Failed(outcome(FromServer("")), StatusCode::kCorruption));
   EXPECT_TRUE(Failed(outcome(SuccessFrame()), StatusCode::kNotAuthorized, "SASL_SUCCESS"));
   EXPECT_TRUE(Failed(outcome(ChoiceFrame() + FromServer(Field(2, 3))), StatusCode::kNotAuthorized, "SASL_CHALLENGE"));
-  EXPECT_TRUE(Failed(outcome(FromServer(Field(2, 1))), StatusCode::kNotAuthorized, "PLAIN"));
+  EXPECT_TRUE(Failed(outcome(FromServer(Field(2, 1))), StatusCode::kNotAuthorized, "requires authentication"));
   EXPECT_TRUE(
       Failed(outcome(FromServer(Field(2, 1) + Field(7, Field(3, "")))), StatusCode::kNotAuthorized, "not offered"));
 }

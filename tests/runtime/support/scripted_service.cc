@@ -48,6 +48,10 @@ void ScriptedService::Run(const Request* request, Response* response, RpcContext
   handler ? handler(request, response, context) : Echo(request, response, context);
 }
 
+void ScriptedService::Idempotent(const Request* request, Response* response, RpcContext* context) {
+  Run(request, response, context);
+}
+
 void ScriptedService::Once(const Request* request, Response* response, RpcContext* context) {
   Run(request, response, context);
 }

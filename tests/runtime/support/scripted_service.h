@@ -25,6 +25,7 @@ class ScriptedService final : public TestServiceIf {
   void Block(const Request* request, Response* response, RpcContext* context) override;
   void Urgent(const Request* request, Response* response, RpcContext* context) override;
   void Run(const Request* request, Response* response, RpcContext* context) override;
+  void Idempotent(const Request* request, Response* response, RpcContext* context) override;
   void Once(const Request* request, Response* response, RpcContext* context) override;
   void Guarded(const Request* request, Response* response, RpcContext* context) override;
   void Validate(const Strict* request, Strict* response, RpcContext* context) override;

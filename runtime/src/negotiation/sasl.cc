@@ -1,11 +1,11 @@
-#include "negotiation/sasl_plain.h"
+#include "negotiation/sasl.h"
 
 #include <algorithm>
 
 namespace krpc::internal {
 
-bool IsPlainMechanism(std::string_view name) {
-  return std::ranges::equal(name, kPlainMechanism,
+bool IsMechanism(std::string_view name, std::string_view mechanism) {
+  return std::ranges::equal(name, mechanism,
                             [](char theirs, char upper) { return theirs == upper || theirs == upper - 'A' + 'a'; });
 }
 

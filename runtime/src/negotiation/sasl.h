@@ -1,4 +1,4 @@
-// The SASL mechanism PLAIN (RFC 4616), with no password: the server takes the name on trust.
+// The names of SASL mechanisms, and PLAIN (RFC 4616) with no password: the server takes the name on trust.
 #pragma once
 
 #include <krpc/result.h>
@@ -9,8 +9,10 @@
 namespace krpc::internal {
 
 inline constexpr std::string_view kPlainMechanism = "PLAIN";
+inline constexpr std::string_view kKerberosMechanism = "GSSAPI";
 
-bool IsPlainMechanism(std::string_view name);
+// Ignores case.
+bool IsMechanism(std::string_view name, std::string_view mechanism);
 
 Status CheckUserName(std::string_view user);
 std::string PlainToken(std::string_view user);

@@ -1,0 +1,51 @@
+// Hooks around every call of a client or server, for tracing, metrics, quotas and the like.
+#pragma once
+
+#include <krpc/fwd.h>
+#include <krpc/metadata.h>
+#include <krpc/status.h>
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+namespace google::protobuf {
+class MessageLite;
+}
+
+namespace krpc {
+
+// Gets the outcome of a call, once, just before the caller does. It runs on any thread, and must not block.
+using CallObserver = std::function<void(const Status&)>;
+
+// A call that is about to be sent. What it refers to lasts only while the interceptor runs.
+struct OutgoingCall {
+  std::string_view service;
+  std::string_view method;
+  const Address& address;
+  const google::protobuf::MessageLite& request;
+
+  // What will be sent, beginning with CallOptions::metadata.
+  std::vector<MetadataEntry> metadata{};
+
+  // Add to these to learn how the call ends. The last added runs first.
+  std::vector<CallObserver> observers{};
+};
+
+// A call whose request has been parsed, and whose authorization method and handler are about to run.
+struct IncomingCall {
+  const RpcContext& context;
+  const google::protobuf::MessageLite& request;
+
+  // Add to these to learn how the call is answered. The last added runs first, while the context is still valid.
+  std::vector<CallObserver> observers{};
+};
+
+// Runs on the caller's thread, once however often the call is retried. A failure ends the call unsent.
+using ClientInterceptor = std::function<Status(OutgoingCall&)>;
+
+// Runs on the handler's thread. A failure refuses the call: NotAuthorized as kUnauthorized, ServiceUnavailable as
+// kServerTooBusy, and any other as kInvalidRequest.
+using ServerInterceptor = std::function<Status(IncomingCall&)>;
+
+}  // namespace krpc

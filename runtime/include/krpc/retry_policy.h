@@ -1,0 +1,24 @@
+#pragma once
+
+#include <krpc/clock.h>
+
+namespace krpc {
+
+// Sends a call again after a failure that may pass: a network error, or a server that is busy, starting or stopping.
+// That happens only if the call provably did not run, if its method has an `idempotency_level`, or if its method has
+// `track_rpc_result`, in which case the call is given a request id unless it has one. Its deadline covers all attempts.
+struct RetryPolicy {
+  // Counting the first.
+  int max_attempts = 4;
+
+  // The wait before a retry is random, between half the backoff and all of it. The backoff doubles each time.
+  Duration initial_backoff = std::chrono::milliseconds(20);
+  Duration max_backoff = std::chrono::seconds(2);
+
+  // So that retries do not multiply an overload: each takes 1 from a budget that the calls to one address and plane
+  // share, and each call puts a little back.
+  double budget = 100;
+  double budget_per_call = 0.1;
+};
+
+}  // namespace krpc

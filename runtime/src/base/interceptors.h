@@ -1,0 +1,30 @@
+#pragma once
+
+#include <krpc/interceptor.h>
+
+#include <vector>
+
+#include "base/text.h"
+#include "base/user_code.h"
+
+namespace krpc::internal {
+
+// Runs them in order until one fails or throws.
+template <typename Call>
+Status RunInterceptors(const std::vector<std::function<Status(Call&)>>& interceptors, Call& call) {
+  try {
+    for (const auto& interceptor : interceptors) KRPC_RETURN_IF_ERROR(interceptor(call));
+  } catch (...) {
+    return Status::RuntimeError("an interceptor threw: " + CurrentExceptionText());
+  }
+  return {};
+}
+
+// Runs each of `observers`, last first, and empties the list.
+inline void NotifyObservers(std::vector<CallObserver>& observers, const Status& outcome) {
+  for (; !observers.empty(); observers.pop_back()) {
+    RunLoggingExceptions("an interceptor's observer", [&] { observers.back()(outcome); });
+  }
+}
+
+}  // namespace krpc::internal

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "framing/frame_reader.h"
+#include "net/socket.h"
+#include "security/tls_session.h"
+
+namespace krpc::internal {
+
+// A socket that has negotiated, and its encryption if it has any. One thread may receive while another sends.
+class Stream {
+ public:
+  struct Sent {
+    size_t bytes = 0;      // Taken for good: they will reach the peer unless the connection breaks.
+    bool blocked = false;  // The socket is full.
+  };
+
+  Stream(Socket socket, std::unique_ptr<TlsSession> tls) : socket_(std::move(socket)), tls_(std::move(tls)) {}
+
+  const Socket& socket() const { return socket_; }
+  bool encrypted() const { return tls_ != nullptr; }
+
+  // The sender's. It first sends what is buffered, so it may be given no pieces.
+  Result<Sent> Send(std::span<iovec> pieces);
+  // Encrypted, and not yet taken by the socket.
+  size_t buffered_bytes() const { return ciphertext_.size() - ciphertext_sent_; }
+
+  // Reads the socket once. What belongs to the frame that `reader` is in the middle of goes straight there, and the
+  // rest to `parse`, which must take it through FrameReader::Next.
+  template <typename Header>
+  Status Receive(FrameReader<Header>& reader, std::span<char> scratch, const auto& parse) const {
+    return encrypted() ? ReceiveEncrypted(reader, scratch, parse) : ReceiveClear(reader, scratch, parse);
+  }
+
+ private:
+  // In a run of large frames, bytes beyond the current one would only have to be copied.
+  static std::span<char> Lookahead(const auto& reader, std::span<char> scratch) {
+    return reader.expects_large_frame() ? scratch.first(std::min<size_t>(scratch.size(), 4096)) : scratch;
+  }
+
+  Status ReceiveClear(auto& reader, std::span<char> scratch, const auto& parse) const {
+    const std::span<char> body = reader.body_space();
+    std::array<iovec, 2> pieces{{{body.data(), body.size()}, {scratch.data(), Lookahead(reader, scratch).size()}}};
+    const Result<size_t> read = socket_.Read(std::span(pieces).subspan(body.empty() ? 1 : 0));
+    if (!read.ok()) return read.status();
+    const size_t into_body = std::min(*read, body.size());
+    reader.Filled(into_body);
+    return parse(std::string_view(scratch.data(), *read - into_body));
+  }
+
+  // Leaves no whole record inside TLS, where the loop would not see it waiting.
+  Status ReceiveEncrypted(auto& reader, std::span<char> scratch, const auto& parse) const {
+    iovec piece{scratch.data(), scratch.size()};
+    const Result<size_t> read = socket_.Read({&piece, 1});
+    if (!read.ok()) return read.status();
+    std::string_view ciphertext(scratch.data(), *read);
+    std::array<char, TlsSession::kRecordBytes> plaintext;
+    while (true) {
+      const std::span<char> body = reader.body_space();
+      const Result<size_t> filled = tls_->Decrypt(ciphertext, body.empty() ? Lookahead(reader, plaintext) : body);
+      if (!filled.ok() || *filled == 0) return filled.status();
+      if (!body.empty()) reader.Filled(*filled);
+      KRPC_RETURN_IF_ERROR(parse(std::string_view(plaintext.data(), body.empty() ? *filled : 0)));
+    }
+  }
+
+  Result<Sent> SendEncrypted(std::span<iovec> pieces);
+  // Encrypts the first of `pieces`, removes that from them, and gives how much it was.
+  Result<size_t> EncryptSome(std::span<iovec>& pieces);
+
+  const Socket socket_;
+  const std::unique_ptr<TlsSession> tls_;
+  std::string ciphertext_;
+  size_t ciphertext_sent_ = 0;
+};
+
+}  // namespace krpc::internal

@@ -1,0 +1,164 @@
+#include "security/tls_session.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <optional>
+
+#include "security/openssl.h"
+
+namespace krpc::internal {
+namespace {
+
+// The extension in which Kudu's certificates carry a Kerberos principal.
+constexpr const char* kPrincipalExtension = "2.25.243346677289068076843480765133256509912";
+
+std::optional<std::string> Utf8Of(const ASN1_STRING* text) {
+  unsigned char* bytes = nullptr;
+  const int size = text == nullptr ? -1 : ASN1_STRING_to_UTF8(&bytes, text);
+  if (size < 0) return std::nullopt;
+  std::string utf8(bytes, bytes + size);
+  OPENSSL_free(bytes);
+  return utf8;
+}
+
+std::optional<std::string> PrincipalOf(const X509* certificate) {
+  const Owned<ASN1_OBJECT, ASN1_OBJECT_free> id(OBJ_txt2obj(kPrincipalExtension, /*no_name=*/1));
+  const int index = id == nullptr ? -1 : X509_get_ext_by_OBJ(certificate, id.get(), -1);
+  if (index < 0) return std::nullopt;
+  const ASN1_OCTET_STRING* encoded = X509_EXTENSION_get_data(X509_get_ext(certificate, index));
+  const unsigned char* bytes = ASN1_STRING_get0_data(encoded);
+  const Owned<ASN1_UTF8STRING, ASN1_UTF8STRING_free> text(
+      d2i_ASN1_UTF8STRING(nullptr, &bytes, ASN1_STRING_length(encoded)));
+  return Utf8Of(text.get());
+}
+
+}  // namespace
+
+// OpenSSL's memory BIOs would cost a copy each way, and would keep their largest size while the connection is idle.
+const BIO_METHOD* TlsSession::BioMethod() {
+  static const BIO_METHOD* const kMethod = [] {
+    BIO_METHOD* const method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "krpc");
+    BIO_meth_set_read_ex(method, [](BIO* bio, char* into, size_t size, size_t* read) {
+      std::string_view* const input = static_cast<TlsSession*>(BIO_get_data(bio))->input_;
+      BIO_clear_retry_flags(bio);
+      if (input == nullptr || input->empty()) {
+        BIO_set_retry_read(bio);
+        return 0;
+      }
+      *read = input->copy(into, size);
+      input->remove_prefix(*read);
+      return 1;
+    });
+    BIO_meth_set_write_ex(method, [](BIO* bio, const char* from, size_t size, size_t* written) {
+      if (std::string* const output = static_cast<TlsSession*>(BIO_get_data(bio))->output_) output->append(from, size);
+      *written = size;
+      return 1;
+    });
+    BIO_meth_set_ctrl(method, [](BIO* /*bio*/, int command, long /*number*/, void* /*pointer*/) {
+      return command == BIO_CTRL_FLUSH ? 1L : 0L;
+    });
+    return method;
+  }();
+  return kMethod;
+}
+
+Result<std::unique_ptr<TlsSession>> TlsSession::Create(const TlsContext& context, const Checks& checks) {
+  auto session = std::make_unique<TlsSession>();
+  SSL* const ssl = session->ssl_ = SSL_new(context.Current().get());
+  BIO* const bio = ssl == nullptr ? nullptr : BIO_new(BioMethod());
+  if (bio == nullptr) return OpenSslError(StatusCode::kRuntimeError, "cannot start TLS");
+  BIO_set_data(bio, session.get());
+  BIO_set_init(bio, 1);
+  SSL_set_bio(ssl, bio, bio);
+  SSL_is_server(ssl) == 1 ? SSL_set_accept_state(ssl) : SSL_set_connect_state(ssl);
+
+  SSL_set_verify(ssl, checks.verify_peer ? SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT : SSL_VERIFY_NONE,
+                 nullptr);
+  SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  // Since OpenSSL 3.0 this also takes an IP address.
+  if (!checks.peer_name.empty() && SSL_set1_host(ssl, checks.peer_name.c_str()) != 1) {
+    return OpenSslError(StatusCode::kInvalidArgument, "cannot check a certificate against the server's name");
+  }
+  return session;
+}
+
+TlsSession::~TlsSession() { SSL_free(ssl_); }
+
+Result<bool> TlsSession::Handshake(std::string_view flight, std::string& reply) {
+  input_ = &flight;
+  output_ = &reply;
+  ERR_clear_error();
+  const int outcome = SSL_do_handshake(ssl_);
+  input_ = nullptr;
+  output_ = nullptr;
+  if (outcome == 1 || SSL_get_error(ssl_, outcome) == SSL_ERROR_WANT_READ) return outcome == 1;
+  const Status failure = OpenSslError(StatusCode::kNotAuthorized, "the TLS handshake failed");
+  const long verdict = SSL_get_verify_result(ssl_);
+  if (verdict == X509_V_OK || SSL_get_verify_mode(ssl_) == SSL_VERIFY_NONE) return failure;
+  return Status::NotAuthorized(std::string(SSL_is_server(ssl_) == 1 ? "the client's" : "the server's") +
+                               " certificate is not trusted: " + X509_verify_cert_error_string(verdict));
+}
+
+bool TlsSession::is_tls13() const { return SSL_version(ssl_) == TLS1_3_VERSION; }
+
+Status TlsSession::Encrypt(std::string_view plaintext, std::string& ciphertext) {
+  const std::lock_guard lock(mutex_);
+  output_ = &ciphertext;
+  size_t written = 0;
+  const int outcome = SSL_write_ex(ssl_, plaintext.data(), plaintext.size(), &written);
+  output_ = nullptr;
+  return outcome == 1 ? Status() : OpenSslError(StatusCode::kNetworkError, "cannot encrypt");
+}
+
+Result<size_t> TlsSession::Decrypt(std::string_view& ciphertext, std::span<char> plaintext) {
+  const std::lock_guard lock(mutex_);
+  input_ = &ciphertext;
+  size_t filled = 0;
+  while (failure_.ok() && filled < plaintext.size() && (!ciphertext.empty() || SSL_pending(ssl_) > 0)) {
+    ERR_clear_error();  // SSL_get_error would report what other code left in this thread's queue.
+    size_t read = 0;
+    const int error =
+        SSL_get_error(ssl_, SSL_read_ex(ssl_, plaintext.data() + filled, plaintext.size() - filled, &read));
+    filled += read;
+    if (error == SSL_ERROR_ZERO_RETURN) {
+      failure_ = Status::NetworkError("the peer closed the connection");
+    } else if (error != SSL_ERROR_NONE && error != SSL_ERROR_WANT_READ) {
+      failure_ = OpenSslError(StatusCode::kNetworkError, "TLS failed");
+    }
+  }
+  input_ = nullptr;
+  // What came before a failure is still good, and the next call reports the failure.
+  if (filled == 0 && !failure_.ok()) return failure_;
+  return filled;
+}
+
+Result<std::string> TlsSession::ChannelBindings() const {
+  X509* const certificate = SSL_is_server(ssl_) == 1 ? SSL_get_certificate(ssl_) : SSL_get0_peer_certificate(ssl_);
+  int hash = NID_undef;
+  if (certificate != nullptr) X509_get_signature_info(certificate, &hash, nullptr, nullptr, nullptr);
+  const EVP_MD* const digest = EVP_get_digestbynid(hash == NID_md5 || hash == NID_sha1 ? NID_sha256 : hash);
+  std::string bindings(EVP_MAX_MD_SIZE, '\0');
+  unsigned size = 0;
+  if (digest == nullptr || X509_digest(certificate, digest, AsWritableBytes(bindings), &size) != 1) {
+    return OpenSslError(StatusCode::kNotAuthorized, "Kerberos needs a server certificate whose signature has a hash");
+  }
+  bindings.resize(size);
+  return bindings;
+}
+
+Result<RemoteUser> TlsSession::PeerUser() const {
+  const X509* const certificate = SSL_get0_peer_certificate(ssl_);
+  if (certificate == nullptr) return Status::NotAuthorized("the client showed no certificate");
+  const X509_NAME* const subject = X509_get_subject_name(certificate);
+  const int index = X509_NAME_get_index_by_NID(subject, NID_userId, -1);
+  const std::optional<std::string> user =
+      index < 0 ? std::nullopt : Utf8Of(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
+  const RemoteUser found(user.value_or(""), RemoteUser::CLIENT_CERT, PrincipalOf(certificate));
+  ERR_clear_error();
+  if (!user) return Status::NotAuthorized("the client's certificate has no UID in its subject");
+  return found;
+}
+
+}  // namespace krpc::internal

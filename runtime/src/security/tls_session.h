@@ -1,0 +1,62 @@
+#pragma once
+
+#include <krpc/remote_user.h>
+#include <krpc/result.h>
+#include <openssl/bio.h>
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "security/tls_context.h"
+
+namespace krpc::internal {
+
+// One end of a TLS connection, as bytes in and bytes out. After the handshake, one thread may encrypt while another
+// decrypts.
+class TlsSession {
+ public:
+  static constexpr size_t kRecordBytes = size_t{16} << 10;
+
+  struct Checks {
+    bool verify_peer = false;
+    std::string peer_name{};  // A host name or IP address that the certificate must have, unless empty.
+  };
+
+  static Result<std::unique_ptr<TlsSession>> Create(const TlsContext& context, const Checks& checks);
+  TlsSession() = default;
+  TlsSession(const TlsSession&) = delete;
+  TlsSession& operator=(const TlsSession&) = delete;
+  ~TlsSession();
+
+  // Takes the peer's next flight, and gives true once the handshake has ended. `reply` gets ours, or an alert.
+  Result<bool> Handshake(std::string_view flight, std::string& reply);
+  bool is_tls13() const;
+
+  // Appends records to `ciphertext`.
+  Status Encrypt(std::string_view plaintext, std::string& ciphertext);
+
+  // Consumes `ciphertext` as far as is needed to fill `plaintext`, and gives how much of that it filled.
+  // 0 means that all of `ciphertext` has been taken in and nothing more can be had from it.
+  Result<size_t> Decrypt(std::string_view& ciphertext, std::span<char> plaintext);
+
+  // The hash of the server's certificate, as RFC 5929 defines it for tls-server-end-point.
+  Result<std::string> ChannelBindings() const;
+
+  // On a server: the user that the client's verified certificate names.
+  Result<RemoteUser> PeerUser() const;
+
+ private:
+  static const BIO_METHOD* BioMethod();
+
+  std::mutex mutex_;  // Guards what follows, after the handshake.
+  SSL* ssl_ = nullptr;
+  Status failure_;  // Of decryption.
+  // Where OpenSSL reads and writes, during one call. Its writes at other times, which are alerts, are dropped.
+  std::string_view* input_ = nullptr;
+  std::string* output_ = nullptr;
+};
+
+}  // namespace krpc::internal

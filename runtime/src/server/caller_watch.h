@@ -1,0 +1,42 @@
+#pragma once
+
+#include <krpc/io_threads.h>
+#include <krpc/status.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+
+#include "loop/event_loop.h"
+
+namespace krpc::internal {
+
+// Whether the caller of one call is still waiting. Any thread may call it.
+class CallerWatch {
+ public:
+  enum class Departure { kNone, kCancelled, kDisconnected };
+
+  CallerWatch() = default;
+  CallerWatch(const CallerWatch&) = delete;
+  CallerWatch& operator=(const CallerWatch&) = delete;
+  ~CallerWatch() { deadline_timer_.Cancel(); }
+
+  bool departed() const { return departure_ != Departure::kNone; }
+  Status status(TimePoint now, TimePoint deadline) const;
+
+  // Request a stop on the result once no lock is held, since that runs the application's callbacks.
+  [[nodiscard]] std::stop_source Depart(Departure departure);
+
+  // Made on first use, so that other calls pay for neither the token nor the timer.
+  const std::stop_token& Token(const std::shared_ptr<EventLoop>& loop, TimePoint deadline);
+
+ private:
+  std::mutex mutex_;  // Guards what follows. `departure_` is also read without it.
+  std::atomic<Departure> departure_ = Departure::kNone;
+  std::stop_source source_{std::nostopstate};
+  std::stop_token token_;
+  Timer deadline_timer_;
+};
+
+}  // namespace krpc::internal

@@ -1,0 +1,184 @@
+#include <krpc/jwt.h>
+#include <krpc/signed_token.h>
+
+#include "security/fixture.h"
+
+namespace krpc::test {
+namespace {
+
+WallTime FromNow(std::chrono::hours hours) { return std::chrono::system_clock::now() + hours; }
+
+class TokenTest : public SecurityTest {
+ protected:
+  TokenTest() {
+    VerifyTheServer();
+    server().authentication = Requirement::kRequired;
+    server().signed_tokens = verifier_;
+    EXPECT_TRUE(Succeeded(verifier_->AddKey(7, Files().Read("signer.pub"))));
+  }
+
+  Reply AskWith(Result<std::string> token) {
+    client().signed_token = [token = std::move(token)] { return token; };
+    return Connect();
+  }
+
+  static testing::AssertionResult RefusedWith(const Reply& reply, RpcErrorCode code, std::string_view words) {
+    if (reply.status().remote_error() == nullptr || reply.status().remote_error()->code() != code) {
+      return testing::AssertionFailure() << "not code " << code << ": " << reply.status();
+    }
+    return Failed(reply, reply.status().code(), Execution::kNotRun, words);
+  }
+
+  std::shared_ptr<TokenVerifier> verifier_ = std::make_shared<TokenVerifier>();
+  const std::string key_ = Files().Read("signer.key");
+};
+
+TEST_F(TokenTest, ASignedTokenNamesItsUserAndNeverTravelsInClear) {
+  EXPECT_EQ(TextOf(AskWith(SignToken("erin", FromNow(1h), key_, 7))), "erin by token, encrypted");
+}
+
+TEST_F(TokenTest, BadTokensGetKudusCodes) {
+  constexpr RpcErrorCode kInvalid = RpcErrorCode::kInvalidAuthenticationToken;
+  EXPECT_TRUE(RefusedWith(AskWith(SignToken("erin", FromNow(-1h), key_, 7)), kInvalid, "has expired"));
+  EXPECT_TRUE(
+      RefusedWith(AskWith(SignToken("erin", FromNow(1h), Files().Read("forger.key"), 7)), kInvalid, "signature"));
+  EXPECT_TRUE(RefusedWith(AskWith(SignToken("", FromNow(1h), key_, 7)), kInvalid, "blank"));
+  EXPECT_TRUE(RefusedWith(AskWith(std::string("\xff")), kInvalid, "cannot be read"));
+
+  const Result<std::string> under_key_8 = SignToken("erin", FromNow(1h), key_, 8);
+  EXPECT_TRUE(RefusedWith(AskWith(under_key_8), RpcErrorCode::kUnavailable, "unknown key 8"));
+  EXPECT_TRUE(Succeeded(verifier_->AddKey(8, Files().Read("signer.pub"), FromNow(-1h))));
+  EXPECT_TRUE(RefusedWith(Ask(), kInvalid, "expired key 8"));
+  EXPECT_TRUE(Succeeded(verifier_->AddKey(8, Files().Read("signer.pub"), FromNow(1h))));
+  EXPECT_TRUE(Succeeded(Ask()));
+  verifier_->RemoveKey(8);
+  EXPECT_TRUE(RefusedWith(Ask(), RpcErrorCode::kUnavailable, "unknown key 8"));
+
+  EXPECT_TRUE(Failed(verifier_->AddKey(9, "junk"), StatusCode::kInvalidArgument, "RSA public key"));
+  EXPECT_TRUE(
+      Failed(SignToken("erin", FromNow(1h), Files().Read("signer.pub"), 7), StatusCode::kInvalidArgument, "private"));
+}
+
+TEST_F(TokenTest, NoTokenIsFetchedForAServerThatIsNotVerified) {
+  std::atomic<int> fetched = 0;
+  client().signed_token = [&]() -> Result<std::string> { return std::to_string(++fetched); };
+  UseCertificate(server().tls, "rogue-server");
+  EXPECT_TRUE(Refused(Connect(), "not trusted"));
+
+  // One that asks for the token without TLS.
+  const RawServer raw;
+  StartClient(raw.address());
+  Call call = proxy_->RunAsync(Text());
+  const RawSocket socket = raw.Accept();
+  socket.Send(Frame(Field(1, kNegotiationId), Field(2, 1) + Field(7, Field(2, ""))));
+  EXPECT_TRUE(Refused(call.Get(), "must verify the server"));
+
+  client().tls.ca_file = "";
+  EXPECT_TRUE(Failed(Ask(), StatusCode::kInvalidArgument, Execution::kNotRun, "needs tls.ca_file"));
+  EXPECT_EQ(fetched, 0);
+}
+
+TEST_F(TokenTest, ASourceOrAuthenticatorThatBlocksHoldsUpNothingElse) {
+  struct Slow final : Authenticator {
+    Result<std::string> Authenticate(std::string_view token) override {
+      if (token == "slow") {
+        entered.Open();
+        release.Wait();
+      }
+      return std::string(IoThreads::OnIoThread() ? "" : token);
+    }
+    Gate entered;
+    Gate release;
+  };
+  const auto slow = std::make_shared<Slow>();
+  server().signed_tokens = slow;
+  server_options_.io_threads = client_options_.io_threads = NewIoThreads(1);
+  client().signed_token = [] { return std::string(IoThreads::OnIoThread() ? "" : "slow"); };
+  Start();
+  Call waiting = proxy_->RunAsync(Text());
+  slow->entered.Wait();
+
+  client().signed_token = [] { return std::string("quick"); };
+  EXPECT_EQ(TextOf(Ask()), "quick by token, encrypted");
+  slow->release.Open();
+  EXPECT_EQ(TextOf(waiting.Get()), "slow by token, encrypted");
+
+  client().signed_token = []() -> Result<std::string> { throw std::runtime_error("vault is down"); };
+  EXPECT_TRUE(Failed(Ask(), StatusCode::kRuntimeError, Execution::kNotRun, "vault is down"));
+}
+
+class JwtTest : public TokenTest {
+ protected:
+  JwtTest() {
+    files_.Run("openssl rsa -in '" + Files().Path("signer.key") +
+               "' -noout -modulus | cut -d= -f2 | basenc -d --base16 >n");
+    files_.Write("keys.json",
+                 R"({"keys": [{"kty": "oct", "k": "AAAA"}, {"kty": "RSA", "kid": "one", "e": "AQAB", "n": ")" +
+                     Base64(files_.Read("n")) + R"("}]})");
+    server().jwts = *JwtVerifier::Create({files_.Path("keys.json"), "issuer", "krpc"});
+    StartServer();
+  }
+
+  std::string Base64(const std::string& bytes) const {
+    files_.Write("in", bytes);
+    files_.Run("basenc --base64url -w0 in | tr -d = >out");
+    return files_.Read("out");
+  }
+
+  Reply AskAs(const std::string& header, const std::string& claims, const std::string& how = "") {
+    const std::string signed_part = Base64(header) + "." + Base64(claims);
+    files_.Write("part", signed_part);
+    files_.Run("openssl dgst -sha256 -binary -out signature " +
+               (how.empty() ? "-sign " + Files().Path("signer.key") : how) + " part");
+    client().jwt = [jwt = signed_part + "." + Base64(files_.Read("signature"))] { return jwt; };
+    return Ask();
+  }
+
+  const Workshop files_;
+  const std::string header_ = R"({"alg": "RS256", "kid": "one"})";
+  const std::string claims_ = R"({"sub": "frank", "iss": "issuer", "aud": ["other", "krpc"], "exp": 99999999999})";
+};
+
+TEST_F(JwtTest, AJwtNamesItsUser) {
+  EXPECT_EQ(TextOf(AskAs(header_, claims_)), "frank by token, encrypted");
+  EXPECT_TRUE(Succeeded(AskAs(R"({"alg": "RS256"})", claims_)));
+}
+
+TEST_F(JwtTest, EachClaimIsChecked) {
+  for (const auto& [claims, words] : std::vector<std::pair<std::string, std::string>>{
+           {R"({"sub": "f", "iss": "issuer", "aud": "krpc", "exp": 1})", "expired"},
+           {R"({"sub": "f", "iss": "issuer", "aud": "krpc"})", "no `exp`"},
+           {R"({"sub": "f", "iss": "issuer", "aud": "krpc", "exp": 99999999999, "nbf": 99999999990})", "not valid yet"},
+           {R"({"sub": "f", "iss": "other", "aud": "krpc", "exp": 99999999999})", "issuer"},
+           {R"({"sub": "f", "iss": "issuer", "aud": "other", "exp": 99999999999})", "audience"},
+           {R"({"iss": "issuer", "aud": "krpc", "exp": 99999999999})", "no `sub`"},
+           {"[]", "not a JSON object"}}) {
+    EXPECT_TRUE(RefusedWith(AskAs(header_, claims), RpcErrorCode::kInvalidJwt, words));
+  }
+}
+
+TEST_F(JwtTest, OnlyAKnownKeysSignatureCounts) {
+  constexpr RpcErrorCode kInvalid = RpcErrorCode::kInvalidJwt;
+  EXPECT_TRUE(RefusedWith(AskAs(header_, claims_, "-sign " + Files().Path("forger.key")), kInvalid, "known key"));
+  EXPECT_TRUE(RefusedWith(AskAs(R"({"alg": "RS256", "kid": "two"})", claims_), kInvalid, "known key"));
+  EXPECT_TRUE(
+      RefusedWith(AskAs(R"({"alg": "HS256"})", claims_, "-mac HMAC -macopt hexkey:000000"), kInvalid, "known key"));
+  for (const std::string& jwt : {Base64(R"({"alg": "none"})") + "." + Base64(claims_) + ".", std::string(),
+                                 std::string(".."), Base64("[]") + ".e30.AA", Base64(R"({"alg": 5})") + ".e30.AA"}) {
+    client().jwt = [jwt] { return jwt; };
+    EXPECT_TRUE(RefusedWith(Ask(), kInvalid, "JWT"));
+  }
+}
+
+TEST_F(JwtTest, AKeyFileThatCannotBeUsedIsNamedAndChangesNothing) {
+  auto& verifier = static_cast<JwtVerifier&>(*server().jwts);
+  files_.Write("keys.json", "{\n\"keys\": [,]}");
+  EXPECT_TRUE(Failed(verifier.Reload(), StatusCode::kInvalidArgument, "line 2"));
+  files_.Write("keys.json", R"({"keys": []})");
+  EXPECT_TRUE(Failed(verifier.Reload(), StatusCode::kInvalidArgument, "no RSA or EC key"));
+  EXPECT_TRUE(Succeeded(AskAs(header_, claims_)));
+  EXPECT_TRUE(Failed(JwtVerifier::Create({"/no/such.json"}), StatusCode::kInvalidArgument, "No such file"));
+}
+
+}  // namespace
+}  // namespace krpc::test

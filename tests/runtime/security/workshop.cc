@@ -1,0 +1,128 @@
+#include "security/workshop.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+#include <stdexcept>
+
+#include "support/events.h"
+#include "support/raw_peer.h"
+
+namespace krpc::test {
+namespace {
+
+constexpr const char* kNewKey = "openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 ";
+constexpr const char* kWithAdminPrograms = "PATH=$PATH:/usr/sbin; ";
+
+}  // namespace
+
+const Workshop& Workshop::Shared() {
+  static const Workshop kShared;
+  static std::once_flag made;
+  std::call_once(made, [] {
+    kShared.MakeAuthority("ca");
+    kShared.MakeAuthority("rogue-ca");
+    kShared.MakeCertificate("server", "ca", "/CN=server", "subjectAltName=DNS:localhost,IP:127.0.0.1");
+    kShared.MakeCertificate("elsewhere", "ca", "/CN=elsewhere", "subjectAltName=DNS:elsewhere.test");
+    kShared.MakeCertificate("rogue-server", "rogue-ca", "/CN=server", "subjectAltName=DNS:localhost,IP:127.0.0.1");
+    kShared.MakeCertificate("carol", "ca", "/CN=ignored/UID=carol",
+                            "2.25.243346677289068076843480765133256509912=ASN1:UTF8String:carol@KRPC.TEST");
+    kShared.MakeCertificate("nameless", "ca", "/CN=nameless", "keyUsage=digitalSignature");
+    kShared.MakeCertificate("mallory", "rogue-ca", "/UID=root", "keyUsage=digitalSignature");
+    for (const std::string name : {"signer", "forger"}) {
+      kShared.Run("openssl genrsa -out " + name + ".key 2048 && openssl rsa -pubout -in " + name + ".key -out " + name +
+                  ".pub");
+    }
+  });
+  return kShared;
+}
+
+Workshop::Workshop() {
+  std::string pattern = std::filesystem::temp_directory_path() / "krpc-test-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make a temporary folder");
+  folder_ = pattern;
+}
+
+Workshop::~Workshop() { std::filesystem::remove_all(folder_); }
+
+std::string Workshop::Read(const std::string& name) const {
+  std::ostringstream contents;
+  contents << std::ifstream(Path(name)).rdbuf();
+  return contents.str();
+}
+
+void Workshop::Write(const std::string& name, const std::string& contents) const {
+  std::ofstream(Path(name)) << contents;
+}
+
+void Workshop::Run(const std::string& command) const {
+  const std::string line = "cd '" + folder_.string() + "' && (" + kWithAdminPrograms + command + ") >output.log 2>&1";
+  if (std::system(line.c_str()) != 0) throw std::runtime_error(command + " failed: " + Read("output.log"));
+}
+
+void Workshop::MakeAuthority(const std::string& name) const {
+  Run(kNewKey + ("-subj /CN=" + name) + " -keyout " + name + ".key -out " + name + ".pem");
+}
+
+void Workshop::MakeCertificate(const std::string& name, const std::string& authority, const std::string& subject,
+                               const std::string& extension) const {
+  Run(kNewKey + ("-subj " + subject) + " -addext basicConstraints=CA:FALSE -addext " + extension + " -CA " + authority +
+      ".pem -CAkey " + authority + ".key -keyout " + name + ".key -out " + name + ".pem");
+}
+
+Realm::Realm() {
+  const std::string kdc = DeadPort().address().ToString();
+  std::ostringstream config;
+  config << "[libdefaults]\n default_realm = KRPC.TEST\n udp_preference_limit = 1\n rdns = false\n"
+         << " dns_lookup_kdc = false\n dns_lookup_realm = false\n dns_canonicalize_hostname = false\n"
+         << " qualify_shortname = \"\"\n default_ccache_name = FILE:" << files_.Path("no-cache") << "\n"
+         << "[kdcdefaults]\n kdc_listen = \"\"\n kdc_tcp_listen = " << kdc << "\n"
+         << "[realms]\n KRPC.TEST = {\n kdc = " << kdc << "\n database_name = " << files_.Path("database")
+         << "\n key_stash_file = " << files_.Path("stash") << "\n }\n"
+         << "[logging]\n kdc = FILE:" << files_.Path("kdc.log") << "\n";
+  files_.Write("krb5.conf", config.str());
+  setenv("KRB5_CONFIG", files_.Path("krb5.conf").c_str(), 1);
+  setenv("KRB5_KDC_PROFILE", files_.Path("krb5.conf").c_str(), 1);
+  unsetenv("KRB5CCNAME");
+  files_.Run(
+      "kdb5_util create -s -P master && for p in kudu/localhost other/localhost alice bob/admin; do"
+      " kadmin.local addprinc -randkey $p; done && kadmin.local ktadd -k server.keytab kudu/localhost &&"
+      " kadmin.local ktadd -k other.keytab other/localhost && kadmin.local ktadd -k client.keytab alice bob/admin");
+
+  const std::string command = std::string(kWithAdminPrograms) + "exec krb5kdc -n 2>/dev/null";
+  kdc_ = fork();
+  if (kdc_ == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);
+    _exit(127);
+  }
+  WaitUntil("the KDC starts",
+            [this] { return files_.Read("kdc.log").find("commencing operation") != std::string::npos; });
+}
+
+Realm::~Realm() {
+  kill(kdc_, SIGKILL);
+  waitpid(kdc_, nullptr, 0);
+}
+
+std::string Realm::LogIn(const std::string& cache, const std::string& kinit_flags) const {
+  std::string name = "FILE:" + files_.Path(cache);
+  files_.Run("kinit " + kinit_flags + " -k -t client.keytab -c '" + name + "' alice");
+  return name;
+}
+
+int Realm::CountLogins() const {
+  std::istringstream log(files_.Read("kdc.log"));
+  int logins = 0;
+  for (std::string line; std::getline(log, line);) {
+    logins += line.find("AS_REQ") != std::string::npos && line.find("ISSUE") != std::string::npos ? 1 : 0;
+  }
+  return logins;
+}
+
+}  // namespace krpc::test

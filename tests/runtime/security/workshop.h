@@ -1,0 +1,59 @@
+// Makes real keys, certificates and a Kerberos realm in a temporary folder, with the makers' own programs.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <string>
+
+namespace krpc::test {
+
+class Workshop {
+ public:
+  // One for all tests, made on first use.
+  static const Workshop& Shared();
+
+  Workshop();
+  Workshop(const Workshop&) = delete;
+  Workshop& operator=(const Workshop&) = delete;
+  ~Workshop();
+
+  std::string Path(const std::string& name) const { return folder_ / name; }
+  std::string Read(const std::string& name) const;
+  void Write(const std::string& name, const std::string& contents) const;
+
+  // Runs a shell command in the folder, and throws with its output if it fails.
+  void Run(const std::string& command) const;
+
+  // Each makes NAME.pem and NAME.key.
+  void MakeAuthority(const std::string& name) const;
+  void MakeCertificate(const std::string& name, const std::string& authority, const std::string& subject,
+                       const std::string& extension) const;
+
+ private:
+  std::filesystem::path folder_;
+};
+
+// MIT's KDC on loopback, for the realm KRPC.TEST, with kudu/localhost in server.keytab, other/localhost in
+// other.keytab, and alice and bob/admin in client.keytab. While it lives, this process uses its configuration.
+class Realm {
+ public:
+  Realm();
+  Realm(const Realm&) = delete;
+  Realm& operator=(const Realm&) = delete;
+  ~Realm();
+
+  const Workshop& files() const { return files_; }
+
+  // Logs alice in, and gives the name of the credential cache.
+  std::string LogIn(const std::string& cache, const std::string& kinit_flags = "") const;
+
+  // Grows each time that a client logs in.
+  int CountLogins() const;
+
+ private:
+  Workshop files_;
+  pid_t kdc_ = 0;
+};
+
+}  // namespace krpc::test
