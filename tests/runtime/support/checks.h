@@ -10,6 +10,8 @@
 
 namespace krpc::test {
 
+namespace testing = ::testing;  // Or krpc::testing would hide it.
+
 // A Status, or that of a Result.
 struct Outcome {
   Outcome(Status from) : status(std::move(from)) {}

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <krpc/client.h>
 #include <krpc/server.h>
+#include <krpc/testing/manual_clock.h>
 
 #include <memory>
 #include <optional>
@@ -12,7 +13,6 @@
 
 #include "support/checks.h"
 #include "support/events.h"
-#include "support/manual_clock.h"
 #include "support/raw_peer.h"
 #include "support/scripted_service.h"
 #include "test_service.proxy.h"
@@ -23,6 +23,7 @@ using std::chrono_literals::operator""h;   // NOLINT(misc-unused-using-decls)
 using std::chrono_literals::operator""ms;  // NOLINT(misc-unused-using-decls)
 using std::chrono_literals::operator""s;   // NOLINT(misc-unused-using-decls)
 
+using krpc::testing::ManualClock;
 using Reply = Result<Response>;
 using Call = PendingCall<Response>;
 

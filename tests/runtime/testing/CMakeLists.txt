@@ -5,4 +5,3 @@ krpc_add_runtime_gtest(krpc_testing_test
   network_fixture.cc
   nodes_test.cc
   relayed_bytes_test.cc)
-target_link_libraries(krpc_testing_test PRIVATE krpc::testing)

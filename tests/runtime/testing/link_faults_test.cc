@@ -85,6 +85,24 @@ TEST_F(LinkFaultsTest, ACutInNegotiationFailsTheCallAsNotRun) {
   EXPECT_EQ(b_.service().runs, 1);
 }
 
+TEST_F(LinkFaultsTest, AnEncryptedConnectionMeetsThemButNotTheRulesForCalls) {
+  Node secure(network_, "secure", Requirement::kRequired);
+  const Rule for_calls = network_.CutRequests({}, 0);
+  ASSERT_TRUE(Succeeded(a_.To("secure").Echo(Text())));
+
+  const Rule partition = network_.Partition({"secure"});
+  Call call = a_.To("secure").RunAsync(Text("held"));
+  ASSERT_TRUE(partition.WaitForHits());
+  EXPECT_EQ(secure.service().runs, 0);
+  partition.Remove();
+  EXPECT_EQ(TextOf(call.Get()), "held");
+
+  network_.CutBytes({"secure"}, {"a"}, 10);
+  EXPECT_TRUE(Failed(a_.To("secure").Run(Text()), StatusCode::kNetworkError, Execution::kMayHaveRun));
+  EXPECT_EQ(secure.service().runs, 2);
+  EXPECT_EQ(for_calls.hits(), 0);
+}
+
 TEST_F(LinkFaultsTest, DisconnectBreaksTheConnectionsBetweenTwoSides) {
   ASSERT_TRUE(Succeeded(b_.To("a").Echo(Text())));
   Call broken = a_.To("b").HoldAsync(Text());

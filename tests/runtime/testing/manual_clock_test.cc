@@ -4,7 +4,7 @@ namespace krpc::test {
 namespace {
 
 TEST(ManualClockTest, FiresATimerWhenItReachesIt) {
-  const auto clock = std::make_shared<krpc::testing::ManualClock>();
+  const auto clock = std::make_shared<ManualClock>();
   Gate fired;
   IoThreads io({.threads = 1, .clock = clock});
   io.RunAfter(1h, [&] { fired.Open(); });
@@ -16,7 +16,7 @@ TEST(ManualClockTest, FiresATimerWhenItReachesIt) {
 }
 
 TEST(ManualClockTest, NeitherGoesBackNorOverflows) {
-  krpc::testing::ManualClock clock;
+  ManualClock clock;
   const TimePoint start = clock.Now();
   clock.Advance(-1s);
   EXPECT_EQ(clock.Now(), start);

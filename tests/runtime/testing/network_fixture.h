@@ -1,10 +1,11 @@
 #pragma once
 
-#include "support/fixture.h"
-
-// After the above, in which `testing` is GoogleTest's.
-#include <krpc/testing/manual_clock.h>
 #include <krpc/testing/network.h>
+
+#include <memory>
+#include <string>
+
+#include "support/fixture.h"
 
 namespace krpc::test {
 
@@ -14,7 +15,7 @@ using krpc::testing::Rule;
 // A service, a server at "name:1" and a client.
 class Node {
  public:
-  Node(Network& network, std::string name);
+  Node(Network& network, std::string name, Requirement encryption = Requirement::kOptional);
 
   void StartServer();
   void StopServer() { server_ = nullptr; }
@@ -25,6 +26,7 @@ class Node {
  private:
   Network& network_;
   const std::string name_;
+  const Requirement encryption_;
   const std::shared_ptr<ScriptedService> service_ = std::make_shared<ScriptedService>();
   std::unique_ptr<Server> server_;
   Client client_;
@@ -35,7 +37,7 @@ class NetworkTest : public ::testing::Test {
  protected:
   static constexpr size_t kMaxHeldBytes = size_t{256} << 10;
 
-  const std::shared_ptr<krpc::testing::ManualClock> clock_ = std::make_shared<krpc::testing::ManualClock>();
+  const std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>();
   Network network_{{.clock = clock_, .max_held_bytes = kMaxHeldBytes}};
   Node a_{network_, "a"};
   Node b_{network_, "b"};

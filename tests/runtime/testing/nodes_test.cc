@@ -87,7 +87,7 @@ TEST_F(NodesTest, AThousandNodesAreCalledAndCallBack) {
   constexpr size_t kNodes = 1000;
   const DescriptorLimit limit(15 * kNodes);
   std::deque<Node> nodes;
-  for (size_t i = 0; i < kNodes; ++i) nodes.emplace_back(network_, std::to_string(i) + "-node");
+  for (size_t i = 0; i < kNodes; ++i) nodes.emplace_back(network_, std::to_string(i) + "-node", Requirement::kDisabled);
 
   const Rule delay = network_.DelayReplies({.method = "Run"}, 1s);
   std::vector<Call> calls;
