@@ -37,6 +37,11 @@ if(KRPC_BUILD_TESTS)
   add_subdirectory(interop)
   add_subdirectory(faults)
   add_subdirectory(cmake)
+
+  option(KRPC_BUILD_FUZZERS "Build the libFuzzer targets, which need Clang" OFF)
+  if(KRPC_BUILD_FUZZERS)
+    add_subdirectory(fuzz)
+  endif()
 endif()
 
 if(KRPC_BUILD_BENCHMARKS)
