@@ -75,12 +75,13 @@ bool Connect(std::string_view input) {
 }
 
 // A server that follows the protocol. `last` is its answer to the client's proof; a certificate gets none.
-std::string ServerScript(int kind, bool is_local, std::optional<wire::Negotiate::Step> last, TlsVersion version,
-                         Identity identity) {
+// With no `version`, it does not offer TLS.
+std::string ServerScript(int kind, bool is_local, std::optional<wire::Negotiate::Step> last,
+                         std::optional<TlsVersion> version, Identity identity, Pace pace = Pace::kInTurn) {
   using Step = wire::Negotiate;
   Step reply = NewStep(Step::NEGOTIATE);
   for (const Step::Feature feature : {Step::TLS, Step::TLS_AUTHENTICATION_ONLY, Step::CANCEL, Step::METADATA}) {
-    reply.add_supported_features(feature);
+    if (version || feature != Step::TLS) reply.add_supported_features(feature);
   }
   Step::AuthenticationType& type = *reply.add_authn_types();
   if (!last) type.mutable_certificate();
@@ -91,9 +92,9 @@ std::string ServerScript(int kind, bool is_local, std::optional<wire::Negotiate:
     for (const char* mechanism : {"GSSAPI", "PLAIN"}) reply.add_sasl_mechanisms()->set_mechanism(mechanism);
   }
 
-  Script script((is_local ? kClientKinds : 0) + kind, identity, version);
+  Script script((is_local ? kClientKinds : 0) + kind, identity, version.value_or(TlsVersion::k1_3));
   script.Add(reply);
-  if (kind != kClearClient) script.AddHandshake();
+  if (version && kind != kClearClient) script.AddHandshake(pace);
   if (!is_local || (kind != kDefaultClient && kind != kCertified)) script.Add(Move::kEncrypt);
   if (last) script.Add(NewStep(*last));
   return script.Add(Move::kLastWord, internal::ErrorBody(RpcErrorCode::kUnauthorized, Status::Aborted("no"))).input();
@@ -107,6 +108,13 @@ std::vector<std::string> ClientSeeds(const std::vector<Capture>& captures) {
     FUZZ_CHECK(Connect(seed) == connects);
     seeds.push_back(seed);
   };
+  for (int kind = 0; kind < kClientKinds; ++kind) {
+    add(kind <= kDefaultClient, ServerScript(kind, true, Step::SASL_SUCCESS, std::nullopt, Identity::kDefault));
+  }
+  for (const Pace pace : {Pace::kEager, Pace::kEagerInClear}) {
+    add(pace == Pace::kEager,
+        ServerScript(kOnlyTls, false, Step::SASL_SUCCESS, TlsVersion::k1_2, Identity::kDefault, pace));
+  }
   for (const TlsVersion version : {TlsVersion::k1_2, TlsVersion::k1_3}) {
     for (const bool is_local : {false, true}) {
       for (int kind = 0; kind < kClientKinds; ++kind) {

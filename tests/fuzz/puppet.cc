@@ -91,7 +91,7 @@ class Puppet {
 
   void Send(std::string_view bytes) {
     if (encrypting_) {
-      sent_encrypted_ += bytes;
+      transcript_.sent_encrypted += bytes;
       FUZZ_CHECK(bytes.empty() || tls_->Encrypt(bytes, unsent_).ok());
     } else {
       unsent_ += bytes;
@@ -164,7 +164,7 @@ class Puppet {
     const Negotiation::Outcome outcome = subject_.TakeOutcome();
     transcript_.encrypted = outcome.tls != nullptr;
     // Nothing that came in clear may pass for having been encrypted.
-    FUZZ_CHECK(!transcript_.encrypted || sent_encrypted_.find(outcome.surplus) != std::string::npos);
+    FUZZ_CHECK(!transcript_.encrypted || transcript_.sent_encrypted.find(outcome.surplus) != std::string::npos);
     unsent_.insert(0, outcome.surplus);
   }
 
@@ -179,7 +179,6 @@ class Puppet {
   bool hears_records_ = false;
   std::string their_flights_;
   std::string unsent_;
-  std::string sent_encrypted_;
   Transcript transcript_;
 };
 
@@ -207,8 +206,16 @@ Script::Script(size_t policy, Identity identity, TlsVersion version)
 
 Script& Script::Add(Move move, std::string_view bytes) {
   FUZZ_CHECK(bytes.find(kSeparator) == std::string_view::npos);
-  input_.append(1, static_cast<char>(move)).append(bytes).append(kSeparator);
+  if (move == Move::kEncrypt && pace_ == Pace::kEagerInClear) return *this;
+  const int code = static_cast<int>(move) | (pace_ == Pace::kInTurn ? 0 : kHoldBack);
+  input_.append(1, static_cast<char>(code)).append(bytes).append(kSeparator);
   return *this;
+}
+
+Script& Script::AddHandshake(Pace pace) {
+  Add(Move::kTlsFlight);
+  pace_ = pace;
+  return Add(Move::kTlsFlight).Add(Move::kTlsFlight);
 }
 
 Transcript Play(Side puppet_side, std::string_view input, const std::function<Negotiation&()>& start) {

@@ -24,6 +24,12 @@ enum class Move : uint8_t {
   kClearBytes,  // Sends them without encryption.
 };
 
+enum class Pace {
+  kInTurn,
+  kEager,         // All that follows the handshake arrives together with its second flight.
+  kEagerInClear,  // The same, without encryption, as if someone in between had added it.
+};
+
 // Writes an input: a byte each for the policy, the puppet's TLS settings and the splits, then the moves.
 // A separator, not a length, ends each move, so an insertion does not spoil those after it.
 class Script {
@@ -33,12 +39,13 @@ class Script {
   Script& Add(Move move, std::string_view bytes = {});
   Script& Add(const wire::Negotiate& step) { return Add(Move::kStep, step.SerializeAsString()); }
   // All the flights of either version, for either side.
-  Script& AddHandshake() { return Add(Move::kTlsFlight).Add(Move::kTlsFlight).Add(Move::kTlsFlight); }
+  Script& AddHandshake(Pace pace);
 
   const std::string& input() const { return input_; }
 
  private:
   std::string input_;
+  Pace pace_ = Pace::kInTurn;
 };
 
 // What came of one negotiation.
@@ -52,6 +59,7 @@ struct Transcript {
   // On the puppet's.
   Identity identity = Identity::kDefault;
   bool sent_tls_flight = false;
+  std::string sent_encrypted;
   std::set<std::string> signed_contents;
 };
 

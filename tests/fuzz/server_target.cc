@@ -64,6 +64,7 @@ void CheckAdmission(const ServerSecurity& security, int place, const RemoteUser&
   const std::string& name = user.username();
   FUZZ_CHECK(!name.empty() && name.size() <= 255 && name.find('\0') == std::string::npos);
   if (security.encryption == Requirement::kRequired || place == kElsewhere) FUZZ_CHECK(transcript.encrypted);
+  if (transcript.encrypted) FUZZ_CHECK(!transcript.sent_encrypted.empty());
   if (user.authenticated_by() == RemoteUser::UNAUTHENTICATED) {
     return FUZZ_CHECK(security.authentication != Requirement::kRequired && place != kElsewhere);
   }
@@ -96,32 +97,34 @@ bool Serve(std::string_view input) {
   return transcript.done;
 }
 
-enum Proof { kByName, kByCertificate, kByToken, kByJwt };
+enum Proof { kByName, kByCertificate, kByToken, kByExpiredToken, kByJwt };
 
-// A client that follows the protocol.
-std::string ClientScript(int kind, int place, Proof proof, TlsVersion version, Identity identity = Identity::kDefault) {
+// A client that follows the protocol. With no `version`, it does not offer TLS.
+std::string ClientScript(int kind, int place, Proof proof, std::optional<TlsVersion> version,
+                         Identity identity = Identity::kDefault, Pace pace = Pace::kInTurn) {
+  const bool has_token = proof == kByToken || proof == kByExpiredToken;
   using Step = wire::Negotiate;
   Step offer = NewStep(Step::NEGOTIATE);
   for (const Step::Feature feature : {Step::TLS, Step::TLS_AUTHENTICATION_ONLY, Step::CANCEL, Step::METADATA}) {
-    offer.add_supported_features(feature);
+    if (version || feature != Step::TLS) offer.add_supported_features(feature);
   }
   offer.add_authn_types()->mutable_sasl();
   if (proof == kByCertificate) offer.add_authn_types()->mutable_certificate();
-  if (proof == kByToken) offer.add_authn_types()->mutable_token();
+  if (has_token) offer.add_authn_types()->mutable_token();
   if (proof == kByJwt) offer.add_authn_types()->mutable_jwt();
 
-  Script script(place * kServerKinds + kind, identity, version);
+  Script script(place * kServerKinds + kind, identity, version.value_or(TlsVersion::k1_3));
   script.Add(Move::kBytes, internal::kConnectionHeader).Add(offer);
-  if (kind != kClearServer) script.AddHandshake();
+  if (version) script.AddHandshake(pace);
   if (place != kLoopback || kind == kSelfSignedOnlyTls || kind == kStrictServer) script.Add(Move::kEncrypt);
   if (proof == kByName) {
     Step initiate = NewStep(Step::SASL_INITIATE);
     initiate.add_sasl_mechanisms()->set_mechanism("PLAIN");
     initiate.set_token(internal::PlainToken("alice"));
     script.Add(initiate);
-  } else if (proof == kByToken) {
+  } else if (has_token) {
     wire::Token token;
-    token.set_expire_unix_epoch_seconds(int64_t{1} << 40);
+    token.set_expire_unix_epoch_seconds(proof == kByToken ? int64_t{1} << 40 : 1);
     token.mutable_authn()->set_username("tom");
     script.Add(Move::kToken, token.SerializeAsString());
   } else if (proof == kByJwt) {
@@ -139,7 +142,18 @@ std::vector<std::string> ServerSeeds(const std::vector<Capture>& captures) {
     FUZZ_CHECK(Serve(seed) == gets_in);
     seeds.push_back(seed);
   };
-  add(true, ClientScript(kClearServer, kLoopback, kByName, TlsVersion::k1_3));
+  for (int kind = 0; kind < kServerKinds; ++kind) {
+    for (const int place : {kLoopback, kTrustedSubnet, kElsewhere}) {
+      const bool allowed = place != kElsewhere && kind != kSelfSignedOnlyTls && kind != kStrictServer;
+      add(allowed, ClientScript(kind, place, kByName, std::nullopt));
+    }
+  }
+  for (const Pace pace : {Pace::kEager, Pace::kEagerInClear}) {
+    add(pace == Pace::kEager,
+        ClientScript(kSelfSignedOnlyTls, kLoopback, kByName, TlsVersion::k1_3, Identity::kDefault, pace));
+  }
+  add(false, ClientScript(kStrictServer, kLoopback, kByName, TlsVersion::k1_3));
+  add(false, ClientScript(kStrictServer, kLoopback, kByExpiredToken, TlsVersion::k1_3));
   for (const TlsVersion version : {TlsVersion::k1_2, TlsVersion::k1_3}) {
     for (const int kind : {kSelfSigned, kSelfSignedOnlyTls, kTrusting}) {
       for (const int place : {kLoopback, kTrustedSubnet, kElsewhere}) {
