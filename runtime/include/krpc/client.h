@@ -41,6 +41,7 @@ struct ClientOptions {
   size_t max_unsent_bytes_per_connection = size_t{1} << 30;
 
   // After this long in silence the kernel probes the peer, and closes the connection if it is gone. 0 turns it off.
+  // The connection is also closed if the peer takes none of the bytes sent to it for 30 s longer than this.
   std::chrono::seconds tcp_keepalive{60};
 
   // Run in order.

@@ -39,6 +39,7 @@ void Connector::TryNextAddress() {
       continue;
     }
     socket->ConfigureTcp(client_.options().tcp_keepalive);
+    socket->LimitUnacknowledgedTime(client_.options().tcp_keepalive);
     const auto negotiation = std::make_shared<ClientNegotiation>(client_.policy(), peer_.server_name(),
                                                                  IsWithinOneMachine(socket->LocalAddress(), address));
     handshake_.emplace(peer_.loop(), client_.authentication_pool(), std::move(*socket), negotiation,

@@ -73,6 +73,13 @@ void Socket::ConfigureTcp(std::chrono::seconds keepalive) const {
   SetOption(fd(), IPPROTO_TCP, TCP_KEEPCNT, kKeepaliveProbes);
 }
 
+void Socket::LimitUnacknowledgedTime(std::chrono::seconds keepalive) const {
+  if (keepalive.count() <= 0) return;
+  const std::chrono::milliseconds limit =
+      std::min(keepalive, kLongestKeepalive) + kKeepaliveProbes * std::chrono::seconds(kSecondsBetweenProbes);
+  SetOption(fd(), IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(limit.count()));
+}
+
 Result<size_t> Socket::Read(std::span<iovec> into) const {
   msghdr message = MessageOf(into);
   const ssize_t bytes =

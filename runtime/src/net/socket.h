@@ -21,6 +21,9 @@ class Socket : public Descriptor {
 
   // Turns off Nagle's delay and sets the keepalive, where 0 is none. Does nothing to a Unix socket.
   void ConfigureTcp(std::chrono::seconds keepalive) const;
+  // The kernel does not probe while it has bytes in flight, and resends those for a quarter of an hour. This gives them
+  // only as long as the probes would take. It also ends a connection whose peer takes no bytes for that long.
+  void LimitUnacknowledgedTime(std::chrono::seconds keepalive) const;
 
   // Each gives the bytes moved, which is 0 if it would have to wait. The end of the stream is a failure.
   Result<size_t> Read(std::span<iovec> into) const;
