@@ -92,6 +92,7 @@ struct ServerOptions {
   size_t max_memory_bytes_per_connection = size_t{128} << 20;
 
   // While a caller leaves more than this unread, its connection is not read and its queued calls wait.
+  // It is never more than a quarter of max_memory_bytes.
   size_t max_unsent_bytes_per_connection = size_t{8} << 20;
 
   // Unanswered calls, held ones included. More get kServerTooBusy.

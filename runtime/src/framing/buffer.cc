@@ -39,7 +39,7 @@ Block Block::Allocate(size_t size) { return {std::make_unique_for_overwrite<char
 bool BufferPool::budget_spent(size_t frame_bytes, size_t counted) const {
   if (bytes_in_use() - counted >= budget_) return true;
   if (parent_ == nullptr) return false;
-  const size_t kept_back = bytes_in_use() + frame_bytes < kLightUse ? 0 : parent_->budget_ / 8;
+  const size_t kept_back = bytes_in_use() + frame_bytes < kLightUse ? 0 : parent_->kept_for_light_use();
   return parent_->bytes_in_use() - counted >= parent_->budget_ - kept_back;
 }
 

@@ -32,12 +32,16 @@ class BufferPool {
   // budget is spent by others, not if the frame would fit, so that large frames lose no more often than small.
   bool budget_spent(size_t frame_bytes = 0, size_t counted = 0) const;
 
+  // Whether all that is left is the part kept for light callers.
+  bool nearly_spent() const { return bytes_in_use() >= budget_ - kept_for_light_use(); }
+
   // For memory that is not a Buffer. Negative `bytes` give it back.
   void Charge(ptrdiff_t bytes);
 
  private:
   friend class Buffer;
 
+  size_t kept_for_light_use() const { return budget_ / 8; }
   Block Take(size_t size);
   void Return(Block block);
 

@@ -33,8 +33,9 @@ void ServerConnection::Answer(int32_t call_id, OutboundFrame frame, bool loop_wr
 
 bool ServerConnection::backlogged() const {
   const size_t unsent = sender().unsent_bytes();
-  return unsent > server_->options().max_unsent_bytes_per_connection ||
-         (unsent > kWorthWritingAtOnce && server_->buffers()->budget_spent());
+  const ServerOptions& options = server_->options();
+  return unsent > std::min(options.max_unsent_bytes_per_connection, options.max_memory_bytes / 4) ||
+         (unsent > kWorthWritingAtOnce && server_->buffers()->nearly_spent());
 }
 
 bool ServerConnection::ParkIfBacklogged(InboundCall* call) {
