@@ -1,5 +1,10 @@
 krpc_add_runtime_gtest(krpc_faults_test
   connection_storm_test.cc
   descriptor_limit_test.cc
+  fragmented_stream_test.cc
+  frame_limit_test.cc
   interrupted_send_test.cc
-  malformed_frames_test.cc)
+  malformed_frames_test.cc
+  overload_test.cc
+  quiet_peer_test.cc)
+krpc_also_test_encrypted(krpc_faults_test)

@@ -5,7 +5,14 @@
 namespace krpc::test {
 namespace {
 
-using ConnectionStormTest = RpcTest;
+class ConnectionStormTest : public RpcTest {
+ protected:
+  // Otherwise the handshakes would use TLS in both runs.
+  ConnectionStormTest() {
+    if (encrypt_everything) return;
+    client_options_.security.encryption = server_options_.security.encryption = Requirement::kDisabled;
+  }
+};
 
 // KUDU-2041.
 TEST_F(ConnectionStormTest, ColdNodesWithOneThreadEachConnectToOneAnotherAtOnce) {
@@ -51,6 +58,7 @@ TEST_F(ConnectionStormTest, AServerStopsAgainAndAgainWhileClientsConnect) {
     const std::jthread second(call_until_stopped);
     const std::shared_ptr<IoThreads> shared = NewIoThreads();
     for (int round = 0; round < 1000; ++round) {
+      alarm(3 * kPatience.count());  // Only a round that hangs is a failure, however slow the machine.
       server_options_.io_threads = round % 7 == 0 ? nullptr : shared;
       StartServer(address);
       if (round % 25 == 0) WaitUntil("a call is answered", [&, before = answered.load()] { return answered > before; });

@@ -1,4 +1,4 @@
-// KUDU-2011, KUDU-2065, KUDU-2218, KUDU-2334: calls that end while their frames wait for a full socket.
+// KUDU-2011, KUDU-2065: calls that end while their frames wait for a full socket.
 #include "support/fixture.h"
 
 namespace krpc::test {

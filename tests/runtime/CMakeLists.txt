@@ -6,6 +6,12 @@ function(krpc_add_runtime_gtest name)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
+# Runs a program's tests a second time, over TLS.
+function(krpc_also_test_encrypted name)
+  add_test(NAME ${name}_encrypted COMMAND ${name} --encrypted)
+  set_tests_properties(${name}_encrypted PROPERTIES LABELS runtime TIMEOUT 600)
+endfunction()
+
 krpc_add_runtime_gtest(krpc_client_test
   calling_test.cc
   cancellation_test.cc
@@ -16,6 +22,7 @@ krpc_add_runtime_gtest(krpc_client_test
   retry_test.cc
   shared_reading_test.cc
   transport_test.cc)
+krpc_also_test_encrypted(krpc_client_test)
 
 krpc_add_runtime_gtest(krpc_server_test
   caller_status_test.cc
@@ -29,6 +36,7 @@ krpc_add_runtime_gtest(krpc_server_test
   serving_test.cc
   shutdown_test.cc
   sidecar_test.cc)
+krpc_also_test_encrypted(krpc_server_test)
 
 krpc_add_library(krpc_secrets_stubs PROTOS security/secrets.proto IMPORT_DIRS security)
 krpc_add_runtime_gtest(krpc_security_test

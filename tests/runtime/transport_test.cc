@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "support/fixture.h"
+#include "support/sockets.h"
 
 namespace krpc::test {
 namespace {
@@ -97,28 +98,6 @@ TEST_F(TransportTest, ABadAddressFailsOnBothSides) {
   EXPECT_TRUE(Failed(NewServer()->Start("no-port"), StatusCode::kInvalidArgument, "no-port"));
 }
 
-// Finds this process's end of a TCP connection by its two ports.
-int SocketBetween(uint16_t local_port, uint16_t peer_port) {
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
-    const int fd = std::stoi(entry.path().filename());
-    sockaddr_in local{};
-    sockaddr_in peer{};
-    socklen_t size = sizeof(local);
-    if (getsockname(fd, reinterpret_cast<sockaddr*>(&local), &size) == 0 && ntohs(local.sin_port) == local_port &&
-        getpeername(fd, reinterpret_cast<sockaddr*>(&peer), &size) == 0 && ntohs(peer.sin_port) == peer_port) {
-      return fd;
-    }
-  }
-  return -1;
-}
-
-int SocketOption(int fd, int level, int option) {
-  int value = -1;
-  socklen_t size = sizeof(value);
-  getsockopt(fd, level, option, &value, &size);
-  return value;
-}
-
 // IMPALA-6159, KUDU-2192: it is the kernel's probes that find a peer which vanished without a word.
 TEST_F(TransportTest, BothEndsAreKeptAliveAndUndelayed) {
   client_options_.tcp_keepalive = 17s;
@@ -131,6 +110,7 @@ TEST_F(TransportTest, BothEndsAreKeptAliveAndUndelayed) {
     EXPECT_EQ(SocketOption(fd, IPPROTO_TCP, TCP_KEEPINTVL) * SocketOption(fd, IPPROTO_TCP, TCP_KEEPCNT), 30);
     EXPECT_EQ(SocketOption(fd, IPPROTO_TCP, TCP_NODELAY), 1);
   }
+  EXPECT_EQ(SocketOption(SocketBetween(client_port, server_->port()), IPPROTO_TCP, TCP_USER_TIMEOUT), 47'000);
 }
 
 TEST_F(TransportTest, KeepaliveCanBeTurnedOff) {
@@ -138,6 +118,7 @@ TEST_F(TransportTest, KeepaliveCanBeTurnedOff) {
   Start();
   const uint16_t client_port = ConnectionOf(*proxy_).port();
   EXPECT_EQ(SocketOption(SocketBetween(client_port, server_->port()), SOL_SOCKET, SO_KEEPALIVE), 0);
+  EXPECT_EQ(SocketOption(SocketBetween(client_port, server_->port()), IPPROTO_TCP, TCP_USER_TIMEOUT), 0);
   EXPECT_EQ(SocketOption(SocketBetween(server_->port(), client_port), SOL_SOCKET, SO_KEEPALIVE), 0);
 }
 

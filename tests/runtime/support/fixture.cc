@@ -19,7 +19,10 @@ void Settle(IoThreads& io) {
   }
 }
 
-RpcTest::RpcTest() { service_options_.methods["Ping"].dispatch = Dispatch::kInline; }
+RpcTest::RpcTest() {
+  service_options_.methods["Ping"].dispatch = Dispatch::kInline;
+  client_options_.security.encrypt_loopback = server_options_.security.encrypt_loopback = encrypt_everything;
+}
 
 void RpcTest::TearDown() {
   if (service_ != nullptr) service_->gate.Open();

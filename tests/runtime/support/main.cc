@@ -6,9 +6,12 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <iostream>
+#include <span>
 #include <string_view>
 
 #include "support/events.h"
+#include "support/raw_tls.h"
 
 namespace krpc::test {
 namespace {
@@ -50,6 +53,13 @@ class Warden : public testing::EmptyTestEventListener {
 
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
+  for (const std::string_view argument : std::span(argv, argc).subspan(1)) {
+    if (argument != "--encrypted") {
+      std::cerr << "the only argument besides GoogleTest's is --encrypted, not " << argument << '\n';
+      return 2;
+    }
+    krpc::test::encrypt_everything = true;
+  }
   FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
   std::signal(SIGALRM, &krpc::test::OnAlarm);

@@ -21,6 +21,8 @@ auto ValuesIn(const std::string& message, int number, UnknownField::Type type, R
   return values;
 }
 
+std::string Features(bool tls) { return Field(1, 1) + (tls ? Field(1, 2) : ""); }
+std::string Flight(std::string_view flight) { return Field(2, 5) + Field(5, flight); }
 std::string PlainMechanism() { return Field(4, Field(2, "PLAIN")); }
 
 }  // namespace
@@ -72,8 +74,12 @@ std::string CallFrame(int call_id, std::string_view method, std::string_view tex
 
 std::string AnswerFrame(int call_id, std::string_view text) { return Frame(Field(1, call_id), Field(1, text)); }
 
-std::string OfferFrame() { return Frame(Field(3, kNegotiationId), Field(1, 1) + Field(2, 1)); }
-std::string ChoiceFrame() { return Frame(Field(1, kNegotiationId), Field(1, 1) + Field(2, 1) + PlainMechanism()); }
+std::string OfferFrame(bool tls) { return Frame(Field(3, kNegotiationId), Features(tls) + Field(2, 1)); }
+std::string ChoiceFrame(bool tls) {
+  return Frame(Field(1, kNegotiationId), Features(tls) + Field(2, 1) + PlainMechanism());
+}
+std::string ClientFlightFrame(std::string_view flight) { return Frame(Field(3, kNegotiationId), Flight(flight)); }
+std::string ServerFlightFrame(std::string_view flight) { return Frame(Field(1, kNegotiationId), Flight(flight)); }
 std::string InitiateFrame(std::string_view token) {
   return Frame(Field(3, kNegotiationId), Field(2, 2) + Field(3, token) + PlainMechanism());
 }

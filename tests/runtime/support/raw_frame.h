@@ -32,8 +32,10 @@ std::string CallFrame(int call_id, std::string_view method, std::string_view tex
 std::string AnswerFrame(int call_id, std::string_view text = {});
 
 // The frames of a negotiation with PLAIN, in order.
-std::string OfferFrame();
-std::string ChoiceFrame();
+std::string OfferFrame(bool tls = false);
+std::string ChoiceFrame(bool tls = false);
+std::string ClientFlightFrame(std::string_view flight);
+std::string ServerFlightFrame(std::string_view flight);
 std::string InitiateFrame(std::string_view token);
 std::string SuccessFrame();
 std::string ContextFrame();

@@ -59,20 +59,55 @@ void RawSocket::Connect(const Address& server) const {
   Checked(connect(fd_, reinterpret_cast<const sockaddr*>(&raw), sizeof(raw)), "connect");
 }
 
-void RawSocket::Negotiate() const {
-  Send(std::string(kHello) + OfferFrame() + InitiateFrame({"\0raw\0", 5}) + ContextFrame());
+void RawSocket::Negotiate() {
+  Send(std::string(kHello) + OfferFrame(encrypt_everything));
   ReceiveFrame();
+  if (encrypt_everything) {
+    auto tls = std::make_unique<RawTls>(RawTls::Side::kClient);
+    Send(ClientFlightFrame(tls->Handshake("")));
+    Send(ClientFlightFrame(tls->Handshake(ReceiveFlight())));
+    StartEncrypting(std::move(tls));
+  }
+  Send(InitiateFrame({"\0raw\0", 5}) + ContextFrame());
   ReceiveFrame();
 }
 
-void RawSocket::Send(std::string_view bytes) const {
+void RawSocket::NegotiateAsServer() {
+  Receive(kHello.size());
+  ReceiveFrame();
+  Send(ChoiceFrame(encrypt_everything));
+  if (encrypt_everything) {
+    auto tls = std::make_unique<RawTls>(RawTls::Side::kServer);
+    Send(ServerFlightFrame(tls->Handshake(ReceiveFlight())));
+    tls->Handshake(ReceiveFlight());
+    StartEncrypting(std::move(tls));
+  }
+  ReceiveFrame();
+  Send(SuccessFrame());
+  ReceiveFrame();
+}
+
+std::string RawSocket::ReceiveFlight() const { return StringsIn(ReceiveFrame().body, 5).at(0); }
+
+void RawSocket::StartEncrypting(std::unique_ptr<RawTls> tls) {
+  tls_ = std::move(tls);
+  tls_->ReadFrom(fd_);
+}
+
+std::string RawSocket::Seal(std::string_view bytes) const { return tls_ ? tls_->Encrypt(bytes) : std::string(bytes); }
+
+ssize_t RawSocket::ReceiveSome(char* into, size_t size, bool peek) const {
+  return tls_ ? tls_->Receive(into, size, peek) : recv(fd_, into, size, peek ? MSG_PEEK : 0);
+}
+
+void RawSocket::SendSealed(std::string_view bytes) const {
   while (!bytes.empty()) bytes.remove_prefix(Checked(send(fd_, bytes.data(), bytes.size(), MSG_NOSIGNAL), "send"));
 }
 
 std::string RawSocket::Receive(size_t size) const {
   std::string bytes(size, '\0');
   for (size_t at = 0; at < size;) {
-    const ssize_t received = Checked(recv(fd_, bytes.data() + at, size - at, 0), "receive");
+    const ssize_t received = Checked(ReceiveSome(bytes.data() + at, size - at), "receive");
     if (received == 0) throw std::runtime_error("a raw peer's connection was closed");
     at += received;
   }
@@ -87,14 +122,14 @@ RawFrame RawSocket::ReceiveFrame() const {
 
 void RawSocket::WaitUntilReadable() const {
   char byte = 0;
-  Checked(recv(fd_, &byte, 1, MSG_PEEK), "wait for a byte");
+  Checked(ReceiveSome(&byte, 1, /*peek=*/true), "wait for a byte");
 }
 
 std::string RawSocket::ReceiveUntilClosed() const {
   std::string bytes;
   std::array<char, 16384> piece{};
   while (true) {
-    const ssize_t received = recv(fd_, piece.data(), piece.size(), 0);
+    const ssize_t received = ReceiveSome(piece.data(), piece.size());
     if (received == 0 || (received < 0 && errno == ECONNRESET)) return bytes;
     bytes.append(piece.data(), Checked(received, "see its connection close"));
   }
@@ -112,12 +147,7 @@ RawSocket RawServer::Accept() const {
 
 RawSocket RawServer::AcceptAndNegotiate() const {
   RawSocket socket = Accept();
-  socket.Receive(kHello.size());
-  socket.ReceiveFrame();
-  socket.Send(ChoiceFrame());
-  socket.ReceiveFrame();
-  socket.Send(SuccessFrame());
-  socket.ReceiveFrame();
+  socket.NegotiateAsServer();
   return socket;
 }
 

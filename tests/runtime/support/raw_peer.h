@@ -3,11 +3,13 @@
 
 #include <krpc/address.h>
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "support/raw_frame.h"
+#include "support/raw_tls.h"
 
 namespace krpc::test {
 
@@ -19,16 +21,20 @@ class RawSocket {
   // Not yet connected.
   RawSocket();
   explicit RawSocket(int fd);
-  RawSocket(RawSocket&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  RawSocket(RawSocket&& other) noexcept : fd_(std::exchange(other.fd_, -1)), tls_(std::move(other.tls_)) {}
   ~RawSocket() { Close(); }
 
   // To a port on 127.0.0.1.
   static RawSocket Connected(const Address& server);
   static RawSocket Negotiated(const Address& server);
   void Connect(const Address& server) const;
-  void Negotiate() const;
+  void Negotiate();
+  void NegotiateAsServer();
 
-  void Send(std::string_view bytes) const;
+  void Send(std::string_view bytes) const { SendSealed(Seal(bytes)); }
+  // What goes on the wire for `bytes`.
+  std::string Seal(std::string_view bytes) const;
+  void SendSealed(std::string_view bytes) const;
 
   std::string Receive(size_t size) const;
   RawFrame ReceiveFrame() const;
@@ -40,7 +46,12 @@ class RawSocket {
   int fd() const { return fd_; }
 
  private:
+  ssize_t ReceiveSome(char* into, size_t size, bool peek = false) const;
+  std::string ReceiveFlight() const;
+  void StartEncrypting(std::unique_ptr<RawTls> tls);
+
   int fd_;
+  std::unique_ptr<RawTls> tls_;
 };
 
 // Listens on a free port of 127.0.0.1.
