@@ -100,6 +100,7 @@ TEST_F(FragmentedStreamTest, ACallThatEndsWhileItsWriteIsBlockedHarmsNoneBehindI
       Settle(*client_->io_threads());
     }
     std::vector<Call> behind;
+    behind.reserve(texts_.size());
     for (const std::string& text : texts_) behind.push_back(proxy_->EchoAsync(Text(text), {.timeout = kNoTimeout}));
 
     if (ending == StatusCode::kTimedOut) clock_->Advance(1s);
