@@ -5,6 +5,7 @@
 #include <openssl/x509v3.h>
 
 #include <optional>
+#include <utility>
 
 #include "security/openssl.h"
 
@@ -32,6 +33,12 @@ std::optional<std::string> PrincipalOf(const X509* certificate) {
   const Owned<ASN1_UTF8STRING, ASN1_UTF8STRING_free> text(
       d2i_ASN1_UTF8STRING(nullptr, &bytes, ASN1_STRING_length(encoded)));
   return Utf8Of(text.get());
+}
+
+bool IsAlertAboutCertificate(unsigned long error) {
+  const int alert = ERR_GET_REASON(error) - SSL_AD_REASON_OFFSET;
+  return (alert >= SSL_AD_BAD_CERTIFICATE && alert <= SSL_AD_CERTIFICATE_UNKNOWN) || alert == SSL_AD_UNKNOWN_CA ||
+         alert == SSL_AD_CERTIFICATE_REQUIRED;
 }
 
 }  // namespace
@@ -115,6 +122,11 @@ Status TlsSession::Encrypt(std::string_view plaintext, std::string& ciphertext) 
 Result<size_t> TlsSession::Decrypt(std::string_view& ciphertext, std::span<char> plaintext) {
   const std::lock_guard lock(mutex_);
   input_ = &ciphertext;
+  // Kudu refuses the last flight of TLS 1.3 with a clear frame, and no record begins as a frame does.
+  if (!ciphertext.empty() && !std::exchange(received_any_, true) && ciphertext.front() == '\0' &&
+      SSL_is_server(ssl_) == 0) {
+    failure_ = Status::NotAuthorized("the server refused the TLS handshake, probably for this client's certificate");
+  }
   size_t filled = 0;
   while (failure_.ok() && filled < plaintext.size() && (!ciphertext.empty() || SSL_pending(ssl_) > 0)) {
     ERR_clear_error();  // SSL_get_error would report what other code left in this thread's queue.
@@ -125,7 +137,9 @@ Result<size_t> TlsSession::Decrypt(std::string_view& ciphertext, std::span<char>
     if (error == SSL_ERROR_ZERO_RETURN) {
       failure_ = Status::NetworkError("the peer closed the connection");
     } else if (error != SSL_ERROR_NONE && error != SSL_ERROR_WANT_READ) {
-      failure_ = OpenSslError(StatusCode::kNetworkError, "TLS failed");
+      failure_ = IsAlertAboutCertificate(ERR_peek_error())
+                     ? OpenSslError(StatusCode::kNotAuthorized, "the peer refused our certificate")
+                     : OpenSslError(StatusCode::kNetworkError, "TLS failed");
     }
   }
   input_ = nullptr;

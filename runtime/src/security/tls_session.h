@@ -53,6 +53,7 @@ class TlsSession {
 
   std::mutex mutex_;  // Guards what follows, after the handshake.
   SSL* ssl_ = nullptr;
+  bool received_any_ = false;
   Status failure_;  // Of decryption.
   // Where OpenSSL reads and writes, during one call. Its writes at other times, which are alerts, are dropped.
   std::string_view* input_ = nullptr;

@@ -88,6 +88,16 @@ TEST(NegotiationTest, TlsAgreesHoweverItsBytesAreSplit) {
   }
 }
 
+TEST(NegotiationTest, AClearRefusalAfterTheSwitchToTlsIsRecognised) {
+  ClientNegotiation client = NewClient("alice", {.encryption = Requirement::kRequired});
+  ServerNegotiation server = NewServer({});
+  for (int round_trip = 0; round_trip < 2; ++round_trip) {
+    ASSERT_TRUE(Succeeded(server.Feed(std::exchange(client.output(), {}))));
+    ASSERT_TRUE(Succeeded(client.Feed(std::exchange(server.output(), {}))));
+  }
+  EXPECT_TRUE(Failed(client.Feed(FromServer("refusal")), StatusCode::kNotAuthorized, "refused the TLS handshake"));
+}
+
 TEST(NegotiationTest, AServerRefusesWithKudusCodes) {
   EXPECT_EQ(RefusalOf("", "G"), kNoErrorFrame);
   EXPECT_EQ(RefusalOf("hrpc", "\x08"), kNoErrorFrame);

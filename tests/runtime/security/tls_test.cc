@@ -89,7 +89,8 @@ TEST_F(SecurityTest, AClientCertificateMustBeTrustedAndNameAUser) {
       EXPECT_TRUE(Refused(Ask(), "no UID"));
       UseCertificate(client().tls, "mallory");
       const bool only_an_alert = encrypted && version == TlsVersion::k1_3;
-      EXPECT_THAT(TextOf(Ask()), testing::HasSubstr(only_an_alert ? "alert unknown ca" : "certificate is not trusted"));
+      EXPECT_TRUE(
+          Failed(Ask(), StatusCode::kNotAuthorized, only_an_alert ? "refused our certificate" : "is not trusted"));
     }
   }
   EXPECT_EQ(service_->runs, 4);
