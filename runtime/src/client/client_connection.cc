@@ -1,7 +1,6 @@
 // Opening and closing, and starting and giving up calls. client_connection_reading.cc has the responses.
 #include "client/client_connection.h"
 
-#include <tuple>
 #include <utility>
 
 #include "base/text.h"
@@ -9,9 +8,6 @@
 
 namespace krpc::internal {
 namespace {
-
-// A frame this large gains nothing from waiting to be written with others.
-constexpr size_t kLargeFrameBytes = size_t{32} << 10;
 
 Status Cancelled(const SentCall& /*sent*/) { return Status::Aborted("the call was cancelled"); }
 
@@ -89,7 +85,6 @@ void ClientConnection::TearDown() {
 
 Status ClientConnection::Start(int32_t call_id, TimePoint deadline, SentCall sent, OutboundFrame frame) {
   OutboundCall& call = *sent.call;
-  const bool is_large = frame.size >= kLargeFrameBytes;
   std::unique_lock lock(mutex_);
   // If the server went while the connection was idle, find out now, while the call can still go on a new one.
   if (calls_.empty() && open_stream_ != nullptr && open_stream_->socket().PeerHasClosed()) {
@@ -111,19 +106,26 @@ Status ClientConnection::Start(int32_t call_id, TimePoint deadline, SentCall sen
   if (reader_ == Reader::kNobody && call.blocking()) {
     reader_ = Reader::kCaller;
     reading_call_ = &call;
-    std::ignore = call.GrantReading();
+    Dormitory::Alarm unneeded(peer_->dormitory());
+    call.GrantReading(unneeded);
   } else if (reader_ == Reader::kNobody) {
     ReturnToLoopLocked();
   }
   lock.unlock();
 
-  // An asynchronous call made among others, or from a callback, is likely to have more right behind it.
-  if (call.blocking() || is_large || (is_alone && !loop()->IsCurrent())) {
+  if (sender().has_full_batch()) {
     Flush();
+  } else if (call.blocking()) {
+    if (callers_waking_ == 0) Flush();
   } else {
-    FlushSoon();
+    // One made among others, or from a callback, is likely to have more right behind it.
+    is_alone && !loop()->IsCurrent() ? Flush() : FlushSoon();
   }
   return {};
+}
+
+void ClientConnection::OnCallerAwake() {
+  if (--callers_waking_ == 0) Flush();
 }
 
 Status ClientConnection::AdmitLocked(int32_t call_id, const SentCall& sent) const {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "client/brief_poll.h"
 #include "client/call_table.h"
 #include "client/connector.h"
 #include "connection/connection.h"
@@ -37,6 +38,9 @@ class ClientConnection final : public Connection {
 
   // For a blocking caller that was granted the socket: reads until its call has left the table.
   void ReadOnThisThread(const OutboundCall& call);
+
+  // For a blocking caller that was counted in `callers_waking_`.
+  void OnCallerAwake();
 
  private:
   enum class Reader { kLoop, kCaller, kNobody };
@@ -76,9 +80,14 @@ class ClientConnection final : public Connection {
   const std::shared_ptr<Peer> peer_;
   std::atomic<uint32_t> next_call_id_ = 0;
 
+  // Blocking callers that have been answered and have yet to run. They are likely to call again, so a caller leaves its
+  // frame for the last of them to write, and one system call serves them all.
+  std::atomic<size_t> callers_waking_ = 0;
+
   // The reader's.
   FrameReader<wire::ResponseHeader> frames_;
   bool answered_any_ = false;
+  BriefPoll poll_;
 
   // On the loop.
   std::optional<Connector> connector_;

@@ -15,6 +15,9 @@ constexpr Duration kReclaimPeriod = std::chrono::milliseconds(250);
 // Less than a loop's, because this goes on the application's stack.
 constexpr size_t kReadBytesOnCaller = size_t{16} << 10;
 
+// Polling costs little when this many callers share it. A lone caller never polls.
+constexpr size_t kCallersWorthPolling = 4;
+
 }  // namespace
 
 void ClientConnection::OnReadable() {
@@ -33,10 +36,16 @@ void ClientConnection::ReadOnThisThread(const OutboundCall& call) {
   Status status;
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const Stream> stream = open_stream_;
+  const bool reads_for_many = calls_.size() + callers_waking_ >= kCallersWorthPolling;
   lock.unlock();
+  const auto receive = [&] {
+    status = Receive(*stream, scratch, responses);
+    return !status.ok() || !responses.empty();
+  };
   while (status.ok() && reading_call_ == &call) {
     Deliver(responses, status);
-    if (stream->socket().WaitReadable(*reader_doorbell_)) status = Receive(*stream, scratch, responses);
+    if (reads_for_many && poll_.Try(receive)) continue;
+    if (stream->socket().WaitReadable(*reader_doorbell_)) receive();
   }
   // Before the last responses are delivered, so that their callers' next calls find the socket free.
   if (status.ok()) {
@@ -75,10 +84,18 @@ Status ClientConnection::Parse(std::string_view input, std::vector<Response>& re
 void ClientConnection::Deliver(std::vector<Response>& responses, const Status& read_status) {
   // First, so that a callback which calls again gets a new connection.
   if (!read_status.ok()) Close(read_status);
-  for (Response& response : responses) {
-    // A server can answer before it has read the whole request.
-    if (response.sent.borrows) sender().StopBorrowing(response.sent.ticket);
-    response.sent.call->Answer(response.is_error, std::move(response.payload));
+  {
+    Dormitory::Alarm alarm(peer_->dormitory());
+    for (Response& response : responses) {
+      OutboundCall& call = *response.sent.call;
+      // A server can answer before it has read the whole request.
+      if (response.sent.borrows) sender().StopBorrowing(response.sent.ticket);
+      if (call.blocking() && responses.size() > 1) {
+        ++callers_waking_;
+        call.ReportWaking();
+      }
+      call.Answer(response.is_error, std::move(response.payload), alarm);
+    }
   }
   responses.clear();
 }
@@ -97,17 +114,16 @@ void ClientConnection::LendIfOnlyCallersWait() {
 }
 
 void ClientConnection::PassReading(std::unique_lock<std::mutex>& lock) {
+  Dormitory::Alarm alarm(peer_->dormitory());  // It rings once the lock is released.
   if (calls_.empty()) {
     reader_ = Reader::kNobody;
   } else if (calls_.has_asynchronous_calls()) {
     ReturnToLoopLocked();
   } else {
-    const std::shared_ptr<OutboundCall> next = calls_.AnyCall();
+    OutboundCall& next = *calls_.AnyCall();
     reader_ = Reader::kCaller;
-    reading_call_ = next.get();
-    const uint32_t flags = next->GrantReading();
-    lock.unlock();
-    return next->Wake(flags);
+    reading_call_ = &next;
+    next.GrantReading(alarm);
   }
   lock.unlock();
 }

@@ -2,7 +2,6 @@
 
 #include <krpc/pending_call.h>
 
-#include <tuple>
 #include <utility>
 
 #include "base/interceptors.h"
@@ -56,9 +55,12 @@ bool OutboundCall::Attach(const std::shared_ptr<ClientConnection>& connection, i
 }
 
 void OutboundCall::Wait() {
-  if ((flags_.WaitForAny(kFinished | kMayRead) & kMayRead) == 0) return;
-  if (const std::shared_ptr<ClientConnection> connection = connection_.lock()) connection->ReadOnThisThread(*this);
-  flags_.WaitForAny(kFinished);
+  const uint32_t flags = flags_.WaitForAny(kFinished | kMayRead, peer_->dormitory());
+  if ((flags & (kMayRead | kReportsWaking)) == 0) return;
+  const std::shared_ptr<ClientConnection> connection = connection_.lock();
+  if (connection != nullptr && (flags & kMayRead) != 0) connection->ReadOnThisThread(*this);
+  if ((flags_.WaitForAny(kFinished, peer_->dormitory()) & kReportsWaking) != 0 && connection != nullptr)
+    connection->OnCallerAwake();
 }
 
 std::function<void()> OutboundCall::OnCompletion(std::function<void()> callback) {
@@ -71,28 +73,28 @@ std::function<void()> OutboundCall::OnCompletion(std::function<void()> callback)
   return nullptr;
 }
 
-void OutboundCall::Answer(bool is_error, Payload payload) {
+void OutboundCall::Answer(bool is_error, Payload payload, Dormitory::Alarm& alarm) {
   if (is_error) status_ = StatusOfErrorBody(payload.message());
   payload_ = std::move(payload);
-  Finish(/*may_run_callback_here=*/true);
+  Finish(/*may_run_callback_here=*/true, alarm);
 }
 
 void OutboundCall::Fail(const Status& cause, Execution execution) {
   status_ = Describe(cause, execution);
-  Finish(/*may_run_callback_here=*/false);
+  Dormitory::Alarm alarm(peer_->dormitory());
+  Finish(/*may_run_callback_here=*/false, alarm);
 }
 
 void OutboundCall::FinishAs(Status status, OutboundCall& last_attempt) {
   status_ = std::move(status);
   payload_ = std::move(last_attempt.payload_);
-  Finish(/*may_run_callback_here=*/true);
+  Dormitory::Alarm alarm(peer_->dormitory());
+  Finish(/*may_run_callback_here=*/true, alarm);
 }
 
-void OutboundCall::Finish(bool may_run_callback_here) {
+void OutboundCall::Finish(bool may_run_callback_here, Dormitory::Alarm& alarm) {
   NotifyObservers(observers_, status_);
-  const uint32_t before = flags_.Set(kFinished);
-  flags_.Wake(before);
-  if ((before & kHasCallback) == 0) return;
+  if ((flags_.Set(kFinished, alarm) & kHasCallback) == 0) return;
   if ((may_run_callback_here && peer_->loop()->IsCurrent()) || !PostCallback()) RunCallback();
 }
 
@@ -116,7 +118,7 @@ Status OutboundCall::ReadResponse(google::protobuf::MessageLite* response) {
   }
   if (response_sidecars_ != nullptr) *response_sidecars_ = payload_.sidecars();
   if (payload_.sidecars().empty()) payload_ = {};
-  std::ignore = flags_.Set(kResponseRead);
+  flags_.Set(kResponseRead);
   return status_;
 }
 

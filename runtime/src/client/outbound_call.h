@@ -56,12 +56,13 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   // False if the call was cancelled first.
   bool Attach(const std::shared_ptr<ClientConnection>& connection, int32_t call_id);
 
-  // Makes Wait read the socket. Pass the result to Wake, after releasing the connection's lock.
-  [[nodiscard]] uint32_t GrantReading() { return flags_.Set(kMayRead); }
-  void Wake(uint32_t flags) { flags_.Wake(flags); }
+  // Makes Wait read the socket.
+  void GrantReading(Dormitory::Alarm& alarm) { flags_.Set(kMayRead, alarm); }
+  // Makes Wait tell the connection when it has returned. Call it before Answer.
+  void ReportWaking() { flags_.Set(kReportsWaking); }
 
   // May run the callback within it, if this is the call's loop.
-  void Answer(bool is_error, Payload payload);
+  void Answer(bool is_error, Payload payload, Dormitory::Alarm& alarm);
   // Never does.
   void Fail(const Status& cause, Execution execution);
 
@@ -72,14 +73,14 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   void FinishAs(Status status, OutboundCall& last_attempt);
 
  private:
-  enum : uint32_t { kFinished = 1, kHasCallback = 2, kMayRead = 4, kResponseRead = 8 };
+  enum : uint32_t { kFinished = 1, kHasCallback = 2, kMayRead = 4, kReportsWaking = 8, kResponseRead = 16 };
 
   struct Canceller {
     void operator()() const;
     std::weak_ptr<OutboundCall> call;
   };
 
-  void Finish(bool may_run_callback_here);
+  void Finish(bool may_run_callback_here, Dormitory::Alarm& alarm);
   bool PostCallback();
   void RunCallback();
   Status Describe(const Status& cause, Execution execution) const;

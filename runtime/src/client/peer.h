@@ -31,6 +31,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // The loop of all its connections and callbacks. Null if the I/O threads failed to start.
   const std::shared_ptr<EventLoop>& loop() const { return loop_; }
 
+  Dormitory& dormitory() { return dormitory_; }
   RetryBudget& retry_budget() { return retry_budget_; }
 
   // Puts `call` on its way. After a failure, nothing was sent and the call is still the starter's to finish.
@@ -44,6 +45,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   const Address address_;
   const ClientCore::PeerKey key_;
   const std::shared_ptr<EventLoop> loop_;
+  Dormitory dormitory_;
   RetryBudget retry_budget_;
 
   std::mutex mutex_;

@@ -52,7 +52,14 @@ class FrameSender {
 
   size_t unsent_bytes() const { return unsent_bytes_; }
 
+  // Whether so much is waiting that a write should not be put off for more. By then its cost is shared well enough, and
+  // the peer can begin on these frames while we make the next.
+  bool has_full_batch() const { return unsent_bytes_ >= kFullBatchBytes; }
+
  private:
+  // About 25 small frames, with their overhead.
+  static constexpr size_t kFullBatchBytes = 4608;
+
   struct Entry {
     Ticket ticket;
     OutboundFrame frame;

@@ -11,8 +11,8 @@
 namespace krpc::internal {
 namespace {
 
-// With this much to send, nothing is gained by waiting for more.
-constexpr size_t kWorthWritingAtOnce = size_t{64} << 10;
+// What a connection may leave unread while the server's memory budget is spent.
+constexpr size_t kBacklogWhenSpent = size_t{64} << 10;
 
 }  // namespace
 
@@ -23,7 +23,7 @@ void ServerConnection::Answer(int32_t call_id, OutboundFrame frame, bool loop_wr
   }
   const bool borrows = frame.borrows();
   const FrameSender::Ticket ticket = sender().Enqueue(std::move(frame));
-  if (loop_writes && sender().unsent_bytes() < kWorthWritingAtOnce) {
+  if (loop_writes && !sender().has_full_batch()) {
     FlushSoon();
   } else {
     Flush();
@@ -35,7 +35,7 @@ bool ServerConnection::backlogged() const {
   const size_t unsent = sender().unsent_bytes();
   const ServerOptions& options = server_->options();
   return unsent > std::min(options.max_unsent_bytes_per_connection, options.max_memory_bytes / 4) ||
-         (unsent > kWorthWritingAtOnce && server_->buffers()->nearly_spent());
+         (unsent > kBacklogWhenSpent && server_->buffers()->nearly_spent());
 }
 
 bool ServerConnection::ParkIfBacklogged(InboundCall* call) {
