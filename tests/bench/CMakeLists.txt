@@ -56,6 +56,7 @@ krpc_add_peer_stubs(krpc_bench_thrift_stubs "${thrift_files}" PkgConfig::KRPC_BE
 krpc_add_library(krpc_bench_krpc_stubs PROTOS programs/krpc_bench.proto IMPORT_DIRS programs)
 
 krpc_add_bench_program(krpc krpc_bench_krpc_stubs)
+krpc_add_bench_program(overload krpc_bench_krpc_stubs)
 krpc_add_bench_program(tcp)
 krpc_add_bench_program(grpc krpc_bench_grpc_stubs)
 krpc_add_bench_program(thrift krpc_bench_thrift_stubs)

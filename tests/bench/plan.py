@@ -27,6 +27,8 @@ FIGURES = {
 SYSTEMS: dict[str, tuple[str, Flags]] = {
     "krpc": ("krpc", ()),
     "krpc_inline": ("krpc", ("--dispatch=inline",)),
+    "krpc_overloaded": ("overload", ("--load=tenfold",)),
+    "krpc_peak": ("overload", ("--load=peak",)),
     "tcp": ("tcp", ()),
     "grpc": ("grpc", ()),
     "thrift": ("thrift", ()),
@@ -122,3 +124,24 @@ WORKLOADS = {
         targets=[Target("first", "krpc", "tcp", 0.8), Target("final", "krpc", "tcp", 0.9)],
     ),
 }
+
+
+def encrypted(plain: Workload, first: float, final: float) -> Workload:
+    return Workload(
+        summary=f"{plain.summary}, with TLS 1.3 and AES-128-GCM",
+        judged_by=plain.judged_by,
+        flags=(*plain.flags, "--tls"),
+        setups={system: plain.setups[system] for system in ("krpc", "grpc")},
+        targets=[Target("first", "krpc", "grpc", first), Target("final", "krpc", "grpc", final)],
+    )
+
+
+WORKLOADS["pipelined_tls"] = encrypted(WORKLOADS["pipelined"], first=6, final=14)
+WORKLOADS["bulk_tls"] = encrypted(WORKLOADS["bulk"], first=1, final=1.5)
+WORKLOADS["overload"] = Workload(
+    summary="answers within a 100 ms deadline, from 4 threads that each take 1 ms a call",
+    judged_by="calls_per_s",
+    flags=("--method=echo", "--bytes=64"),
+    setups={"krpc_overloaded": BLOCKING, "krpc_peak": BLOCKING},
+    targets=[Target("first", "krpc_overloaded", "krpc_peak", 0.8)],
+)

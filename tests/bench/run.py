@@ -6,10 +6,13 @@ from __future__ import annotations
 import argparse
 import os
 import re
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
+from keys import make_keys
 from measure import Figures, RunError, program_path, run_once, run_workload
 from plan import SYSTEMS, WORKLOADS, Flags
 from report import Results, target_table, to_json, workload_table
@@ -78,13 +81,15 @@ def main(argv: Sequence[str]) -> int:
     print(heading(args), flush=True)
     results: Results = {}
     try:
-        for name in args.only:
-            results[name] = run_workload(WORKLOADS[name], args.systems, args.rounds, run)
-            print(f"\n{workload_table(name, results[name])}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ.update(make_keys(Path(folder)))
+            for name in args.only:
+                results[name] = run_workload(WORKLOADS[name], args.systems, args.rounds, run)
+                print(f"\n{workload_table(name, results[name])}", flush=True)
         print(f"\n{target_table(results)}", flush=True)
         if args.json:
             args.json.write_text(to_json(results))
-    except (RunError, OSError) as error:
+    except (RunError, OSError, subprocess.CalledProcessError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

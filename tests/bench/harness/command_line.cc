@@ -50,6 +50,10 @@ int Run(int argc, char** argv, const Program& program) {
         ->check(CLI::Range(Lane::kMinPayloadBytes, size_t{8} << 20));
     side->add_option("--in-flight", config.in_flight, "Calls at once")->check(CLI::Range(1, 1024));
     side->add_flag("--async", config.async, "Make asynchronous calls on one connection, not a thread for each");
+    CLI::Option* certificate =
+        side->add_option("--certificate", config.certificate_file)->envname("KRPC_BENCH_CERTIFICATE");
+    CLI::Option* key = side->add_option("--key", config.key_file)->envname("KRPC_BENCH_KEY");
+    if (program.has_tls) side->add_flag("--tls", config.tls, "Encrypt")->needs(certificate, key);
     for (const Setting& setting : program.settings) AddSetting(*side, setting, config.settings[setting.name]);
   }
   CLI11_PARSE(app, argc, argv);

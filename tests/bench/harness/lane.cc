@@ -68,6 +68,10 @@ bool Lane::Begin() {
 void Lane::End(std::string_view reply) {
   const std::chrono::nanoseconds took = std::chrono::steady_clock::now() - began_;
   if (reply != expected_) Fail("a reply does not match its request");
+  Record(took);
+}
+
+void Lane::Record(std::chrono::nanoseconds took) {
   if (phase_->load(std::memory_order_relaxed) == Phase::kMeasuring) nanoseconds_.Add(took.count());
 }
 

@@ -60,6 +60,9 @@ class alignas(64) Lane {
   // Fails the process unless `reply` is the right one.
   void End(std::string_view reply);
 
+  // For a program that checks its own replies. One other thread may call this while this lane's calls Begin.
+  void Record(std::chrono::nanoseconds took);
+
   // Of the calls that ended while the phase was kMeasuring.
   const Histogram& nanoseconds() const { return nanoseconds_; }
 

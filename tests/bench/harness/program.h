@@ -24,6 +24,11 @@ struct Config {
   // One connection keeps all the calls in flight. Otherwise each has a blocking caller.
   bool async = false;
 
+  // Encrypt, with these PEM files. The certificate is its own authority.
+  bool tls = false;
+  std::string certificate_file;
+  std::string key_file;
+
   // The value of each of the program's settings.
   std::map<std::string, std::string> settings;
 
@@ -49,6 +54,8 @@ struct Program {
 
   // Makes calls on each lane until its Begin gives false, and returns when they have all ended.
   void (*call)(const Config& config, std::span<Lane> lanes);
+
+  bool has_tls = false;
 };
 
 int Main(int argc, char** argv, const Program& program);

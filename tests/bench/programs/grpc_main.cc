@@ -5,6 +5,7 @@
 #include <grpcpp/grpcpp.h>
 
 #include <deque>
+#include <fstream>
 #include <optional>
 #include <thread>
 
@@ -135,11 +136,27 @@ void ServeQueue(const Config& config, Service* service, grpc::ServerCompletionQu
   while (queue->Next(&tag, &ok)) static_cast<ServerSlot<Rpc>*>(tag)->Advance(ok);
 }
 
+std::string ReadFile(const std::string& path) {
+  std::ifstream file(path);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+std::shared_ptr<grpc::ServerCredentials> ServerCredentials(const Config& config) {
+  if (!config.tls) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options;
+  options.pem_key_cert_pairs.push_back({ReadFile(config.key_file), ReadFile(config.certificate_file)});
+  return grpc::SslServerCredentials(options);
+}
+
+std::shared_ptr<grpc::ChannelCredentials> ChannelCredentials(const Config& config) {
+  return config.tls ? grpc::SslCredentials({ReadFile(config.certificate_file)}) : grpc::InsecureChannelCredentials();
+}
+
 void Serve(const Config& config, const Listening& listening) {
   Service service;
   grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort(std::string(kLoopback) + ":0", grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(std::string(kLoopback) + ":0", ServerCredentials(config), &port);
   builder.RegisterService(&service);
   for (const auto& [name, value] : ChannelArguments(config)) builder.AddChannelArgument(name, value);
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(std::stoul(config.settings.at("server-threads")));
@@ -158,7 +175,7 @@ std::shared_ptr<grpc::Channel> Connect(const Config& config) {
   grpc::ChannelArguments arguments;
   for (const auto& [name, value] : ChannelArguments(config)) arguments.SetInt(name, value);
   const std::string target = std::string("ipv4:") + kLoopback + ":" + std::to_string(config.port);
-  return grpc::CreateCustomChannel(target, grpc::InsecureChannelCredentials(), arguments);
+  return grpc::CreateCustomChannel(target, ChannelCredentials(config), arguments);
 }
 
 template <typename Rpc>
@@ -243,5 +260,6 @@ int main(int argc, char** argv) {
         {"channels", {"shared", "own"}, "One connection, or one for each blocking caller"},
         {"windows", {"default", "large"}, "HTTP/2 windows and frames: adaptive, or fixed and large"}},
        krpc_bench::Serve,
-       krpc_bench::Call});
+       krpc_bench::Call,
+       /*has_tls=*/true});
 }

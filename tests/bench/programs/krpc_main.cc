@@ -32,7 +32,10 @@ void Serve(const Config& config, const Listening& listening) {
   krpc::ServiceOptions options;
   if (config.settings.at("dispatch") == "inline") options.dispatch = krpc::Dispatch::kInline;
   if (config.settings.at("dispatch") == "workers") options.dispatch = krpc::Dispatch::kWorkers;
-  krpc::Server server;
+  krpc::ServerSecurity security;
+  if (config.tls)
+    security = {.encryption = krpc::Requirement::kRequired, .tls = {config.certificate_file, config.key_file}};
+  krpc::Server server({.security = security});
   server.AddService(std::make_shared<Handler>(), options);
   if (const krpc::Status started = server.Start({kLoopback, 0}); !started.ok()) Fail(started.ToString());
   listening(server.port());
@@ -84,7 +87,9 @@ class Caller {
 
 void Call(const Config& config, std::span<Lane> lanes) {
   std::latch done(std::ssize(lanes));  // Outlasts the client's threads, which count it down.
-  krpc::Client client;
+  krpc::ClientSecurity security;
+  if (config.tls) security = {.encryption = krpc::Requirement::kRequired, .tls = {.ca_file = config.certificate_file}};
+  krpc::Client client({.security = security});
   KrpcBenchProxy proxy(client, krpc::Address(kLoopback, config.port));
   if (config.async) {
     std::deque<Caller> callers;
@@ -100,7 +105,9 @@ void Call(const Config& config, std::span<Lane> lanes) {
 }  // namespace krpc_bench
 
 int main(int argc, char** argv) {
-  return krpc_bench::Main(
-      argc, argv,
-      {{{"dispatch", {"default", "inline", "workers"}, "Where handlers run"}}, krpc_bench::Serve, krpc_bench::Call});
+  return krpc_bench::Main(argc, argv,
+                          {{{"dispatch", {"default", "inline", "workers"}, "Where handlers run"}},
+                           krpc_bench::Serve,
+                           krpc_bench::Call,
+                           /*has_tls=*/true});
 }
