@@ -82,10 +82,11 @@ int main() {
 
   krpc::Client client;
   const demo::CalculatorServiceProxy proxy(client, server.address(), {.plane = "control"});
+  const demo::CalculatorServiceProxy patient(client, server.address(), {.retry = krpc::RetryPolicy{.max_attempts = 5}});
   demo::AddRequest request;
   request.set_x(2);
   request.set_y(3);
-  const bool passed = Blocking(proxy, request) && krpc::SyncWait(InParallel(proxy, request)) &&
+  const bool passed = Blocking(patient, request) && krpc::SyncWait(InParallel(proxy, request)) &&
                       WithController(proxy, request) && Cancelled(proxy, request) && WithSidecars(proxy, request);
   return passed ? 0 : 1;
 }
