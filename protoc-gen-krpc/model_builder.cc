@@ -118,9 +118,10 @@ class ModelBuilder {
   void SkipStream(const MethodDescriptor& method, Service& service) {
     service.skipped_streams.emplace_back(method.name());
     if (options_.skip_streaming) return;
-    diagnostics_.Refuse(Position(file_, &method),
-                        "rpc " + std::string(method.full_name()) + " is streaming, and KRPC has only unary calls",
-                        "remove \"stream\", or pass --krpc_opt=skip_streaming to leave the method out");
+    diagnostics_.Refuse(
+        Position(file_, &method),
+        "rpc " + std::string(method.full_name()) + " is streaming, and KRPC has only unary calls",
+        "remove \"stream\", or leave the method out with --krpc_opt=skip_streaming (in CMake: OPTIONS skip_streaming)");
   }
 
   Method ReadMethod(const MethodDescriptor& descriptor, const std::string& default_authorizer) {

@@ -43,6 +43,7 @@ bool Suits(const Key& key, std::string_view id, std::string_view algorithm) {
 }
 
 Result<Json> VerifiedClaims(std::string_view token, const std::vector<Key>& keys) {
+  token = token.substr(0, token.find_last_not_of(" \r\n") + 1);  // As when it was read from a file.
   cjose_err error{};
   const std::unique_ptr<cjose_jws_t, decltype(&cjose_jws_release)> jws(
       token.empty() ? nullptr : cjose_jws_import(token.data(), token.size(), &error), &cjose_jws_release);

@@ -100,7 +100,8 @@ class Receiver {
         return reading_;
       }
       // Memory follows the bytes that came, not the length that was claimed.
-      FUZZ_CHECK(keeps_payloads_ || pool_->bytes_in_use() <= 5 * (total - stream.size()) + 4096);
+      const size_t for_parsed_header = 24 * reader_.header_size();
+      FUZZ_CHECK(keeps_payloads_ || pool_->bytes_in_use() <= 5 * (total - stream.size()) + for_parsed_header + 4096);
     }
     reading_.ends_in_mid_frame = reader_.in_mid_frame();
     return reading_;

@@ -133,5 +133,25 @@ TEST_F(DeadlineTest, TheRealClockEndsABlockingCall) {
   EXPECT_GE(std::chrono::steady_clock::now() - start, 20ms);
 }
 
+class ForwardingTest : public RpcTest {};
+
+TEST_F(ForwardingTest, ACallerWithNoDeadlinePassesNoneOn) {
+  service_->SetHandler([this](const Request* /*request*/, Response* /*response*/, RpcContext* context) {
+    std::ignore = proxy_->HoldAsync(Text(), {.deadline = context->GetClientDeadline()});
+    context->RespondSuccess();
+  });
+  Start();
+  EXPECT_TRUE(Succeeded(proxy_->Run(Text(), {.timeout = kNoTimeout})));
+  EXPECT_EQ(service_->held.Pop()->GetClientDeadline(), kNoDeadline);
+}
+
+TEST_F(ForwardingTest, AnErrorThatIsPassedOnKeepsItsCause) {
+  service_->SetHandler([this](const Request* request, Response* /*response*/, RpcContext* context) {
+    context->RespondFailure(request->text().empty() ? Status::NotFound("no key") : proxy_->Run(Text()).status());
+  });
+  Start();
+  EXPECT_EQ(TextOf(proxy_->Run(Text("outer"))), "Remote error: Not found: no key");
+}
+
 }  // namespace
 }  // namespace krpc::test

@@ -54,6 +54,18 @@ TEST_F(InterceptorTest, AServerInterceptorCanRefuseACall) {
   EXPECT_EQ(service_->runs, 0);
 }
 
+TEST_F(InterceptorTest, AnObserverOfACancelledCallMayShutTheClientDown) {
+  client_options_.interceptors = {[this](OutgoingCall& call) {
+    call.observers.emplace_back([this](const Status& /*outcome*/) { client_->Shutdown(); });
+    return Status();
+  }};
+  Start();
+  Call call = proxy_->HoldAsync(Text());
+  const CallHandle handle = service_->held.Pop();
+  call.Cancel();
+  EXPECT_TRUE(Failed(call.Get(), StatusCode::kAborted, "cancelled"));
+}
+
 TEST_F(InterceptorTest, MetadataReachesTheHandlerInOrder) {
   client_options_.interceptors = {[](OutgoingCall& call) {
     call.metadata.push_back({std::string(call.service), std::string(call.method)});

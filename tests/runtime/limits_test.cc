@@ -87,6 +87,15 @@ TEST_F(MemoryBudgetTest, ReservedRoomLetsItsMethodThrough) {
   EXPECT_TRUE(Failed(proxy_->Urgent(Text(Pattern(1000))), RpcErrorCode::kServerTooBusy, Execution::kNotRun));
 }
 
+TEST_F(MemoryBudgetTest, HeldCallsCannotUseReservedRoomWithoutEnd) {
+  server_options_.max_frame_bytes = 2 << 20;
+  service_options_.methods["Hold"] = {.reserved_calls = 1, .reserved_bytes = 2 << 20};
+  Start();
+  std::vector<CallHandle> handles;
+  while (handles.size() < 5) handles.push_back(SpendTheBudget());
+  EXPECT_TRUE(Failed(proxy_->Hold(Text()), RpcErrorCode::kServerTooBusy, Execution::kNotRun, "memory"));
+}
+
 TEST_F(MemoryBudgetTest, BytesThatAreOnlyPromisedDoNotSpendIt) {
   Start();
   std::vector<RawSocket> peers;

@@ -123,6 +123,24 @@ TEST_F(RetryTest, ATrackedMethodGetsOneRequestIdForAllItsAttempts) {
   }
 }
 
+TEST_F(RetryTest, AnAttemptThatIsNotAnsweredInTimeIsRepeatedIfThatIsSafe) {
+  policy_.attempt_timeout = 50ms;
+  service_->SetHandler([this](const Request* /*request*/, Response* /*response*/, RpcContext* context) {
+    service_->runs <= 2 ? service_->held.Push(context->TakeHandle()) : context->RespondSuccess();
+  });
+  Start();
+  Call plain = Retrying(server_->address()).RunAsync(Text());
+  const CallHandle first = service_->held.Pop();
+  EXPECT_TRUE(Failed(Finish(std::move(plain)), StatusCode::kTimedOut, Execution::kMayHaveRun));
+
+  Call idempotent = Retrying(server_->address()).IdempotentAsync(Text());
+  const CallHandle second = service_->held.Pop();
+  clock_->Advance(50ms);
+  Settle(*client_->io_threads());
+  clock_->Advance(20ms);
+  EXPECT_TRUE(Succeeded(idempotent.Get()));
+}
+
 TEST_F(RetryTest, ACancelEndsTheWait) {
   Call call = BackingOff();
   call.Cancel();

@@ -116,5 +116,12 @@ TEST_F(ShutdownTest, AHandlerCanBeginItAndStillAnswer) {
   EXPECT_EQ(service_->shutdowns, 3);
 }
 
+TEST_F(ShutdownTest, AServiceThatIsShuttingDownMayShutTheServerDown) {
+  service_->on_shutdown = [this] { EXPECT_FALSE(server_->Shutdown()); };
+  StartServer();
+  EXPECT_TRUE(server_->Shutdown());
+  EXPECT_EQ(service_->shutdowns, 1);
+}
+
 }  // namespace
 }  // namespace krpc::test

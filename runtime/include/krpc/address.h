@@ -15,9 +15,9 @@ namespace krpc {
 class KRPC_EXPORT Address {
  public:
   Address();
-  Address(std::string_view text);                                        // NOLINT(google-explicit-constructor)
-  Address(const std::string& text) : Address(std::string_view{text}) {}  // NOLINT(google-explicit-constructor)
-  Address(const char* text) : Address(std::string_view{text}) {}         // NOLINT(google-explicit-constructor)
+  Address(std::string_view text);
+  Address(const std::string& text) : Address(std::string_view{text}) {}
+  Address(const char* text) : Address(std::string_view{text}) {}
   // An IPv6 `host` has no brackets.
   Address(std::string host, uint16_t port);
 

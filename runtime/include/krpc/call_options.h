@@ -19,10 +19,10 @@ inline constexpr Duration kDefaultCallTimeout = std::chrono::seconds(30);
 // Settings for one call, as in `proxy.Add(request, {.timeout = 2s})`. They own nothing. What they point to is read
 // before the proxy's method returns, except where a comment says otherwise.
 struct CallOptions {
-  // The call ends at the earlier of these, or after kDefaultCallTimeout if neither is set. kNoTimeout lifts the limit.
-  // A handler passes on its caller's deadline with `{.deadline = context->GetClientDeadline()}`.
+  // The call ends at the earlier of these, or after kDefaultCallTimeout if neither is set. kNoTimeout or kNoDeadline
+  // lifts the limit. A handler passes on its caller's with `{.deadline = context->GetClientDeadline()}`.
   std::optional<Duration> timeout{};
-  TimePoint deadline = kNoDeadline;
+  std::optional<TimePoint> deadline{};
 
   // Sent with the request. The handler gets them by their positions here.
   std::span<const Sidecar> sidecars{};

@@ -18,6 +18,7 @@ class KRPC_EXPORT Resolver {
 
   // Gives numeric or Unix addresses, which are tried in order. A client asks each time that it opens a connection
   // to a name, on threads kept for the purpose, so this may block and may run on several threads at once.
+  // A client does not wait for a call that is running when it is destroyed, so the resolver must own what it uses.
   virtual Result<std::vector<Address>> Resolve(const Address& name);
 };
 

@@ -15,9 +15,9 @@ namespace internal {
 template <typename T>
 class [[nodiscard]] Result {
  public:
-  Result(const T& value) : value_(value) {}        // NOLINT(google-explicit-constructor)
-  Result(T&& value) : value_(std::move(value)) {}  // NOLINT(google-explicit-constructor)
-  Result(Status failure)                           // NOLINT(google-explicit-constructor)
+  Result(const T& value) : value_(value) {}
+  Result(T&& value) : value_(std::move(value)) {}
+  Result(Status failure)
       : status_(failure.ok() ? Status::IllegalState("a Result was made from an OK status") : std::move(failure)) {}
 
   bool ok() const { return value_.has_value(); }

@@ -11,6 +11,9 @@ struct RetryPolicy {
   // Counting the first.
   int max_attempts = 4;
 
+  // An attempt with no answer by then counts as lost. Without this, one that is never answered uses the whole deadline.
+  Duration attempt_timeout = kNoTimeout;
+
   // The wait before a retry is random, between half the backoff and all of it. The backoff doubles each time.
   Duration initial_backoff = std::chrono::milliseconds(20);
   Duration max_backoff = std::chrono::seconds(2);

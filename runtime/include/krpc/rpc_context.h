@@ -41,7 +41,8 @@ class KRPC_EXPORT RpcContext {
   // The same, but `track_rpc_result` does not store the response, so another attempt runs the handler again.
   void RespondNoCache();
 
-  // Sends `status` as an error of the application. The caller finds it in RemoteError::cause().
+  // Sends `status` as an error of the application. The caller finds it in RemoteError::cause(). If it is itself
+  // another server's error, that error's cause is sent.
   void RespondFailure(const Status& status);
 
   // Sends an error with details, which the caller reads with RemoteError::GetDetails or GetExtension.

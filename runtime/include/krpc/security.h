@@ -36,6 +36,7 @@ struct TlsOptions {
 };
 
 // Turns a token into the name of its user. Runs off the I/O threads, so it may block, and on several threads at once.
+// A server does not wait for a call that is running when it is destroyed, so it must own what it uses.
 class KRPC_EXPORT Authenticator {
  public:
   Authenticator() = default;
@@ -73,6 +74,7 @@ struct ServerSecurity {
 };
 
 // Gives the token for a connection that is being opened. Runs off the I/O threads, so it may block.
+// A client does not wait for one that is running when it is destroyed, so it must own what it uses.
 using TokenSource = std::function<Result<std::string>()>;
 
 struct ClientSecurity {

@@ -124,6 +124,7 @@ class KRPC_EXPORT Server {
   Server& operator=(const Server&) = delete;
 
   // Shuts down with no time to drain, and waits for the handlers that are running to return.
+  // In a handler or on an I/O thread, it leaves that to a thread in the background.
   ~Server();
 
   // Call it before Start, which reports any mistake.

@@ -14,7 +14,7 @@ namespace internal {
 template <typename T>
 struct TaskValue {
   void return_value(T result) { value.emplace(std::move(result)); }
-  T Take() { return std::move(*value); }  // NOLINT(bugprone-unchecked-optional-access): set by co_return
+  T Take() { return std::move(*value); }
 
   std::optional<T> value;
 };

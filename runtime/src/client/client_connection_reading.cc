@@ -21,7 +21,7 @@ constexpr size_t kCallersWorthPolling = 4;
 }  // namespace
 
 void ClientConnection::OnReadable() {
-  std::array<char, kReadBytesPerTurn> scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<char, kReadBytesPerTurn> scratch;
   std::vector<Response> responses;
   const Status status = Receive(*stream(), scratch, responses);
   if (status.ok() && std::ranges::any_of(responses, [](const Response& it) { return it.sent.call->blocking(); })) {
@@ -31,7 +31,7 @@ void ClientConnection::OnReadable() {
 }
 
 void ClientConnection::ReadOnThisThread(const OutboundCall& call) {
-  std::array<char, kReadBytesOnCaller> scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<char, kReadBytesOnCaller> scratch;
   std::vector<Response> responses;
   Status status;
   std::unique_lock lock(mutex_);

@@ -12,6 +12,8 @@ namespace krpc {
 namespace internal {
 namespace {
 
+thread_local int shutdown_delays_of_this_thread = 0;
+
 std::string NameOfProcessUser() {
   passwd entry{};
   passwd* found = nullptr;
@@ -85,11 +87,14 @@ Status ClientCore::ReloadCertificates() const {
 
 ClientCore::ShutdownDelay ClientCore::DelayShutdown() {
   ++shutdown_delays_;
+  ++shutdown_delays_of_this_thread;
   return ShutdownDelay(this);
 }
 
 void ClientCore::EndDelay::operator()(ClientCore* client) const {
-  if (--client->shutdown_delays_ == 0) client->shutdown_delays_.notify_all();
+  --shutdown_delays_of_this_thread;
+  --client->shutdown_delays_;
+  client->shutdown_delays_.notify_all();
 }
 
 void ClientCore::Shutdown() {
@@ -102,7 +107,8 @@ void ClientCore::Shutdown() {
   for (const std::shared_ptr<ClientConnection>& connection : connections) connection->Close(reason);
   shutting_down_.request_stop();
   if (!EventLoop::OnAnyLoop()) {
-    while (const int delays = shutdown_delays_) shutdown_delays_.wait(delays);
+    // An observer or a sidecar's release callback may shut the client down, and must not wait for itself.
+    for (int delays = 0; (delays = shutdown_delays_) > shutdown_delays_of_this_thread;) shutdown_delays_.wait(delays);
     // Twice, because a loop that is in the middle of timing calls out posts their callbacks behind the first wait.
     loops_->WaitForPostedTasks();
     loops_->WaitForPostedTasks();

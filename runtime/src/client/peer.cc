@@ -18,8 +18,8 @@ uint32_t TimeoutOnWire(Duration timeout) {
 }  // namespace
 
 TimePoint DeadlineOf(const CallOptions& options, TimePoint now) {
-  if (options.timeout) return std::min(After(now, *options.timeout), options.deadline);
-  return options.deadline != kNoDeadline ? options.deadline : After(now, kDefaultCallTimeout);
+  const Duration timeout = options.timeout.value_or(options.deadline ? kNoTimeout : kDefaultCallTimeout);
+  return std::min(After(now, timeout), options.deadline.value_or(kNoDeadline));
 }
 
 Peer::Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::PeerKey key)

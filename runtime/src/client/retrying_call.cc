@@ -71,7 +71,7 @@ RetryingCall::RetryingCall(std::shared_ptr<OutboundCall> call, const RetryPolicy
 
 void RetryingCall::Attempt() {
   if (attempts_++ > 0 && request_id_) ++request_id_->attempt_no;
-  const CallOptions options{.timeout = kNoTimeout,
+  const CallOptions options{.timeout = policy_.attempt_timeout,
                             .deadline = deadline_,
                             .sidecars = sidecars_,
                             .required_features = required_features_,
@@ -99,6 +99,7 @@ void RetryingCall::OnAttemptFinished(OutboundCall& attempt) {
   }
   if (owns_request_id_) peer_.client().requests().Finish(*request_id_);
   if (may_have_run_ && status.execution() == Execution::kNotRun) status = status.WithExecution(Execution::kMayHaveRun);
+  if (attempts_ > 1) status = status.Prepend("attempt " + std::to_string(attempts_));
   call_->FinishAs(std::move(status), attempt);
 }
 

@@ -58,7 +58,7 @@ FrameSender::Progress FrameSender::Flush() {
 }
 
 FrameSender::Progress FrameSender::WriteOnce(std::vector<OutboundFrame>& finished) {
-  std::array<iovec, kPiecesPerWrite> storage;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<iovec, kPiecesPerWrite> storage;
   std::unique_lock write_lock(write_mutex_);
   std::unique_lock lock(mutex_);
   const std::span pieces(storage.data(), GatherLocked(storage));

@@ -54,7 +54,10 @@ Result<Stream::Sent> Stream::SendEncrypted(std::span<iovec> pieces) {
     ciphertext_sent_ = 0;
     if (pieces.empty() || sent.bytes >= kBytesPerSend) break;
     const Result<size_t> encrypted = EncryptSome(pieces);
-    if (!encrypted.ok()) return sent.bytes > 0 ? Result<Sent>(sent) : encrypted.status();
+    if (!encrypted.ok()) {
+      ciphertext_.clear();  // These records are not reported as sent, so they must never go.
+      return sent.bytes > 0 ? Result<Sent>(sent) : encrypted.status();
+    }
     sent.bytes += *encrypted;
   }
   std::string().swap(ciphertext_);  // An idle connection holds no buffer.

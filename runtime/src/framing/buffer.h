@@ -66,7 +66,7 @@ class Buffer {
 
   char* data() const { return data_; }
   size_t size() const { return size_; }
-  size_t bytes_counted() const { return block_.size; }
+  size_t bytes_counted() const { return charged_; }
 
   // Counts `bytes` more against the budget for as long as this buffer lives.
   void Charge(size_t bytes);

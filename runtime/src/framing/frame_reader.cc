@@ -9,9 +9,11 @@
 namespace krpc::internal {
 namespace {
 
-// Far above the 70 KB that the offsets of kMaxSidecars take.
-constexpr size_t kMaxHeaderBytes = size_t{256} << 10;
+// A longer header counts against the budget, at the most that parsing can make of each byte.
 constexpr size_t kUsualHeaderBytes = 256;
+constexpr size_t kParsedBytesPerHeaderByte = 24;
+// A header that has not all arrived counts from this size.
+constexpr size_t kLongSplitPreambleBytes = size_t{16} << 10;
 constexpr size_t kMaxVarintBytes = 5;
 
 struct Preamble {
@@ -33,7 +35,7 @@ uint64_t ReadVarint(std::string_view bytes, size_t& at) {
   return UINT32_MAX;  // Too long for any frame.
 }
 
-Result<Preamble> ParsePreamble(std::string_view bytes, size_t max_frame_bytes) {
+Result<Preamble> ParsePreamble(std::string_view bytes, size_t max_frame_bytes, size_t max_header_bytes) {
   if (bytes.size() < kLengthBytes) return Preamble{kLengthBytes};
   size_t frame_size = 0;
   for (const char byte : bytes.substr(0, kLengthBytes)) frame_size = frame_size << 8 | static_cast<uint8_t>(byte);
@@ -46,7 +48,9 @@ Result<Preamble> ParsePreamble(std::string_view bytes, size_t max_frame_bytes) {
   size_t at = kLengthBytes;
   const uint64_t header_size = ReadVarint(bytes, at);
   const size_t header_at = at;
-  if (header_size > kMaxHeaderBytes) return Status::Corruption("a frame's header is over 256 KiB");
+  if (header_size > max_header_bytes) {
+    return Status::Corruption("a frame's header is over " + std::to_string(max_header_bytes >> 10) + " KiB");
+  }
   uint64_t body_size = 0;
   if (at <= bytes.size()) {
     at += header_size;
@@ -86,14 +90,20 @@ Result<FrameEvent> FrameReader<Header>::Next(std::string_view& input) {
 
 template <typename Header>
 Result<bool> FrameReader<Header>::ReadPreamble(std::string_view& input) {
+  // Parsing into a message again keeps the memory of all that it has ever held.
+  if (std::exchange(header_size_, 0) > kUsualHeaderBytes) {
+    Header().Swap(&header_);
+    header_charge_ = {};
+  }
   while (!input.empty() || !split_preamble_.empty()) {
     const bool split = !split_preamble_.empty();
     const std::string_view bytes = split ? split_preamble_ : input;
-    const Result<Preamble> preamble = ParsePreamble(bytes, max_frame_bytes_);
+    const Result<Preamble> preamble = ParsePreamble(bytes, max_frame_bytes_, max_header_bytes_);
     if (!preamble.ok()) return preamble.status();
     if (preamble->size <= bytes.size()) {
       KRPC_RETURN_IF_ERROR(ParseMessage(preamble->header, &header_).Prepend("a frame has a bad header"));
       header_size_ = preamble->header.size();
+      if (header_size_ > kUsualHeaderBytes) ChargeForHeader(kParsedBytesPerHeaderByte * header_size_);
       body_size_ = preamble->body_size;
       KRPC_RETURN_IF_ERROR(CheckSidecarOffsets());
       if (split) {
@@ -108,7 +118,18 @@ Result<bool> FrameReader<Header>::ReadPreamble(std::string_view& input) {
     split_preamble_ += piece;
     input.remove_prefix(piece.size());
   }
+  if (split_preamble_.size() > kLongSplitPreambleBytes) {
+    header_charge_ = {};
+    if (pool_->budget_spent()) return Status::ServiceUnavailable("there is no memory for a frame's long header");
+    ChargeForHeader(split_preamble_.size());
+  }
   return false;
+}
+
+template <typename Header>
+void FrameReader<Header>::ChargeForHeader(size_t bytes) {
+  header_charge_ = Buffer(pool_, 0, 1, 0);
+  header_charge_.Charge(bytes);
 }
 
 template <typename Header>
@@ -128,7 +149,8 @@ template <typename Header>
 FrameEvent FrameReader<Header>::ReadBody(std::string_view& input) {
   const std::string_view piece = input.substr(0, body_size_ - body_received_);
   if (body_.data() == nullptr || body_received_ + piece.size() > body_.size()) {
-    if (!allowed_over_budget_ && pool_->budget_spent(body_size_, body_.bytes_counted()))
+    if (!allowed_over_budget_ &&
+        pool_->budget_spent(body_size_, body_.bytes_counted() + header_charge_.bytes_counted()))
       return FrameEvent::kBudgetSpent;
     GrowBody(body_received_ + piece.size());
   }

@@ -25,14 +25,17 @@ enum class FrameEvent {
 template <typename Header>
 class FrameReader {
  public:
-  FrameReader(size_t max_frame_bytes, std::shared_ptr<BufferPool> pool)
-      : max_frame_bytes_(max_frame_bytes), pool_(std::move(pool)) {}
+  // The default is far above the 70 KB that the offsets of kMaxSidecars take.
+  FrameReader(size_t max_frame_bytes, std::shared_ptr<BufferPool> pool, size_t max_header_bytes = size_t{256} << 10)
+      : max_frame_bytes_(max_frame_bytes), max_header_bytes_(max_header_bytes), pool_(std::move(pool)) {}
 
   // Consumes `input` up to the next event. After a failure the stream is lost.
   Result<FrameEvent> Next(std::string_view& input);
 
+  // Until the next call of Next.
   const Header& header() const { return header_; }
   bool in_mid_frame() const { return state_ != State::kPreamble || !split_preamble_.empty(); }
+  size_t header_size() const { return header_size_; }
   size_t body_size() const { return body_size_; }
   Payload TakePayload();
 
@@ -54,16 +57,19 @@ class FrameReader {
 
   // The preamble is all that comes before the body. True once it is whole.
   Result<bool> ReadPreamble(std::string_view& input);
+  void ChargeForHeader(size_t bytes);
   Status CheckSidecarOffsets() const;
   FrameEvent ReadBody(std::string_view& input);
   void GrowBody(size_t bytes_at_hand);
 
   const size_t max_frame_bytes_;
+  const size_t max_header_bytes_;
   const std::shared_ptr<BufferPool> pool_;
 
   State state_ = State::kPreamble;
   std::string split_preamble_;
   Header header_;
+  Buffer header_charge_;
   Buffer body_;
   size_t header_size_ = 0;
   size_t body_size_ = 0;

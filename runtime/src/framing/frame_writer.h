@@ -35,7 +35,7 @@ struct OutboundFrame {
 
 // A frame's message, either as an object or already serialized. It refers to what it was made from.
 struct MessageRef {
-  MessageRef(const google::protobuf::MessageLite& message) : object(&message) {}  // NOLINT(google-explicit-constructor)
+  MessageRef(const google::protobuf::MessageLite& message) : object(&message) {}
   explicit MessageRef(std::string_view serialized) : bytes(serialized) {}
 
   const google::protobuf::MessageLite* object = nullptr;

@@ -1,6 +1,7 @@
 #include <google/protobuf/unknown_field_set.h>
 #include <krpc/remote_error.h>
 
+#include <array>
 #include <optional>
 #include <ostream>
 #include <utility>
@@ -10,7 +11,29 @@
 
 namespace krpc {
 
-std::ostream& operator<<(std::ostream& out, RpcErrorCode code) { return out << static_cast<int>(code); }
+std::ostream& operator<<(std::ostream& out, RpcErrorCode code) {
+  constexpr std::array kNames = {"kNone",
+                                 "kApplication",
+                                 "kNoSuchMethod",
+                                 "kNoSuchService",
+                                 "kServerTooBusy",
+                                 "kInvalidRequest",
+                                 "kRequestStale",
+                                 "kUnavailable",
+                                 "8",
+                                 "9",
+                                 "kUnknown",
+                                 "kServerShuttingDown",
+                                 "kInvalidRpcHeader",
+                                 "kDeserializingRequest",
+                                 "kVersionMismatch",
+                                 "kUnauthorized",
+                                 "kInvalidAuthenticationToken",
+                                 "kInvalidAuthorizationToken",
+                                 "kInvalidJwt"};
+  const auto number = static_cast<size_t>(code);
+  return number < kNames.size() ? out << kNames[number] : out << static_cast<int>(code);
+}
 
 Result<RemoteError> RemoteError::Parse(std::string_view bytes) {
   wire::ErrorStatus parsed;

@@ -56,7 +56,7 @@ bool EventLoop::IsCurrent() const { return current_loop == this; }
 
 void EventLoop::Enter() { current_loop = this; }
 
-void EventLoop::Leave() { current_loop = nullptr; }  // NOLINT(readability-convert-member-functions-to-static)
+void EventLoop::Leave() { current_loop = nullptr; }
 
 bool EventLoop::Post(Task&& task) {
   std::unique_lock lock(mutex_);

@@ -28,7 +28,7 @@ Status StatusOfRefusal(std::string_view body) {
 ClientNegotiation::ClientNegotiation(std::shared_ptr<const ClientPolicy> policy, std::string server_name, bool is_local)
     : policy_(std::move(policy)),
       server_name_(std::move(server_name)),
-      reader_(kMaxFrameBytes, std::make_shared<BufferPool>()),
+      reader_(kMaxFrameBytes, std::make_shared<BufferPool>(), kMaxHeaderBytes),
       offer_(NewMessage(Message::NEGOTIATE)) {
   const ClientSecurity& security = policy_->security;
   offer_.add_supported_features(Message::APPLICATION_FEATURE_FLAGS);

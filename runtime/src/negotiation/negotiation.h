@@ -46,6 +46,7 @@ class Negotiation {
  protected:
   // Room for the largest Kerberos tickets and certificate chains. Whoever sends these frames is still a stranger.
   static constexpr size_t kMaxFrameBytes = size_t{128} << 10;
+  static constexpr size_t kMaxHeaderBytes = 1024;
 
   static bool Lists(const wire::Negotiate& message, wire::Negotiate::Feature feature);
   static Status ExpectStep(const wire::Negotiate& message, wire::Negotiate::Step step);

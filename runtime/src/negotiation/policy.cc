@@ -1,5 +1,7 @@
 #include "negotiation/policy.h"
 
+#include <glog/logging.h>
+
 #include <utility>
 
 #include "negotiation/sasl.h"
@@ -44,6 +46,10 @@ Result<std::shared_ptr<const ServerPolicy>> ServerPolicy::Load(const ServerSecur
   if (!security.keytab_file.empty() && security.authentication != Requirement::kDisabled) {
     KRPC_RETURN_IF_ERROR(KerberosSession::ForServer(security).status().Prepend("keytab_file " + security.keytab_file));
   }
+  // It still starts, so that its clients are told why they are refused.
+  LOG_IF(WARNING,
+         security.authentication == Requirement::kRequired && !needs_certificate && security.keytab_file.empty())
+      << "authentication is required, but with no tls.ca_file, keytab_file or token verifier, no client can get in";
   Result<Subnets> subnets = security.trusted_subnets ? Subnets::Parse(*security.trusted_subnets) : Subnets::Nearby();
   if (!subnets.ok()) return subnets.status().Prepend("trusted_subnets");
   return std::make_shared<const ServerPolicy>(ServerPolicy{security, *tls, std::move(*subnets)});

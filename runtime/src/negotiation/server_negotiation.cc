@@ -25,7 +25,7 @@ ServerNegotiation::ServerNegotiation(std::shared_ptr<const ServerPolicy> policy,
       security_(policy_->security),
       peer_is_local_(IsWithinOneMachine(local, peer)),
       peer_is_trusted_(peer.is_unix() || policy_->trusted_subnets.Contains(peer)),
-      reader_(kMaxFrameBytes, std::make_shared<BufferPool>()) {}
+      reader_(kMaxFrameBytes, std::make_shared<BufferPool>(), kMaxHeaderBytes) {}
 
 Status ServerNegotiation::Consume(std::string_view& input) {
   KRPC_RETURN_IF_ERROR(ReadConnectionHeader(input));

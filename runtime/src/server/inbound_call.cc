@@ -24,7 +24,6 @@ TimePoint DeadlineOf(const wire::RequestHeader& header, TimePoint received) {
 
 }  // namespace
 
-// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the arena's block needs no clearing.
 InboundCall::InboundCall(std::shared_ptr<ServerConnection> connection, HostedMethod& method,
                          const wire::RequestHeader& header, Payload request, TimePoint received)
     : connection_(std::move(connection)),

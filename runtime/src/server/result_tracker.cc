@@ -26,7 +26,8 @@ ResultTracker::Admission ResultTracker::Begin(const std::string& user, const Req
   if (sender == nullptr) return {Verdict::kFull};
   DropAcknowledged(*sender, id.first_incomplete_seq_no);
   // The last number could not be put below a floor, so its result could not be dropped safely.
-  if (id.seq_no < sender->floor || id.seq_no == INT64_MAX) return {Verdict::kStale};
+  if ((id.seq_no < sender->floor && !sender->records.contains(id.seq_no)) || id.seq_no == INT64_MAX)
+    return {Verdict::kStale};
 
   const auto [entry, is_new] = sender->records.try_emplace(id.seq_no);
   Record& record = entry->second;

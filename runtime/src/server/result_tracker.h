@@ -61,7 +61,7 @@ class ResultTracker {
   struct Sender {
     SenderKey key;
     TimePoint last_heard;
-    int64_t floor;  // Requests below this are stale.
+    int64_t floor;  // Requests below this that have no record are stale.
     std::map<int64_t, Record> records{};
   };
   using Senders = std::list<Sender>;

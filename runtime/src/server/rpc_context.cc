@@ -48,7 +48,8 @@ void RpcContext::RespondNoCache() {
 void RpcContext::RespondFailure(const Status& status) { RespondRpcFailure(RpcErrorCode::kApplication, status); }
 
 void RpcContext::RespondRpcFailure(RpcErrorCode code, const Status& status) {
-  const Status reason = status.ok() ? Status::RuntimeError("the handler failed the call with an OK status") : status;
+  Status reason = status.ok() ? Status::RuntimeError("the handler failed the call with an OK status") : status;
+  if (reason.IsRemoteError() && reason.remote_error() != nullptr) reason = reason.remote_error()->cause();
   CallOf(this).Respond(InboundCall::Outcome::kError, MessageRef(internal::ErrorBody(code, reason)));
 }
 

@@ -99,7 +99,7 @@ void ServerConnection::Close() {
 }
 
 void ServerConnection::OnReadable() {
-  std::array<char, kReadBytesPerTurn> scratch;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<char, kReadBytesPerTurn> scratch;
   if (closing_) {
     iovec discarded{scratch.data(), scratch.size()};
     if (!stream()->socket().Read({&discarded, 1}).ok()) Close();

@@ -200,7 +200,12 @@ ServerCore::Route ServerCore::FindRoute(const wire::RequestHeader& header) const
 
 bool ServerCore::HasReservedRoom(const wire::RequestHeader& header, size_t bytes) const {
   const HostedMethod* const method = FindRoute(header).method;
-  return method != nullptr && method->host->pool().HasReservedRoom(*method, bytes);
+  if (method == nullptr || !method->host->pool().HasReservedRoom(*method, bytes)) return false;
+  // Frames that are arriving, and calls that are held, do not take up the room. So the excess needs a limit of its own,
+  // above the one frame by which others may have passed the budget.
+  const size_t in_use = buffers_->bytes_in_use();
+  const size_t excess = in_use - std::min(in_use, options_.max_memory_bytes);
+  return excess - std::min(excess, options_.max_frame_bytes) < method->options.reserved_bytes;
 }
 
 }  // namespace krpc::internal

@@ -87,6 +87,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   ResultTracker results_;
 
   std::atomic<size_t> open_calls_ = 0;
+  std::atomic<std::thread::id> ending_thread_;  // The one that is running Service::Shutdown.
 
   mutable std::mutex mutex_;  // Guards what follows. `state_` is also read without it, and so is `hosts_` once fixed.
   std::atomic<State> state_ = State::kSettingUp;

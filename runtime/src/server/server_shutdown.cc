@@ -9,8 +9,11 @@
 
 namespace krpc::internal {
 
-// A drain waits for the loops and the handlers, so it cannot run on either.
-bool ServerCore::CanWaitHere() const { return !EventLoop::OnAnyLoop() && InboundCall::ServerOfThisThread() != this; }
+// A drain waits for the loops and the handlers and runs Service::Shutdown, so it cannot run within any of them.
+bool ServerCore::CanWaitHere() const {
+  return !EventLoop::OnAnyLoop() && InboundCall::ServerOfThisThread() != this &&
+         ending_thread_ != std::this_thread::get_id();
+}
 
 bool ServerCore::Shutdown(TimePoint deadline, IoThreads& io) {
   {
@@ -92,10 +95,12 @@ void ServerCore::ForEachConnection(void (ServerConnection::*action)()) {
 
 void ServerCore::EndServices() {
   if (std::exchange(services_ended_, true)) return;
+  ending_thread_ = std::this_thread::get_id();
   for (const auto& [name, host] : hosts_) {
     host->pool().Join();
     if (started_) RunLoggingExceptions("Service::Shutdown", [&service = host->service()] { service.Shutdown(); });
   }
+  ending_thread_ = std::thread::id();
 }
 
 }  // namespace krpc::internal

@@ -37,6 +37,13 @@ TEST_F(ResultTrackerTest, OnlyDroppingARecordRaisesTheFloor) {
   EXPECT_EQ(Begin({"c", 3, 3}), Verdict::kRun);
 }
 
+TEST_F(ResultTrackerTest, ARequestThatIsStillKnownIsNotStaleWhenALaterOneIsDropped) {
+  ASSERT_EQ(Begin({"c", 0}), Verdict::kRun);
+  RunRequest({"c", 1}, 200'000);
+  EXPECT_EQ(Begin({"c", 1}), Verdict::kStale);
+  EXPECT_EQ(Begin({"c", 0}), Verdict::kJoined);
+}
+
 TEST_F(ResultTrackerTest, ARunningRequestSurvivesAcknowledgementAndTime) {
   EXPECT_EQ(Begin({"c", 0, 0}), Verdict::kRun);
   RunRequest({"c", 1, 1});

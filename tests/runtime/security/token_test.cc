@@ -142,6 +142,8 @@ class JwtTest : public TokenTest {
 TEST_F(JwtTest, AJwtNamesItsUser) {
   EXPECT_EQ(TextOf(AskAs(header_, claims_)), "frank by token, encrypted");
   EXPECT_TRUE(Succeeded(AskAs(R"({"alg": "RS256"})", claims_)));
+  client().jwt = [jwt = *client().jwt()] { return jwt + "\r\n"; };
+  EXPECT_TRUE(Succeeded(Ask()));
 }
 
 TEST_F(JwtTest, EachClaimIsChecked) {

@@ -32,13 +32,17 @@ class ScriptedService final : public TestServiceIf {
   bool Authorize(const google::protobuf::Message* request, google::protobuf::Message* response,
                  RpcContext* context) override;
   bool SupportsFeature(uint32_t feature) const override { return feature == 1; }
-  void Shutdown() override { ++shutdowns; }
+  void Shutdown() override {
+    ++shutdowns;
+    if (on_shutdown) on_shutdown();
+  }
 
   Mailbox<CallHandle> held;
   Mailbox<std::string> started;
   Gate gate;
   std::atomic<int> runs = 0;  // Of the test's own handler.
   std::atomic<int> shutdowns = 0;
+  std::function<void()> on_shutdown;
 
  private:
   std::mutex mutex_;
