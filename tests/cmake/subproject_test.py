@@ -35,7 +35,9 @@ class SubprojectTest(ProjectTest):
 
     def test_fetch_content_shared_then_installed_then_static(self):
         project = self.new_project(SOURCE_DIR / "tests/cmake/consumer")
-        output = project.configure(KRPC_URL=self.make_repository().as_uri(), BUILD_SHARED_LIBS="ON")
+        output = project.configure(
+            KRPC_URL=self.make_repository().as_uri(), BUILD_SHARED_LIBS="ON", KRPC_WITH_KERBEROS="OFF"
+        )
         self.assertIn("builds: runtime (shared), plugin --", output)
         project.build()
         self.check_consumer(project)

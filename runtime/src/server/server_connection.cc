@@ -83,16 +83,17 @@ void ServerConnection::CloseFor(const Status& cause) {
 
 void ServerConnection::Close() {
   if (closed_.exchange(true)) return;
-  handshake_ = nullptr;
-  Detach();
-  frames_.SkipBody();  // Calls that are held keep this object, but need not keep half a frame.
-  stall_timer_.Cancel();
+  // Before the socket closes, so that no queued call begins after its caller has seen that.
   std::vector<std::stop_source> listeners;
   {
     const std::lock_guard lock(mutex_);
     for (const auto& [id, call] : unanswered_)
       listeners.push_back(call->caller().Depart(CallerWatch::Departure::kDisconnected));
   }
+  handshake_ = nullptr;
+  Detach();
+  frames_.SkipBody();  // Calls that are held keep this object, but need not keep half a frame.
+  stall_timer_.Cancel();
   for (std::stop_source& listener : listeners) listener.request_stop();
   for (InboundCall* call : TakeParked()) call->Refuse(RpcErrorCode::kUnavailable, call->caller_status());
   server_->ForgetConnection(Self());
