@@ -65,6 +65,11 @@ add_library(krpc_runtime
   src/server/worker_pool.cc)
 if(KRPC_WITH_KERBEROS)
   target_sources(krpc_runtime PRIVATE src/security/gss_credentials.cc src/security/kerberos.cc)
+  if(KRPC_BUILD_TESTS)  # For the linter.
+    add_library(krpc_kerberos_absent OBJECT EXCLUDE_FROM_ALL src/security/kerberos_absent.cc)
+    krpc_own_target(krpc_kerberos_absent)
+    target_include_directories(krpc_kerberos_absent PRIVATE include src)
+  endif()
 else()
   target_sources(krpc_runtime PRIVATE src/security/kerberos_absent.cc)
 endif()

@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "support/fixture.h"
 
 namespace krpc::test {

@@ -26,7 +26,7 @@ class IoWatcher {
 
  private:
   EventLoop& loop_;
-  const Direction direction_;
+  const int direction_;
   const std::function<void()> on_ready_;
   ev_io watcher_{};
 };

@@ -169,7 +169,7 @@ Result<RemoteUser> TlsSession::PeerUser() const {
   const int index = X509_NAME_get_index_by_NID(subject, NID_userId, -1);
   const std::optional<std::string> user =
       index < 0 ? std::nullopt : Utf8Of(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
-  const RemoteUser found(user.value_or(""), RemoteUser::CLIENT_CERT, PrincipalOf(certificate));
+  RemoteUser found(user.value_or(""), RemoteUser::CLIENT_CERT, PrincipalOf(certificate));
   ERR_clear_error();
   if (!user) return Status::NotAuthorized("the client's certificate has no UID in its subject");
   return found;

@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "security/fixture.h"
 
 namespace krpc::test {

@@ -34,10 +34,9 @@ const Workshop& Workshop::Shared() {
                             "2.25.243346677289068076843480765133256509912=ASN1:UTF8String:carol@KRPC.TEST");
     kShared.MakeCertificate("nameless", "ca", "/CN=nameless", "keyUsage=digitalSignature");
     kShared.MakeCertificate("mallory", "rogue-ca", "/UID=root", "keyUsage=digitalSignature");
-    for (const std::string name : {"signer", "forger"}) {
-      kShared.Run("openssl genrsa -out " + name + ".key 2048 && openssl rsa -pubout -in " + name + ".key -out " + name +
-                  ".pub");
-    }
+    kShared.Run(
+        "for n in signer forger; do openssl genrsa -out $n.key 2048 && openssl rsa -pubout -in $n.key -out $n.pub; "
+        "done");
   });
   return kShared;
 }
