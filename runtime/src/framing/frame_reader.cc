@@ -12,8 +12,6 @@ namespace {
 // A longer header counts against the budget, at the most that parsing can make of each byte.
 constexpr size_t kUsualHeaderBytes = 256;
 constexpr size_t kParsedBytesPerHeaderByte = 24;
-// A header that has not all arrived counts from this size.
-constexpr size_t kLongSplitPreambleBytes = size_t{16} << 10;
 constexpr size_t kMaxVarintBytes = 5;
 
 struct Preamble {
@@ -118,11 +116,7 @@ Result<bool> FrameReader<Header>::ReadPreamble(std::string_view& input) {
     split_preamble_ += piece;
     input.remove_prefix(piece.size());
   }
-  if (split_preamble_.size() > kLongSplitPreambleBytes) {
-    header_charge_ = {};
-    if (pool_->budget_spent()) return Status::ServiceUnavailable("there is no memory for a frame's long header");
-    ChargeForHeader(split_preamble_.size());
-  }
+  if (split_preamble_.size() > kUsualHeaderBytes) ChargeForHeader(split_preamble_.size());
   return false;
 }
 

@@ -25,8 +25,8 @@ enum class FrameEvent {
 template <typename Header>
 class FrameReader {
  public:
-  // The default is far above the 70 KB that the offsets of kMaxSidecars take.
-  FrameReader(size_t max_frame_bytes, std::shared_ptr<BufferPool> pool, size_t max_header_bytes = size_t{256} << 10)
+  // The default has room for the 70 KB of kMaxSidecars offsets, and for metadata.
+  FrameReader(size_t max_frame_bytes, std::shared_ptr<BufferPool> pool, size_t max_header_bytes = size_t{96} << 10)
       : max_frame_bytes_(max_frame_bytes), max_header_bytes_(max_header_bytes), pool_(std::move(pool)) {}
 
   // Consumes `input` up to the next event. After a failure the stream is lost.

@@ -130,18 +130,15 @@ TEST_F(FramingTest, MemoryFollowsTheBytesReceivedNotThosePromised) {
 }
 
 TEST_F(FramingTest, ALongHeaderCountsWhileItIsHeldAndLeavesNothingBehind) {
-  const std::string frame = Frame(CallHeader(0, "M") + Field(1001, Field(1, "") + Field(2, Pattern(100'000))), "x");
+  const std::string frame = Frame(CallHeader(0, "M") + Field(1001, Field(1, "") + Field(2, Pattern(90'000))), "x");
   Reader reader(kLargestFrame, pool_);
   ASSERT_TRUE(Succeeded(Feed(reader, frame.substr(0, 50'000), false, frames_)));
   EXPECT_GE(pool_->bytes_in_use(), 50'000);
   ASSERT_TRUE(Succeeded(Feed(reader, frame.substr(50'000), false, frames_)));
-  EXPECT_GE(pool_->bytes_in_use(), 100'000);
+  EXPECT_GE(pool_->bytes_in_use(), 90'000);
   frames_.clear();
   EXPECT_EQ(pool_->bytes_in_use(), 0);
   EXPECT_EQ(reader.header().metadata().Capacity(), 0);
-
-  Reader starved(kLargestFrame, std::make_shared<BufferPool>(0));
-  EXPECT_TRUE(Failed(Feed(starved, frame.substr(0, 50'000), false, frames_), StatusCode::kServiceUnavailable));
 }
 
 TEST_F(FramingTest, ALargeFrameAfterAnotherIsReadInPlace) {
