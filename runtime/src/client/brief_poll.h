@@ -1,28 +1,29 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
+#include <mutex>
 #include <thread>
 
 namespace krpc::internal {
 
-// Looks for something for a moment, giving way to other threads in between, instead of sleeping until it comes. That
-// keeps a core from going idle, and waking an idle core costs more than a call. Where looking does not pay, because the
-// wait is long or other programs want the core, it stops for long enough to waste at most a hundredth of the time.
+// Looks for something for a moment, giving way to other threads in between, instead of sleeping until it comes. When
+// several callers keep the cores busy, that costs less than waking each. Where it does not pay, because the wait is
+// long or other programs want the cores, it stops for long enough to waste at most a fortieth of the time.
+// Any thread may call it.
 class BriefPoll {
  public:
   // True if `found` gave true.
   bool Try(const auto& found) {
     const Clock::time_point start = Clock::now();
-    if (start < paused_until_) return false;
+    if (start < paused_until_.load(std::memory_order_relaxed)) return false;
     while (!found()) {
       std::this_thread::yield();
-      const Clock::time_point now = Clock::now();
-      if (now - start < kLongest) continue;
-      // A few misses are forgiven: a quick server has slow moments too.
-      waste_forgotten_at_ = std::max(waste_forgotten_at_, now) + 100 * (now - start);
-      paused_until_ = waste_forgotten_at_ - kForgiven;
-      return false;
+      if (const Clock::time_point now = Clock::now(); now - start >= kLongest) {
+        NoteWaste(start, now);
+        return false;
+      }
     }
     return true;
   }
@@ -30,11 +31,22 @@ class BriefPoll {
  private:
   using Clock = std::chrono::steady_clock;  // It measures real waste, so it ignores a replaced clock.
 
-  static constexpr std::chrono::microseconds kLongest{250};
-  static constexpr std::chrono::milliseconds kForgiven{500};
+  static constexpr std::chrono::microseconds kLongest{400};
+  // A quick server has slow moments too.
+  static constexpr std::chrono::milliseconds kPauseForgiven{800};
 
-  Clock::time_point waste_forgotten_at_;
-  Clock::time_point paused_until_;
+  void NoteWaste(Clock::time_point from, Clock::time_point to) {
+    const std::lock_guard lock(mutex_);
+    if (to <= counted_until_) return;  // Threads that miss together waste the same time.
+    repaid_at_ = std::max(repaid_at_, to) + 40 * (to - std::max(from, counted_until_));
+    counted_until_ = to;
+    paused_until_.store(repaid_at_ - kPauseForgiven, std::memory_order_relaxed);
+  }
+
+  std::atomic<Clock::time_point> paused_until_;
+  std::mutex mutex_;  // Guards what follows.
+  Clock::time_point counted_until_;
+  Clock::time_point repaid_at_;
 };
 
 }  // namespace krpc::internal

@@ -9,6 +9,9 @@
 namespace krpc::internal {
 namespace {
 
+// With fewer, polling costs more processor time than it saves.
+constexpr size_t kCallersWorthPolling = 8;
+
 Status Cancelled(const SentCall& /*sent*/) { return Status::Aborted("the call was cancelled"); }
 
 Status TimedOut(const SentCall& sent) { return Status::TimedOut("no answer in " + DurationText(sent.timeout)); }
@@ -99,6 +102,9 @@ Status ClientConnection::Start(int32_t call_id, TimePoint deadline, SentCall sen
   if (!server_features_.takes_metadata) frame.DropMetadata();
   sent.ticket = sender().Enqueue(std::move(frame));
   calls_.Add(call_id, deadline, std::move(sent));
+  if (call.blocking() && !calls_.has_asynchronous_calls() && calls_.size() + callers_waking_ >= kCallersWorthPolling) {
+    call.PollBeforeSleeping();
+  }
   if (deadline < deadline_timer_at_) {
     deadline_timer_at_ = deadline;
     Post([this] { SetDeadlineTimer(); });

@@ -5,7 +5,6 @@
 #include <mutex>
 #include <vector>
 
-#include "client/brief_poll.h"
 #include "client/call_table.h"
 #include "client/connector.h"
 #include "connection/connection.h"
@@ -87,7 +86,6 @@ class ClientConnection final : public Connection {
   // The reader's.
   FrameReader<wire::ResponseHeader> frames_;
   bool answered_any_ = false;
-  BriefPoll poll_;
 
   // On the loop.
   std::optional<Connector> connector_;

@@ -5,6 +5,7 @@
 
 #include "base/time.h"
 #include "client/client_connection.h"
+#include "client/peer.h"
 
 namespace krpc::internal {
 namespace {
@@ -14,9 +15,6 @@ constexpr Duration kReclaimPeriod = std::chrono::milliseconds(250);
 
 // Less than a loop's, because this goes on the application's stack.
 constexpr size_t kReadBytesOnCaller = size_t{16} << 10;
-
-// Polling costs little when this many callers share it. A lone caller never polls.
-constexpr size_t kCallersWorthPolling = 4;
 
 }  // namespace
 
@@ -36,7 +34,6 @@ void ClientConnection::ReadOnThisThread(const OutboundCall& call) {
   Status status;
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const Stream> stream = open_stream_;
-  const bool reads_for_many = calls_.size() + callers_waking_ >= kCallersWorthPolling;
   lock.unlock();
   const auto receive = [&] {
     status = Receive(*stream, scratch, responses);
@@ -44,7 +41,7 @@ void ClientConnection::ReadOnThisThread(const OutboundCall& call) {
   };
   while (status.ok() && reading_call_ == &call) {
     Deliver(responses, status);
-    if (reads_for_many && poll_.Try(receive)) continue;
+    if (call.polls() && peer_->poll().Try(receive)) continue;
     if (stream->socket().WaitReadable(*reader_doorbell_)) receive();
   }
   // Before the last responses are delivered, so that their callers' next calls find the socket free.

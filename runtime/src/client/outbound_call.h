@@ -56,6 +56,9 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   // False if the call was cancelled first.
   bool Attach(const std::shared_ptr<ClientConnection>& connection, int32_t call_id);
 
+  // On the caller's own thread, before Wait.
+  void PollBeforeSleeping() { polls_ = true; }
+  bool polls() const { return polls_; }
   // Makes Wait read the socket.
   void GrantReading(Dormitory::Alarm& alarm) { flags_.Set(kMayRead, alarm); }
   // Makes Wait tell the connection when it has returned. Call it before Answer.
@@ -88,6 +91,7 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   const std::shared_ptr<Peer> peer_;
   const std::string method_;
   const bool blocking_;
+  bool polls_ = false;
   Executor* const executor_;
   std::vector<Sidecar>* const response_sidecars_;
 

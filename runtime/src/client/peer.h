@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string_view>
 
+#include "client/brief_poll.h"
 #include "client/client_core.h"
 #include "client/outbound_call.h"
 #include "client/retry_budget.h"
@@ -31,6 +32,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // The loop of all its connections and callbacks. Null if the I/O threads failed to start.
   const std::shared_ptr<EventLoop>& loop() const { return loop_; }
 
+  BriefPoll& poll() { return poll_; }
   Dormitory& dormitory() { return dormitory_; }
   RetryBudget& retry_budget() { return retry_budget_; }
 
@@ -45,6 +47,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   const Address address_;
   const ClientCore::PeerKey key_;
   const std::shared_ptr<EventLoop> loop_;
+  BriefPoll poll_;
   Dormitory dormitory_;
   RetryBudget retry_budget_;
 
