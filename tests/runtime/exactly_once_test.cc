@@ -96,6 +96,7 @@ TEST_F(ExactlyOnceTest, AStoredResponseGoesOnlyToItsUserAndOnlyIfStillAuthorized
 }
 
 TEST_F(ExactlyOnceTest, AHugeClientIdIsRefused) {
+  EXPECT_TRUE(Failed(Once({std::string(200'000, 'x')}), StatusCode::kInvalidArgument, Execution::kNotRun, "header"));
   EXPECT_TRUE(Failed(Once({std::string(100'000, 'x')}), RpcErrorCode::kInvalidRequest, Execution::kNotRun));
 }
 

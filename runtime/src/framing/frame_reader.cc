@@ -4,8 +4,6 @@
 #include <new>
 #include <utility>
 
-#include "framing/protocol.h"
-
 namespace krpc::internal {
 namespace {
 

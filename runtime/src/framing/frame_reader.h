@@ -10,6 +10,7 @@
 
 #include "framing/buffer.h"
 #include "framing/payload.h"
+#include "framing/protocol.h"
 #include "krpc/wire.pb.h"
 
 namespace krpc::internal {
@@ -25,8 +26,7 @@ enum class FrameEvent {
 template <typename Header>
 class FrameReader {
  public:
-  // The default has room for the 70 KB of kMaxSidecars offsets, and for metadata.
-  FrameReader(size_t max_frame_bytes, std::shared_ptr<BufferPool> pool, size_t max_header_bytes = size_t{96} << 10)
+  FrameReader(size_t max_frame_bytes, std::shared_ptr<BufferPool> pool, size_t max_header_bytes = kLargestHeader)
       : max_frame_bytes_(max_frame_bytes), max_header_bytes_(max_header_bytes), pool_(std::move(pool)) {}
 
   // Consumes `input` up to the next event. After a failure the stream is lost.

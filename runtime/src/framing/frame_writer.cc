@@ -126,6 +126,7 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
 
   Counter header_size;
   PutHeader(header_size, header, message_size, sidecars);
+  if (header_size.size > kLargestHeader) return Status::InvalidArgument("a frame's header would be over 128 KiB");
   Counter head{kLengthBytes + header_size.size + message_size};
   head.Varint(header_size.size);
   head.Varint(message_size + sidecar_bytes);

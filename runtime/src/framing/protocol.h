@@ -22,6 +22,9 @@ inline constexpr int32_t kConnectionContextCallId = -3;
 inline constexpr size_t kLengthBytes = 4;
 inline constexpr size_t kLargestFrame = INT32_MAX;
 
+// Room for the 70 KB that the offsets of kMaxSidecars take, and for metadata.
+inline constexpr size_t kLargestHeader = size_t{128} << 10;
+
 // The lowest field number that an application's error details may have.
 inline constexpr int kFirstErrorExtension = 100;
 
