@@ -45,9 +45,11 @@ Status Peer::Send(const std::shared_ptr<OutboundCall>& call, std::string_view se
                        options.request_id,
                        options.metadata};
 
-  // The second try is for a connection that turns out to have closed, or an id that has come round to a held call's.
+  // The second try is for an old connection that turns out to have closed, or an id that has come round to a held
+  // call's.
   for (bool last_try = false;; last_try = true) {
-    const Result<std::shared_ptr<ClientConnection>> opened = OpenConnection();
+    bool is_new = false;
+    const Result<std::shared_ptr<ClientConnection>> opened = OpenConnection(is_new);
     if (!opened.ok()) return opened.status();
     ClientConnection& connection = **opened;
     header.call_id = connection.NextCallId();
@@ -55,17 +57,18 @@ Status Peer::Send(const std::shared_ptr<OutboundCall>& call, std::string_view se
     if (!frame.ok()) return frame.status().Prepend("bad request");
     SentCall sent{call, 0, timeout, frame->borrows(), !options.required_features.empty()};
     Status started = connection.Start(header.call_id, deadline, std::move(sent), std::move(*frame));
-    if (started.ok() || last_try || !(connection.closed() || started.IsAlreadyPresent())) return started;
+    if (started.ok() || last_try || is_new || !(connection.closed() || started.IsAlreadyPresent())) return started;
   }
 }
 
-Result<std::shared_ptr<ClientConnection>> Peer::OpenConnection() {
+Result<std::shared_ptr<ClientConnection>> Peer::OpenConnection(bool& is_new) {
   const std::lock_guard lock(mutex_);
   if (std::shared_ptr<ClientConnection> current = connection_.lock(); current != nullptr && !current->closed()) {
     return current;
   }
   Result<std::shared_ptr<ClientConnection>> opened = client_->OpenConnection(shared_from_this());
-  if (opened.ok()) connection_ = *opened;
+  is_new = opened.ok();
+  if (is_new) connection_ = *opened;
   return opened;
 }
 
