@@ -104,6 +104,12 @@ void Buffer::Charge(size_t bytes) {
   pool_->Charge(static_cast<ptrdiff_t>(bytes));
 }
 
+void Buffer::Empty() {
+  if (pool_ != nullptr) pool_->Return(std::exchange(block_, {}));
+  data_ = nullptr;
+  size_ = 0;
+}
+
 void Buffer::Swap(Buffer& other) noexcept {
   std::swap(pool_, other.pool_);
   std::swap(block_, other.block_);

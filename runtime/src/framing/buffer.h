@@ -71,6 +71,9 @@ class Buffer {
   // Counts `bytes` more against the budget for as long as this buffer lives.
   void Charge(size_t bytes);
 
+  // Gives the memory back, and goes on counting it for what was made from it.
+  void Empty();
+
  private:
   void Swap(Buffer& other) noexcept;
 

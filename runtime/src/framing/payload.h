@@ -27,6 +27,12 @@ class Payload {
   const std::vector<Sidecar>& sidecars() const { return sidecars_; }
   size_t size() const { return size_; }
 
+  // Once the message has been parsed, so that it is not in memory twice.
+  void DropMessage() {
+    message_ = {};
+    body_.Empty();
+  }
+
   Result<Sidecar> GetSidecar(int index) const;
 
  private:

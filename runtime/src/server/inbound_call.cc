@@ -87,6 +87,7 @@ void InboundCall::Handle() {
   if (const Status parsed = ParseMessage(request_.message(), request_message_); !parsed.ok()) {
     return FailIfUnanswered(RpcErrorCode::kInvalidRequest, Status::InvalidArgument("bad request: " + parsed.message()));
   }
+  request_.DropMessage();
   if (!connection_->server().options().interceptors.empty() && !Intercept()) return;
   if (spec.authorizer != nullptr && !Authorize()) return;
   if (spec.track_result && request_id_ != nullptr && !BeginTracking()) return;
