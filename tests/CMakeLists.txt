@@ -34,6 +34,7 @@ if(KRPC_BUILD_TESTS)
 
   add_subdirectory(protoc-gen-krpc)
   add_subdirectory(runtime)
+  add_subdirectory(services)
   add_subdirectory(interop)
   add_subdirectory(faults)
   add_subdirectory(cmake)

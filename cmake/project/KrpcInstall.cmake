@@ -16,6 +16,13 @@ if(KRPC_BUILD_JWT)
   list(APPEND libraries jwt)
   install(DIRECTORY runtime/jwt/include/ TYPE INCLUDE)
 endif()
+get_property(services GLOBAL PROPERTY KRPC_SERVICE_LIBRARIES)
+foreach(name IN LISTS services)
+  list(APPEND libraries ${name})
+  install(DIRECTORY services/${name}/include/ services/${name}/proto/
+                    "$<TARGET_PROPERTY:krpc_${name},KRPC_GENERATED_DIR>/"
+          TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "*.proto")
+endforeach()
 foreach(name IN LISTS libraries)
   set_target_properties(krpc_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS krpc_${name} EXPORT krpc INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")

@@ -1,7 +1,8 @@
-// Wording for messages and logs.
+// Wording for messages and logs. What base/ exports is for KRPC's other libraries.
 #pragma once
 
 #include <krpc/clock.h>
+#include <krpc/export.h>
 #include <krpc/status.h>
 
 #include <string>
@@ -10,15 +11,15 @@
 namespace krpc::internal {
 
 // A peer's text in quotes, cut short and escaped, so that it cannot forge or flood a log line.
-std::string Quoted(std::string_view text);
+KRPC_EXPORT std::string Quoted(std::string_view text);
 
 // As in "1.5 s" or "20 ms".
-std::string DurationText(Duration duration);
+KRPC_EXPORT std::string DurationText(Duration duration);
 
 // A NetworkError that reads "what: the system's words for `error_number`".
-Status SystemError(std::string_view what, int error_number);
+KRPC_EXPORT Status SystemError(std::string_view what, int error_number);
 
 // The text of the exception that is being handled.
-std::string CurrentExceptionText();
+KRPC_EXPORT std::string CurrentExceptionText();
 
 }  // namespace krpc::internal

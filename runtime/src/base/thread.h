@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/export.h>
 #include <krpc/result.h>
 
 #include <functional>
@@ -8,8 +9,8 @@
 namespace krpc::internal {
 
 // Starts a thread that debuggers show as `name`, of at most 15 characters.
-Result<std::thread> StartThread(const char* name, std::function<void()> body);
+KRPC_EXPORT Result<std::thread> StartThread(const char* name, std::function<void()> body);
 
-int CoreCount();
+KRPC_EXPORT int CoreCount();
 
 }  // namespace krpc::internal

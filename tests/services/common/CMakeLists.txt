@@ -1,0 +1,1 @@
+krpc_add_service_gtest(krpc_common_test common common_test.cc)
