@@ -7,19 +7,12 @@
 #include <utility>
 
 #include "base/time.h"
+#include "base/transient.h"
 #include "client/peer.h"
 #include "loop/timer.h"
 
 namespace krpc::internal {
 namespace {
-
-bool MayPass(const Status& failure) {
-  if (!failure.IsRemoteError())
-    return failure.IsNetworkError() || failure.IsServiceUnavailable() || failure.IsTimedOut();
-  const RpcErrorCode code = failure.remote_error()->code();
-  return code == RpcErrorCode::kServerTooBusy || code == RpcErrorCode::kUnavailable ||
-         code == RpcErrorCode::kServerShuttingDown;
-}
 
 // So that callers which failed together do not all come back together.
 Duration WithJitter(Duration backoff) {
@@ -105,7 +98,7 @@ void RetryingCall::OnAttemptFinished(OutboundCall& attempt) {
 
 std::optional<TimePoint> RetryingCall::PlanRetry(const Status& failure) {
   const bool is_safe = failure.execution() == Execution::kNotRun || repeatable_ != Repeatable::kNo;
-  if (!is_safe || !MayPass(failure) || attempts_ >= policy_.max_attempts) return std::nullopt;
+  if (!is_safe || !IsTransient(failure) || attempts_ >= policy_.max_attempts) return std::nullopt;
   if (peer_.loop() == nullptr || !peer_.loop()->IsCurrent()) return std::nullopt;  // There is no loop to wait on.
   const TimePoint retry_at = After(peer_.loop()->Now(), WithJitter(backoff_));
   if (retry_at >= deadline_ || !peer_.retry_budget().TrySpend(policy_)) return std::nullopt;

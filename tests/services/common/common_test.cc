@@ -20,20 +20,16 @@ TEST(UniqueIdTest, ReadsWhatItWrites) {
   }
 }
 
-TEST(StatusWireTest, EachKindHasTheCodeOfItsName) {
-  const auto letters = [](std::string_view text) {
-    std::string kept;
-    for (const char c : text) {
-      if (std::isalpha(c) != 0) kept += static_cast<char>(std::toupper(c));
-    }
-    return kept;
-  };
-  for (int code = 1; code <= common::StatusPB::Code_MAX; ++code) {
-    const Status status(static_cast<StatusCode>(code), "why\xff");
+TEST(StatusWireTest, EachKindKeepsItsNumber) {
+  using enum StatusCode;
+  int number = 0;
+  for (const StatusCode code :
+       {kAborted, kAlreadyPresent, kCorruption, kIllegalState, kIncomplete, kInvalidArgument, kIOError, kNetworkError,
+        kNotAuthorized, kNotFound, kNotSupported, kRemoteError, kRuntimeError, kServiceUnavailable, kTimedOut}) {
     common::StatusPB message;
-    common::ToProto(status, &message);
-    EXPECT_EQ(letters(common::StatusPB::Code_Name(message.code())), letters(ToString(status.code())));
-    EXPECT_TRUE(Failed(common::FromProto(message), status.code(), "why\xff"));
+    common::ToProto(Status(code, "why\xff"), &message);
+    EXPECT_EQ(message.code(), ++number);
+    EXPECT_TRUE(Failed(common::FromProto(message), code, "why\xff"));
   }
 }
 

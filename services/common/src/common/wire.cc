@@ -1,7 +1,5 @@
 #include "common/wire.h"
 
-#include <krpc/remote_error.h>
-
 namespace krpc::common {
 namespace {
 
@@ -29,14 +27,6 @@ Status FromProto(const StatusPB& message) {
   const StatusCode code =
       StatusPB::Code_IsValid(message.code()) ? static_cast<StatusCode>(message.code()) : StatusCode::kRuntimeError;
   return {code, message.message().substr(0, kLongestStatusText), Execution::kRan};
-}
-
-bool IsTransient(const Status& call_status) {
-  if (const RemoteError* error = call_status.remote_error(); error != nullptr) {
-    return error->code() == RpcErrorCode::kServerTooBusy || error->code() == RpcErrorCode::kUnavailable ||
-           error->code() == RpcErrorCode::kServerShuttingDown;
-  }
-  return call_status.IsNetworkError() || call_status.IsTimedOut() || call_status.IsServiceUnavailable();
 }
 
 }  // namespace krpc::common

@@ -5,6 +5,8 @@
 #include <krpc/status.h>
 #include <krpc/unique_id.h>
 
+#include "base/transient.h"
+
 namespace krpc::common {
 
 void ToProto(const UniqueId& id, UniqueIdPB* message);
@@ -14,8 +16,6 @@ UniqueId FromProto(const UniqueIdPB& message);
 void ToProto(const Status& status, StatusPB* message);
 Status FromProto(const StatusPB& message);
 
-// Whether a call that failed so may succeed if it is sent again: a network error, a time-out, or a server that is
-// busy, starting or stopping.
-bool IsTransient(const Status& call_status);
+using krpc::internal::IsTransient;
 
 }  // namespace krpc::common
