@@ -17,7 +17,7 @@ class SubprojectTest(ProjectTest):
     def make_repository(self):
         """Commits the files as they are now, which need not be in a git checkout."""
         repository = self.scratch / "repository"
-        for folder in ["cmake", "docs", "protoc-gen-krpc", "runtime", "services", "tests"]:
+        for folder in ["cmake", "docs", "jni", "protoc-gen-krpc", "runtime", "services", "tests"]:
             shutil.copytree(SOURCE_DIR / folder, repository / folder)
         shutil.copy(SOURCE_DIR / "CMakeLists.txt", repository)
         environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}

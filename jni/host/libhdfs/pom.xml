@@ -1,0 +1,40 @@
+<!-- The jars that libhdfs needs. jars.sha256 pins their contents. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>krpc</groupId>
+  <artifactId>libhdfs-jars</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+        <configuration>
+          <artifactItems>
+            <artifactItem>
+              <groupId>org.apache.hadoop</groupId>
+              <artifactId>hadoop-client-api</artifactId>
+              <version>3.4.2</version>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.apache.hadoop</groupId>
+              <artifactId>hadoop-client-runtime</artifactId>
+              <version>3.4.2</version>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.apache.commons</groupId>
+              <artifactId>commons-lang3</artifactId>
+              <version>3.18.0</version>
+            </artifactItem>
+            <artifactItem>
+              <groupId>org.slf4j</groupId>
+              <artifactId>slf4j-api</artifactId>
+              <version>1.7.36</version>
+            </artifactItem>
+          </artifactItems>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>
