@@ -1,0 +1,17 @@
+krpc_add_service_library(control
+  PROTOS krpc/control/control.proto
+  SOURCES
+    src/control/coordinator_core.cc
+    src/control/coordinator_links.cc
+    src/control/drain_core.cc
+    src/control/executor_core.cc
+    src/control/executor_reports.cc
+    src/control/hosted_query.cc
+    src/control/query_state.cc
+    src/control/strand.cc
+    src/control/node.cc
+    src/control/node_core.cc
+    src/control/rpc_transport.cc
+    src/control/service.cc
+    src/control/shutdown.cc
+  PUBLIC krpc_common)

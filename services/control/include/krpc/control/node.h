@@ -1,0 +1,60 @@
+#pragma once
+
+#include <krpc/client.h>
+#include <krpc/control/node_options.h>
+#include <krpc/control/plan.h>
+#include <krpc/control/query.h>
+#include <krpc/control/shutdown.h>
+#include <krpc/result.h>
+#include <krpc/server.h>
+#include <krpc/unique_id.h>
+
+#include <memory>
+#include <optional>
+
+namespace krpc::control {
+
+class RpcTransport;
+
+// A process's part in running queries: as an executor, a coordinator or both. Any thread may call any method, and none
+// blocks. Your callbacks run on the client's I/O threads, one at a time, and never inside a call to this library.
+class Node {
+ public:
+  // `client` must outlast the node. A mistake in `options` is reported by StartQuery.
+  Node(Client& client, NodeOptions options);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  // Fails the queries of both roles, and tells their instances to stop. Unless it is called on an I/O thread, it
+  // returns after the last callback.
+  ~Node();
+
+  UniqueId id() const;
+
+  // Starts all hosts in parallel. If it fails, nothing was sent and no callback runs.
+  Result<Query> StartQuery(QueryPlan plan, QueryCallbacks callbacks = {});
+
+  // Gives a token that holds up a drain while a copy of it lives, or ServiceUnavailable once a drain has begun. Keep it
+  // for as long as you serve a client's query, from before admission until the last row is fetched.
+  Result<std::shared_ptr<void>> AcceptRequest();
+
+  // Gives up on the node with this id now, instead of when its lease ends.
+  void PeerDied(const UniqueId& node_id);
+
+  // Begins a drain, which cannot be undone. A repeat says how it stands, and can only bring the deadline closer.
+  DrainStatus Drain(std::optional<Duration> deadline = {});
+
+  NodeCounters counters() const;
+
+ private:
+  friend void AddControlService(Server& server, Node& node);
+
+  std::shared_ptr<IoThreads> io_threads_;
+  std::shared_ptr<RpcTransport> transport_;
+  std::shared_ptr<NodeCore> core_;
+};
+
+// Serves ControlService for `node`, with a queue of its own. Both roles need it. Either argument may go first.
+void AddControlService(Server& server, Node& node);
+
+}  // namespace krpc::control

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/clock.h>
+#include <krpc/control/fragment_runner.h>
+#include <krpc/control/shutdown.h>
+#include <krpc/unique_id.h>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+namespace krpc::control {
+
+struct NodeOptions {
+  // Where executors reach this node's server. Only a coordinator needs it.
+  Address address{};
+
+  // Only an executor needs it.
+  std::shared_ptr<FragmentRunner> runner{};
+
+  // Names this life of the process, so it must be new at each start. Unset means a random one.
+  std::optional<UniqueId> id{};
+
+  // A coordinator and an executor give up on their queries after this long without word from each other. It is renewed
+  // eight times as often. The coordinator's setting holds for both. From 10 ms to 24 hours.
+  Duration lease = std::chrono::seconds(8);
+
+  // How often an executor sends the counters, profiles and items that are new. A failure and the end go at once.
+  Duration report_interval = std::chrono::seconds(1);
+
+  // How long a coordinator waits for the final report of a live host that it has told to stop.
+  Duration stop_timeout = std::chrono::seconds(30);
+
+  // In each role. More are refused with ServiceUnavailable.
+  size_t max_queries = 10'000;
+
+  // An executor refuses further coordinators likewise.
+  size_t max_coordinators = 10'000;
+
+  // For each coordinator. Beyond it, an executor refuses every start that is older than the markers it keeps.
+  size_t max_markers = 10'000;
+
+  DrainOptions drain{};
+};
+
+// What a node holds. All but `renewals` return to 0 when it has been idle for eight leases.
+struct NodeCounters {
+  // As an executor. A query counts until its instances have finished and its final report is answered or unwanted.
+  size_t executing_queries = 0;
+  size_t coordinators = 0;
+  // Starts that must not run, or not again, and that may still arrive.
+  size_t markers = 0;
+  // How often a coordinator has answered a renewal.
+  uint64_t renewals = 0;
+
+  // As a coordinator. A query counts until all its hosts are done.
+  size_t coordinated_queries = 0;
+  size_t executors = 0;
+  // The tokens of Node::AcceptRequest.
+  size_t client_requests = 0;
+};
+
+}  // namespace krpc::control

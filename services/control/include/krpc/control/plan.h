@@ -1,0 +1,51 @@
+// What a coordinator sends and gets back. Plans, profiles and items are the engine's own bytes.
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/unique_id.h>
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace krpc::control {
+
+// One run of a fragment.
+struct InstancePlan {
+  UniqueId id{};
+  std::string plan{};
+};
+
+// One executor's share of a query.
+struct HostPlan {
+  Address address{};
+
+  // The Node::id() that the work was scheduled on. If set, a later process at the same address refuses it.
+  std::optional<UniqueId> node_id{};
+
+  // For the engine to enforce.
+  int64_t memory_limit_bytes = 0;
+
+  // What this host's instances share.
+  std::string plan{};
+
+  // At least one.
+  std::vector<InstancePlan> instances{};
+};
+
+struct QueryPlan {
+  UniqueId id{};
+
+  // What all hosts share. It is sent to each without being copied.
+  std::string context{};
+
+  // At least one, and no address twice.
+  std::vector<HostPlan> hosts{};
+};
+
+// Totals so far, by name.
+using Counters = std::map<std::string, int64_t>;
+
+}  // namespace krpc::control

@@ -1,0 +1,85 @@
+// A query as its coordinator sees it.
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/control/plan.h>
+#include <krpc/status.h>
+#include <krpc/unique_id.h>
+
+#include <cstddef>
+#include <functional>
+#include <future>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace krpc::control {
+
+class Node;
+class NodeCore;
+class QueryState;
+
+// Each may be empty. They run on an I/O thread, one at a time and in order, and must not block. They may run before
+// StartQuery returns. `host` and `instance` are positions in the plan.
+struct QueryCallbacks {
+  // Once for each Reporter::AddItem, in the host's order, and before its on_host_done.
+  std::function<void(size_t host, size_t instance, std::string item)> on_item{};
+
+  // Once for each host, when it has finished, will never start, or is given up. Its resources can be released.
+  std::function<void(size_t host, const Status& status)> on_host_done{};
+
+  // Once. Success comes after the last on_host_done; a failure may come before.
+  std::function<void(const Status& outcome)> on_outcome{};
+
+  // Once, after all the others.
+  std::function<void()> on_released{};
+};
+
+struct InstanceProgress {
+  UniqueId id{};
+  bool finished = false;
+  Counters counters{};
+  std::string profile{};
+};
+
+struct HostProgress {
+  Address address{};
+  bool started = false;
+  // What on_host_done is given.
+  std::optional<Status> result{};
+  std::vector<InstanceProgress> instances{};
+};
+
+// Any thread may call any method, also after the node has gone. One that was moved from may only be destroyed.
+class [[nodiscard]] Query {
+ public:
+  Query(Query&&) noexcept = default;
+  Query& operator=(Query&&) = delete;
+
+  // Cancels.
+  ~Query();
+
+  // Stops all hosts. Unless the query has an outcome, `reason` becomes that at once.
+  void Cancel(const Status& reason = Status::Aborted("the query was cancelled")) const;
+
+  // Says that no more rows are needed, as when a LIMIT is met. It stops all hosts and ignores failures from now on, so
+  // a query that had not failed succeeds when the final reports are in.
+  void Finish() const;
+
+  // Blocks until on_outcome has run, and gives the outcome. On an I/O thread it fails with IllegalState instead.
+  Status Wait() const;
+
+  // The latest from each host, in the plan's order.
+  std::vector<HostProgress> Progress() const;
+
+ private:
+  friend class Node;
+  Query(std::shared_ptr<NodeCore> core, std::shared_ptr<QueryState> state, std::shared_future<Status> outcome);
+
+  std::shared_ptr<NodeCore> core_;
+  std::shared_ptr<QueryState> state_;
+  std::shared_future<Status> outcome_;
+};
+
+}  // namespace krpc::control

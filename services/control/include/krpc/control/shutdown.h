@@ -1,0 +1,47 @@
+// Draining a node, so that its process can exit without failing a query.
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/clock.h>
+#include <krpc/fwd.h>
+#include <krpc/result.h>
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <optional>
+
+namespace krpc::control {
+
+// The functions run at most once, on an I/O thread, and must not block.
+struct DrainOptions {
+  // Tells the schedulers that the node is leaving. Call `on_acknowledged`, from any thread, once none of them will
+  // send it more work.
+  std::function<void(std::function<void()> on_acknowledged)> announce{};
+
+  // Without `announce`, the schedulers are taken to know after this long.
+  Duration grace_period = std::chrono::seconds(120);
+
+  // For a drain that names none. Queries are cancelled shortly before it: by a fifth of its length, at most 60 s.
+  Duration deadline = std::chrono::hours(1);
+
+  // The schedulers know and the node holds nothing, or the deadline has come. The library itself never exits.
+  std::function<void()> on_may_exit{};
+};
+
+struct DrainStatus {
+  // The schedulers have acknowledged, or the grace period is over.
+  bool acknowledged = false;
+  bool may_exit = false;
+  Duration deadline_remaining{};
+
+  // What the drain waits for; see NodeCounters.
+  size_t executing_queries = 0;
+  size_t coordinated_queries = 0;
+  size_t client_requests = 0;
+};
+
+// Calls Node::Drain on the node at `address`. It blocks for at most 10 s.
+Result<DrainStatus> RemoteShutdown(Client& client, const Address& address, std::optional<Duration> deadline = {});
+
+}  // namespace krpc::control

@@ -1,0 +1,134 @@
+// The executor's calls to its coordinators: renewals, failures and reports.
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "common/wire.h"
+#include "control/executor_core.h"
+
+namespace krpc::control {
+namespace {
+
+// After this many failures in a row a report leaves its profiles out, in case they are the cause.
+constexpr int kTriesWithProfiles = 3;
+
+}  // namespace
+
+void ExecutorCore::SetAlarm(Session& session) {
+  const TimePoint due = session.queries.empty() ? internal::After(session.since, session.lease.executor_idle_time())
+                                                : std::min({internal::After(session.since, session.lease.length),
+                                                            session.next_renewal, session.next_reports});
+  session.alarm.RingBy(strand_, due, [this, &session] { Wake(session); });
+}
+
+void ExecutorCore::Wake(Session& session) {
+  const TimePoint now = strand_.Now();
+  const bool idle = session.queries.empty();
+  if (now - session.since >= (idle ? session.lease.executor_idle_time() : session.lease.length)) {
+    EndSession(session, "it has not answered for " + internal::DurationText(now - session.since));
+    return;
+  }
+  if (!idle && now >= session.next_renewal) {
+    session.next_renewal = internal::After(now, session.lease.renewal_interval());
+    Renew(session);
+  }
+  if (!idle && now >= session.next_reports) {
+    session.next_reports = internal::After(now, options_.report_interval);
+    for (const auto& [number, query] : session.queries) {
+      if (query->log.has_news()) Report(query);
+    }
+  }
+  SetAlarm(session);
+}
+
+void ExecutorCore::Renew(Session& session) {
+  ReportExecStatusRequestPB request;
+  for (const auto& [number, query] : session.queries) request.add_held(number);
+  Send(session, std::move(request), [this](const Status& status) { renewals_ += status.ok() ? 1 : 0; });
+}
+
+// The failure goes ahead of any profile, and the other instances stop only after that. So what their stopping causes
+// on other hosts does not reach the coordinator first.
+void ExecutorCore::Fail(const QueryPtr& query, const Status& failure) {
+  const bool is_first = query->log.status().ok();
+  query->log.NoteFailure(failure);
+  if (!is_first || query->stopping || !query->session.has_value()) return;
+  ReportExecStatusRequestPB request;
+  request.mutable_query()->set_number(query->number);
+  common::ToProto(failure, request.mutable_query()->mutable_status());
+  Send(sessions_.at(*query->session), std::move(request), [this, query](const Status&) { Stop(*query); });
+}
+
+void ExecutorCore::Report(const QueryPtr& query) {
+  if (!query->session.has_value() || std::exchange(query->reporting, true)) return;
+  ReportExecStatusRequestPB request;
+  request.mutable_query()->set_number(query->number);
+  query->log.Write(query->report_failures < kTriesWithProfiles, request.mutable_query());
+  const bool is_final = request.query().done();
+  Send(sessions_.at(*query->session), std::move(request),
+       [this, query, is_final](const Status& status) { OnReported(query, is_final, status); });
+}
+
+void ExecutorCore::OnReported(const QueryPtr& query, bool was_final, const Status& status) {
+  if (!query->session.has_value()) return;
+  if (status.ok()) {
+    query->log.Acknowledge();
+    query->reporting = false;
+    query->report_failures = 0;
+    if (was_final) {
+      Detach(query);
+    } else if (query->log.is_urgent()) {
+      Report(query);
+    }
+    return;
+  }
+  Session& session = sessions_.at(*query->session);
+  if (++query->report_failures == 1) query->failing_since = strand_.Now();
+  if (strand_.Now() - query->failing_since >= session.lease.report_patience()) {
+    // Silence is the one message that is sure to arrive.
+    EndSession(session, "reports keep failing with " + internal::Quoted(status.ToString()));
+    return;
+  }
+  strand_.Retry(query->report_failures, session.lease, [this, query] {
+    query->reporting = false;
+    Report(query);
+  });
+}
+
+void ExecutorCore::Send(Session& session, ReportExecStatusRequestPB request, std::function<void(const Status&)> then) {
+  common::ToProto(session.id, request.mutable_session());
+  const bool bulky = request.query().sequence() != 0 && request.ByteSizeLong() > kBulkyBytes;
+  const TimePoint sent = strand_.Now();
+  auto done = [this, id = session.id, sent, then = std::move(then)](const Result<ReportExecStatusResponsePB>& reply) {
+    if (Session* answered = reply.ok() ? FindSession(id) : nullptr) {
+      // From the sending, so that this side's lease ends no later than the coordinator's.
+      answered->since = std::max(answered->since, sent);
+      Obey(*answered, *reply);
+    }
+    then(reply.status());
+  };
+  strand_.Send(ReportCall{.to = session.coordinator,
+                          .request = std::move(request),
+                          .deadline = internal::After(sent, session.lease.call_timeout(bulky)),
+                          .bulky = bulky,
+                          .done = std::move(done)});
+}
+
+void ExecutorCore::Obey(Session& session, const ReportExecStatusResponsePB& response) {
+  if (response.session_unknown()) {
+    EndSession(session, "it has restarted, or given up on this node");
+    return;
+  }
+  RaiseFloor(session, response.start_floor());
+  for (const uint64_t number : response.stop()) {
+    if (const auto found = session.queries.find(number); found != session.queries.end()) Stop(*found->second);
+  }
+  for (const uint64_t number : response.forget()) {
+    if (const auto found = session.queries.find(number); found != session.queries.end())
+      Detach(QueryPtr(found->second));
+  }
+}
+
+}  // namespace krpc::control

@@ -1,0 +1,118 @@
+#include "control/query_state.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "base/text.h"
+#include "common/wire.h"
+
+namespace krpc::control {
+namespace {
+
+Result<QueryState::Host> EncodeHost(const UniqueId& query_id, HostPlan plan) {
+  KRPC_RETURN_IF_ERROR(plan.address.status());
+  if (plan.instances.empty()) return Status::InvalidArgument("it has no instances");
+  QueryState::Host host;
+  host.progress.address = plan.address;
+  host.node_id = plan.node_id;
+
+  HostPlanPB message;
+  common::ToProto(query_id, message.mutable_query_id());
+  if (plan.node_id.has_value()) common::ToProto(*plan.node_id, message.mutable_node_id());
+  message.set_memory_limit_bytes(plan.memory_limit_bytes);
+  message.set_plan(std::move(plan.plan));
+  for (InstancePlan& instance : plan.instances) {
+    host.progress.instances.push_back({.id = instance.id});
+    HostPlanPB::Instance* entry = message.add_instances();
+    common::ToProto(instance.id, entry->mutable_id());
+    entry->set_plan(std::move(instance.plan));
+  }
+  std::string bytes;
+  if (!message.SerializeToString(&bytes)) return Status::InvalidArgument("its plans are over 2 GiB");
+  host.plan = Sidecar::FromString(std::move(bytes));
+  return host;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<QueryState>> QueryState::Create(QueryPlan plan, QueryCallbacks callbacks) {
+  if (plan.hosts.empty()) return Status::InvalidArgument("the query has no hosts");
+  auto query = std::make_shared<QueryState>();
+  std::set<std::string> addresses;
+  for (HostPlan& host_plan : plan.hosts) {
+    const auto [address, is_new] = addresses.insert(host_plan.address.ToString());
+    Result<Host> host = EncodeHost(plan.id, std::move(host_plan));
+    if (!host.ok()) return host.status().Prepend("host " + std::to_string(query->hosts.size()) + " of the query");
+    if (!is_new) return Status::InvalidArgument("the query names host " + internal::Quoted(*address) + " twice");
+    query->hosts.push_back(std::move(*host));
+  }
+  query->id = plan.id;
+  query->context = Sidecar::FromString(std::move(plan.context));
+  query->callbacks_ = std::make_shared<const QueryCallbacks>(std::move(callbacks));
+  return query;
+}
+
+Status QueryState::Apply(Strand& strand, size_t host, const QueryReportPB& report) {
+  Host& from = hosts[host];
+  std::vector<InstanceProgress>& instances = from.progress.instances;
+  if (std::ranges::any_of(report.instances(), [&](const auto& entry) { return entry.index() >= instances.size(); }) ||
+      std::ranges::any_of(report.items(), [&](const auto& item) { return item.instance() >= instances.size(); })) {
+    return Status::Corruption("its report names an instance that it was not given");
+  }
+  if (report.first_item() > from.next_item) return Status::Corruption("its report skips items");
+
+  if (report.sequence() > from.last_sequence) {
+    from.last_sequence = report.sequence();
+    for (const InstanceReportPB& entry : report.instances()) {
+      InstanceProgress& instance = instances[entry.index()];
+      instance.finished = entry.finished();
+      instance.counters.clear();
+      for (const auto& counter : entry.counters()) instance.counters[counter.name()] = counter.value();
+      if (entry.has_profile()) instance.profile = entry.profile();
+    }
+  }
+  for (; from.next_item < report.first_item() + report.items_size(); ++from.next_item) {
+    if (!callbacks_->on_item) continue;
+    const QueryReportPB::Item& item = report.items(static_cast<int>(from.next_item - report.first_item()));
+    strand.Defer([callbacks = callbacks_, host, instance = item.instance(), value = item.value()]() mutable {
+      callbacks->on_item(host, instance, std::move(value));
+    });
+  }
+  return {};
+}
+
+void QueryState::NoteFailure(Strand& strand, const Status& failure) {
+  if (ignores_failures_) return;
+  if (!failure.IsAborted()) {
+    SetOutcome(strand, failure);
+  } else if (first_abort_.ok()) {
+    first_abort_ = failure;
+  }
+}
+
+void QueryState::SetOutcome(Strand& strand, const Status& outcome) {
+  if (std::exchange(has_outcome_, true) || !callbacks_->on_outcome) return;
+  strand.Defer([callbacks = callbacks_, outcome] { callbacks->on_outcome(outcome); });
+}
+
+void QueryState::EndHost(Strand& strand, size_t host, const Status& status) {
+  hosts[host].progress.result = status;
+  hosts[host].plan = {};
+  ++hosts_done_;
+  if (callbacks_->on_host_done) {
+    strand.Defer([callbacks = callbacks_, host, status] { callbacks->on_host_done(host, status); });
+  }
+  if (!status.ok()) NoteFailure(strand, status);
+  if (!all_done()) return;
+
+  SetOutcome(strand, first_abort_);
+  context = {};
+  stop_alarm.Clear();
+  strand.Defer([callbacks = std::move(callbacks_)] {
+    if (callbacks->on_released) callbacks->on_released();
+  });
+}
+
+}  // namespace krpc::control

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <krpc/control/control.pb.h>
+#include <krpc/control/plan.h>
+#include <krpc/control/query.h>
+#include <krpc/result.h>
+#include <krpc/sidecar.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "control/strand.h"
+
+namespace krpc::control {
+
+// A query on its coordinator: what its hosts have said, its outcome, and the callbacks that tell of them.
+// After Create, it is used under the strand's lock.
+class QueryState {
+ public:
+  struct Host {
+    bool done() const { return progress.result.has_value(); }
+
+    HostProgress progress;
+    std::optional<UniqueId> node_id;
+    Sidecar plan;
+
+    // The session in which a start is in flight or may have run. Once it may have, it is never sent in another.
+    std::optional<UniqueId> session;
+    bool may_have_run = false;
+    // A start is in flight, or waiting to be sent again.
+    bool starting = false;
+    int call_failures = 0;
+
+    uint64_t last_sequence = 0;
+    uint64_t next_item = 0;
+  };
+
+  // Checks and encodes the plan.
+  static Result<std::shared_ptr<QueryState>> Create(QueryPlan plan, QueryCallbacks callbacks);
+
+  // Takes in a report, but for its status and `done`. One that makes no sense changes nothing.
+  Status Apply(Strand& strand, size_t host, const QueryReportPB& report);
+
+  // The first failure becomes the outcome at once. Aborted does only in the end, if no other has come.
+  void NoteFailure(Strand& strand, const Status& failure);
+  void IgnoreFailures() { ignores_failures_ = true; }
+  void SetOutcome(Strand& strand, const Status& outcome);
+
+  void EndHost(Strand& strand, size_t host, const Status& status);
+  bool all_done() const { return hosts_done_ == hosts.size(); }
+
+  UniqueId id;
+  uint64_t number = 0;
+  Sidecar context;
+  std::vector<Host> hosts;
+  TimePoint start_deadline;
+  bool stopping = false;
+  Alarm stop_alarm;
+
+ private:
+  // The last reference is dropped by a deferred task, as what they capture is the user's code too.
+  std::shared_ptr<const QueryCallbacks> callbacks_;
+  size_t hosts_done_ = 0;
+  bool ignores_failures_ = false;
+  bool has_outcome_ = false;
+  Status first_abort_;
+};
+
+}  // namespace krpc::control

@@ -1,0 +1,61 @@
+#include <krpc/control/control.service.h>
+#include <krpc/control/node.h>
+
+#include <utility>
+#include <vector>
+
+#include "control/node_core.h"
+
+namespace krpc::control {
+namespace {
+
+class ControlServiceImpl final : public ControlServiceIf {
+ public:
+  explicit ControlServiceImpl(std::shared_ptr<NodeCore> core) : core_(std::move(core)) {}
+
+  void ExecQueryFInstances(const ExecQueryFInstancesRequestPB* request, ExecQueryFInstancesResponsePB* response,
+                           RpcContext* context) override {
+    std::vector<Sidecar> sidecars;
+    sidecars.reserve(context->inbound_sidecar_count());
+    for (int i = 0; i < context->inbound_sidecar_count(); ++i) sidecars.push_back(*context->GetInboundSidecar(i));
+    *response = core_->Handle(*request, sidecars);
+    context->RespondSuccess();
+  }
+
+  void ReportExecStatus(const ReportExecStatusRequestPB* request, ReportExecStatusResponsePB* response,
+                        RpcContext* context) override {
+    *response = core_->Handle(*request);
+    context->RespondSuccess();
+  }
+
+  void CancelQueryFInstances(const CancelQueryFInstancesRequestPB* request, CancelQueryFInstancesResponsePB* response,
+                             RpcContext* context) override {
+    *response = core_->Handle(*request);
+    context->RespondSuccess();
+  }
+
+  void RemoteShutdown(const RemoteShutdownRequestPB* request, RemoteShutdownResponsePB* response,
+                      RpcContext* context) override {
+    *response = core_->Handle(*request);
+    context->RespondSuccess();
+  }
+
+ private:
+  const std::shared_ptr<NodeCore> core_;
+};
+
+}  // namespace
+
+void AddControlService(Server& server, Node& node) {
+  // The reserved room lets small calls in while row batches have spent the server's memory. Renewals pass bulky
+  // reports in the queue by their earlier deadlines.
+  constexpr size_t kReservedCalls = 1024;
+  server.AddService(std::make_shared<ControlServiceImpl>(node.core_),
+                    {.threads = 4,
+                     .methods = {{"ExecQueryFInstances", {.reserved_calls = kReservedCalls}},
+                                 {"ReportExecStatus", {.priority = 1, .reserved_calls = kReservedCalls}},
+                                 {"CancelQueryFInstances", {.priority = 2, .reserved_calls = kReservedCalls}},
+                                 {"RemoteShutdown", {.priority = 2, .reserved_calls = 16}}}});
+}
+
+}  // namespace krpc::control

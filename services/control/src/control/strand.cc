@@ -1,0 +1,59 @@
+#include "control/strand.h"
+
+#include "base/time.h"
+#include "base/user_code.h"
+
+namespace krpc::control {
+
+void Strand::Defer(std::function<void()> task) {
+  deferred_.push_back(std::move(task));
+  if (!std::exchange(scheduled_, true)) ScheduleDeferred();
+}
+
+void Strand::ScheduleDeferred() {
+  environment_->RunAt(Now(), [self = shared_from_this()] { self->RunDeferred(); });
+}
+
+void Strand::RunDeferred() {
+  std::vector<std::function<void()>> tasks;
+  {
+    const auto lock = Lock();
+    tasks.swap(deferred_);
+  }
+  for (std::function<void()>& task : tasks) {
+    internal::RunLoggingExceptions("a callback of krpc::control", task);
+    task = nullptr;
+  }
+  // One batch at a time, so that the thread's connections get their turn.
+  const auto lock = Lock();
+  scheduled_ = !deferred_.empty();
+  if (scheduled_) ScheduleDeferred();
+}
+
+common::Environment::Canceller Strand::At(TimePoint when, std::function<void()> logic) {
+  return environment_->RunAt(when, [weak = weak_from_this(), logic = std::move(logic)] {
+    if (const auto self = weak.lock()) self->Enter(logic);
+  });
+}
+
+void Strand::Retry(int failures, const Lease& lease, std::function<void()> logic) {
+  const Duration pause = environment_->Backoff(failures, lease.first_retry_pause(), lease.renewal_interval());
+  At(internal::After(Now(), pause), std::move(logic));
+}
+
+void Alarm::RingBy(Strand& strand, TimePoint when, std::function<void()> logic) {
+  if (when == kNoDeadline || (due_ != nullptr && *due_ <= when)) return;
+  Clear();
+  due_ = std::make_shared<TimePoint>(when);
+  cancel_ = strand.At(when, [this, due = std::weak_ptr(due_), logic = std::move(logic)] {
+    if (due.expired()) return;
+    due_ = nullptr;
+    logic();
+  });
+}
+
+void Alarm::Clear() {
+  if (std::exchange(due_, nullptr) != nullptr) cancel_();
+}
+
+}  // namespace krpc::control
