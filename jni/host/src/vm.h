@@ -33,8 +33,8 @@ class Frame {
   JNIEnv* env() const { return env_; }  // Only if the status is OK.
 
  private:
-  Status status_;
   JNIEnv* env_ = nullptr;
+  Status status_;
 };
 
 // A global reference to a class or an object.
