@@ -1,0 +1,137 @@
+#pragma once
+
+#include <krpc/clock.h>
+#include <krpc/exchange/batch.h>
+#include <krpc/result.h>
+#include <krpc/unique_id.h>
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+namespace krpc::exchange {
+namespace internal {
+class Consumer;
+}
+
+// Names a receiver within its stream manager. An id is used once.
+struct ReceiverId {
+  // As in "node 3 of 00000000000000a1:0000000000000002".
+  std::string ToString() const;
+
+  auto operator<=>(const ReceiverId&) const = default;
+
+  UniqueId fragment_instance{};
+  int32_t node = 0;
+};
+
+// Strings and binary go by their bytes, and NaN is above every other float.
+struct SortKey {
+  size_t column = 0;
+  bool descending = false;
+  bool nulls_first = false;
+};
+
+// Lets an engine count received batches against a limit of its own. Called from any thread, and must not block.
+class MemoryAccount {
+ public:
+  virtual ~MemoryAccount() = default;
+
+  // Before a batch is decoded. A failure fails the stream at both ends.
+  virtual Status Reserve(size_t bytes) = 0;
+
+  // When the batch's memory is released, which may be after its receiver has gone.
+  virtual void Release(size_t bytes) = 0;
+};
+
+struct ReceiverOptions {
+  ReceiverId id{};
+
+  // The senders' columns must have the same formats.
+  Schema schema{};
+
+  // They are numbered from 0.
+  size_t senders = 1;
+
+  // If there are any, each sender's rows must come in this order, and the receiver merges them. Of rows with equal
+  // keys, those of the lower sender go first. Otherwise batches are given as they arrive, each sender's in its order.
+  std::vector<SortKey> merge_keys{};
+
+  // The most decoded bytes that are queued or on their way. A batch over half of this may exceed it, one at a time.
+  // A merging receiver may exceed it by one batch from each sender.
+  size_t buffer_bytes = size_t{10} << 20;
+
+  // Larger batches are given in slices.
+  size_t max_batch_rows = 65'536;
+
+  std::shared_ptr<MemoryAccount> memory_account{};
+
+  // A stop request cancels the receiver.
+  std::stop_token stop_token{};
+};
+
+// docs/exchange-operations.md says how to read these. A batch that arrives twice counts once.
+struct ReceiverCounters {
+  uint64_t batches_received = 0;
+  uint64_t batches_enqueued = 0;  // Received, and with all before them.
+  uint64_t duplicate_batches = 0;
+  uint64_t bytes_received = 0;  // As they travelled.
+  uint64_t bytes_dequeued = 0;  // Decoded.
+  uint64_t rows_dequeued = 0;
+  uint64_t ends_received = 0;
+  uint64_t early_senders = 0;
+
+  uint64_t queued_bytes = 0;
+  uint64_t peak_queued_bytes = 0;
+
+  // Requests for credit that had to wait: in all, now, and for how long there were any.
+  uint64_t calls_deferred = 0;
+  uint64_t calls_deferred_now = 0;
+  Duration deferred_time{};
+
+  Duration dispatch_time{};  // From the arrival of batches to their handlers.
+  Duration deserialize_time{};
+  Duration data_wait_time{};  // In Next.
+  Duration first_batch_wait_time{};
+};
+
+// The consuming end of a stream. Each row arrives once and in its sender's order, or Next fails.
+// One thread at a time may call Next. Any thread may call the rest, at any time.
+class Receiver {
+ public:
+  Receiver(Receiver&&) noexcept;
+  Receiver& operator=(Receiver&&) noexcept;
+
+  // Closes.
+  ~Receiver();
+
+  // Blocks for a batch, which is never empty. Gives nothing once every sender has ended and all rows have been given.
+  // A failure is final. On an I/O thread it fails with IllegalState.
+  Result<std::optional<Batch>> Next();
+
+  // The same into `out`, which the caller releases. At the end it gives false, and leaves `out` released.
+  Result<bool> Next(ArrowArray* out);
+
+  // Wants no more rows, as when a LIMIT is met. The senders are told at once, and that is no failure to them.
+  // Next then fails with Aborted, unless it had reached the end.
+  void Close();
+
+  // The same, but Next fails with `reason`.
+  void Cancel(const Status& reason = Status::Aborted("the receiver was cancelled"));
+
+  const Schema& schema() const;
+  ReceiverCounters counters() const;
+
+ private:
+  friend class StreamManager;
+  explicit Receiver(std::unique_ptr<internal::Consumer> consumer);
+
+  std::unique_ptr<internal::Consumer> consumer_;
+};
+
+}  // namespace krpc::exchange

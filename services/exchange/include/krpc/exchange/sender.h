@@ -1,0 +1,139 @@
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/clock.h>
+#include <krpc/exchange/batch.h>
+#include <krpc/exchange/receiver.h>
+#include <krpc/status.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+namespace krpc::exchange {
+namespace internal {
+class Producer;
+}
+
+struct Destination {
+  // None means the sender's own stream manager. An address that proves to lead there is treated alike: batches are
+  // handed over as they are.
+  std::optional<Address> address{};
+  ReceiverId receiver{};
+};
+
+enum class Partitioning {
+  kBroadcast,   // Every row to every destination.
+  kRoundRobin,  // Whole batches in rotation.
+  kHash,        // Equal keys meet, if the senders have the same key types, seed and order of destinations.
+};
+
+enum class Compression {
+  kAuto,  // LZ4 for each buffer that it shrinks by an eighth. One that it does not is tried ever more rarely.
+  kNone,  // For a link that is faster than LZ4, such as loopback.
+};
+
+struct SenderOptions {
+  Schema schema{};
+
+  // This sender's number at each of its receivers.
+  size_t sender = 0;
+
+  std::vector<Destination> destinations{};
+  Partitioning partitioning = Partitioning::kBroadcast;
+
+  // For kHash. Give each exchange of a query its own seed, or a second shuffle on the same keys may be uneven.
+  std::vector<size_t> hash_columns{};
+  uint64_t hash_seed = 0;
+
+  Compression compression = Compression::kAuto;
+
+  // Send blocks while this much is gathered, waiting for credit or unacknowledged. Until then, a slow receiver holds
+  // up no other.
+  size_t buffer_bytes = size_t{16} << 20;
+
+  // Few rows are gathered, and many are sliced, into batches of about this size. With many destinations, or a small
+  // buffer, they are smaller.
+  size_t batch_bytes = size_t{256} << 10;
+
+  // Gathered rows wait no longer than this for more.
+  Duration flush_interval = std::chrono::milliseconds(100);
+
+  // For each destination.
+  size_t max_batches_in_flight = 64;
+
+  // A stop request cancels the sender.
+  std::stop_token stop_token{};
+};
+
+// docs/exchange-operations.md says how to read these. They are sums over the destinations, of acknowledged batches.
+struct SenderCounters {
+  // Bytes a second, over the time in which any batch was in flight.
+  double network_throughput() const;
+
+  uint64_t rows_sent = 0;
+  uint64_t batches_sent = 0;
+  uint64_t bytes_sent = 0;  // As they travelled.
+  uint64_t uncompressed_bytes = 0;
+  uint64_t ends_sent = 0;
+
+  uint64_t buffered_bytes = 0;
+  uint64_t peak_buffered_bytes = 0;
+
+  // Of the calls that carry a batch or an end.
+  uint64_t call_successes = 0;
+  uint64_t call_retries = 0;
+  uint64_t call_failures = 0;
+
+  Duration serialize_time{};  // Partitioning and compressing.
+  Duration blocked_time{};    // In Send and Finish.
+  Duration in_flight_time{};
+  // Of each batch's round trip, the part at the receiver and the rest.
+  Duration receiver_time{};
+  Duration network_time{};
+  // Channels had batches, and no credit for them.
+  Duration credit_wait_time{};
+};
+
+// The producing end of a stream. Any failure is final, and reaches its receivers too.
+// One thread at a time may call Send, Flush and Finish, and not an I/O thread. Any thread may call the rest.
+class Sender {
+ public:
+  Sender(Sender&&) noexcept;
+  Sender& operator=(Sender&&) noexcept;
+
+  // Cancels, unless Finish has succeeded. It does not wait.
+  ~Sender();
+
+  // Returns once the rows are buffered, so a failure to deliver them shows in a later call. Large batches are sent from
+  // where they are, and kept until they are acknowledged.
+  Status Send(const Batch& batch);
+
+  // The same after Batch::Import, so it always takes over `array`.
+  Status Send(ArrowArray* array);
+
+  // Sends the gathered rows now, and does not wait.
+  Status Flush();
+
+  // Flushes, and waits until each receiver has confirmed that it has every row, or has closed.
+  Status Finish();
+
+  void Cancel(const Status& reason = Status::Aborted("the sender was cancelled"));
+
+  // Whether every receiver has closed, so that further rows would only be dropped.
+  bool receivers_closed() const;
+
+  const Schema& schema() const;
+  SenderCounters counters() const;
+
+ private:
+  friend class StreamManager;
+  explicit Sender(std::unique_ptr<internal::Producer> producer);
+
+  std::unique_ptr<internal::Producer> producer_;
+};
+
+}  // namespace krpc::exchange

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <krpc/clock.h>
+#include <krpc/exchange/receiver.h>
+#include <krpc/exchange/sender.h>
+#include <krpc/fwd.h>
+#include <krpc/result.h>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace krpc::exchange {
+namespace internal {
+class Registry;
+}
+
+// A sender's channel that has made no progress for a while, and is still waiting.
+struct SlowWait {
+  enum class Cause {
+    kNetwork,             // Calls go unanswered or fail: the link is slow or down, or the process is.
+    kServerBusy,          // The destination's server refuses calls.
+    kReceiverNotCreated,  // The destination answers, and has no such receiver yet.
+    kConsumer,            // The receiver answers, and its consumer has not made room.
+  };
+
+  // One line for a log.
+  std::string ToString() const;
+
+  size_t sender = 0;
+  Destination destination{};
+  Cause cause = Cause::kNetwork;
+  Duration waited{};
+  // The latest, if calls are failing.
+  Status error{};
+  // How many more of this sender's channels are slow. This one has waited longest.
+  size_t other_channels = 0;
+};
+
+// Give all the managers of a cluster the same times.
+struct StreamOptions {
+  // An idle channel makes a call this often, and the times below are checked this often.
+  Duration heartbeat_interval = std::chrono::seconds(5);
+
+  // Either end fails after this long without a word from the other. Until then a sender sends again, on a new
+  // connection if need be. At least four heartbeats.
+  Duration silence_timeout = std::chrono::seconds(60);
+
+  // How long a sender with something to send waits for its receiver to be created, and a consumer for a sender.
+  Duration start_timeout = std::chrono::seconds(120);
+
+  // A wait is reported after this long, and again each time that it has doubled.
+  Duration slow_wait_threshold = std::chrono::seconds(10);
+
+  // Runs on an I/O thread. By default, it logs a warning.
+  std::function<void(const SlowWait&)> on_slow_wait{};
+
+  // A larger batch fails its stream, and so does a larger row. Keep it below max_frame_bytes. At most 1 GiB.
+  size_t max_batch_bytes = size_t{48} << 20;
+
+  // Received batches stay in the memory that they arrived in, up to this much in all, and are copied beyond it. That
+  // memory counts against the server's budgets, so keep this well below max_memory_bytes_per_connection.
+  size_t max_uncopied_bytes = size_t{32} << 20;
+
+  // Polls that are held for receivers not yet created. More are refused, and sent again.
+  size_t max_early_senders = 65'536;
+
+  // Closed receivers are remembered for their late senders, with no time limit: this many that some sender has yet to
+  // reach, and as many others.
+  size_t max_closed_receivers = 65'536;
+};
+
+// What a manager holds.
+struct StreamStats {
+  size_t receivers = 0;
+  size_t early_senders = 0;
+  size_t closed_receivers = 0;
+  size_t uncopied_bytes = 0;
+};
+
+// Makes senders and receivers, and finds the receiver that a call is for. One is enough for a process.
+// AddDataStreamService lets other processes reach its receivers. Any thread may call any method.
+class StreamManager {
+ public:
+  // Calls go through `client`, on the plane "exchange", and it must outlive the manager. Times follow its clock.
+  // A mistake in `options` is reported by CreateSender and CreateReceiver.
+  explicit StreamManager(Client& client, StreamOptions options = {});
+  StreamManager(const StreamManager&) = delete;
+  StreamManager& operator=(const StreamManager&) = delete;
+
+  // Cancels its receivers. They, its senders and its service stay safe to use.
+  ~StreamManager();
+
+  // Senders and receivers may be created in any order. This fails if a sender has already given up on the receiver.
+  Result<Receiver> CreateReceiver(ReceiverOptions options);
+
+  // Opens the channels, and does not wait.
+  Result<Sender> CreateSender(SenderOptions options);
+
+  StreamStats stats() const;
+
+ private:
+  friend class DataStreamService;
+
+  Client& client_;
+  std::shared_ptr<internal::Registry> registry_;
+};
+
+}  // namespace krpc::exchange

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "stream/inbox.h"
+
+namespace krpc::exchange::internal {
+
+// Remembers how receivers ended, so that a late sender is not taken for an early one. No timer empties it. Those that
+// a sender has yet to reach have room of their own, so no number of ordinary streams can push them out.
+class ClosedReceivers {
+ public:
+  explicit ClosedReceivers(size_t capacity) : capacity_(capacity) {}
+
+  void Add(const ReceiverId& id, Inbox::Epitaph epitaph);
+
+  // Null if it is not remembered. OK means that it closed.
+  const Status* Find(const ReceiverId& id) const;
+
+  // Notes that `sender` is being told.
+  void Reached(const ReceiverId& id, size_t sender);
+
+  size_t size() const { return records_.size(); }
+
+ private:
+  struct Record {
+    Inbox::Epitaph epitaph;
+    size_t awaited_senders;
+    std::list<ReceiverId>::iterator place;
+  };
+
+  void Trim(std::list<ReceiverId>& order);
+
+  const size_t capacity_;
+  std::map<ReceiverId, Record> records_;
+  // Oldest first.
+  std::list<ReceiverId> awaiting_;
+  std::list<ReceiverId> settled_;
+};
+
+}  // namespace krpc::exchange::internal

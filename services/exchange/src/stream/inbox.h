@@ -1,0 +1,113 @@
+#pragma once
+
+#include <krpc/exchange/receiver.h>
+
+#include <condition_variable>
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "stream/credit_ledger.h"
+#include "stream/protocol.h"
+#include "stream/shared_state.h"
+
+namespace krpc::exchange::internal {
+
+// Where a receiver's senders meet its consumer. Any thread may call any method.
+class Inbox {
+ public:
+  struct Entry {
+    Batch batch;
+    size_t sender;
+    size_t charge;
+  };
+
+  struct Outcome {
+    static Outcome Failed(const Status& failure) { return {failure, failure}; }
+
+    Status for_consumer = Status::Aborted("the receiver was closed");
+    // OK means that it wants no more rows.
+    Status for_senders{};
+  };
+
+  // How a receiver ended, for the senders that call later.
+  struct Epitaph {
+    Status failure;
+    // Empty, or for each sender whether it never reached the receiver.
+    std::vector<bool> awaited;
+  };
+
+  Inbox(std::shared_ptr<const SharedState> shared, ReceiverOptions options);
+
+  const ReceiverOptions& options() const { return options_; }
+
+  // The senders' calls, in inbox.cc.
+  void OnPoll(const TransmitDataRequestPB& request, Respond respond, bool early);
+  StreamResponsePB OnBatch(const TransmitDataRequestPB& request, const Delivery& delivery);
+  StreamResponsePB OnEnd(const EndDataStreamRequestPB& request);
+  // Answers the polls that are held, and fails if a sender has been silent for too long.
+  void OnHeartbeat();
+
+  // The consumer's side, in inbox_consuming.cc.
+  // Waits for the next batch of `sender` if the receiver merges, and else for any. Nothing means that there are no
+  // more.
+  Result<std::optional<Entry>> Take(size_t sender);
+  // Gives the room of a batch that was taken back to the senders.
+  void Free(const Entry& entry);
+  // A failure once the receiver has ended.
+  Status status() const;
+  // Only the first call counts.
+  void End(const Outcome& outcome);
+  Epitaph epitaph() const;
+  ReceiverCounters counters() const;
+
+ private:
+  struct HeldPoll {
+    Respond respond;
+    // 0 if the sender is idle.
+    uint64_t needed_credit;
+  };
+
+  struct Source {
+    uint64_t token = 0;  // 0 until its first poll.
+    TimePoint heard_at;
+    std::optional<HeldPoll> poll;
+    std::map<uint64_t, Entry> ahead;  // Of a batch that has yet to arrive.
+    uint64_t accepted_charge = 0;     // Of those too.
+    StreamTotalsPB enqueued;
+    bool ended = false;
+  };
+
+  bool merging() const { return !options_.merge_keys.empty(); }
+
+  // These need the lock. Those that give false have ended the receiver, or found it ended.
+  bool Require(const Status& status, size_t sender, Afterwards& afterwards);
+  bool Hear(const ChannelPB& channel, bool opening, Afterwards& afterwards);
+  bool NoteWanted(const TransmitDataRequestPB& request, Afterwards& afterwards);
+  Status CheckFormats(const TransmitDataRequestPB& request) const;
+  bool NeedsBatch(const TransmitDataRequestPB& request, size_t charge, Afterwards& afterwards);
+  void Accept(uint64_t sequence, Entry entry, Afterwards& afterwards);
+  StreamResponsePB ResponseFor(size_t sender) const;
+  void AnswerPoll(size_t sender, Afterwards& afterwards);
+  void AnswerRaised(Afterwards& afterwards);
+  void EndLocked(const Outcome& outcome, Afterwards& afterwards);
+
+  const std::shared_ptr<const SharedState> shared_;
+  const ReceiverOptions options_;
+
+  mutable std::mutex mutex_;  // Guards what follows.
+  std::condition_variable changed_;
+  std::vector<Source> sources_;
+  std::vector<std::list<Entry>> queues_;  // One for each sender if the receiver merges, and else one.
+  size_t open_sources_;
+  CreditLedger ledger_;
+  std::vector<size_t> raised_;
+  std::optional<Outcome> outcome_;
+  TimePoint first_take_at_ = kNoDeadline;
+  std::optional<TimePoint> waiting_since_;
+  BusyTime deferred_;
+  ReceiverCounters counters_;
+};
+
+}  // namespace krpc::exchange::internal

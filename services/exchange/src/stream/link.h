@@ -1,0 +1,56 @@
+#pragma once
+
+#include <krpc/exchange/data_stream_service.proxy.h>
+#include <krpc/exchange/sender.h>
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+
+#include "stream/channel.h"
+#include "stream/registry.h"
+
+namespace krpc::exchange::internal {
+
+// Carries one channel's calls: through a proxy, or straight to this process's registry. Any thread may call it.
+class Link {
+ public:
+  // What a call's request takes from its channel.
+  struct Envelope {
+    Channel::Call call;
+    uint64_t manager_token = 0;
+    StreamTotalsPB totals{};
+  };
+
+  // `options` must outlive it.
+  Link(Client& client, std::shared_ptr<Registry> registry, const SenderOptions& options, const Destination& destination,
+       uint64_t sender_token);
+
+  bool IsLocal(uint64_t manager_token) const { return !proxy_ || manager_token == registry_->token(); }
+
+  // Gives the response if it has one at once, and else runs `respond` later, on an I/O thread.
+  std::optional<StreamResponsePB> Send(const Envelope& envelope, Respond respond) const;
+
+  // Cancels its calls, so that their batches leave the connection.
+  void Stop() { stop_.request_stop(); }
+
+  // Tells the receiver, if that can be done soon. Otherwise it will find out from the silence.
+  void SendFailure(uint64_t manager_token, const Status& failure) const;
+
+ private:
+  void Describe(uint64_t manager_token, ChannelPB* channel) const;
+  CallOptions OptionsForCall() const;
+  std::optional<StreamResponsePB> SendLocally(const TransmitDataRequestPB& request, const Parcel* parcel,
+                                              Respond respond) const;
+
+  const std::shared_ptr<Registry> registry_;
+  const SenderOptions& options_;
+  const ReceiverId receiver_;
+  const uint64_t sender_token_;
+  std::optional<DataStreamServiceProxy> proxy_;
+  std::optional<DataStreamServiceProxy> retrying_proxy_;
+  std::stop_source stop_;
+  const std::stop_token stop_token_ = stop_.get_token();
+};
+
+}  // namespace krpc::exchange::internal

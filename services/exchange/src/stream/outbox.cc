@@ -1,0 +1,258 @@
+// Driving the channels. outbox_watch.cc has the time-outs and the slow waits.
+#include "stream/outbox.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "stream/router.h"
+
+namespace krpc::exchange::internal {
+namespace {
+
+constexpr Duration kFirstPause = std::chrono::milliseconds(1);
+constexpr Duration kLongestPause = std::chrono::seconds(1);
+
+}  // namespace
+
+Outbox::Lane::Lane(Client& client, const std::shared_ptr<Registry>& registry, const SenderOptions& options,
+                   size_t index, uint64_t token)
+    : channel(options.max_batches_in_flight, registry->shared()->Now()),
+      link(client, registry, options, options.destinations[index], token) {}
+
+Outbox::Outbox(Client& client, const std::shared_ptr<Registry>& registry, SenderOptions options)
+    : shared_(registry->shared()), options_(std::move(options)), unfinished_channels_(options_.destinations.size()) {
+  const uint64_t token = NewToken();
+  for (size_t i = 0; i < options_.destinations.size(); ++i) lanes_.emplace_back(client, registry, options_, i, token);
+}
+
+void Outbox::Open() {
+  Work work;
+  {
+    const std::lock_guard lock(mutex_);
+    KeepBeating();
+    for (size_t index = 0; index < lanes_.size(); ++index) Pump(index, shared_->Now(), work);
+  }
+  Do(std::move(work));
+}
+
+std::pair<size_t, size_t> Outbox::RangeOf(size_t channel) const {
+  return channel == Router::kEveryChannel ? std::pair(size_t{0}, lanes_.size()) : std::pair(channel, channel + 1);
+}
+
+Outbox::Audience Outbox::AudienceOf(size_t channel) const {
+  const std::lock_guard lock(mutex_);
+  Audience audience;
+  for (auto [index, end] = RangeOf(channel); index < end; ++index) {
+    const Lane& lane = lanes_[index];
+    if (!lane.channel.done())
+      (lane.link.IsLocal(lane.channel.manager_token()) ? audience.local : audience.remote) = true;
+  }
+  return audience;
+}
+
+void Outbox::Push(size_t channel, const std::shared_ptr<Parcel>& parcel, Work& work) {
+  const std::lock_guard lock(mutex_);
+  const TimePoint now = shared_->Now();
+  const auto [first, end] = RangeOf(channel);
+  // Senders start at different channels, so that a broadcast does not reach one receiver from all at once.
+  for (size_t i = 0; i < end - first; ++i) {
+    const size_t index = first + (i + options_.sender) % (end - first);
+    if (lanes_[index].channel.done()) continue;
+    ++parcel->holders;
+    lanes_[index].channel.Push(parcel, now);
+    Pump(index, now, work);
+  }
+  if (parcel->holders > 0) counters_.buffered_bytes += parcel->weight;
+  counters_.peak_buffered_bytes = std::max(counters_.peak_buffered_bytes, counters_.buffered_bytes);
+}
+
+void Outbox::Pump(size_t index, TimePoint now, Work& work) {
+  Channel& channel = lanes_[index].channel;
+  while (std::optional<Channel::Call> call = channel.NextCall(now)) {
+    if (call->kind == Channel::Call::Kind::kBatch) in_flight_.Begin(now);
+    work.calls.emplace_back(index, Link::Envelope{std::move(*call), channel.manager_token(), channel.totals()});
+  }
+}
+
+// A local call returns at once and may lead to more, so this loops where a callback would nest.
+void Outbox::Do(Work work) {
+  while (!work.calls.empty()) {
+    for (const auto& [index, envelope] : std::exchange(work.calls, {})) {
+      const TimePoint sent_at = shared_->Now();
+      const std::optional<StreamResponsePB> at_once =
+          lanes_[index].link.Send(envelope, [self = shared_from_this(), index = index, call = envelope.call,
+                                             sent_at](const Result<StreamResponsePB>& response) {
+            Work more;
+            self->OnReturn(index, call, sent_at, response, more);
+            self->Do(std::move(more));
+          });
+      if (at_once) OnReturn(index, envelope.call, sent_at, *at_once, work);
+    }
+    work.released.clear();
+  }
+  for (const size_t index : work.closed) lanes_[index].link.Stop();
+  for (const auto& [index, manager_token] : work.abandoned) lanes_[index].link.SendFailure(manager_token, status());
+}
+
+void Outbox::OnReturn(size_t index, const Channel::Call& call, TimePoint sent_at,
+                      const Result<StreamResponsePB>& response, Work& work) {
+  const std::lock_guard lock(mutex_);
+  if (call.kind == Channel::Call::Kind::kBatch) in_flight_.End(shared_->Now());
+  Channel& channel = lanes_[index].channel;
+  if (channel.done()) return;
+  const uint64_t counted = call.kind == Channel::Call::Kind::kPoll ? 0 : 1;
+  if (const Status verdict = response.ok() ? common::FromProto(response->status()) : Status(); !verdict.ok()) {
+    counters_.call_failures += counted;
+    return FailChannel(index, verdict, work);
+  }
+  if (response.ok()) {
+    counters_.call_successes += counted;
+    OnResponse(index, call, sent_at, *response, work);
+  } else if (common::IsTransient(response.status())) {
+    counters_.call_retries += counted;
+    if (const int failures = channel.OnFailure(call, response.status()); failures > 0) {
+      common::Environment& environment = *shared_->environment;
+      environment.RunAfter(environment.Backoff(failures, kFirstPause, kLongestPause), [weak = weak_from_this(), index] {
+        if (const std::shared_ptr<Outbox> self = weak.lock()) self->OnResume(index);
+      });
+    }
+  } else {
+    counters_.call_failures += counted;
+    return FailChannel(index, response.status(), work);
+  }
+  Pump(index, shared_->Now(), work);
+}
+
+void Outbox::OnResponse(size_t index, const Channel::Call& call, TimePoint sent_at, const StreamResponsePB& response,
+                        Work& work) {
+  const TimePoint now = shared_->Now();
+  Lane& lane = lanes_[index];
+  if (call.parcel != nullptr && response.state() == StreamResponsePB::OPEN) {
+    const Parcel& parcel = *call.parcel;
+    const bool handed_over = parcel.batch && lane.link.IsLocal(lane.channel.manager_token());
+    const auto round_trip = static_cast<uint64_t>(std::chrono::nanoseconds(now - sent_at).count());
+    const Duration at_receiver = std::chrono::nanoseconds(std::min(response.receiver_nanos(), round_trip));
+    ++counters_.batches_sent;
+    counters_.rows_sent += parcel.rows;
+    counters_.bytes_sent += handed_over ? parcel.decoded_bytes : parcel.encoded->stored_bytes;
+    counters_.uncompressed_bytes += parcel.decoded_bytes;
+    counters_.receiver_time += at_receiver;
+    counters_.network_time += now - sent_at - at_receiver;
+  }
+  Parcels released;
+  lane.channel.OnResponse(call, response, now, released);
+  Release(std::move(released), work);
+  if (!lane.channel.done()) return;
+  ++(lane.channel.state() == Channel::State::kEnded ? counters_.ends_sent : closed_channels_);
+  work.closed.push_back(index);
+  if (--unfinished_channels_ > 0) return;
+  cancel_heartbeat_();
+  changed_.notify_all();
+}
+
+void Outbox::OnResume(size_t index) {
+  Work work;
+  {
+    const std::lock_guard lock(mutex_);
+    lanes_[index].channel.Resume();
+    Pump(index, shared_->Now(), work);
+  }
+  Do(std::move(work));
+}
+
+void Outbox::Release(Parcels parcels, Work& work) {
+  for (std::shared_ptr<Parcel>& parcel : parcels) {
+    if (--parcel->holders == 0) counters_.buffered_bytes -= parcel->weight;
+    work.released.push_back(std::move(parcel));
+  }
+  if (counters_.buffered_bytes < wake_below_) changed_.notify_all();
+}
+
+template <typename Ready>
+Status Outbox::Block(std::unique_lock<std::mutex>& lock, const Ready& ready) {
+  if (ready()) return failure_;
+  blocked_.Begin(shared_->Now());
+  changed_.wait(lock, [&] { return ready() || !failure_.ok(); });
+  blocked_.End(shared_->Now());
+  return failure_;
+}
+
+Status Outbox::AwaitRoom(size_t limit) {
+  std::unique_lock lock(mutex_);
+  wake_below_ = limit;
+  Status status = Block(lock, [&] { return counters_.buffered_bytes < limit; });
+  wake_below_ = 0;
+  return status;
+}
+
+Status Outbox::Finish() {
+  Work work;
+  std::unique_lock lock(mutex_);
+  const TimePoint now = shared_->Now();
+  for (size_t index = 0; index < lanes_.size(); ++index) {
+    lanes_[index].channel.Finish(now);
+    Pump(index, now, work);
+  }
+  lock.unlock();
+  Do(std::move(work));
+  lock.lock();
+  return Block(lock, [this] { return unfinished_channels_ == 0; });
+}
+
+void Outbox::Fail(const Status& failure) {
+  Work work;
+  Fail(failure, work);
+  Do(std::move(work));
+}
+
+void Outbox::Fail(const Status& failure, Work& work) {
+  const std::lock_guard lock(mutex_);
+  FailLocked(failure, work);
+}
+
+void Outbox::FailChannel(size_t index, const Status& failure, Work& work) {
+  FailLocked(failure.Prepend("sending to " + DestinationText(options_.destinations[index])), work);
+}
+
+void Outbox::FailLocked(const Status& failure, Work& work) {
+  if (!failure_.ok()) return;
+  failure_ = failure;
+  Parcels released;
+  for (size_t index = 0; index < lanes_.size(); ++index) {
+    Channel& channel = lanes_[index].channel;
+    if (channel.done()) continue;
+    channel.Close(shared_->Now(), released);
+    work.closed.push_back(index);
+    work.abandoned.emplace_back(index, channel.manager_token());
+  }
+  Release(std::move(released), work);
+  cancel_heartbeat_();
+  changed_.notify_all();
+}
+
+Status Outbox::status() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+bool Outbox::receivers_closed() const {
+  const std::lock_guard lock(mutex_);
+  return closed_channels_ == lanes_.size();
+}
+
+void Outbox::AddSerializeTime(Duration time) {
+  const std::lock_guard lock(mutex_);
+  counters_.serialize_time += time;
+}
+
+SenderCounters Outbox::counters() const {
+  const std::lock_guard lock(mutex_);
+  const TimePoint now = shared_->Now();
+  SenderCounters counters = counters_;
+  counters.in_flight_time = in_flight_.total(now);
+  counters.blocked_time = blocked_.total(now);
+  for (const Lane& lane : lanes_) counters.credit_wait_time += lane.channel.credit_wait_time(now);
+  return counters;
+}
+
+}  // namespace krpc::exchange::internal

@@ -1,0 +1,144 @@
+#include "stream/registry.h"
+
+#include <utility>
+
+namespace krpc::exchange::internal {
+namespace {
+
+Status ManagerIsGone() { return Status::Aborted("the receiver's stream manager has shut down"); }
+
+StreamResponsePB ChannelIsNotOpen() { return FinalResponse(Status::InvalidArgument("the channel was never opened")); }
+
+}  // namespace
+
+Registry::Registry(std::shared_ptr<const SharedState> shared)
+    : shared_(std::move(shared)), closed_(shared_->options.max_closed_receivers) {}
+
+Result<std::shared_ptr<Inbox>> Registry::Open(ReceiverOptions options) {
+  const ReceiverId id = options.id;
+  const auto inbox = std::make_shared<Inbox>(shared_, std::move(options));
+  std::unique_lock lock(mutex_);
+  const Status* const earlier = closed_.Find(id);
+  if (earlier != nullptr && !earlier->ok()) return *earlier;
+  if (earlier != nullptr || !open_.emplace(id, inbox).second) {
+    return Status::AlreadyPresent("there has already been a receiver for " + id.ToString());
+  }
+  KeepBeatingLocked();
+  std::vector<EarlyPoll> early = TakeEarlyLocked(id);
+  lock.unlock();
+  for (EarlyPoll& poll : early) inbox->OnPoll(poll.request, std::move(poll.respond), /*early=*/true);
+  return inbox;
+}
+
+void Registry::Close(Inbox& inbox, const Inbox::Outcome& outcome) {
+  inbox.End(outcome);
+  Inbox::Epitaph epitaph = inbox.epitaph();
+  const std::lock_guard lock(mutex_);
+  const auto found = open_.find(inbox.options().id);
+  if (found == open_.end() || found->second.get() != &inbox) return;
+  closed_.Add(found->first, std::move(epitaph));
+  open_.erase(found);
+}
+
+void Registry::Shutdown() {
+  std::unique_lock lock(mutex_);
+  shut_down_ = true;
+  const auto open = open_;
+  const auto early = std::exchange(early_, {});
+  lock.unlock();
+  for (const auto& [id, inbox] : open) Close(*inbox, Inbox::Outcome::Failed(ManagerIsGone()));
+  for (const auto& [id, poll] : early) poll.respond(FinalResponse(ManagerIsGone()));
+}
+
+void Registry::OnPoll(const TransmitDataRequestPB& request, Respond respond) {
+  Respond sign_and_respond = [token = token_, respond = std::move(respond)](Result<StreamResponsePB> response) {
+    if (response.ok()) response->set_manager_token(token);
+    respond(std::move(response));
+  };
+  std::unique_lock lock(mutex_);
+  const Route route = RouteLocked(request.channel());
+  if (!route.inbox && !route.answer && early_.size() < shared_->options.max_early_senders) {
+    early_.emplace(ReceiverOf(request.channel()), EarlyPoll{request, std::move(sign_and_respond)});
+    return KeepBeatingLocked();
+  }
+  lock.unlock();
+  if (route.inbox) return route.inbox->OnPoll(request, std::move(sign_and_respond), /*early=*/false);
+  if (route.answer) return sign_and_respond(*route.answer);
+  sign_and_respond(Status::ServiceUnavailable("too many senders are early (StreamOptions::max_early_senders)"));
+}
+
+StreamResponsePB Registry::OnBatch(const TransmitDataRequestPB& request, const Delivery& delivery) {
+  std::unique_lock lock(mutex_);
+  const Route route = RouteLocked(request.channel());
+  lock.unlock();
+  return route.inbox ? route.inbox->OnBatch(request, delivery) : route.answer.value_or(ChannelIsNotOpen());
+}
+
+StreamResponsePB Registry::OnEnd(const EndDataStreamRequestPB& request) {
+  Afterwards afterwards;
+  std::unique_lock lock(mutex_);
+  const Route route = RouteLocked(request.channel());
+  if (route.answer) return *route.answer;
+  if (route.inbox) {
+    lock.unlock();
+    return route.inbox->OnEnd(request);
+  }
+  const Status failure = common::FromProto(request.failure());
+  if (failure.ok()) return ChannelIsNotOpen();
+
+  // So that the receiver, if it is ever created, does not wait for this sender.
+  const ReceiverId id = ReceiverOf(request.channel());
+  const Status outcome = AboutChannel(request.channel().sender(), id, failure);
+  closed_.Add(id, {outcome, {}});
+  for (EarlyPoll& poll : TakeEarlyLocked(id)) afterwards.Answer(std::move(poll.respond), FinalResponse(outcome));
+  return FinalResponse(outcome);
+}
+
+StreamStats Registry::stats() const {
+  const std::lock_guard lock(mutex_);
+  return {open_.size(), early_.size(), closed_.size(), *shared_->uncopied_bytes};
+}
+
+Registry::Route Registry::RouteLocked(const ChannelPB& channel) {
+  const bool was_open = channel.manager_token() != 0;
+  if (was_open && channel.manager_token() != token_) {
+    return {.answer = FinalResponse(Status::Aborted("the receiver's process has restarted"))};
+  }
+  const ReceiverId id = ReceiverOf(channel);
+  if (const auto found = open_.find(id); found != open_.end()) return {.inbox = found->second};
+  if (const Status* const outcome = closed_.Find(id); outcome != nullptr) {
+    Route route{.answer = FinalResponse(*outcome)};
+    closed_.Reached(id, channel.sender());
+    return route;
+  }
+  if (was_open) return {.answer = FinalResponse({})};
+  return shut_down_ ? Route{.answer = FinalResponse(ManagerIsGone())} : Route{};
+}
+
+std::vector<Registry::EarlyPoll> Registry::TakeEarlyLocked(const ReceiverId& id) {
+  std::vector<EarlyPoll> polls;
+  const auto [first, last] = early_.equal_range(id);
+  for (auto poll = first; poll != last; ++poll) polls.push_back(std::move(poll->second));
+  early_.erase(first, last);
+  return polls;
+}
+
+void Registry::KeepBeatingLocked() {
+  if (std::exchange(beating_, true)) return;
+  shared_->io_threads->RunAfter(shared_->options.heartbeat_interval, [weak = weak_from_this()] {
+    if (const std::shared_ptr<Registry> self = weak.lock()) self->OnHeartbeat();
+  });
+}
+
+void Registry::OnHeartbeat() {
+  std::unique_lock lock(mutex_);
+  const auto open = open_;
+  const auto early = std::exchange(early_, {});
+  beating_ = false;
+  if (!open.empty()) KeepBeatingLocked();
+  lock.unlock();
+  for (const auto& [id, inbox] : open) inbox->OnHeartbeat();
+  for (const auto& [id, poll] : early) poll.respond(StreamResponsePB());
+}
+
+}  // namespace krpc::exchange::internal

@@ -1,0 +1,73 @@
+#include "stream/router.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "batch/hash.h"
+
+namespace krpc::exchange::internal {
+namespace {
+
+// A batch under this part of the target size is copied in with others. For a larger one, that costs more than a call.
+constexpr size_t kGatherBelowOneIn = 8;
+
+}  // namespace
+
+Router::Router(const SenderOptions& options)
+    : options_(options),
+      hashing_(options.partitioning == Partitioning::kHash && options.destinations.size() > 1),
+      slice_bytes_(std::min(options.batch_bytes, options.buffer_bytes / 4 + 1)),
+      gathered_bytes_(std::min(slice_bytes_, options.buffer_bytes / 2 / (hashing_ ? options.destinations.size() : 1))),
+      turn_(options.sender) {
+  for (size_t i = hashing_ ? options.destinations.size() : 1; i > 0; --i) builders_.emplace_back(options.schema);
+}
+
+void Router::Add(const Batch& batch, std::vector<Routed>& ready) {
+  if (hashing_) return Scatter(batch, ready);
+  if (WeightOf(batch.bytes(), batch.rows()) >= gathered_bytes_ / kGatherBelowOneIn) {
+    Emit(0, 1, ready);
+    ready.push_back({ChannelForWholeBatch(), batch});
+    return;
+  }
+  builders_.front().Append(batch);
+  gathered_rows_ += batch.rows();
+  Emit(0, gathered_bytes_, ready);
+}
+
+void Router::Flush(std::vector<Routed>& ready) {
+  for (size_t index = 0; index < builders_.size(); ++index) Emit(index, 1, ready);
+}
+
+// A counting sort of the row numbers by channel, so that each column is then copied in one tight loop for each.
+void Router::Scatter(const Batch& batch, std::vector<Routed>& ready) {
+  const uint64_t channels = builders_.size();
+  hashes_.assign(batch.rows(), options_.hash_seed);
+  for (const size_t column : options_.hash_columns) HashColumn(batch.column(column), hashes_);
+  ends_.assign(channels, 0);
+  for (uint64_t& hash : hashes_) {
+    hash = (hash >> 32) * channels >> 32;
+    ++ends_[hash];
+  }
+  std::exclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), 0U);
+  rows_.resize(batch.rows());
+  for (uint32_t row = 0, rows = rows_.size(); row < rows; ++row) rows_[ends_[hashes_[row]]++] = row;
+
+  gathered_rows_ += batch.rows();
+  for (size_t channel = 0, start = 0; channel < channels; start = ends_[channel++]) {
+    builders_[channel].Append(batch, std::span(rows_).subspan(start, ends_[channel] - start));
+    Emit(channel, gathered_bytes_, ready);
+  }
+}
+
+void Router::Emit(size_t index, size_t weight, std::vector<Routed>& ready) {
+  BatchBuilder& builder = builders_[index];
+  if (builder.rows() == 0 || WeightOf(builder.bytes(), builder.rows()) < weight) return;
+  gathered_rows_ -= builder.rows();
+  ready.push_back({hashing_ ? index : ChannelForWholeBatch(), builder.Finish()});
+}
+
+size_t Router::ChannelForWholeBatch() {
+  return options_.partitioning == Partitioning::kRoundRobin ? turn_++ % options_.destinations.size() : kEveryChannel;
+}
+
+}  // namespace krpc::exchange::internal

@@ -1,0 +1,60 @@
+#include "stream/unpacker.h"
+
+#include "batch/codec.h"
+#include "batch/columns.h"
+
+namespace krpc::exchange::internal {
+namespace {
+
+// Gives back what a batch was counted in.
+struct Reservation {
+  ~Reservation() {
+    if (account != nullptr) account->Release(bytes);
+    if (uncopied_bytes != nullptr) *uncopied_bytes -= bytes;
+  }
+
+  size_t bytes = 0;
+  std::shared_ptr<MemoryAccount> account;
+  std::shared_ptr<std::atomic<size_t>> uncopied_bytes;
+};
+
+}  // namespace
+
+Unpacker::Unpacker(const ReceiverOptions& options, const BatchHeaderPB& header, const Delivery& delivery)
+    : options_(options), header_(header), delivery_(delivery) {
+  for (const Sidecar& sidecar : delivery.sidecars) body_bytes_ += sidecar.size();
+}
+
+size_t Unpacker::charge() const { return delivery_.batch != nullptr ? ChargeOf(*delivery_.batch) : ChargeOf(header_); }
+
+Status Unpacker::Check(size_t max_batch_bytes) const {
+  if (delivery_.batch == nullptr) KRPC_RETURN_IF_ERROR(CheckHeader(options_.schema, header_, body_bytes_));
+  if (charge() <= max_batch_bytes) return {};
+  return Status::InvalidArgument("its " + std::to_string(charge()) + " bytes are over StreamOptions::max_batch_bytes");
+}
+
+Result<Batch> Unpacker::Unpack(const SharedState& shared) const {
+  const auto reservation = std::make_shared<Reservation>();
+  reservation->bytes = charge();
+  if (options_.memory_account != nullptr) {
+    KRPC_RETURN_IF_ERROR(options_.memory_account->Reserve(reservation->bytes));
+    reservation->account = options_.memory_account;
+  }
+
+  // Without the limit, a stalled consumer could use up a connection's share of the server, and stall other streams.
+  if (delivery_.batch == nullptr && CanDecodeInPlace(header_, delivery_.sidecars)) {
+    if ((*shared.uncopied_bytes += reservation->bytes) <= shared.options.max_uncopied_bytes) {
+      reservation->uncopied_bytes = shared.uncopied_bytes;
+    } else {
+      *shared.uncopied_bytes -= reservation->bytes;
+    }
+  }
+  const bool in_place = reservation->uncopied_bytes != nullptr;
+  const Result<Batch> batch = delivery_.batch != nullptr
+                                  ? BatchAccess::WithSchema(*delivery_.batch, options_.schema)
+                                  : Decode(options_.schema, header_, delivery_.sidecars, in_place);
+  if (!batch.ok()) return batch.status();
+  return BatchAccess::Holding(*batch, reservation);
+}
+
+}  // namespace krpc::exchange::internal
