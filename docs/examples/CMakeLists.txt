@@ -27,3 +27,7 @@ if(TARGET krpc::testing)
   krpc_add_example(krpc_example_testing testing.cc)
   target_link_libraries(krpc_example_testing PRIVATE krpc::testing)
 endif()
+
+if(TARGET krpc::control)
+  add_subdirectory(control)
+endif()

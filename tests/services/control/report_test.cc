@@ -1,0 +1,146 @@
+// Counters, profiles and items on their way to the coordinator.
+
+#include "control/cluster.h"
+
+namespace krpc::test {
+namespace {
+
+class ReportTest : public ControlTest {
+ protected:
+  static control::InstanceProgress FirstInstance(const Watched& watched) {
+    return watched.query.Progress()[0].instances[0];
+  }
+};
+
+TEST_F(ReportTest, ProgressArrivesEachIntervalAndAProfileStaysUntilReplaced) {
+  BootAll({"c", "a"});
+  const Watched watched = Start(PlanOn({"a"}));
+  const Job job = jobs("a").Pop();
+  EXPECT_TRUE(Succeeded(job.reporter->SetProfile(0, "tree")));
+  for (const int64_t rows : {5, 9}) {
+    const control::Counters counters{{"rows\xff", rows}};
+    EXPECT_TRUE(Succeeded(job.reporter->SetCounters(0, counters)));
+    Pass(1, {"a"});
+    CreepUntil("the counters arrive", [&] { return FirstInstance(watched).counters == counters; });
+    EXPECT_EQ(FirstInstance(watched).profile, "tree");
+    EXPECT_FALSE(FirstInstance(watched).finished);
+  }
+}
+
+// IMPALA-7241, IMPALA-9296
+TEST_F(ReportTest, ItemsCountOnceThroughLostRepeatedAndLateReports) {
+  Boot("c");
+  Boot("a", {.report_interval = milliseconds(5)});
+  const Watched watched = Start(PlanOn({"a"}));
+  const Job job = jobs("a").Pop();
+  AwaitStarted(watched);
+  const krpc::testing::Calls next{.method = "ReportExecStatus", .times = 1};
+  int sent = 0;
+  const auto send_until = [&](const Rule& rule) {
+    EXPECT_TRUE(Succeeded(job.reporter->SetCounters(0, {{"rows", sent}})));
+    EXPECT_TRUE(Succeeded(job.reporter->AddItem(0, std::to_string(sent++))));
+    CreepUntil("a report is sent", [&] { return rule.hits() > 0; });
+  };
+  send_until(network_.CutRequests(next, 0));
+  send_until(network_.CutReplies(next, 0));
+  send_until(network_.CutReplies(next, 0));
+  const Rule late = network_.DelayRequests(next, kNoTimeout);
+  send_until(late);
+  clock_->Advance(seconds(2));  // It times out.
+  send_until(network_.DelayReplies({.method = "ReportExecStatus"}, {}));
+  CreepUntil("the last item arrives", [&] { return watched.events->items.size() >= 5; });
+
+  EXPECT_EQ(watched.events->outcomes.size(), 0);
+  late.Remove();
+  job.reporter->Finish(0, {});
+  EXPECT_TRUE(Succeeded(watched.events->outcomes.Pop()));
+  EXPECT_EQ(FirstInstance(watched).counters.at("rows"), 4);
+  ASSERT_EQ(watched.events->items.size(), 5);
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(std::get<2>(watched.events->items.Pop()), std::to_string(i));
+}
+
+TEST_F(ReportTest, ItemsThatNeedManyReportsAllPrecedeTheEnd) {
+  BootAll({"c", "a"});
+  const Watched watched = Start(PlanOn({"a"}, 2));
+  const Job job = jobs("a").Pop();
+  for (unsigned i = 0; i < 10; ++i) EXPECT_TRUE(Succeeded(job.reporter->AddItem(i % 2, Pattern(400'000, i + 1))));
+  for (const size_t instance : {0, 1}) job.reporter->Finish(instance, {});
+  EXPECT_TRUE(Succeeded(watched.events->hosts.Pop().second));
+  ASSERT_EQ(watched.events->items.size(), 10);
+  for (unsigned i = 0; i < 10; ++i) {
+    EXPECT_TRUE(watched.events->items.Pop() == std::tuple(size_t{0}, size_t{i % 2}, Pattern(400'000, i + 1))) << i;
+  }
+}
+
+TEST_F(ReportTest, WhatIsTooLargeOrMisplacedIsRefused) {
+  BootAll({"c", "a"});
+  const Watched watched = Start(PlanOn({"a"}, 2));
+  const Job job = jobs("a").Pop();
+  control::Reporter& reporter = *job.reporter;
+  const std::string mebibyte(1 << 20, 'x');
+  EXPECT_TRUE(Failed(reporter.SetProfile(0, std::string(9 << 20, 'x')), StatusCode::kInvalidArgument, "8388608"));
+  EXPECT_TRUE(Failed(reporter.SetCounters(0, {{mebibyte, 1}}), StatusCode::kInvalidArgument, "over the limit"));
+  EXPECT_TRUE(Failed(reporter.AddItem(0, mebibyte + "x"), StatusCode::kInvalidArgument, "over the limit"));
+  EXPECT_TRUE(Failed(reporter.AddItem(2, ""), StatusCode::kInvalidArgument, "no instance 2"));
+  reporter.Finish(1, {});
+  EXPECT_TRUE(Failed(reporter.AddItem(1, ""), StatusCode::kInvalidArgument, "no instance 1"));
+
+  network_.DropRequests({.method = "ReportExecStatus"});
+  for (int i = 0; i < 64; ++i) ASSERT_TRUE(Succeeded(reporter.AddItem(0, mebibyte)));
+  EXPECT_TRUE(Failed(reporter.AddItem(0, ""), StatusCode::kServiceUnavailable, "are waiting"));
+}
+
+TEST_F(ReportTest, AProfileThatCannotBeDeliveredIsDroppedAndTheStatusCounts) {
+  Boot("c", {}, {.max_frame_bytes = 100'000});
+  Boot("a");
+  const Watched watched = Start(PlanOn({"a"}));
+  const Job job = jobs("a").Pop();
+  EXPECT_TRUE(Succeeded(job.reporter->SetProfile(0, Pattern(200'000))));
+  EXPECT_TRUE(Succeeded(job.reporter->AddItem(0, "file")));
+  job.reporter->Finish(0, {});
+  CreepUntil("the query ends", [&] { return watched.events->released.is_open(); });
+  EXPECT_TRUE(Succeeded(watched.events->outcomes.Pop()));
+  EXPECT_EQ(watched.events->items.size(), 1);
+  EXPECT_EQ(FirstInstance(watched).profile, "");
+}
+
+TEST_F(ReportTest, LeasesAndFailuresPassAProfileThatBlocksItsConnection) {
+  BootAll({"c", "a"});
+  const Watched watched = Start(PlanOn({"a"}, 2));
+  const Job job = jobs("a").Pop();
+  // The network reads no more from a connection while it holds this much of it.
+  EXPECT_TRUE(Succeeded(job.reporter->SetProfile(0, std::string(7 << 20, 'p'))));
+  const Rule stuck = network_.DelayRequests({.method = "ReportExecStatus", .times = 1}, kNoTimeout);
+  EXPECT_TRUE(Succeeded(job.reporter->AddItem(0, std::string(1 << 20, 'i'))));
+  ASSERT_TRUE(stuck.WaitForHits());
+
+  Pass(12, {"a"});
+  EXPECT_EQ(watched.events->outcomes.size(), 0);
+  job.reporter->Finish(1, Status::IOError("disk full"));
+  EXPECT_TRUE(Failed(watched.events->outcomes.Pop(), StatusCode::kIOError, "disk full"));
+  EXPECT_EQ(watched.events->items.size(), 0);
+}
+
+TEST_F(ReportTest, ReportsThatNeverGetThroughEndTheQueryThoughLeasesDo) {
+  Boot("c", {}, {.max_frame_bytes = 100'000});
+  Boot("a");
+  const Watched watched = Start(PlanOn({"a"}));
+  const Job job = jobs("a").Pop();
+  EXPECT_TRUE(Succeeded(job.reporter->AddItem(0, Pattern(200'000))));
+  const TimePoint start = clock_->Now();
+  while (!job.stopped()) {
+    ASSERT_LT(clock_->Now() - start, seconds(120));
+    const uint64_t before = node("a").counters().renewals;
+    clock_->Advance(seconds(1));
+    WaitUntil("it renews or gives up", [&] { return node("a").counters().renewals > before || job.stopped(); });
+  }
+  EXPECT_GE(clock_->Now() - start, seconds(32));
+  WaitUntil("the lease ends", [&] {
+    clock_->Advance(milliseconds(1));
+    return watched.events->released.is_open();
+  });
+  EXPECT_TRUE(Failed(watched.events->outcomes.Pop(), StatusCode::kNetworkError, "executor a:27000"));
+}
+
+}  // namespace
+}  // namespace krpc::test
