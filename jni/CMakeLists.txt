@@ -1,1 +1,5 @@
 add_subdirectory(host)
+if(KRPC_BUILD_CATALOG)
+  add_subdirectory(fe)
+  add_subdirectory(fesupport)
+endif()

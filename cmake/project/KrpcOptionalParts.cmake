@@ -28,4 +28,5 @@ krpc_optional_part(KRPC_BUILD_EXCHANGE "Build krpc::exchange" krpc_lz4 liblz4-de
 krpc_optional_part(KRPC_BUILD_JNI "Build krpc::jni" krpc_jdk openjdk-17-jdk-headless ${PROJECT_IS_TOP_LEVEL})
 if(NOT KRPC_BUILD_JNI)
   set(KRPC_BUILD_LIBHDFS OFF)
+  set(KRPC_BUILD_CATALOG OFF)
 endif()

@@ -31,3 +31,7 @@ endif()
 if(TARGET krpc::control)
   add_subdirectory(control)
 endif()
+
+if(TARGET krpc::catalog)
+  add_subdirectory(catalog)
+endif()

@@ -1,0 +1,102 @@
+package krpc.catalog;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import krpc.catalog.proto.MetastoreConfigPB;
+import krpc.catalog.proto.TableNamePB;
+import krpc.catalog.proto.TablePB;
+import org.apache.hadoop.hive.metastore.api.Database;
+import org.apache.hadoop.hive.metastore.api.GetTableRequest;
+import org.apache.hadoop.hive.metastore.api.NoSuchObjectException;
+
+/**
+ * A Hive Metastore, through the Thrift interface that its handler and its remote stub share. Hive's
+ * own client class is left out, as it reads tables by a method that later servers lack.
+ */
+final class HiveMetastore implements Metastore {
+  private final HiveSession session;
+
+  private HiveMetastore(HiveSession session) {
+    this.session = session;
+  }
+
+  static Metastore open(MetastoreConfigPB config) throws CatalogException {
+    if (config.getStateDir().isEmpty() == config.getUri().isEmpty()) {
+      throw CatalogException.invalid("give either a state folder or a metastore's URI");
+    }
+    HiveSession session =
+        new HiveSession(
+            config.getUri().isEmpty()
+                ? EmbeddedHive.in(config.getStateDir())
+                : RemoteHive.at(config.getUri()));
+    Metastore metastore = new HiveMetastore(session);
+    try {
+      metastore.databases();
+    } catch (CatalogException e) {
+      metastore.close();
+      throw e;
+    }
+    return metastore;
+  }
+
+  @Override
+  public List<String> databases() throws CatalogException {
+    return session.read(hive -> hive.get_all_databases());
+  }
+
+  @Override
+  public Optional<String> databaseLocation(String database) throws CatalogException {
+    return find(hive -> hive.get_database(database).getLocationUri());
+  }
+
+  @Override
+  public void createDatabase(String database) throws CatalogException {
+    session.write(hive -> hive.create_database(new Database(database, null, null, Map.of())));
+  }
+
+  @Override
+  public void dropDatabase(String database) throws CatalogException {
+    session.write(
+        hive -> hive.drop_database(database, /* deleteData= */ false, /* cascade= */ false));
+  }
+
+  @Override
+  public List<String> tables(String database) throws CatalogException {
+    return session.read(hive -> hive.get_all_tables(database));
+  }
+
+  @Override
+  public Optional<TablePB> table(TableNamePB name) throws CatalogException {
+    GetTableRequest request = new GetTableRequest(name.getDatabase(), name.getTable());
+    return find(hive -> HiveTables.fromHive(hive.get_table_req(request).getTable()));
+  }
+
+  @Override
+  public void createTable(TablePB table, String folder) throws CatalogException {
+    session.write(hive -> hive.create_table(HiveTables.toHive(table, folder)));
+  }
+
+  @Override
+  public void dropTable(TablePB table) throws CatalogException {
+    TableNamePB name = table.getName();
+    boolean deleteData = !table.getExternal();
+    session.write(hive -> hive.drop_table(name.getDatabase(), name.getTable(), deleteData));
+  }
+
+  @Override
+  public void close() {
+    session.close();
+  }
+
+  private <T> Optional<T> find(HiveSession.Read<T> read) throws CatalogException {
+    return session.read(
+        hive -> {
+          try {
+            return Optional.of(read.from(hive));
+          } catch (NoSuchObjectException e) {
+            return Optional.empty();
+          }
+        });
+  }
+}

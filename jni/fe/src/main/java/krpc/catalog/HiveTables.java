@@ -1,0 +1,111 @@
+package krpc.catalog;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import krpc.catalog.proto.ColumnPB;
+import krpc.catalog.proto.TablePB;
+import org.apache.hadoop.hive.metastore.api.FieldSchema;
+import org.apache.hadoop.hive.metastore.api.SerDeInfo;
+import org.apache.hadoop.hive.metastore.api.StorageDescriptor;
+import org.apache.hadoop.hive.metastore.api.Table;
+
+/** Tables to and from Hive's form. */
+final class HiveTables {
+  private record Storage(String input, String output, String serde) {}
+
+  private static final Map<TablePB.Format, Storage> STORAGE =
+      Map.of(
+          TablePB.Format.PARQUET,
+          new Storage(
+              "org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat",
+              "org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat",
+              "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"),
+          TablePB.Format.CSV,
+          new Storage(
+              "org.apache.hadoop.mapred.TextInputFormat",
+              "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat",
+              "org.apache.hadoop.hive.serde2.OpenCSVSerde"));
+
+  /**
+   * Hive takes only a folder as a location. A table over one file keeps it in this parameter, and
+   * other programs see an empty table rather than the file's neighbours.
+   */
+  private static final String FILE = "krpc.file";
+
+  private static final String EXTERNAL = "EXTERNAL";
+  private static final String EXTERNAL_TYPE = "EXTERNAL_TABLE";
+
+  private HiveTables() {}
+
+  static Table toHive(TablePB table, String folder) {
+    Storage storage = STORAGE.get(table.getFormat());
+    StorageDescriptor descriptor = new StorageDescriptor();
+    for (ColumnPB column : table.getColumnsList()) {
+      descriptor.addToCols(
+          new FieldSchema(column.getName(), ColumnTypes.toText(column.getType()), null));
+    }
+    descriptor.setLocation(folder);
+    descriptor.setInputFormat(storage.input());
+    descriptor.setOutputFormat(storage.output());
+    descriptor.setSerdeInfo(new SerDeInfo(null, storage.serde(), new HashMap<>()));
+
+    Table result = new Table();
+    result.setDbName(table.getName().getDatabase());
+    result.setTableName(table.getName().getTable());
+    result.setSd(descriptor);
+    result.setPartitionKeys(new ArrayList<>());
+    result.setTableType(table.getExternal() ? EXTERNAL_TYPE : "MANAGED_TABLE");
+    if (table.getExternal()) {
+      // With the type alone, Hive stores the table as managed and deletes its files with it.
+      result.putToParameters(EXTERNAL, "TRUE");
+    }
+    // Or the metastore lists every file under the location, while all other calls wait.
+    result.putToParameters("DO_NOT_UPDATE_STATS", "true");
+    if (!folder.equals(table.getLocation())) {
+      result.putToParameters(FILE, table.getLocation());
+    }
+    return result;
+  }
+
+  static TablePB fromHive(Table table) {
+    Map<String, String> parameters = Objects.requireNonNullElse(table.getParameters(), Map.of());
+    StorageDescriptor descriptor =
+        Objects.requireNonNullElseGet(table.getSd(), StorageDescriptor::new);
+    TablePB.Builder result =
+        TablePB.newBuilder()
+            .setName(Names.table(table.getDbName(), table.getTableName()))
+            .setExternal(
+                EXTERNAL_TYPE.equals(table.getTableType())
+                    || Boolean.parseBoolean(parameters.get(EXTERNAL)))
+            .setLocation(
+                parameters.getOrDefault(FILE, Objects.toString(descriptor.getLocation(), "")));
+    addColumns(descriptor.getCols(), result);
+    addColumns(table.getPartitionKeys(), result);
+
+    boolean plainFiles =
+        descriptor.isSetSerdeInfo()
+            && !result.getLocation().isEmpty()
+            && table.getPartitionKeysSize() == 0
+            && !Boolean.parseBoolean(parameters.get("transactional"));
+    STORAGE.forEach(
+        (format, storage) -> {
+          if (plainFiles
+              && storage.serde().equals(descriptor.getSerdeInfo().getSerializationLib())) {
+            result.setFormat(format);
+          }
+        });
+    return result.build();
+  }
+
+  private static void addColumns(List<FieldSchema> fields, TablePB.Builder table) {
+    for (FieldSchema field : Objects.requireNonNullElse(fields, List.<FieldSchema>of())) {
+      table
+          .addColumnsBuilder()
+          .setName(field.getName())
+          .setType(ColumnTypes.fromText(field.getType()));
+    }
+  }
+}

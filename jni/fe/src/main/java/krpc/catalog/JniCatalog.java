@@ -1,0 +1,171 @@
+package krpc.catalog;
+
+import com.google.protobuf.InvalidProtocolBufferException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
+import krpc.catalog.proto.ChangeResponsePB;
+import krpc.catalog.proto.ExecDdlRequestPB;
+import krpc.catalog.proto.GetPartialCatalogObjectRequestPB;
+import krpc.catalog.proto.GetPartialCatalogObjectResponsePB;
+import krpc.catalog.proto.InvalidationPB;
+import krpc.catalog.proto.MetastoreConfigPB;
+import krpc.catalog.proto.ResetMetadataRequestPB;
+import krpc.catalog.proto.TableNamePB;
+import krpc.catalog.proto.UpdateCatalogRequestPB;
+import krpc.common.Common.StatusPB.Code;
+
+/**
+ * What CatalogService calls. Each method takes and gives a serialized message, and reports a
+ * failure in its status. Versions are the service's to add. Any thread may call any method, until
+ * {@link #close}.
+ */
+public final class JniCatalog {
+  private interface Change {
+    String make() throws CatalogException;
+  }
+
+  private static final long LONGEST_WAIT_FOR_TURN_S = 30;
+
+  private final Lock writing = new ReentrantLock(/* fair= */ true);
+  private final Metastore metastore;
+  private final CatalogReader reader;
+  private final CatalogWriter writer;
+
+  /** Takes a MetastoreConfigPB, and opens that metastore. */
+  public JniCatalog(byte[] config) throws InvalidProtocolBufferException, CatalogException {
+    TableFiles files = new TableFiles();
+    metastore = HiveMetastore.open(MetastoreConfigPB.parseFrom(config));
+    reader = new CatalogReader(metastore, files);
+    writer = new CatalogWriter(metastore, files, reader);
+  }
+
+  /** NothingPB to NothingPB. */
+  public byte[] close(byte[] nothing) {
+    metastore.close();
+    return nothing;
+  }
+
+  /** ExecDdlRequestPB to ChangeResponsePB. */
+  public byte[] execDdl(byte[] bytes) throws InvalidProtocolBufferException {
+    ExecDdlRequestPB request = ExecDdlRequestPB.parseFrom(bytes);
+    return switch (request.getStatementCase()) {
+      case CREATE_DATABASE ->
+          write(
+              scope(request.getCreateDatabase().getName(), ""),
+              () -> writer.createDatabase(request.getCreateDatabase()));
+      case DROP_DATABASE ->
+          write(
+              scope(request.getDropDatabase().getName(), ""),
+              () -> writer.dropDatabase(request.getDropDatabase()));
+      case CREATE_TABLE ->
+          write(
+              scope(request.getCreateTable().getTable().getName()),
+              () -> writer.createTable(request.getCreateTable()));
+      case DROP_TABLE ->
+          write(
+              scope(request.getDropTable().getName()),
+              () -> writer.dropTable(request.getDropTable()));
+      case STATEMENT_NOT_SET ->
+          ChangeResponsePB.newBuilder()
+              .setStatus(CatalogException.invalid("the request has no known statement").toStatus())
+              .build()
+              .toByteArray();
+    };
+  }
+
+  /** UpdateCatalogRequestPB to ChangeResponsePB. */
+  public byte[] updateCatalog(byte[] bytes) throws InvalidProtocolBufferException {
+    UpdateCatalogRequestPB request = UpdateCatalogRequestPB.parseFrom(bytes);
+    return write(scope(request.getTable()), () -> writer.commitFiles(request));
+  }
+
+  /** ResetMetadataRequestPB to ChangeResponsePB. */
+  public byte[] resetMetadata(byte[] bytes) throws InvalidProtocolBufferException {
+    ResetMetadataRequestPB request = ResetMetadataRequestPB.parseFrom(bytes);
+    InvalidationPB scope = request.getScope();
+    return answer(
+        scope,
+        () -> {
+          if (scope.getDatabase().isEmpty() && scope.getTable().isEmpty()) {
+            return "invalidated all metadata";
+          }
+          Names.checkPlain("database", scope.getDatabase());
+          if (scope.getTable().isEmpty()) {
+            return "invalidated database " + scope.getDatabase();
+          }
+          TableNamePB name = Names.table(scope.getDatabase(), scope.getTable());
+          Names.check(name);
+          if (request.getMustExist()) {
+            reader.table(name);
+          }
+          return "invalidated table " + Names.text(name);
+        });
+  }
+
+  /** GetPartialCatalogObjectRequestPB to GetPartialCatalogObjectResponsePB. */
+  public byte[] getPartialCatalogObject(byte[] bytes) throws InvalidProtocolBufferException {
+    try {
+      return reader.fetch(GetPartialCatalogObjectRequestPB.parseFrom(bytes)).toByteArray();
+    } catch (CatalogException e) {
+      return GetPartialCatalogObjectResponsePB.newBuilder()
+          .setStatus(e.toStatus())
+          .build()
+          .toByteArray();
+    }
+  }
+
+  private byte[] write(InvalidationPB scope, Change change) {
+    return answer(
+        scope,
+        () -> {
+          takeTurn();
+          try {
+            return change.make();
+          } finally {
+            writing.unlock();
+          }
+        });
+  }
+
+  private void takeTurn() throws CatalogException {
+    try {
+      if (writing.tryLock(LONGEST_WAIT_FOR_TURN_S, TimeUnit.SECONDS)) {
+        return;
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+    throw new CatalogException(
+        Code.TIMED_OUT, "the catalog is busy with other changes, and has not made this one");
+  }
+
+  private static byte[] answer(InvalidationPB scope, Change change) {
+    ChangeResponsePB.Builder response = ChangeResponsePB.newBuilder();
+    boolean refused = false;
+    try {
+      response.setSummary(change.make());
+    } catch (CatalogException e) {
+      response.setStatus(e.toStatus());
+      refused = e.code() == Code.INVALID_ARGUMENT;
+    }
+    // Any other failure may have changed something, or shown that a cache is behind.
+    if (!refused && isShort(scope)) {
+      response.getChangesBuilder().addInvalidations(scope);
+    }
+    return response.build().toByteArray();
+  }
+
+  /** A longer name belongs to nothing, and would only swell the service's log of changes. */
+  private static boolean isShort(InvalidationPB scope) {
+    return Math.max(scope.getDatabase().length(), scope.getTable().length()) <= Names.MAX_LENGTH;
+  }
+
+  private static InvalidationPB scope(TableNamePB name) {
+    return scope(name.getDatabase(), name.getTable());
+  }
+
+  private static InvalidationPB scope(String database, String table) {
+    return InvalidationPB.newBuilder().setDatabase(database).setTable(table).build();
+  }
+}

@@ -1,0 +1,97 @@
+package krpc.fe;
+
+import com.google.protobuf.InvalidProtocolBufferException;
+import java.time.Duration;
+import java.util.List;
+import krpc.catalog.CatalogException;
+import krpc.catalog.ColumnTypes;
+import krpc.catalog.proto.ChangesPB;
+import krpc.catalog.proto.ColumnPB;
+import krpc.catalog.proto.ExecRequestPB;
+import krpc.catalog.proto.FrontendConfigPB;
+import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
+import krpc.catalog.proto.StatementPB;
+import krpc.catalog.proto.TableNamePB;
+import krpc.catalog.proto.TextResultPB;
+import krpc.sql.DdlParser;
+import krpc.sql.SqlText;
+import krpc.sql.Statement;
+
+/**
+ * What a coordinator calls. Each method takes and gives a serialized message. Any thread may call
+ * any method.
+ */
+public final class JniFrontend {
+  private final MetadataCache cache;
+
+  /** Takes a FrontendConfigPB. */
+  public JniFrontend(byte[] bytes) throws InvalidProtocolBufferException {
+    FrontendConfigPB config = FrontendConfigPB.parseFrom(bytes);
+    cache =
+        new MetadataCache(
+            request -> FeSupport.getPartialCatalogObject(config.getCatalog(), request),
+            config.getCacheBytes() > 0
+                ? config.getCacheBytes()
+                : Runtime.getRuntime().maxMemory() / 4,
+            Duration.ofMillis(config.getSharedFetchPatienceMs()));
+  }
+
+  /** StatementPB to ExecRequestPB. It changes nothing. */
+  public byte[] createExecRequest(byte[] bytes) throws InvalidProtocolBufferException {
+    StatementPB request = StatementPB.parseFrom(bytes);
+    try {
+      String sql = SqlText.decode(request.getSql());
+      return analyze(DdlParser.parse(sql, request.getDatabase())).build().toByteArray();
+    } catch (CatalogException e) {
+      return ExecRequestPB.newBuilder().setStatus(e.toStatus()).build().toByteArray();
+    }
+  }
+
+  /** ChangesPB to NothingPB. Once it returns, no look-up sees what came before the changes. */
+  public byte[] applyChanges(byte[] bytes) throws InvalidProtocolBufferException {
+    cache.apply(ChangesPB.parseFrom(bytes));
+    return new byte[0];
+  }
+
+  /** Whether a change is possible is left to the catalog, as the cache may be behind. */
+  private ExecRequestPB.Builder analyze(Statement statement) throws CatalogException {
+    ExecRequestPB.Builder request = ExecRequestPB.newBuilder();
+    if (statement instanceof Statement.Ddl ddl) {
+      return request.setDdl(ddl.request());
+    }
+    if (statement instanceof Statement.Reset reset) {
+      return request.setResetMetadata(reset.request());
+    }
+    if (statement instanceof Statement.Use use) {
+      cache.tables(use.database()); // Throws if there is no such database.
+      return request.setUseDatabase(use.database());
+    }
+    if (statement instanceof Statement.ShowTables show) {
+      return request.setResult(names(cache.tables(show.database())));
+    }
+    if (statement instanceof Statement.Describe describe) {
+      return request.setResult(columns(describe.table()));
+    }
+    if (statement instanceof Statement.ShowDatabases) {
+      return request.setResult(names(cache.databases()));
+    }
+    throw new IllegalStateException("no analysis for " + statement);
+  }
+
+  private static TextResultPB.Builder names(List<String> names) {
+    TextResultPB.Builder result = TextResultPB.newBuilder().addColumns("name");
+    names.forEach(name -> result.addRowsBuilder().addValues(name));
+    return result;
+  }
+
+  private TextResultPB.Builder columns(TableNamePB table) throws CatalogException {
+    TextResultPB.Builder result = TextResultPB.newBuilder().addColumns("name").addColumns("type");
+    for (ColumnPB column : cache.get(Part.TABLE, table).getTable().getColumnsList()) {
+      result
+          .addRowsBuilder()
+          .addValues(column.getName())
+          .addValues(ColumnTypes.toText(column.getType()));
+    }
+    return result;
+  }
+}

@@ -1,0 +1,113 @@
+package krpc.sql;
+
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import krpc.catalog.CatalogException;
+import krpc.sql.Token.Kind;
+
+/** A parser's place in a statement. It notes what was tried there, for the error message. */
+final class Tokens {
+  /** A rule that throws if it is broken. */
+  interface Check {
+    void run() throws CatalogException;
+  }
+
+  private final Lexer lexer;
+  private final Set<String> expected = new LinkedHashSet<>();
+  private Token current;
+  private Token following;
+
+  Tokens(String sql) throws CatalogException {
+    lexer = new Lexer(sql);
+    current = lexer.next();
+    following = lexer.next();
+  }
+
+  /** Gives a broken rule the position of {@code token}. */
+  static void checkAt(Token token, Check check) throws CatalogException {
+    try {
+      check.run();
+    } catch (CatalogException e) {
+      throw token.error(e.getMessage());
+    }
+  }
+
+  Token current() {
+    return current;
+  }
+
+  Token following() {
+    return following;
+  }
+
+  /** Takes the keyword or symbol, if it comes next. */
+  boolean accept(String spelling) throws CatalogException {
+    if (!current.is(spelling)) {
+      expected.add(Character.isLetter(spelling.charAt(0)) ? spelling : '"' + spelling + '"');
+      return false;
+    }
+    take();
+    return true;
+  }
+
+  void expect(String spelling) throws CatalogException {
+    if (!accept(spelling)) {
+      throw unexpected();
+    }
+  }
+
+  /** Any word will do. Only a name that is IF needs quotes, straight after TABLE or DATABASE. */
+  String name(String what) throws CatalogException {
+    boolean found = current.kind() == Kind.WORD || current.kind() == Kind.QUOTED_NAME;
+    return takeIf(found, "a " + what + " name").toLowerCase(Locale.ROOT);
+  }
+
+  String string() throws CatalogException {
+    return takeIf(current.kind() == Kind.STRING, "a string in single quotes");
+  }
+
+  /** One that is too large gives the largest int, which every range refuses. */
+  int number() throws CatalogException {
+    String digits =
+        takeIf(current.kind() == Kind.WORD && current.text().matches("\\d+"), "a number");
+    return digits.length() > 9 ? Integer.MAX_VALUE : Integer.parseInt(digits);
+  }
+
+  boolean atEnd() {
+    return current.kind() == Kind.END || current.is(";");
+  }
+
+  void expectEnd() throws CatalogException {
+    while (current.is(";")) {
+      take();
+    }
+    takeIf(current.kind() == Kind.END, "the end of the statement");
+  }
+
+  CatalogException unexpected() {
+    List<String> choices = List.copyOf(expected);
+    int last = choices.size() - 1;
+    String others = last == 0 ? "" : String.join(", ", choices.subList(0, last)) + " or ";
+    return current.error(
+        "syntax error: expected %s%s, but found %s"
+            .formatted(others, choices.get(last), current.description()));
+  }
+
+  private String takeIf(boolean found, String what) throws CatalogException {
+    if (!found) {
+      expected.add(what);
+      throw unexpected();
+    }
+    return take();
+  }
+
+  private String take() throws CatalogException {
+    final String text = current.text();
+    current = following;
+    following = lexer.next();
+    expected.clear();
+    return text;
+  }
+}

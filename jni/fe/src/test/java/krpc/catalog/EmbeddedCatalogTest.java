@@ -1,0 +1,128 @@
+package krpc.catalog;
+
+import static krpc.catalog.TestCatalog.STATE_DIR;
+import static krpc.catalog.TestCatalog.assertFails;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import com.google.protobuf.TextFormat;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.FutureTask;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import krpc.catalog.proto.ExecDdlRequestPB;
+import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
+import krpc.catalog.proto.TablePB;
+import krpc.common.Common.StatusPB.Code;
+import org.apache.hadoop.hive.metastore.api.FieldSchema;
+import org.apache.hadoop.hive.metastore.api.Table;
+import org.junit.jupiter.api.Test;
+
+class EmbeddedCatalogTest extends CatalogContract {
+  @Override
+  byte[] config() {
+    return TestCatalog.config(STATE_DIR, "");
+  }
+
+  @Test
+  void derbyLogsInTheStateFolder() {
+    assertTrue(Files.exists(STATE_DIR.resolve("derby.log")));
+    assertFalse(Files.exists(Path.of("derby.log")));
+  }
+
+  @Test
+  void worksOnThreadWithNoContextClassLoader() throws Exception {
+    FutureTask<String> task =
+        new FutureTask<>(
+            () -> {
+              try (TestCatalog reopened = new TestCatalog(config())) {
+                return reopened.run("CREATE TABLE d.t (a INT)").getSummary();
+              }
+            });
+    Thread thread = new Thread(task);
+    thread.setContextClassLoader(null);
+    thread.start();
+    assertEquals("created table d.t", task.get());
+  }
+
+  @Test
+  void refusesConfigurationThatCannotWork() throws Exception {
+    assertRefused(Code.INVALID_ARGUMENT, "either", "", "");
+    assertRefused(Code.INVALID_ARGUMENT, "either", STATE_DIR, "thrift://127.0.0.1:1");
+    assertRefused(Code.INVALID_ARGUMENT, "thrift://HOST:PORT", "", "127.0.0.1");
+    assertRefused(Code.INVALID_ARGUMENT, "may not have ;", folder.resolve("a;b"), "");
+    assertRefused(Code.IO_ERROR, "state folder", write(folder.resolve("file")), "");
+    assertRefused(Code.ILLEGAL_STATE, "only one metastore", folder, "");
+  }
+
+  @Test
+  void checksRequestsThatNoParserHasSeen() throws Exception {
+    final String table = "create_table {table {name {database: 'd' table: 't'} %s}}";
+    final String column = "columns {name: 'a' type {kind: INT}} ";
+    final String sound = "format: CSV " + column;
+    assertInvalid("no known statement", "");
+    assertInvalid("database name", "create_database {name: '../x'}");
+    assertInvalid("table name", "drop_table {name {database: 'd' table: 'T'}}");
+    assertInvalid("Parquet or CSV", table.formatted(column));
+    assertInvalid("columns", table.formatted("format: CSV"));
+    assertInvalid("two columns", table.formatted(sound + column));
+    assertInvalid("no known type", table.formatted(sound + "columns {name: 'b'}"));
+    for (String location : List.of("relative", "s3://bucket/a", "file://host/a", "/a\\0")) {
+      assertInvalid("absolute local path", table.formatted(sound + "location: '" + location + "'"));
+    }
+    assertEquals(List.of(), catalog.fetch(Part.TABLE_NAMES, "d", "").getNamesList());
+  }
+
+  @Test
+  void takesTheMostColumnsAndTheLongestName() throws Exception {
+    String name = "t".repeat(Names.MAX_LENGTH);
+    String columns =
+        IntStream.range(0, 2_000).mapToObj(i -> "c" + i + " INT").collect(Collectors.joining(","));
+    String start = "CREATE TABLE d." + name + " (" + columns;
+    assertFails(Code.INVALID_ARGUMENT, "2000 columns", () -> catalog.run(start + ", more INT)"));
+    catalog.run(start + ")");
+    assertEquals(2_000, catalog.fetch(Part.TABLE, "d", name).getTable().getColumnsCount());
+  }
+
+  @Test
+  void listingSkipsHiddenNamesAndEndsAtLoop() throws Exception {
+    for (String name : List.of("b", "a/12:30", "_SUCCESS", ".b.crc", "_tmp/c")) {
+      write(folder.resolve(name));
+    }
+    catalog.run("CREATE EXTERNAL TABLE d.t (a INT) LOCATION '" + folder + "'");
+    assertEquals(List.of("file:" + folder + "/a/12:30", "file:" + folder + "/b"), files());
+
+    Path loop = Files.createSymbolicLink(folder.resolve("loop"), folder);
+    assertFails(Code.IO_ERROR, "16 levels", this::files);
+    Files.delete(loop);
+  }
+
+  @Test
+  void describesButWillNotListTableThatItCannotRead() throws Exception {
+    var empty = TablePB.newBuilder().setName(Names.table("d", "t")).setFormat(TablePB.Format.CSV);
+    Table foreign = HiveTables.toHive(empty.build(), "");
+    foreign.getSd().addToCols(new FieldSchema("tags", "array<string>", null));
+    foreign.addToPartitionKeys(new FieldSchema("day", "date", null));
+    try (HiveSession other = new HiveSession(EmbeddedHive.in(STATE_DIR.toString()))) {
+      other.write(hive -> hive.create_table(foreign));
+    }
+
+    TablePB table = catalog.fetch(Part.TABLE, "d", "t").getTable();
+    assertEquals(
+        List.of("array<string>", "date"),
+        table.getColumnsList().stream().map(c -> ColumnTypes.toText(c.getType())).toList());
+    assertFails(Code.NOT_SUPPORTED, "d.t is not", this::files);
+  }
+
+  private void assertInvalid(String words, String request) throws Exception {
+    ExecDdlRequestPB parsed = TextFormat.parse(request, ExecDdlRequestPB.class);
+    assertFails(Code.INVALID_ARGUMENT, words, () -> catalog.run(parsed));
+  }
+
+  private static void assertRefused(Code code, String words, Object stateDir, String uri) {
+    assertFails(code, words, () -> new JniCatalog(TestCatalog.config(stateDir, uri)));
+  }
+}

@@ -1,0 +1,195 @@
+package krpc.sql;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import com.google.protobuf.ByteString;
+import com.google.protobuf.TextFormat;
+import java.util.List;
+import java.util.Random;
+import krpc.catalog.CatalogException;
+import krpc.catalog.ColumnTypes;
+import krpc.catalog.Names;
+import krpc.catalog.proto.ExecDdlRequestPB;
+import krpc.catalog.proto.ResetMetadataRequestPB;
+import krpc.catalog.proto.TablePB;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class DdlParserTest {
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '~',
+      textBlock =
+          """
+create database Sales              | create_database {name: 'sales'}
+CREATE DATABASE IF NOT EXISTS `d`; | create_database {name: 'd' if_not_exists: true}
+DROP DATABASE d RESTRICT           | drop_database {name: 'd'}
+DROP DATABASE IF EXISTS d CASCADE  | drop_database {name: 'd' if_exists: true cascade: true}
+DROP TABLE t -- gone               | drop_table {name {database: 'here' table: 't'}}
+DROP /* x */ TABLE IF EXISTS "D".t | drop_table {name {database: 'd' table: 't'} if_exists: true}
+""")
+  void parsesDdl(String sql, String expected) throws Exception {
+    assertEquals(new Statement.Ddl(TextFormat.parse(expected, ExecDdlRequestPB.class)), parse(sql));
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '~',
+      textBlock =
+          """
+          REFRESH t               | scope {database: 'here' table: 't'} must_exist: true
+          INVALIDATE METADATA d.t | scope {database: 'd' table: 't'}
+          invalidate metadata;    | scope {}
+          """)
+  void parsesResets(String sql, String expected) throws Exception {
+    assertEquals(
+        new Statement.Reset(TextFormat.parse(expected, ResetMetadataRequestPB.class)), parse(sql));
+  }
+
+  @Test
+  void parsesTheStatementsThatOnlyRead() throws Exception {
+    assertEquals(new Statement.Use("d"), parse("\uFEFFUSE D;\r\n"));
+    assertEquals(new Statement.ShowDatabases(), parse("show databases"));
+    assertEquals(new Statement.ShowTables("here"), parse("SHOW TABLES"));
+    assertEquals(new Statement.ShowTables("d"), parse("SHOW TABLES IN d"));
+    assertEquals(new Statement.Describe(Names.table("here", "table")), parse("DESCRIBE table"));
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          BOOLEAN        | boolean
+          TINYINT        | tinyint
+          SMALLINT       | smallint
+          int            | int
+          Integer        | int
+          BIGINT         | bigint
+          FLOAT          | float
+          DOUBLE         | double
+          DECIMAL        | decimal(10,0)
+          DECIMAL(5)     | decimal(5,0)
+          DECIMAL(38,38) | decimal(38,38)
+          STRING         | string
+          VARCHAR        | string
+          STRING(7)      | varchar(7)
+          VARCHAR(65535) | varchar(65535)
+          DATE           | date
+          TIMESTAMP      | timestamp
+          """)
+  void parsesTypes(String type, String expected) throws Exception {
+    TablePB table = table("CREATE TABLE t (c " + type + ")");
+    assertEquals(expected, ColumnTypes.toText(table.getColumns(0).getType()));
+  }
+
+  @Test
+  void parsesTheClausesOfTables() throws Exception {
+    TablePB plain = table("CREATE TABLE t (date DATE, \"Größe \"\"😀\"\"\" INT)");
+    assertEquals(TablePB.Format.PARQUET, plain.getFormat());
+    assertEquals("größe \"😀\"", plain.getColumns(1).getName());
+
+    String start = "CREATE EXTERNAL TABLE t (a INT) ";
+    TablePB external = table(start + "STORED AS CSV LOCATION '/It''s\\; --'");
+    assertTrue(external.getExternal());
+    assertEquals(TablePB.Format.CSV, external.getFormat());
+    assertEquals("/It's\\; --", external.getLocation());
+    assertEquals(external, table(start + "LOCATION '/It''s\\; --' STORED AS CSV"));
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '~',
+      textBlock =
+          """
+CREATE TABEL t                       | 8  | expected DATABASE, EXTERNAL or TABLE, but found "TABEL"
+~~                                   | 1  | but found the end of the statement
+CREATE TABLE t (a INT b INT)         | 23 | expected "," or ")"
+CREATE TABLE t (a BLOB)              | 19 | STRING or VARCHAR, but found "BLOB"
+CREATE TABLE t (a DECIMAL(39))       | 19 | from 1 to 38
+CREATE TABLE t (a DECIMAL(3,4))      | 19 | from 0 to 3
+CREATE TABLE t (a STRING(4294967297))| 19 | from 1 to 65535
+CREATE TABLE t ("" INT)              | 17 | not a valid column name
+CREATE TABLE t (a INT) STORED AS ORC | 34 | expected PARQUET or CSV
+CREATE TABLE t (a INT) LOCATION ''   | 33 | empty
+CREATE TABLE t (a INT) LOCATION '/a  | 33 | never closed
+DROP TABLE `../x`                    | 12 | not a valid table name
+USE a; USE b                         | 8  | expected the end of the statement
+/* 😀 */ USE /*                       | 13 | never closed
+""")
+  void errorsHavePositions(String sql, int column, String words) {
+    assertFails(ByteString.copyFromUtf8(sql), "line 1, column " + column + ": ", words);
+  }
+
+  @Test
+  void countsLinesHoweverTheyEnd() {
+    assertFails(ByteString.copyFromUtf8("-- a\r\n\n/*\r*/ SHOW x"), "line 4, column 9: ", "\"x\"");
+  }
+
+  @Test
+  void refusesBadUtf8() {
+    ByteString sql = ByteString.copyFrom(new byte[] {'U', 'S', 'E', ' ', (byte) 0xe9, 'x'});
+    assertFails(sql, "line 1, column 5: ", "UTF-8");
+  }
+
+  @Test
+  void refusesWhatIsOverTheLimits() throws Exception {
+    String longest = "USE d" + " ".repeat(SqlText.MAX_BYTES - 5);
+    assertEquals(new Statement.Use("d"), parse(longest));
+    assertFails(ByteString.copyFromUtf8(longest + " "), "the statement is too long", "1048576");
+
+    String deepest = "(".repeat(SqlText.MAX_NESTING) + "'((('";
+    assertEquals(deepest, SqlText.decode(ByteString.copyFromUtf8(deepest)));
+    assertFails(ByteString.copyFromUtf8("(".repeat(500_000)), "line 1, column 101: ", "is 100");
+  }
+
+  @Test
+  void anErrorQuotesLittleAndStaysOnOneLine() {
+    String sql = "USE `a\n" + "b".repeat(100_000) + "`";
+    String message = assertThrows(CatalogException.class, () -> parse(sql)).getMessage();
+    assertTrue(message.length() < 500 && message.contains("a\\x0ab"), message);
+  }
+
+  @Test
+  void anyDamagedStatementParsesOrGivesPosition() {
+    String sound =
+        "CREATE EXTERNAL TABLE IF NOT EXISTS d.t (a DECIMAL(9,2), `b` STRING) LOCATION '/'";
+    List<String> pieces =
+        List.of("", "'", "`", "(", ")", ",", ".", ";", "/*", "--", "\0", "😀", " ");
+    Random random = new Random(1);
+    int refused = 0;
+    for (int i = 0; i < 5_000; i++) {
+      int at = random.nextInt(sound.length());
+      String piece = pieces.get(random.nextInt(pieces.size()));
+      String sql = new StringBuilder(sound).replace(at, at + random.nextInt(9), piece).toString();
+      try {
+        parse(sql);
+      } catch (CatalogException e) {
+        assertTrue(e.getMessage().startsWith("line 1, column "), sql + " gave " + e);
+        refused++;
+      }
+    }
+    assertTrue(refused > 4_000);
+  }
+
+  private static Statement parse(String sql) throws CatalogException {
+    return DdlParser.parse(SqlText.decode(ByteString.copyFromUtf8(sql)), "here");
+  }
+
+  private static TablePB table(String sql) throws CatalogException {
+    return ((Statement.Ddl) parse(sql)).request().getCreateTable().getTable();
+  }
+
+  private static void assertFails(ByteString sql, String start, String words) {
+    String message =
+        assertThrows(CatalogException.class, () -> DdlParser.parse(SqlText.decode(sql), "here"))
+            .getMessage();
+    assertTrue(message.startsWith(start) && message.contains(words), message);
+  }
+}
