@@ -2,6 +2,7 @@
 # those that only `./dev test --full` runs.
 
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+set(KRPC_PYARROW_PYTHON "${Python3_EXECUTABLE}" CACHE FILEPATH "A Python that has tests/bench/requirements.txt")
 
 if(KRPC_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)

@@ -7,7 +7,9 @@ find_program(KRPC_BENCH_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 find_program(KRPC_BENCH_THRIFT_COMPILER thrift REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 
-add_library(krpc_bench_harness STATIC harness/command_line.cc harness/histogram.cc harness/lane.cc harness/measure.cc)
+add_library(krpc_bench_harness STATIC
+  harness/command_line.cc harness/delay_proxy.cc harness/histogram.cc harness/lane.cc harness/measure.cc
+  harness/sockets.cc)
 krpc_own_target(krpc_bench_harness)
 target_include_directories(krpc_bench_harness PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(krpc_bench_harness PUBLIC Threads::Threads PRIVATE CLI11::CLI11)
@@ -57,9 +59,14 @@ krpc_add_library(krpc_bench_krpc_stubs PROTOS programs/krpc_bench.proto IMPORT_D
 
 krpc_add_bench_program(krpc krpc_bench_krpc_stubs)
 krpc_add_bench_program(overload krpc_bench_krpc_stubs)
+krpc_add_bench_program(exchange krpc::exchange)
 krpc_add_bench_program(tcp)
 krpc_add_bench_program(grpc krpc_bench_grpc_stubs)
 krpc_add_bench_program(thrift krpc_bench_thrift_stubs)
+
+file(CONFIGURE OUTPUT krpc-bench-flight @ONLY CONTENT "#!/bin/sh
+exec \"${KRPC_PYARROW_PYTHON}\" -B \"${programs}/flight_main.py\" \"$@\"\n")
+file(CHMOD "${CMAKE_CURRENT_BINARY_DIR}/krpc-bench-flight" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 
 if(KRPC_BUILD_TESTS)
   krpc_add_gtest(krpc_bench_harness_test SOURCES harness_test.cc LIBRARIES krpc_bench_harness)

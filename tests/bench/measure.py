@@ -31,8 +31,8 @@ class Outcome:
     figures: Figures
 
 
-def program_path(build_dir: Path, system: str) -> Path:
-    return build_dir / "tests" / "bench" / f"krpc-bench-{SYSTEMS[system][0]}"
+def program_path(build_dir: Path, workload: Workload, system: str) -> Path:
+    return build_dir / "tests" / "bench" / f"krpc-bench-{workload.programs.get(system, SYSTEMS[system][0])}"
 
 
 def read_port(server: subprocess.Popen[str]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Flags = tuple[str, ...]
 
@@ -29,9 +29,11 @@ SYSTEMS: dict[str, tuple[str, Flags]] = {
     "krpc_inline": ("krpc", ("--dispatch=inline",)),
     "krpc_overloaded": ("overload", ("--load=tenfold",)),
     "krpc_peak": ("overload", ("--load=peak",)),
+    "krpc_stop_and_wait": ("exchange", ("--window=one",)),
     "tcp": ("tcp", ()),
     "grpc": ("grpc", ()),
     "thrift": ("thrift", ()),
+    "flight": ("flight", ()),
 }
 
 
@@ -53,6 +55,8 @@ class Workload:
     # The systems that can run it, each with its candidate set-ups. All are measured, and the best is reported.
     setups: dict[str, list[Flags]]
     targets: list[Target]
+    # By system, where it is not that of SYSTEMS.
+    programs: dict[str, str] = field(default_factory=dict)
 
 
 def each(*choices: list[str]) -> list[Flags]:
@@ -138,6 +142,29 @@ def encrypted(plain: Workload, first: float, final: float) -> Workload:
 
 WORKLOADS["pipelined_tls"] = encrypted(WORKLOADS["pipelined"], first=6, final=14)
 WORKLOADS["bulk_tls"] = encrypted(WORKLOADS["bulk"], first=1, final=1.5)
+
+
+def exchange(summary: str, rows: int, channels: int, peers: dict[str, list[Flags]], *ratios: float) -> Workload:
+    """`ratios` are the first and final targets, against the one peer."""
+    (peer,) = peers
+    return Workload(
+        summary=f"{summary}, four int64 columns, {rows:,} rows a batch",
+        judged_by="mib_per_s",
+        flags=("--method=put", f"--bytes={32 * rows}", f"--in-flight={channels}"),
+        setups={"krpc": peers[peer] if peer.startswith("krpc") else BLOCKING, **peers},
+        targets=[Target(stage, "krpc", peer, ratio) for stage, ratio in zip(("first", "final"), ratios, strict=True)],
+        programs={"krpc": "exchange"},
+    )
+
+
+FLIGHT = {"flight": each(["--write=batches", "--write=tables"])}
+WORKLOADS["exchange_large"] = exchange("one sender to one receiver", 32_768, 1, FLIGHT, 1.3, 1.8)
+WORKLOADS["exchange_small"] = exchange("one sender to one receiver", 2_048, 1, FLIGHT, 1.3, 1.8)
+# With these flags, `tcp` does just what it does in `bulk`.
+WORKLOADS["shuffle"] = exchange("4 senders by hash to 4 receivers", 32_768, 4, {"tcp": ASYNC + BLOCKING}, 0.3, 0.5)
+WORKLOADS["exchange_delayed"] = exchange(
+    "2 ms added to each round trip", 2_048, 1, {"krpc_stop_and_wait": each(["--delay-ms=2"])}, 8, 8
+)
 WORKLOADS["overload"] = Workload(
     summary="answers within a 100 ms deadline, from 4 threads that each take 1 ms a call",
     judged_by="calls_per_s",

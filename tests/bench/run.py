@@ -4,6 +4,8 @@
 from __future__ import annotations
 
 import argparse
+import functools
+import itertools
 import os
 import re
 import subprocess
@@ -14,7 +16,7 @@ from pathlib import Path
 
 from keys import make_keys
 from measure import Figures, RunError, program_path, run_once, run_workload
-from plan import SYSTEMS, WORKLOADS, Flags
+from plan import SYSTEMS, WORKLOADS, Flags, Workload
 from report import Results, target_table, to_json, workload_table
 
 
@@ -51,8 +53,9 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     if not args.only:
         parser.error("none of these systems runs any of these workloads")
     args.build_dir = args.build_dir.absolute()
-    for system in args.systems:
-        if not (program := program_path(args.build_dir, system)).is_file():
+    for name, system in itertools.product(args.only, args.systems):
+        program = program_path(args.build_dir, WORKLOADS[name], system)
+        if system in WORKLOADS[name].setups and not program.is_file():
             parser.error(f"{program} is missing: configure with -DKRPC_BUILD_BENCHMARKS=ON and build krpc_bench")
     return args
 
@@ -75,8 +78,8 @@ def heading(args: argparse.Namespace) -> str:
 def main(argv: Sequence[str]) -> int:
     args = parse_arguments(argv)
 
-    def run(system: str, flags: Flags) -> Figures:
-        return run_once(program_path(args.build_dir, system), flags, args.seconds)
+    def run(workload: Workload, system: str, flags: Flags) -> Figures:
+        return run_once(program_path(args.build_dir, workload, system), flags, args.seconds)
 
     print(heading(args), flush=True)
     results: Results = {}
@@ -84,7 +87,8 @@ def main(argv: Sequence[str]) -> int:
         with tempfile.TemporaryDirectory() as folder:
             os.environ.update(make_keys(Path(folder)))
             for name in args.only:
-                results[name] = run_workload(WORKLOADS[name], args.systems, args.rounds, run)
+                workload = WORKLOADS[name]
+                results[name] = run_workload(workload, args.systems, args.rounds, functools.partial(run, workload))
                 print(f"\n{workload_table(name, results[name])}", flush=True)
         print(f"\n{target_table(results)}", flush=True)
         if args.json:

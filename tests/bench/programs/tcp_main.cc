@@ -1,8 +1,5 @@
 // The floor: blocking sockets and a length prefix, with as few system calls and copies as the load allows.
 
-#include <arpa/inet.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -10,10 +7,10 @@
 #include <cerrno>
 #include <cstring>
 #include <optional>
-#include <system_error>
 #include <thread>
 
 #include "harness/program.h"
+#include "harness/sockets.h"
 
 namespace krpc_bench {
 namespace {
@@ -23,23 +20,10 @@ using Length = uint32_t;
 // Smaller messages are read and written in batches. Larger ones go straight between the socket and their buffer.
 constexpr size_t kBatchBytes = size_t{64} << 10;
 
-template <typename Number>
-Number Check(Number result, const char* call) {
-  if (result < 0) Fail(std::string(call) + ": " + std::system_category().message(errno));
-  return result;
-}
-
-sockaddr_in LoopbackAddress(uint16_t port) {
-  return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
-}
-
 class Connection {
  public:
   Connection(int socket, size_t max_message_bytes)
-      : socket_(socket), max_message_bytes_(max_message_bytes), input_(max_message_bytes + 2 * kBatchBytes) {
-    const int on = 1;
-    Check(setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
-  }
+      : socket_(socket), max_message_bytes_(max_message_bytes), input_(max_message_bytes + 2 * kBatchBytes) {}
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() { close(socket_); }
@@ -115,24 +99,16 @@ void ServeConnection(const Config& config, int socket) {
 }
 
 void Serve(const Config& config, const Listening& listening) {
-  const int listener = Check(socket(AF_INET, SOCK_STREAM, 0), "socket");
-  sockaddr_in address = LoopbackAddress(0);
-  socklen_t size = sizeof address;
-  Check(bind(listener, reinterpret_cast<sockaddr*>(&address), size), "bind");
-  Check(listen(listener, SOMAXCONN), "listen");
-  Check(getsockname(listener, reinterpret_cast<sockaddr*>(&address), &size), "getsockname");
+  const Listener listener = Listen();
   const std::jthread acceptor([&] {
-    while (true) std::thread(ServeConnection, config, Check(accept(listener, nullptr, nullptr), "accept")).detach();
+    while (true) std::thread(ServeConnection, config, Accept(listener)).detach();
   });
-  listening(ntohs(address.sin_port));
+  listening(listener.port);
 }
 
 // Replies come in the order of their requests, so the lanes take turns.
 void CallOnOneConnection(const Config& config, std::span<Lane> lanes) {
-  const int descriptor = Check(socket(AF_INET, SOCK_STREAM, 0), "socket");
-  const sockaddr_in address = LoopbackAddress(config.port);
-  Check(connect(descriptor, reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect");
-  Connection connection(descriptor, config.bytes);
+  Connection connection(Connect(config.port), config.bytes);
 
   size_t in_flight = 0;
   const auto begin = [&](Lane& lane) {

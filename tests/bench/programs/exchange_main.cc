@@ -1,0 +1,118 @@
+// The exchange with default options. --in-flight is the number of senders, and also of receivers, and --bytes is the
+// size of a batch of four int64 columns.
+
+#include <krpc/client.h>
+#include <krpc/exchange/data_stream_service.h>
+
+#include <random>
+#include <thread>
+
+#include "harness/delay_proxy.h"
+#include "harness/program.h"
+
+namespace krpc_bench {
+namespace {
+
+namespace exchange = krpc::exchange;
+
+constexpr size_t kColumns = 4;
+
+template <typename T>
+T Checked(krpc::Result<T> result) {
+  if (!result.ok()) Fail(result.status().ToString());
+  return std::move(*result);
+}
+
+void Check(const krpc::Status& status) {
+  if (!status.ok()) Fail(status.ToString());
+}
+
+exchange::Schema FourIntegers() {
+  return Checked(exchange::Schema::Make(std::vector(kColumns, exchange::Field{"", "l"})));
+}
+
+// The last column is the others' exclusive or, so that any row can be checked by itself.
+exchange::Batch RandomBatch(const exchange::Schema& schema, size_t bytes) {
+  const size_t rows = bytes / kColumns / sizeof(uint64_t);
+  const auto values = std::make_shared<std::vector<uint64_t>>(kColumns * rows);
+  std::mt19937_64 random(rows);
+  for (size_t i = 0; i < (kColumns - 1) * rows; ++i)
+    (*values)[(kColumns - 1) * rows + i % rows] ^= (*values)[i] = random();
+  std::vector<exchange::ColumnBuffers> columns;
+  for (size_t i = 0; i < kColumns; ++i) columns.push_back({values->data() + i * rows});
+  return Checked(exchange::Batch::FromBuffers(schema, rows, columns, values));
+}
+
+void CheckRow(const ArrowArray& batch, int64_t row) {
+  uint64_t sum = 0;
+  for (const ArrowArray* column : std::span(batch.children, kColumns)) {
+    sum ^= static_cast<const uint64_t*>(column->buffers[1])[row];
+  }
+  if (sum != 0) Fail("a row is not as it was sent");
+}
+
+void Consume(exchange::Receiver receiver) {
+  for (ArrowArray batch; Checked(receiver.Next(&batch)); batch.release(&batch)) {
+    CheckRow(batch, 0);
+    CheckRow(batch, batch.length - 1);
+  }
+}
+
+void Serve(const Config& config, const Listening& listening) {
+  krpc::Server server;
+  krpc::Client client({.io_threads = server.io_threads()});
+  exchange::StreamManager streams(client, {.start_timeout = krpc::kNoTimeout});
+  exchange::AddDataStreamService(server, streams);
+  Check(server.Start({kLoopback, 0}));
+  std::vector<std::jthread> consumers;
+  consumers.reserve(config.in_flight);
+  for (int node = 0; node < config.in_flight; ++node) {
+    consumers.emplace_back(
+        &Consume,
+        Checked(streams.CreateReceiver(
+            {.id = {.node = node}, .schema = FourIntegers(), .senders = static_cast<size_t>(config.in_flight)})));
+  }
+  listening(server.port());
+}
+
+void Call(const Config& config, std::span<Lane> lanes) {
+  const std::chrono::microseconds round_trip = std::chrono::milliseconds(std::stoi(config.settings.at("delay-ms")));
+  const uint16_t port = round_trip.count() > 0 ? StartDelayProxy(config.port, round_trip / 2) : config.port;
+  exchange::SenderOptions options{.schema = FourIntegers()};
+  for (int node = 0; node < config.in_flight; ++node) {
+    options.destinations.push_back({krpc::Address(kLoopback, port), {.node = node}});
+  }
+  if (config.in_flight > 1) {
+    options.partitioning = exchange::Partitioning::kHash;
+    options.hash_columns = {0};
+  }
+  if (config.settings.at("window") == "one") options.max_batches_in_flight = 1;
+
+  krpc::Client client;
+  exchange::StreamManager streams(client);
+  const exchange::Batch batch = RandomBatch(options.schema, config.bytes);
+  RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> share) {
+    exchange::SenderOptions own = options;
+    own.sender = share.data() - lanes.data();
+    exchange::Sender sender = Checked(streams.CreateSender(std::move(own)));
+    for (Lane& lane = share.front(); lane.Begin();) {
+      const auto start = std::chrono::steady_clock::now();
+      ArrowArray array;
+      batch.Export(&array);
+      Check(sender.Send(&array));
+      lane.Record(std::chrono::steady_clock::now() - start);
+    }
+    Check(sender.Finish());
+  });
+}
+
+}  // namespace
+}  // namespace krpc_bench
+
+int main(int argc, char** argv) {
+  return krpc_bench::Main(argc, argv,
+                          {{{"window", {"default", "one"}, "How many batches a channel has in flight"},
+                            {"delay-ms", {"0", "2"}, "What a proxy adds to each round trip"}},
+                           krpc_bench::Serve,
+                           krpc_bench::Call});
+}

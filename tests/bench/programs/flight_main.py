@@ -1,0 +1,88 @@
+"""Arrow Flight's DoPut, with the rows of exchange_main.cc and the command line of the other programs."""
+
+import argparse
+import json
+import os
+import random
+import time
+from typing import Any
+
+import pyarrow  # type: ignore[import-not-found]
+from pyarrow import compute, flight
+
+COLUMNS = 4
+# So that Python's share of the time is small, a table is this many batches, and the server checks one in as many.
+BATCHES_AT_ONCE = 64
+
+
+def random_batch(size: int) -> Any:
+    column_bytes = size // COLUMNS
+    buffers = [pyarrow.py_buffer(random.Random(seed).randbytes(column_bytes)) for seed in range(COLUMNS - 1)]
+    a, b, c = (pyarrow.Array.from_buffers(pyarrow.int64(), column_bytes // 8, [None, data]) for data in buffers)
+    return pyarrow.record_batch([a, b, c, compute.bit_wise_xor(compute.bit_wise_xor(a, b), c)], names=list("abcd"))
+
+
+class Sink(flight.FlightServerBase):  # type: ignore[misc]
+    def do_put(self, context: Any, descriptor: Any, reader: Any, writer: Any) -> None:
+        rows = 0
+        for number, batch in enumerate(reader.to_reader()):
+            rows += batch.num_rows
+            if number % BATCHES_AT_ONCE == 0:
+                a, b, c, d = (column[-1].as_py() for column in batch.columns)
+                if a ^ b ^ c != d:
+                    raise ValueError("a row is not as it was sent")
+        writer.write(pyarrow.py_buffer(str(rows).encode()))
+
+
+def serve(args: argparse.Namespace) -> None:
+    server = Sink("grpc://127.0.0.1:0")
+    print(f"PORT {server.port}", flush=True)
+    time.sleep(args.lifetime)
+    os._exit(0)
+
+
+def call(args: argparse.Namespace) -> None:
+    batch = random_batch(args.bytes)
+    table = pyarrow.Table.from_batches([batch] * BATCHES_AT_ONCE)
+    client = flight.connect(f"grpc://127.0.0.1:{args.port}")
+    writer, replies = client.do_put(flight.FlightDescriptor.for_path("rows"), batch.schema)
+
+    def write_for(seconds: float) -> tuple[int, float]:
+        batches, start = 0, time.monotonic()
+        while (elapsed := time.monotonic() - start) < seconds:
+            if args.write == "tables":
+                writer.write_table(table)
+                batches += BATCHES_AT_ONCE
+            else:
+                writer.write_batch(batch)
+                batches += 1
+        return batches, elapsed
+
+    unmeasured, _ = write_for(args.warmup)
+    batches, seconds = write_for(args.seconds)
+    writer.done_writing()
+    reply = replies.read()
+    writer.close()
+    if int(reply.to_pybytes()) != (unmeasured + batches) * batch.num_rows:
+        raise SystemExit("error: the server did not get every row")
+    print(json.dumps({"calls_per_s": batches / seconds, "mib_per_s": batches * args.bytes / seconds / 2**20}))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("side", choices=["serve", "call"])
+    parser.add_argument("--method", choices=["put"])
+    parser.add_argument("--in-flight", choices=["1"])
+    parser.add_argument("--bytes", type=int, default=1 << 20, help="the size of a batch")
+    parser.add_argument("--write", choices=["batches", "tables"], default="batches", help="what one call writes")
+    parser.add_argument("--lifetime", type=float, default=600)
+    parser.add_argument("--port", type=int)
+    parser.add_argument("--server-pid", type=int)
+    parser.add_argument("--warmup", type=float, default=0.5)
+    parser.add_argument("--seconds", type=float, default=2)
+    args = parser.parse_args()
+    {"serve": serve, "call": call}[args.side](args)
+
+
+if __name__ == "__main__":
+    main()
