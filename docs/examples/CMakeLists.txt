@@ -28,6 +28,10 @@ if(TARGET krpc::testing)
   target_link_libraries(krpc_example_testing PRIVATE krpc::testing)
 endif()
 
+if(TARGET krpc::exchange)
+  add_subdirectory(exchange)
+endif()
+
 if(TARGET krpc::control)
   add_subdirectory(control)
 endif()
