@@ -91,6 +91,8 @@ Status CheckClassesOfLibhdfs(const std::vector<std::string>& class_path) {
   std::vector<Needed> missing = {
       {"org/apache/hadoop/fs/FileSystem.class", "hadoop-client-api (or hadoop-common)"},
       {"org/apache/hadoop/hdfs/ReadStatistics.class", "hadoop-client-api (or hadoop-hdfs-client)"},
+      {"org/apache/hadoop/thirdparty/com/google/common/base/Preconditions.class",
+       "hadoop-client-runtime (or hadoop-shaded-guava)"},
       {"org/apache/commons/lang3/exception/ExceptionUtils.class", "commons-lang3"},
       {"org/slf4j/Logger.class", "slf4j-api"},
   };

@@ -12,7 +12,7 @@ namespace krpc::jni::internal {
 Result<std::vector<std::string>> ExpandClassPath(const std::vector<std::string>& required,
                                                  const std::vector<std::string>& optional);
 
-// libhdfs crashes if it cannot load the classes that it reports errors with, so they are sought beforehand.
+// libhdfs crashes if it cannot load its classes, so one from each of its jars is sought beforehand.
 Status CheckClassesOfLibhdfs(const std::vector<std::string>& class_path);
 
 }  // namespace krpc::jni::internal

@@ -10,9 +10,7 @@
 
 #include "base/text.h"
 #include "base/thread.h"
-#include "exceptions.h"
 #include "plan.h"
-#include "reflection.h"
 #include "start_environment.h"
 #include "trial.h"
 #include "vm.h"
@@ -53,19 +51,13 @@ Status CheckVersion(const Plan& plan, int version) {
   return Status::OK();
 }
 
-// libhdfs prints its reason. Where it left a JVM, repeating its steps gives the same reason as a value.
-Status WhyLibhdfsFailed(JavaVM* vm) {
-  JNIEnv* env = nullptr;
-  if (vm != nullptr && vm->AttachCurrentThreadAsDaemon(reinterpret_cast<void**>(&env), nullptr) == JNI_OK) {
-    Reflection java(env);
-    java.New("org/apache/hadoop/conf/Configuration", "()V");
-    java.CallStatic("org/apache/hadoop/security/UserGroupInformation", "getCurrentUser",
-                    "()Lorg/apache/hadoop/security/UserGroupInformation;");
-    const Status reason = TakeException(env);
-    vm->DetachCurrentThread();
-    KRPC_RETURN_IF_ERROR(reason);
-  }
-  return Status::RuntimeError("it has written the reason to standard error");
+// Once libhdfs has given up on a thread it detaches it, and any further call from that thread would crash.
+std::string WhyLibhdfsFailed(void* libhdfs, JavaVM* vm) {
+  auto* root_cause = Symbol<const char*()>(libhdfs, "hdfsGetLastExceptionRootCause");
+  void* env = nullptr;
+  const bool attached = vm != nullptr && vm->GetEnv(&env, kJniVersion) == JNI_OK;
+  const char* reason = attached && root_cause != nullptr ? root_cause() : nullptr;
+  return reason != nullptr ? reason : "it has written the reason to standard error";
 }
 
 Result<const Vm*> CreateByLibhdfs(void* libjvm, void* libhdfs) {
@@ -73,7 +65,7 @@ Result<const Vm*> CreateByLibhdfs(void* libjvm, void* libhdfs) {
   const bool connected = Symbol<void*(const char*, uint16_t)>(libhdfs, "hdfsConnect")(nullptr, 0) != nullptr;
   JavaVM* vm = CreatedVm(libjvm);
   if (connected && vm != nullptr) return DescribeVm(vm, Jvm::Creator::kLibhdfs);
-  return WhyLibhdfsFailed(vm).Prepend("libhdfs could not start");
+  return Status::RuntimeError("libhdfs could not start: " + WhyLibhdfsFailed(libhdfs, vm));
 }
 
 Result<const Vm*> CreateByJni(void* libjvm, Plan plan) {
@@ -138,6 +130,7 @@ Result<Jvm> Jvm::Start(const JvmOptions& options) {
   const Result<int> version = internal::TryInChildProcess(*plan, deadline);
   KRPC_RETURN_IF_ERROR(version.status());
   KRPC_RETURN_IF_ERROR(internal::CheckVersion(*plan, *version));
+  if (!plan->libhdfs.empty()) KRPC_RETURN_IF_ERROR(internal::TryHadoopInChildProcess(*plan, deadline));
 
   const Result<void*> libjvm = internal::Load(plan->libjvm, "JNI_CreateJavaVM");
   KRPC_RETURN_IF_ERROR(libjvm.status());

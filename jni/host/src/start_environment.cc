@@ -1,6 +1,8 @@
 #include "start_environment.h"
 
 #include <langinfo.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <clocale>
 #include <cstdlib>
@@ -35,6 +37,7 @@ StartEnvironment::~StartEnvironment() {
     }
   }
   std::setlocale(LC_ALL, locale_.c_str());
+  if (options_file_ >= 0) close(options_file_);
 }
 
 void StartEnvironment::Set(const char* name, const std::string& value) {
@@ -45,7 +48,7 @@ void StartEnvironment::Set(const char* name, const std::string& value) {
 
 void StartEnvironment::SetForLibhdfs(const Plan& plan) {
   std::string plain = Variable("LIBHDFS_OPTS");
-  // libhdfs splits at every space. From the first option that has one, they go in the variable that the JVM reads next.
+  // libhdfs splits at every space. From the first option that has one, they go in a file that the JVM reads.
   std::string quoted;
   for (const Argument& argument : plan.arguments) {
     if (argument.source != Source::kDefaults && argument.source != Source::kJvmArgs) continue;
@@ -55,9 +58,14 @@ void StartEnvironment::SetForLibhdfs(const Plan& plan) {
       quoted += QuotedForJvm(argument.text) + " ";
     }
   }
+  if (!quoted.empty()) {
+    options_file_ = memfd_create("jvm-options", MFD_CLOEXEC);
+    const bool written = write(options_file_, quoted.data(), quoted.size()) == std::ssize(quoted);
+    // If it was not, the JVM refuses to start, which is better than starting without them.
+    plain += " -XX:VMOptionsFile=/proc/self/fd/" + (written ? std::to_string(options_file_) : "not-written");
+  }
   Set("CLASSPATH", plan.class_path);
   Set("LIBHDFS_OPTS", plain);
-  if (!quoted.empty()) Set("_JAVA_OPTIONS", quoted + Variable("_JAVA_OPTIONS"));
 }
 
 }  // namespace krpc::jni::internal

@@ -23,6 +23,7 @@ class StartEnvironment {
   void SetForLibhdfs(const Plan& plan);
 
   std::string locale_;
+  int options_file_ = -1;
   std::vector<std::pair<const char*, std::optional<std::string>>> saved_;
 };
 

@@ -22,13 +22,19 @@ using Deadline = std::chrono::steady_clock::time_point;
 struct Trial {
   int version = 0;
   std::string complaint;
+  std::string exception;  // That ended its main method, with its causes but no stack frames.
 
   void Note(std::string_view line) {
     constexpr std::string_view kVersion = "java.specification.version = ";
+    constexpr std::string_view kUncaught = "Exception in thread \"main\" ";
     if (const size_t at = line.find(kVersion); at != std::string_view::npos) {
       line.remove_prefix(at + kVersion.size());
       if (line.starts_with("1.")) line.remove_prefix(2);
       version = std::atoi(std::string(line).c_str());
+    } else if (line.starts_with(kUncaught)) {
+      exception = line.substr(kUncaught.size());
+    } else if (!exception.empty() && exception.size() < 2000 && !line.starts_with('\t')) {
+      exception.append("; ").append(line);
     } else if (!line.empty() && !line.starts_with("Picked up ") && complaint.size() < 1000) {
       complaint.append(complaint.empty() ? "" : "; ").append(line);
     }
@@ -48,7 +54,7 @@ std::vector<std::string> ChildEnvironment(const Plan& plan, const std::vector<Ar
     options += QuotedForJvm(text) + " ";
   }
   std::vector<std::string> variables = {options};
-  constexpr size_t kLongestVariable = 100'000;  // The kernel takes 128 KiB. Only some agents need the class path.
+  constexpr size_t kLongestVariable = 100'000;  // The kernel takes 128 KiB.
   if (plan.class_path.size() < kLongestVariable) variables.push_back("CLASSPATH=" + plan.class_path);
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
     const std::string_view text = *variable;
@@ -81,7 +87,7 @@ bool ReadOutput(int pipe, Deadline deadline, Trial* trial) {
       if (letter == '\n') {
         trial->Note(std::exchange(line, {}));
       } else if (line.size() < 500) {
-        line += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
+        line += static_cast<unsigned char>(letter) < ' ' && letter != '\t' ? ' ' : letter;
       }
     }
   }
@@ -89,12 +95,13 @@ bool ReadOutput(int pipe, Deadline deadline, Trial* trial) {
   return true;
 }
 
-Result<Trial> RunTrial(const Plan& plan, const std::vector<Argument>& arguments, Deadline deadline) {
+Result<Trial> RunTrial(const Plan& plan, const std::vector<Argument>& arguments, Deadline deadline,
+                       const char* action = "-version") {
   const auto cannot_run = [&](int error) {
     return Status::IOError("cannot run " + krpc::internal::Quoted(plan.java) + ": " +
                            std::system_category().message(error));
   };
-  std::vector<std::string> command = {plan.java, "-XshowSettings:properties", "-version"};
+  std::vector<std::string> command = {plan.java, "-XshowSettings:properties", action};
   std::vector<std::string> variables = ChildEnvironment(plan, arguments);
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return cannot_run(errno);
@@ -137,6 +144,14 @@ Result<int> TryInChildProcess(const Plan& plan, Deadline deadline) {
   }
   return Status::InvalidArgument(krpc::internal::Quoted(plan.java) + " does not start with " + Describe(culprits) +
                                  ": " + (trial->complaint.empty() ? "it exits without a word" : trial->complaint));
+}
+
+Status TryHadoopInChildProcess(const Plan& plan, Deadline deadline) {
+  // Its main method reads the configuration files, and prints them.
+  const Result<Trial> trial = RunTrial(plan, plan.arguments, deadline, "org.apache.hadoop.conf.Configuration");
+  KRPC_RETURN_IF_ERROR(trial.status());
+  if (trial->exception.empty()) return Status::OK();
+  return Status::InvalidArgument("Hadoop cannot load its configuration: " + trial->exception);
 }
 
 }  // namespace krpc::jni::internal

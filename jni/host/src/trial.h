@@ -11,4 +11,7 @@ namespace krpc::jni::internal {
 // Gives Java's version, as in 17, or an error that names the options at fault.
 Result<int> TryInChildProcess(const Plan& plan, std::chrono::steady_clock::time_point deadline);
 
+// libhdfs crashes if one of Hadoop's classes fails to initialise, as on a malformed core-site.xml.
+Status TryHadoopInChildProcess(const Plan& plan, std::chrono::steady_clock::time_point deadline);
+
 }  // namespace krpc::jni::internal
