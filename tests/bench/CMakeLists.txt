@@ -68,6 +68,17 @@ file(CONFIGURE OUTPUT krpc-bench-flight @ONLY CONTENT "#!/bin/sh
 exec \"${KRPC_PYARROW_PYTHON}\" -B \"${programs}/flight_main.py\" \"$@\"\n")
 file(CHMOD "${CMAKE_CURRENT_BINARY_DIR}/krpc-bench-flight" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 
+if(KRPC_BUILD_JNI)
+  set(JAVA_HOME "${KRPC_JAVA_HOME}")
+  find_package(Java 17 REQUIRED COMPONENTS Development)
+  include(UseJava)
+  add_jar(krpc_bench_echo SOURCES programs/Echo.java)
+  krpc_add_bench_program(jni krpc::jni krpc::jdk glog::glog)
+  target_compile_definitions(krpc_bench_jni PRIVATE
+    "KRPC_BENCH_ECHO_JAR=\"$<TARGET_PROPERTY:krpc_bench_echo,JAR_FILE>\"")
+  add_dependencies(krpc_bench_jni krpc_bench_echo)
+endif()
+
 if(KRPC_BUILD_TESTS)
   krpc_add_gtest(krpc_bench_harness_test SOURCES harness_test.cc LIBRARIES krpc_bench_harness)
   add_test(NAME krpc_bench_runner_test COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/runner_test.py")

@@ -30,6 +30,8 @@ SYSTEMS: dict[str, tuple[str, Flags]] = {
     "krpc_overloaded": ("overload", ("--load=tenfold",)),
     "krpc_peak": ("overload", ("--load=peak",)),
     "krpc_stop_and_wait": ("exchange", ("--window=one",)),
+    "krpc_jni": ("jni", ("--call=typed",)),
+    "bare_jni": ("jni", ("--call=bare",)),
     "tcp": ("tcp", ()),
     "grpc": ("grpc", ()),
     "thrift": ("thrift", ()),
@@ -171,4 +173,11 @@ WORKLOADS["overload"] = Workload(
     flags=("--method=echo", "--bytes=64"),
     setups={"krpc_overloaded": BLOCKING, "krpc_peak": BLOCKING},
     targets=[Target("first", "krpc_overloaded", "krpc_peak", 0.8)],
+)
+WORKLOADS["jni"] = Workload(
+    summary="64-byte echo by a Java method in the caller's process; each figure is for 1,000 calls",
+    judged_by="p50_us",
+    flags=("--method=echo", "--bytes=64", "--in-flight=1"),
+    setups={"krpc_jni": BLOCKING, "bare_jni": each(["--references=delete", "--references=frame"])},
+    targets=[Target("first", "krpc_jni", "bare_jni", 2)],
 )
