@@ -39,3 +39,7 @@ endif()
 if(TARGET krpc::catalog)
   add_subdirectory(catalog)
 endif()
+
+if(TARGET krpc::jni)
+  add_subdirectory(jni)
+endif()

@@ -1,4 +1,4 @@
-"""Every C++, proto and CMake block in the manual is an excerpt of a file that the tests build.
+"""Every C++, Java, proto and CMake block in the manual is an excerpt of a file that the tests build.
 
 The line before a block names the file: `<!-- from: PATH -->`. The block is consecutive lines of it, less their common
 indentation. A line that is only `// ...` or `# ...` skips ahead.
@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"(?P<before>[^\n]*)\n *```(?P<language>[\w+]*)\n(?P<code>.*?)^ *```$", re.DOTALL | re.MULTILINE)
-CHECKED_LANGUAGES = {"cpp", "c++", "cc", "cxx", "proto", "protobuf", "cmake", "make", "makefile"}
+CHECKED_LANGUAGES = {"cpp", "c++", "cc", "cxx", "proto", "protobuf", "cmake", "make", "makefile", "java"}
 SKIP = re.compile(r"^ *(?://|#) \.\.\.\n", re.MULTILINE)
 
 
