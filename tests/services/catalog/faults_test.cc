@@ -1,0 +1,148 @@
+// Lost and late replies, and a catalog that restarts, moves or is gone.
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <future>
+
+#include "support.h"
+
+namespace krpc::test {
+namespace {
+
+using krpc::testing::Rule;
+using std::chrono::milliseconds;
+
+auto Start(Coordinator& coordinator, const char* sql) {
+  return std::async(std::launch::async, [&coordinator, sql] { return coordinator.Try(sql); });
+}
+
+TEST_F(CatalogTest, ADdlWhoseReplyIsLostSucceedsOnce) {
+  const Rule cut = network_.CutReplies({.method = "ExecDdl", .times = 2}, 0);
+  EXPECT_EQ(a_.Run("CREATE TABLE t (x INT)"), Rows{"created table d.t"});
+  EXPECT_EQ(cut.hits(), 2);
+
+  const Rule dropped = network_.DropReplies({.method = "ExecDdl", .times = 1});
+  EXPECT_EQ(a_.Run("DROP TABLE t"), Rows{"dropped table d.t"});
+  EXPECT_EQ(dropped.hits(), 1);
+}
+
+TEST_F(CatalogTest, ARetriedDropSparesATableMadeSince) {
+  a_.Run("CREATE TABLE t (old INT)");
+  const Rule lost = network_.CutReplies({.from = "a", .method = "ExecDdl"}, 0);
+  auto drop = Start(a_, "DROP TABLE t");
+  ASSERT_TRUE(lost.WaitForHits());
+  b_.Run("CREATE TABLE t (new INT)");
+  lost.Remove();
+  EXPECT_TRUE(Succeeded(drop.get()));
+  EXPECT_EQ(a_.Run("DESCRIBE t"), Rows{"new int"});
+}
+
+TEST_F(CatalogTest, ARestartBetweenADdlAndItsRetryIsReportedAndRunsNothingTwice) {
+  a_.Run("CREATE TABLE t (old INT)");
+  Deafen("a");
+  EXPECT_EQ(a_.Run("DESCRIBE t"), Rows{"old int"});
+  const Rule lost = network_.CutReplies({.from = "a", .method = "ExecDdl"}, 0);
+  auto drop = Start(a_, "DROP TABLE t");
+  ASSERT_TRUE(lost.WaitForHits());
+  StartCatalog();
+  b_.Run("CREATE TABLE t (new INT)");
+  lost.Remove();
+  EXPECT_TRUE(Failed(drop.get(), StatusCode::kAborted, Execution::kMayHaveRun, "may or may not have been made"));
+  EXPECT_EQ(a_.Run("DESCRIBE t"), Rows{"new int"});
+}
+
+// IMPALA-7534.
+TEST_F(CatalogTest, AListThatArrivesAfterItsInvalidationIsNotKept) {
+  constexpr Duration kLong = std::chrono::minutes(1);
+  Coordinator c(network_, "c", {.catalog = {.attempt_timeout = kLong}, .shared_fetch_patience = kLong});
+  Deafen("c");
+  const Rule late = network_.DelayReplies({.from = "c", .method = "GetPartialCatalogObject", .times = 1}, kNoTimeout);
+  auto early = Start(c, "SHOW TABLES");
+  ASSERT_TRUE(late.WaitForHits());
+  c.Run("CREATE TABLE t (x INT)");
+  late.Remove();
+  EXPECT_EQ(early.get()->rows_size(), 0);
+  EXPECT_EQ(c.Run("SHOW TABLES"), Rows{"t"});
+}
+
+// IMPALA-5476.
+TEST_F(CatalogTest, ARestartedCatalogsLowVersionsBeatTheOldHighOnes) {
+  a_.Run("CREATE TABLE t (old INT)");
+  for (int i = 0; i < 20; ++i) a_.Run("INVALIDATE METADATA");
+  Deafen("a");
+  EXPECT_EQ(a_.Run("DESCRIBE t"), Rows{"old int"});
+  EXPECT_EQ(a_.Run("SHOW TABLES"), Rows{"t"});
+
+  StartCatalog();
+  b_.Run("DROP TABLE t");
+  b_.Run("CREATE TABLE t (new INT)");
+  WaitUntil("a has seen its connection close", [&] { return a_.Try("DESCRIBE absent").status().IsNotFound(); });
+  a_.Run("CREATE TABLE u (x INT)");
+  EXPECT_EQ(a_.Run("SHOW TABLES"), (Rows{"t", "u"}));
+  EXPECT_EQ(a_.Run("DESCRIBE t"), Rows{"new int"});
+}
+
+TEST_F(CatalogTest, AStuckFetchDoesNotStallThoseWhoShareIt) {
+  Coordinator c(network_, "c",
+                {.catalog = {.attempt_timeout = std::chrono::minutes(1)}, .shared_fetch_patience = milliseconds(20)});
+  Deafen("c");
+  const Rule held = network_.DelayReplies({.from = "c", .method = "GetPartialCatalogObject", .times = 1}, kNoTimeout);
+  auto stuck = Start(c, "SHOW TABLES");
+  ASSERT_TRUE(held.WaitForHits());
+  EXPECT_EQ(c.Run("SHOW TABLES"), Rows{});
+  EXPECT_EQ(stuck.wait_for(milliseconds(0)), std::future_status::timeout);
+  held.Remove();
+  EXPECT_TRUE(Succeeded(stuck.get()));
+}
+
+TEST_F(CatalogTest, AnAnswerThatIsAlwaysSlowStillArrives) {
+  Coordinator c(network_, "c", {.catalog = {.attempt_timeout = milliseconds(10)}});
+  const Rule slow = network_.DelayReplies({.from = "c", .method = "GetPartialCatalogObject"}, milliseconds(100));
+  EXPECT_EQ(c.Run("SHOW TABLES"), Rows{});
+}
+
+TEST_F(CatalogTest, CallsAndTheSubscriptionFollowACatalogThatMoves) {
+  EXPECT_EQ(b_.Run("SHOW TABLES"), Rows{});
+  Coordinator impatient(network_, "c", {.catalog = {.outage_timeout = milliseconds(50)}});
+  server_ = nullptr;
+  EXPECT_TRUE(Failed(impatient.Try("CREATE DATABASE e"), StatusCode::kNetworkError, Execution::kNotRun,
+                     "cannot use the catalog at catalog:1"));
+  EXPECT_TRUE(Failed(impatient.Try("SHOW TABLES"), StatusCode::kNetworkError, "cannot use the catalog at catalog:1"));
+
+  auto waiting = Start(a_, "CREATE TABLE t (x INT)");
+  StartCatalog("moved:2");
+  a_.frontend().catalog().SetAddress("moved:2");
+  EXPECT_TRUE(Succeeded(waiting.get()));
+  b_.frontend().catalog().SetAddress("moved:2");
+  WaitUntil("b sees the table", [&] { return b_.Run("SHOW TABLES") == Rows{"t"}; });
+}
+
+TEST_F(CatalogTest, ASilentCatalogEndsACallAtItsTimeoutOrTheClientsShutdown) {
+  Coordinator c(network_, "c", {.catalog = {.timeout = milliseconds(300)}});
+  const Rule silent = network_.DropRequests({.method = "GetPartialCatalogObject"});
+  auto waiting = Start(b_, "SHOW TABLES");
+  ASSERT_TRUE(silent.WaitForHits());
+  b_.client().Shutdown();
+  EXPECT_TRUE(Failed(waiting.get(), StatusCode::kAborted));
+  EXPECT_TRUE(Failed(c.Try("SHOW TABLES"), StatusCode::kTimedOut, "catalog:1"));
+}
+
+TEST_F(CatalogTest, AListenerThatFailsHearsTheSameChangesAgain) {
+  Mailbox<catalog::ChangesPB> heard;
+  std::atomic<int> calls = 0;
+  catalog::CatalogClient client(b_.client(), "catalog:1");
+  const auto listener = [&](const catalog::ChangesPB& changes) {
+    heard.Push(changes);
+    if (++calls == 2) throw std::runtime_error("not now");
+    return Status::OK();
+  };
+  ASSERT_TRUE(Succeeded(client.Subscribe(listener)));
+  EXPECT_TRUE(Failed(client.Subscribe(listener), StatusCode::kIllegalState));
+  EXPECT_EQ(heard.Pop().invalidations(0).database(), "");
+  a_.Run("INVALIDATE METADATA t");
+  EXPECT_EQ(heard.Pop().invalidations(0).table(), "t");
+  EXPECT_EQ(heard.Pop().invalidations(0).table(), "t");
+}
+
+}  // namespace
+}  // namespace krpc::test
