@@ -1,0 +1,34 @@
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/fwd.h>
+#include <krpc/io_threads.h>
+
+#include <memory>
+
+namespace krpc::admission {
+namespace internal {
+class Transport;
+}
+
+class Controller;
+
+// The way to a controller. It is cheap to copy, and may outlive what it was made from.
+class Endpoint {
+ public:
+  // One in this process, reached without a socket. Callbacks run on the controller's I/O threads.
+  Endpoint(Controller& controller);
+
+  // One that a server offers, reached on the plane "admission". A name is resolved again whenever the connection
+  // breaks. Callbacks run on the I/O threads of `client`.
+  Endpoint(Client& client, const Address& address);
+
+ private:
+  friend class AdmissionClient;
+  friend class Member;
+
+  std::shared_ptr<IoThreads> io_threads_;
+  std::shared_ptr<internal::Transport> transport_;
+};
+
+}  // namespace krpc::admission

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/admission/endpoint.h>
+#include <krpc/result.h>
+#include <krpc/unique_id.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace krpc::admission {
+namespace internal {
+class MemberCore;
+}
+
+struct MemberOptions {
+  // Where coordinators reach this executor. It takes the place of an earlier one at the same address.
+  Address address{};
+
+  // What a controller may give to queries in all: bytes, and slots, of which one for each core is usual. Controllers do
+  // not know of each other, so divide what there is among them.
+  uint64_t memory = 0;
+  int slots = 0;
+};
+
+// An executor's side of membership: it keeps a lease with each of its controllers, through their restarts.
+// Any thread may call any method.
+class Member {
+ public:
+  // Registers in the background. Fails with InvalidArgument for a mistake in the arguments.
+  static Result<std::unique_ptr<Member>> Create(const std::vector<Endpoint>& controllers, const MemberOptions& options);
+
+  Member(const Member&) = delete;
+  Member& operator=(const Member&) = delete;
+
+  // Tells the controllers that it is leaving, without waiting. A drain that is not yet acknowledged never will be.
+  ~Member();
+
+  // As in schedules. Each Member has a new one.
+  const UniqueId& id() const;
+
+  // OK while it has a lease with every controller, and otherwise why not.
+  Status status() const;
+
+  // Asks for no new work, which cannot be undone. `on_acknowledged` runs once every controller has said that it will
+  // schedule nothing here and that all it did schedule has been released. A controller that is out of reach holds this
+  // up, unless the executor never joined it. The callback runs on an I/O thread, and must not block.
+  void Drain(std::function<void()> on_acknowledged);
+
+ private:
+  explicit Member(std::shared_ptr<internal::MemberCore> core);
+
+  std::shared_ptr<internal::MemberCore> core_;
+};
+
+}  // namespace krpc::admission

@@ -1,0 +1,115 @@
+#include "admission/member_core.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "admission/messages.h"
+
+namespace krpc::admission::internal {
+namespace {
+
+constexpr int kRenewalsPerLease = 4;
+constexpr Duration kIntervalWhileDraining = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Result<std::shared_ptr<MemberCore>> MemberCore::Create(const MemberOptions& options,
+                                                       const std::vector<std::shared_ptr<Transport>>& controllers,
+                                                       std::shared_ptr<common::Environment> environment) {
+  KRPC_RETURN_IF_ERROR(options.address.status().Prepend("an executor's address"));
+  auto core = std::make_shared<MemberCore>(options, controllers, std::move(environment));
+  KRPC_RETURN_IF_ERROR(Check(core->renewal_));
+  {
+    const Turn turn(core.get());
+    for (Link& link : core->links_) core->Renew(link);
+  }
+  return core;
+}
+
+MemberCore::MemberCore(const MemberOptions& options, const std::vector<std::shared_ptr<Transport>>& controllers,
+                       std::shared_ptr<common::Environment> environment)
+    : Core(std::move(environment)),
+      id_{this->environment().RandomBits(), this->environment().RandomBits()},
+      links_(controllers.size()) {
+  common::ToProto(id_, renewal_.mutable_executor_id());
+  renewal_.set_address(options.address.ToString());
+  renewal_.set_memory(options.memory);
+  renewal_.set_slots(options.slots);
+  for (size_t i = 0; i < controllers.size(); ++i) links_[i].transport = controllers[i];
+}
+
+Status MemberCore::status() {
+  const Turn turn(this);
+  for (const Link& link : links_) {
+    if (Now() < link.lease_end) continue;
+    return link.failure.ok() ? Status::ServiceUnavailable("a controller has yet to answer") : link.failure;
+  }
+  return {};
+}
+
+void MemberCore::Drain(std::function<void()> on_acknowledged) {
+  const Turn turn(this);
+  if (on_acknowledged) on_acknowledged_.push_back(std::move(on_acknowledged));
+  if (!renewal_.draining()) {
+    renewal_.set_draining(true);
+    for (Link& link : links_) {
+      // A controller schedules only on an executor that has repeated its lease id.
+      link.drained = link.lease_id == 0;
+      Renew(link);
+    }
+  }
+  AcknowledgeIfDrained();
+}
+
+void MemberCore::Stop() {
+  const Turn turn(this);
+  stopped_ = true;
+  renewal_.set_draining(true);
+  for (Link& link : links_) {
+    link.next_call = {};
+    if (link.lease_id != 0 && !link.drained) Send(link, [](const auto&) {});
+  }
+}
+
+void MemberCore::Renew(Link& link) {
+  if (stopped_ || std::exchange(link.calling, true)) return;
+  Send(link, AsTurn([this, &link, sent = Now()](const auto& response) { OnAnswer(link, sent, response); }));
+}
+
+void MemberCore::Send(Link& link, Reply<RenewMembershipResponsePB> done) {
+  renewal_.set_lease_id(link.lease_id);
+  Defer([transport = link.transport, renewal = renewal_, deadline = Now() + link.lease_length / 3,
+         done = std::move(done)] { transport->Call(renewal, deadline, done); });
+}
+
+void MemberCore::OnAnswer(Link& link, TimePoint sent, const Result<RenewMembershipResponsePB>& response) {
+  link.calling = false;
+  if (stopped_) return;
+  link.failure = response.status();
+  const bool renewed = response.ok() && link.lease_id != 0 && response->lease_id() == link.lease_id;
+  if (response.ok()) {
+    link.lease_id = response->lease_id();
+    link.lease_length = LeaseFromMilliseconds(response->lease_ms());
+    link.lease_end = renewed ? sent + link.lease_length : TimePoint::min();
+    link.drained |= renewed && response->drained();
+    AcknowledgeIfDrained();
+  }
+
+  // A new lease is taken up at once, unless the last one was new too.
+  const bool is_new = response.ok() && !renewed;
+  if (!std::exchange(link.lease_is_new, is_new) && is_new) return Renew(link);
+  link.fruitless_calls = renewed ? 0 : link.fruitless_calls + 1;
+  Duration interval = link.lease_length / kRenewalsPerLease;
+  if (renewal_.draining() && !link.drained) interval = std::min(interval, kIntervalWhileDraining);
+  const TimePoint next =
+      renewed ? sent + interval : Now() + environment().Backoff(link.fruitless_calls, kFirstRetryPause, interval);
+  link.next_call = At(next, [this, &link] { Renew(link); });
+}
+
+void MemberCore::AcknowledgeIfDrained() {
+  if (!std::ranges::all_of(links_, &Link::drained)) return;
+  for (std::function<void()>& callback : std::exchange(on_acknowledged_, {})) Notify(std::move(callback));
+}
+
+}  // namespace krpc::admission::internal

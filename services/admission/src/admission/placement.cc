@@ -1,0 +1,130 @@
+#include "admission/placement.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "admission/messages.h"
+
+namespace krpc::admission::internal {
+namespace {
+
+using std::to_string;
+
+uint64_t MemoryPerHost(const Request& request, const PoolOptions& pool) {
+  uint64_t most = std::min(pool.max_memory_per_host.value_or(kMaxHostMemory), kMaxHostMemory);
+  if (pool.max_memory) most = std::min(most, *pool.max_memory / std::max(request.min_hosts, 1));
+  return std::min(std::max({request.memory_per_host, request.min_memory_per_host, pool.min_memory_per_host}), most);
+}
+
+// The live executors, sorted by what they can do for one query.
+struct Survey {
+  Survey(const Request& request, uint64_t memory_per_host, const ExecutorTable& executors) {
+    for (const auto& [id, executor] : executors.entries()) {
+      if (executor.state != ExecutorState::kLive || std::ranges::binary_search(request.excluded, id)) continue;
+      ++live;
+      if (executor.memory < request.min_memory_per_host || executor.slots < request.slots_per_host) {
+        too_small = &executor;
+        continue;
+      }
+      ++large_enough;
+      if (executor.slots_admitted + request.slots_per_host > executor.slots ||
+          executor.memory_admitted + std::min(memory_per_host, executor.memory) > executor.memory) {
+        busy = &executor;
+      } else {
+        with_room.push_back(&executor);
+      }
+    }
+  }
+
+  size_t live = 0;
+  size_t large_enough = 0;
+  std::vector<const ExecutorEntry*> with_room;
+
+  // One example of each.
+  const ExecutorEntry* too_small = nullptr;
+  const ExecutorEntry* busy = nullptr;
+};
+
+void KeepLeastLoaded(std::vector<const ExecutorEntry*>& executors, size_t count) {
+  if (executors.size() == count) return;
+  std::ranges::nth_element(executors, executors.begin() + count, {}, [](const ExecutorEntry* executor) {
+    return std::tuple(static_cast<double>(executor->slots_admitted) / executor->slots, executor->last_used,
+                      executor->id);
+  });
+  executors.resize(count);
+  std::ranges::sort(executors, {}, &ExecutorEntry::id);
+}
+
+std::string NeedsText(uint64_t memory, int slots, size_t hosts) {
+  return "it needs " + BytesText(memory) + " and " + to_string(slots) + " slot(s) on each of " + to_string(hosts) +
+         " executor(s)";
+}
+
+}  // namespace
+
+std::string FindMisfit(const Request& request, const PoolOptions& pool) {
+  const auto needs = [&] { return "it needs at least " + BytesText(request.min_memory_per_host) + " on each "; };
+  if (pool.max_memory_per_host && request.min_memory_per_host > *pool.max_memory_per_host) {
+    return needs() + "host, and the pool allows " + BytesText(*pool.max_memory_per_host);
+  }
+  if (pool.max_memory && request.min_memory_per_host > *pool.max_memory / std::max(request.min_hosts, 1)) {
+    return needs() + "of " + to_string(request.min_hosts) + " host(s), and the pool has " +
+           BytesText(*pool.max_memory) + " in all";
+  }
+  return {};
+}
+
+Placement Place(const Request& request, const PoolSnapshot& pool, const ExecutorTable& executors, Words words) {
+  const auto wait = [words](Fit fit, const auto& describe) {
+    return Placement{.fit = fit, .reason = words == Words::kYes ? describe() : std::string()};
+  };
+  if (request.max_hosts == 0) return {};
+
+  const uint64_t memory = MemoryPerHost(request, pool.options);
+  const size_t min_hosts = request.min_hosts;
+  Survey survey(request, memory, executors);
+  if (survey.live < min_hosts) {
+    return wait(Fit::kLater, [&] {
+      return "it needs " + to_string(min_hosts) + " executor(s), and " + to_string(survey.live) + " can be used";
+    });
+  }
+  if (survey.large_enough < min_hosts) {
+    return {.fit = Fit::kNever,
+            .reason = NeedsText(request.min_memory_per_host, request.slots_per_host, min_hosts) + ", and " +
+                      to_string(survey.large_enough) + " of " + to_string(survey.live) +
+                      " are that large: " + Quoted(survey.too_small->address_text) + " has " +
+                      BytesText(survey.too_small->memory) + " and " + to_string(survey.too_small->slots) + " slot(s)"};
+  }
+
+  const std::optional<uint64_t>& pool_memory = pool.options.max_memory;
+  size_t hosts = std::min<size_t>(survey.large_enough, request.max_hosts);
+  if (pool_memory && memory > 0) hosts = std::min<size_t>(hosts, *pool_memory / memory);
+
+  // The pool comes first: a query that its own pool holds up must not keep executors from the other pools.
+  const bool hosts_are_short = survey.with_room.size() < hosts;
+  Placement placement;
+  uint64_t total = hosts * memory;
+  if (!hosts_are_short) {
+    KeepLeastLoaded(survey.with_room, hosts);
+    total = 0;
+    for (const ExecutorEntry* executor : survey.with_room) {
+      total += placement.shares.emplace_back(Share{executor->id, std::min(memory, executor->memory)}).memory;
+    }
+  }
+  if (pool_memory && pool.memory_admitted + total > *pool_memory) {
+    return wait(Fit::kPoolIsShort, [&] {
+      return "it needs " + BytesText(total) + " in all, and " + BytesText(pool.memory_admitted) + " of the pool's " +
+             BytesText(*pool_memory) + " is in use";
+    });
+  }
+  if (!hosts_are_short) return placement;
+  return wait(Fit::kHostsAreShort, [&] {
+    const ExecutorEntry& busy = *survey.busy;
+    return NeedsText(memory, request.slots_per_host, hosts) + ", and " + to_string(survey.with_room.size()) +
+           " have room: " + Quoted(busy.address_text) + " has " + BytesText(busy.memory_admitted) + " of " +
+           BytesText(busy.memory) + " and " + to_string(busy.slots_admitted) + " of " + to_string(busy.slots) +
+           " slot(s) in use";
+  });
+}
+
+}  // namespace krpc::admission::internal

@@ -1,0 +1,49 @@
+// Whether one query can start now, and where.
+#pragma once
+
+#include <krpc/admission/request.h>
+#include <krpc/admission/snapshot.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "admission/executor_table.h"
+
+namespace krpc::admission::internal {
+
+// A query's memory on one executor.
+struct Share {
+  UniqueId executor_id;
+  uint64_t memory = 0;
+  bool released = false;
+};
+
+enum class Fit {
+  kNow,
+  kNever,
+  kPoolIsShort,    // Of memory, which the pool's other queries compete for.
+  kHostsAreShort,  // Of memory or slots, which all queries compete for.
+  kLater,          // It waits for something that holding others back would not bring.
+};
+
+struct Placement {
+  Fit fit = Fit::kNow;
+
+  // For kNow, in the order of their ids.
+  std::vector<Share> shares{};
+
+  // For the others, with the numbers.
+  std::string reason{};
+};
+
+// Words cost more than the decision does, so they are made only on demand. kNever always has them.
+enum class Words { kNo, kYes };
+
+// The part of Place that does not depend on executors or load: the reason why the pool can never run it, or nothing.
+std::string FindMisfit(const Request& request, const PoolOptions& pool);
+
+// Takes time linear in the executors. `request.excluded` must be sorted.
+Placement Place(const Request& request, const PoolSnapshot& pool, const ExecutorTable& executors, Words words);
+
+}  // namespace krpc::admission::internal
