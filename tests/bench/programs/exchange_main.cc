@@ -17,6 +17,9 @@ namespace exchange = krpc::exchange;
 
 constexpr size_t kColumns = 4;
 
+// The rows repeat only after this, so that LZ4 finds no repeat in a batch that was gathered.
+constexpr size_t kDistinctBytes = size_t{4} << 20;
+
 template <typename T>
 T Checked(krpc::Result<T> result) {
   if (!result.ok()) Fail(result.status().ToString());
@@ -32,10 +35,10 @@ exchange::Schema FourIntegers() {
 }
 
 // The last column is the others' exclusive or, so that any row can be checked by itself.
-exchange::Batch RandomBatch(const exchange::Schema& schema, size_t bytes) {
+exchange::Batch RandomBatch(const exchange::Schema& schema, size_t bytes, uint64_t seed) {
   const size_t rows = bytes / kColumns / sizeof(uint64_t);
   const auto values = std::make_shared<std::vector<uint64_t>>(kColumns * rows);
-  std::mt19937_64 random(rows);
+  std::mt19937_64 random(seed);
   for (size_t i = 0; i < (kColumns - 1) * rows; ++i)
     (*values)[(kColumns - 1) * rows + i % rows] ^= (*values)[i] = random();
   std::vector<exchange::ColumnBuffers> columns;
@@ -90,15 +93,19 @@ void Call(const Config& config, std::span<Lane> lanes) {
 
   krpc::Client client;
   exchange::StreamManager streams(client);
-  const exchange::Batch batch = RandomBatch(options.schema, config.bytes);
+  std::vector<exchange::Batch> batches;
+  while (batches.size() * config.bytes < kDistinctBytes) {
+    batches.push_back(RandomBatch(options.schema, config.bytes, batches.size()));
+  }
   RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> share) {
     exchange::SenderOptions own = options;
     own.sender = share.data() - lanes.data();
     exchange::Sender sender = Checked(streams.CreateSender(std::move(own)));
-    for (Lane& lane = share.front(); lane.Begin();) {
+    Lane& lane = share.front();
+    for (size_t turn = 0; lane.Begin(); ++turn) {
       const auto start = std::chrono::steady_clock::now();
       ArrowArray array;
-      batch.Export(&array);
+      batches[turn % batches.size()].Export(&array);
       Check(sender.Send(&array));
       lane.Record(std::chrono::steady_clock::now() - start);
     }

@@ -1,7 +1,9 @@
 """Arrow Flight's DoPut, with the rows of exchange_main.cc and the command line of the other programs."""
 
 import argparse
+import itertools
 import json
+import math
 import os
 import random
 import time
@@ -11,13 +13,15 @@ import pyarrow  # type: ignore[import-not-found]
 from pyarrow import compute, flight
 
 COLUMNS = 4
+DISTINCT_BYTES = 4 << 20
 # So that Python's share of the time is small, a table is this many batches, and the server checks one in as many.
 BATCHES_AT_ONCE = 64
 
 
-def random_batch(size: int) -> Any:
+def random_batch(size: int, seed: int) -> Any:
     column_bytes = size // COLUMNS
-    buffers = [pyarrow.py_buffer(random.Random(seed).randbytes(column_bytes)) for seed in range(COLUMNS - 1)]
+    source = random.Random(seed)
+    buffers = [pyarrow.py_buffer(source.randbytes(column_bytes)) for _ in range(COLUMNS - 1)]
     a, b, c = (pyarrow.Array.from_buffers(pyarrow.int64(), column_bytes // 8, [None, data]) for data in buffers)
     return pyarrow.record_batch([a, b, c, compute.bit_wise_xor(compute.bit_wise_xor(a, b), c)], names=list("abcd"))
 
@@ -42,10 +46,11 @@ def serve(args: argparse.Namespace) -> None:
 
 
 def call(args: argparse.Namespace) -> None:
-    batch = random_batch(args.bytes)
-    table = pyarrow.Table.from_batches([batch] * BATCHES_AT_ONCE)
+    distinct = [random_batch(args.bytes, seed) for seed in range(math.ceil(DISTINCT_BYTES / args.bytes))]
+    source = itertools.cycle(distinct)
+    table = pyarrow.Table.from_batches(itertools.islice(source, BATCHES_AT_ONCE))
     client = flight.connect(f"grpc://127.0.0.1:{args.port}")
-    writer, replies = client.do_put(flight.FlightDescriptor.for_path("rows"), batch.schema)
+    writer, replies = client.do_put(flight.FlightDescriptor.for_path("rows"), table.schema)
 
     def write_for(seconds: float) -> tuple[int, float]:
         batches, start = 0, time.monotonic()
@@ -54,7 +59,7 @@ def call(args: argparse.Namespace) -> None:
                 writer.write_table(table)
                 batches += BATCHES_AT_ONCE
             else:
-                writer.write_batch(batch)
+                writer.write_batch(next(source))
                 batches += 1
         return batches, elapsed
 
@@ -63,7 +68,7 @@ def call(args: argparse.Namespace) -> None:
     writer.done_writing()
     reply = replies.read()
     writer.close()
-    if int(reply.to_pybytes()) != (unmeasured + batches) * batch.num_rows:
+    if int(reply.to_pybytes()) != (unmeasured + batches) * distinct[0].num_rows:
         raise SystemExit("error: the server did not get every row")
     print(json.dumps({"calls_per_s": batches / seconds, "mib_per_s": batches * args.bytes / seconds / 2**20}))
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "batch/columns.h"
@@ -12,6 +13,12 @@ namespace {
 struct Cell {
   const Column& column;
   size_t row;
+};
+
+struct WholeColumn {
+  Cell operator()(size_t row) const { return {column, row}; }
+
+  Column column;
 };
 
 // With a width that the compiler knows, each copy is one move.
@@ -76,6 +83,10 @@ void BatchBuilder::AppendColumn(size_t index, size_t count, bool may_have_nulls,
     return;
   }
   char* const values = to.values.Extend(count * type.width);
+  if constexpr (std::is_same_v<Source, WholeColumn>) {
+    std::memcpy(values, source.column.buffers.values, count * type.width);
+    return;
+  }
   switch (type.width) {
     case 1:
       return CopyFixed<1>(values, count, type.width, source);
@@ -107,7 +118,7 @@ void BatchBuilder::AppendRows(size_t count, const AppendOne& append_column) {
 void BatchBuilder::Append(const Batch& batch) {
   AppendRows(batch.rows(), [&](size_t index) {
     const Column& column = batch.column(index);
-    AppendColumn(index, batch.rows(), column.null_count > 0, [column](size_t i) { return Cell{column, i}; });
+    AppendColumn(index, batch.rows(), column.null_count > 0, WholeColumn{column});
   });
 }
 

@@ -165,7 +165,9 @@ void Outbox::Release(Parcels parcels, Work& work) {
     if (--parcel->holders == 0) counters_.buffered_bytes -= parcel->weight;
     work.released.push_back(std::move(parcel));
   }
-  if (counters_.buffered_bytes < wake_below_) changed_.notify_all();
+  // While more replies are coming, the sender sleeps until it has room for several batches.
+  const size_t wake_below = in_flight_.count() > 0 ? wake_below_ - wake_below_ / 8 : wake_below_;
+  if (counters_.buffered_bytes < wake_below) changed_.notify_all();
 }
 
 template <typename Ready>

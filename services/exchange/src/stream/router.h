@@ -39,6 +39,7 @@ class Router {
 
  private:
   void Scatter(const Batch& batch, std::vector<Routed>& ready);
+  void SortRowsByChannel();
   // Sends what builder `index` holds, if that is at least `weight`.
   void Emit(size_t index, size_t weight, std::vector<Routed>& ready);
   size_t ChannelForWholeBatch();
@@ -52,7 +53,7 @@ class Router {
   size_t turn_;
 
   // For Scatter.
-  std::vector<uint64_t> hashes_;
+  std::vector<uint64_t> hashes_;  // And then the channels that they pick.
   std::vector<uint32_t> ends_;
   std::vector<uint32_t> rows_;
 };

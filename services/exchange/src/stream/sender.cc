@@ -27,8 +27,8 @@ Status Producer::Check(const SenderOptions& options, const StreamOptions& limits
       options.flush_interval <= Duration::zero()) {
     return mistake("buffer_bytes, batch_bytes, max_batches_in_flight and flush_interval must be above 0");
   }
-  if (options.batch_bytes > limits.max_batch_bytes / 4) {
-    return mistake("batch_bytes can be at most a quarter of StreamOptions::max_batch_bytes");
+  if (options.batch_bytes > limits.max_batch_bytes / 8) {
+    return mistake("batch_bytes can be at most an eighth of StreamOptions::max_batch_bytes");
   }
   return {};
 }
@@ -58,7 +58,7 @@ Status Producer::Send(const Result<Batch>& batch) {
 Status Producer::SendInSlices(const Batch& batch) {
   const size_t weight = WeightOf(batch.bytes(), batch.rows());
   const size_t limit = packer_->slice_bytes();
-  if (batch.rows() <= 1 || weight <= limit + limit / 2) {
+  if (batch.rows() <= 1 || weight <= limit + limit / 8) {
     if (batch.rows() == 0) return {};
     KRPC_RETURN_IF_ERROR(outbox_->AwaitRoom(packer_->outbox_bytes()));
     packer_->Add(batch);

@@ -55,8 +55,8 @@ struct SenderOptions {
   // up no other.
   size_t buffer_bytes = size_t{16} << 20;
 
-  // Few rows are gathered, and many are sliced, into batches of about this size. With many destinations, or a small
-  // buffer, they are smaller.
+  // Hashed rows, and batches under half of this, are gathered into batches of about this size. Those over four times
+  // this are sliced. With many destinations, or a small buffer, the sizes are smaller.
   size_t batch_bytes = size_t{256} << 10;
 
   // Gathered rows wait no longer than this for more.
