@@ -20,8 +20,6 @@ target_include_directories(krpc_catalog_test PRIVATE "${CMAKE_CURRENT_BINARY_DIR
 set_target_properties(krpc_catalog_test PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(krpc_catalog_test krpc_fesupport krpc_libhdfs)
-# A JVM frees nothing at exit.
-set_tests_properties(krpc_catalog_test PROPERTIES ENVIRONMENT_MODIFICATION "ASAN_OPTIONS=string_append::detect_leaks=0")
 
 # A plain JVM can load an instrumented libfesupport.so only if the sanitizer's runtime comes first.
 set(preload "")

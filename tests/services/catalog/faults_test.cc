@@ -16,6 +16,11 @@ auto Start(Coordinator& coordinator, const char* sql) {
   return std::async(std::launch::async, [&coordinator, sql] { return coordinator.Try(sql); });
 }
 
+// A DDL that set out on the connection to an old life would have an unknown outcome. This fills no cache.
+void Reconnect(Coordinator& coordinator) {
+  EXPECT_TRUE(Failed(coordinator.Try("DESCRIBE absent"), StatusCode::kNotFound));
+}
+
 TEST_F(CatalogTest, ADdlWhoseReplyIsLostSucceedsOnce) {
   const Rule cut = network_.CutReplies({.method = "ExecDdl", .times = 2}, 0);
   EXPECT_EQ(a_.Run("CREATE TABLE t (x INT)"), Rows{"created table d.t"});
@@ -45,6 +50,7 @@ TEST_F(CatalogTest, ARestartBetweenADdlAndItsRetryIsReportedAndRunsNothingTwice)
   auto drop = Start(a_, "DROP TABLE t");
   ASSERT_TRUE(lost.WaitForHits());
   StartCatalog();
+  Reconnect(b_);
   b_.Run("CREATE TABLE t (new INT)");
   lost.Remove();
   EXPECT_TRUE(Failed(drop.get(), StatusCode::kAborted, Execution::kMayHaveRun, "may or may not have been made"));
@@ -74,9 +80,10 @@ TEST_F(CatalogTest, ARestartedCatalogsLowVersionsBeatTheOldHighOnes) {
   EXPECT_EQ(a_.Run("SHOW TABLES"), Rows{"t"});
 
   StartCatalog();
+  Reconnect(a_);
+  Reconnect(b_);
   b_.Run("DROP TABLE t");
   b_.Run("CREATE TABLE t (new INT)");
-  WaitUntil("a has seen its connection close", [&] { return a_.Try("DESCRIBE absent").status().IsNotFound(); });
   a_.Run("CREATE TABLE u (x INT)");
   EXPECT_EQ(a_.Run("SHOW TABLES"), (Rows{"t", "u"}));
   EXPECT_EQ(a_.Run("DESCRIBE t"), Rows{"new int"});
@@ -103,8 +110,8 @@ TEST_F(CatalogTest, AnAnswerThatIsAlwaysSlowStillArrives) {
 
 TEST_F(CatalogTest, CallsAndTheSubscriptionFollowACatalogThatMoves) {
   EXPECT_EQ(b_.Run("SHOW TABLES"), Rows{});
-  Coordinator impatient(network_, "c", {.catalog = {.outage_timeout = milliseconds(50)}});
   server_ = nullptr;
+  Coordinator impatient(network_, "c", {.catalog = {.outage_timeout = milliseconds(50)}});
   EXPECT_TRUE(Failed(impatient.Try("CREATE DATABASE e"), StatusCode::kNetworkError, Execution::kNotRun,
                      "cannot use the catalog at catalog:1"));
   EXPECT_TRUE(Failed(impatient.Try("SHOW TABLES"), StatusCode::kNetworkError, "cannot use the catalog at catalog:1"));

@@ -16,7 +16,8 @@ ENVIRONMENT = {
     "PATH": os.environ["PATH"],
     "LANG": "C",
     "JAVA_HOME": JAVA_HOME,
-    "JAVA_TOOL_OPTIONS": "-Xcheck:jni -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+DisplayVMOutputToStderr",
+    # The last turns off the check of signal handlers, which raises a false alarm if it runs during exit().
+    "JAVA_TOOL_OPTIONS": "-Xcheck:jni -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+AllowUserSignalHandlers",
     "ASAN_OPTIONS": "detect_leaks=0",
 }
 

@@ -16,6 +16,13 @@
 #include "common/wire.h"
 
 namespace krpc::catalog {
+namespace {
+
+// Even if a reply is lost, a change is heard of within 2 s.
+constexpr Duration kWatchTimeout = std::chrono::milliseconds(1500);
+static_assert(kWatchTimeout > kWatchHold);
+
+}  // namespace
 
 class CatalogClient::Impl {
  public:
@@ -115,8 +122,7 @@ class CatalogClient::Impl {
     WatchChangesRequestPB request;
     int failures = 0;
     while (true) {
-      const Result<ChangesPB> changes =
-          Proxy().WatchChanges(request, {.timeout = kWatchHold + kWatchHold / 2, .stop_token = &stop});
+      const Result<ChangesPB> changes = Proxy().WatchChanges(request, {.timeout = kWatchTimeout, .stop_token = &stop});
       if (stop.stop_requested()) return;
       if (const Status heard = changes.ok() ? Notify(*changes) : changes.status(); !heard.ok()) {
         LOG_IF(WARNING, failures == 0) << "not hearing of the catalog's changes: "

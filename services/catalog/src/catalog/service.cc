@@ -9,6 +9,7 @@
 
 #include "catalog/change_log.h"
 #include "common/wire.h"
+#include "natives.h"
 
 namespace krpc::catalog {
 namespace {
@@ -22,6 +23,7 @@ struct JniCatalog {
 };
 
 Result<JniCatalog> OpenJniCatalog(const jni::Jvm& jvm, const CatalogOptions& options) {
+  KRPC_RETURN_IF_ERROR(fesupport::RegisterNatives(jvm));  // So that no host ever loads libfesupport.so.
   MetastoreConfigPB config;
   config.set_state_dir(options.state_dir);
   config.set_uri(options.metastore_uri);

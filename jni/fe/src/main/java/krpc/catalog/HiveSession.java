@@ -12,6 +12,7 @@ import org.apache.hadoop.hive.metastore.api.AlreadyExistsException;
 import org.apache.hadoop.hive.metastore.api.NoSuchObjectException;
 import org.apache.hadoop.hive.metastore.api.ThriftHiveMetastore.Iface;
 import org.apache.thrift.TException;
+import org.apache.thrift.protocol.TProtocolException;
 import org.apache.thrift.transport.TTransportException;
 
 /**
@@ -73,7 +74,7 @@ final class HiveSession implements AutoCloseable {
   private <T> T attempt(Read<T> call, int attempts) {
     try {
       return call.from(connector.connection());
-    } catch (TTransportException e) {
+    } catch (TTransportException | TProtocolException e) {
       connector.disconnect();
       if (attempts > 1) {
         return attempt(call, attempts - 1);
@@ -102,7 +103,7 @@ final class HiveSession implements AutoCloseable {
     if (failure instanceof CatalogException ours) {
       return ours;
     }
-    if (failure instanceof TTransportException) {
+    if (failure instanceof TTransportException || failure instanceof TProtocolException) {
       return new CatalogException(
           Code.NETWORK_ERROR, "no answer from " + connector.description(), failure);
     }

@@ -77,9 +77,7 @@ final class HiveTables {
     TablePB.Builder result =
         TablePB.newBuilder()
             .setName(Names.table(table.getDbName(), table.getTableName()))
-            .setExternal(
-                EXTERNAL_TYPE.equals(table.getTableType())
-                    || Boolean.parseBoolean(parameters.get(EXTERNAL)))
+            .setExternal(isExternal(table.getTableType(), parameters))
             .setLocation(
                 parameters.getOrDefault(FILE, Objects.toString(descriptor.getLocation(), "")));
     addColumns(descriptor.getCols(), result);
@@ -98,6 +96,15 @@ final class HiveTables {
           }
         });
     return result.build();
+  }
+
+  private static boolean isExternal(String type, Map<String, String> parameters) {
+    // A 4.x server stores a managed table as an external one that owns its files.
+    if (Boolean.parseBoolean(parameters.get("TRANSLATED_TO_EXTERNAL"))
+        && Boolean.parseBoolean(parameters.get("external.table.purge"))) {
+      return false;
+    }
+    return EXTERNAL_TYPE.equals(type) || Boolean.parseBoolean(parameters.get(EXTERNAL));
   }
 
   private static void addColumns(List<FieldSchema> fields, TablePB.Builder table) {
