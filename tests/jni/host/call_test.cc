@@ -140,6 +140,19 @@ TEST(CallTest, OthersMayAttachAndDetachAThread) {
   }).join();
 }
 
+// As that of a libhdfs which is loaded after the JVM has started.
+TEST(CallTest, ALaterThreadLocalDestructorFindsTheThreadStillAttached) {
+  ASSERT_EQ(Probe(SharedJvm(), "echo"), "");
+  pthread_key_t key;
+  ASSERT_EQ(pthread_key_create(&key, [](void* env) { *static_cast<JNIEnv**>(env) = AttachedEnv(SharedJvm()); }), 0);
+  JNIEnv* env_at_exit = nullptr;
+  std::jthread([&] {
+    Probe(SharedJvm(), "echo");
+    pthread_setspecific(key, &env_at_exit);
+  }).join();
+  EXPECT_NE(env_at_exit, nullptr);
+}
+
 // On a stack of our own, which a sanitizer does not enlarge.
 Status CallOnStackOf(size_t bytes) {
   Status status;
