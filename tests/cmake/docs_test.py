@@ -36,7 +36,7 @@ def mistakes_in(markdown):
     for block in BLOCK.finditer("\n" + markdown):
         if block["language"].lower() not in CHECKED_LANGUAGES:
             continue
-        source = re.fullmatch(r" *<!-- from: ((?:docs/examples|tests)/\S+) -->", block["before"])
+        source = re.fullmatch(r" *<!-- from: ((?:docs/examples|tests|jni/fe/src/test)/\S+) -->", block["before"])
         if not source:
             yield f"no <!-- from: PATH --> under docs/examples/ or tests/ before:\n{block['code']}"
         elif not (ROOT / source[1]).is_file():
