@@ -41,7 +41,8 @@ void Ticket::Release() {
 }
 
 AdmissionClient::AdmissionClient(const Endpoint& controller, const AdmissionClientOptions& options)
-    : core_(internal::ClientCore::Create(options, controller.transport_,
+    : io_status_(controller.io_threads_->status()),
+      core_(internal::ClientCore::Create(options, controller.transport_,
                                          common::Environment::On(controller.io_threads_))) {}
 
 AdmissionClient::~AdmissionClient() { core_->Stop(); }
@@ -56,6 +57,7 @@ Result<Ticket> AdmissionClient::Admit(const Request& request, AdmitOptions optio
 
 void AdmissionClient::AdmitAsync(const Request& request, AdmitOptions options,
                                  std::function<void(Result<Ticket>)> done) {
+  if (!io_status_.ok()) return done(io_status_);
   const std::shared_ptr<internal::ClientCore> core = core_;
   const std::weak_ptr<internal::ClientCore> weak = core;
 

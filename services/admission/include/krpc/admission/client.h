@@ -86,12 +86,13 @@ class AdmissionClient {
   //   Aborted                     It was cancelled.
   Result<Ticket> Admit(const Request& request, AdmitOptions options = {});
 
-  // The same without waiting. `done` runs once, and never inside this call.
+  // The same without waiting. `done` runs once, and inside this call only if the I/O threads could not start.
   void AdmitAsync(const Request& request, AdmitOptions options, std::function<void(Result<Ticket>)> done);
 
   ClientSnapshot Snapshot() const;
 
  private:
+  Status io_status_;
   std::shared_ptr<internal::ClientCore> core_;
 };
 
