@@ -43,3 +43,7 @@ endif()
 if(TARGET krpc::jni)
   add_subdirectory(jni)
 endif()
+
+if(TARGET krpc::admission)
+  add_subdirectory(admission)
+endif()

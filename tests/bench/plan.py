@@ -32,6 +32,10 @@ SYSTEMS: dict[str, tuple[str, Flags]] = {
     "krpc_stop_and_wait": ("exchange", ("--window=one",)),
     "krpc_jni": ("jni", ("--call=typed",)),
     "bare_jni": ("jni", ("--call=bare",)),
+    "krpc_admitting": ("admission", ("--work=cycle",)),
+    "krpc_empty": ("admission", ("--work=empty",)),
+    "krpc_queued_100": ("admission", ("--work=decision", "--queued=100")),
+    "krpc_queued_10000": ("admission", ("--work=decision", "--queued=10000")),
     "tcp": ("tcp", ()),
     "grpc": ("grpc", ()),
     "thrift": ("thrift", ()),
@@ -180,4 +184,18 @@ WORKLOADS["jni"] = Workload(
     flags=("--method=echo", "--bytes=64", "--in-flight=1"),
     setups={"krpc_jni": BLOCKING, "bare_jni": each(["--references=delete", "--references=frame"])},
     targets=[Target("first", "krpc_jni", "bare_jni", 2)],
+)
+WORKLOADS["admission_cycles"] = Workload(
+    summary="admit and release on 4 executors, 16 blocking callers",
+    judged_by="calls_per_s",
+    flags=("--in-flight=16",),
+    setups={"krpc_admitting": BLOCKING, "krpc_empty": BLOCKING},
+    targets=[Target("first", "krpc_admitting", "krpc_empty", 0.25)],
+)
+WORKLOADS["admission_decision"] = Workload(
+    summary="a release, the admission that it allows and a submission, with a queue",
+    judged_by="p50_us",
+    flags=("--in-flight=1",),
+    setups={"krpc_queued_10000": BLOCKING, "krpc_queued_100": BLOCKING},
+    targets=[Target("first", "krpc_queued_10000", "krpc_queued_100", 3)],
 )
