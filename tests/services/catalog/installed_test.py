@@ -16,8 +16,7 @@ ENVIRONMENT = {
     "PATH": os.environ["PATH"],
     "LANG": "C",
     "JAVA_HOME": JAVA_HOME,
-    # The last turns off the check of signal handlers, which raises a false alarm if it runs during exit().
-    "JAVA_TOOL_OPTIONS": "-Xcheck:jni -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+AllowUserSignalHandlers",
+    "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     "ASAN_OPTIONS": "detect_leaks=0",
 }
 
@@ -49,7 +48,13 @@ class InstalledTest(unittest.TestCase):
 
     def list_tables_from_a_plain_jvm(self, address):
         class_path = f"{self.prefix}/lib/krpc/fe/*:{TEST_CLASSES}"
-        java = [f"{JAVA_HOME}/bin/java", f"-Djava.library.path={self.prefix}/lib/krpc", "-cp", class_path]
+        java = [
+            f"{JAVA_HOME}/bin/java",
+            "-Xcheck:jni",
+            f"-Djava.library.path={self.prefix}/lib/krpc",
+            "-cp",
+            class_path,
+        ]
         environment = ENVIRONMENT | {"LD_PRELOAD": " ".join(PRELOAD)}
         return subprocess.check_output([*java, "krpc.fe.ListTables", address, "d"], env=environment, text=True)
 
