@@ -14,6 +14,8 @@ class PackageTest(ProjectTest):
             "bin/protoc-gen-krpc",
             "bin/krpc-probe-server",
             "include/krpc/server.h",
+            "include/krpc/exchange/data_stream_service.proto",
+            "include/krpc/exchange/data_stream_service.pb.h",
             "include/kudu/rpc/rpc_context.h",
             "include/kudu/rpc/rpc_header.proto",
             "include/kudu/rpc/rpc_header.pb.h",
@@ -46,6 +48,21 @@ class PackageTest(ProjectTest):
         project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
         project.build()
         run(project.binary / "example")
+
+    def test_each_service_library_links_alone(self):
+        examples = {"exchange": "shuffle", "control": "control", "admission": "admission"}
+        project = self.new_project().write_lists(
+            "".join(
+                f'add_executable({name} "{SOURCE_DIR}/docs/examples/{library}/{name}.cc")\n'
+                f"target_link_libraries({name} PRIVATE krpc::{library})\n"
+                for library, name in examples.items()
+            ),
+            f"find_package(krpc REQUIRED COMPONENTS {' '.join(examples)})",
+        )
+        project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
+        project.build()
+        for name in examples.values():
+            run(project.binary / name)
 
     def test_every_form_of_generation_with_make(self):
         project = self.new_project(SOURCE_DIR / "tests/cmake/consumer")
