@@ -1,5 +1,5 @@
 krpc_add_service_library(exchange
-  PROTOS krpc/exchange/data_stream_service.proto
+  PROTOS krpc/exchange/data_stream_service.proto krpc/exchange/runtime_filter.proto
   SOURCES
     src/batch/arrow_export.cc
     src/batch/arrow_import.cc
@@ -11,6 +11,17 @@ krpc_add_service_library(exchange
     src/batch/order.cc
     src/batch/type.cc
     src/data_stream_service.cc
+    src/filter/bloom_kernels.cc
+    src/filter/bloom_set.cc
+    src/filter/courier.cc
+    src/filter/filter_codec.cc
+    src/filter/filter_manager.cc
+    src/filter/filter_registry.cc
+    src/filter/filter_scan.cc
+    src/filter/filter_station.cc
+    src/filter/runtime_filter.cc
+    src/filter/spec.cc
+    src/filter/value_sets.cc
     src/stream/channel.cc
     src/stream/closed_receivers.cc
     src/stream/credit_ledger.cc

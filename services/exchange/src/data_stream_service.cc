@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "filter/filter_registry.h"
 #include "stream/registry.h"
 
 namespace krpc::exchange {
@@ -10,13 +11,12 @@ namespace krpc::exchange {
 // No handler blocks: a poll that must wait keeps its call, and no thread.
 class DataStreamService final : public DataStreamServiceIf {
  public:
-  explicit DataStreamService(const StreamManager& streams) : registry_(streams.registry_) {}
+  DataStreamService(const StreamManager& streams, const FilterManager* filters)
+      : registry_(streams.registry_), filters_(filters != nullptr ? filters->registry_ : nullptr) {}
 
   void TransmitData(const TransmitDataRequestPB* request, StreamResponsePB* response, RpcContext* context) override {
     if (!request->has_batch()) return Poll(*request, response, context);
-    std::vector<Sidecar> sidecars;
-    sidecars.reserve(context->inbound_sidecar_count());
-    for (int i = 0; i < context->inbound_sidecar_count(); ++i) sidecars.push_back(*context->GetInboundSidecar(i));
+    const std::vector<Sidecar> sidecars = SidecarsOf(context);
     *response = registry_->OnBatch(*request, {.sidecars = sidecars, .arrived = context->GetTimeReceived()});
     context->RespondSuccess();
   }
@@ -26,7 +26,31 @@ class DataStreamService final : public DataStreamServiceIf {
     context->RespondSuccess();
   }
 
+  void UpdateFilter(const UpdateFilterRequestPB* request, FilterResponsePB* response, RpcContext* context) override {
+    if (filters_ == nullptr) return RefuseFilter(context);
+    *response = filters_->OnUpdate(*request, SidecarsOf(context));
+    context->RespondSuccess();
+  }
+
+  void PublishFilter(const PublishFilterRequestPB* request, FilterResponsePB* response, RpcContext* context) override {
+    if (filters_ == nullptr) return RefuseFilter(context);
+    *response = filters_->OnPublish(*request, SidecarsOf(context));
+    context->RespondSuccess();
+  }
+
  private:
+  static std::vector<Sidecar> SidecarsOf(const RpcContext* context) {
+    std::vector<Sidecar> sidecars;
+    sidecars.reserve(context->inbound_sidecar_count());
+    for (int i = 0; i < context->inbound_sidecar_count(); ++i) sidecars.push_back(*context->GetInboundSidecar(i));
+    return sidecars;
+  }
+
+  static void RefuseFilter(RpcContext* context) {
+    context->RespondFailure(
+        Status::NotSupported("this server takes no runtime filters: AddDataStreamService was given no FilterManager"));
+  }
+
   void Poll(const TransmitDataRequestPB& request, StreamResponsePB* response, RpcContext* context) {
     context->DiscardTransfer();
     const auto call = std::make_shared<CallHandle>(context->TakeHandle());
@@ -38,12 +62,29 @@ class DataStreamService final : public DataStreamServiceIf {
   }
 
   const std::shared_ptr<internal::Registry> registry_;
+  const std::shared_ptr<internal::FilterRegistry> filters_;
 };
 
-void AddDataStreamService(Server& server, StreamManager& streams, ServiceOptions options) {
+namespace {
+
+void ServeDataStreams(Server& server, StreamManager& streams, FilterManager* filters, ServiceOptions options) {
   options.methods.try_emplace("EndDataStream",
                               MethodOptions{.priority = 1, .reserved_calls = 4096, .reserved_bytes = size_t{4} << 20});
-  server.AddService(std::make_shared<DataStreamService>(streams), options);
+  server.AddService(std::make_shared<DataStreamService>(streams, filters), options);
+}
+
+}  // namespace
+
+void AddDataStreamService(Server& server, StreamManager& streams, ServiceOptions options) {
+  ServeDataStreams(server, streams, nullptr, std::move(options));
+}
+
+void AddDataStreamService(Server& server, StreamManager& streams, FilterManager& filters, ServiceOptions options) {
+  // Merging megabytes would hold up an I/O thread.
+  for (const char* method : {"UpdateFilter", "PublishFilter"}) {
+    options.methods.try_emplace(method, MethodOptions{.dispatch = Dispatch::kWorkers, .priority = 1});
+  }
+  ServeDataStreams(server, streams, &filters, std::move(options));
 }
 
 }  // namespace krpc::exchange

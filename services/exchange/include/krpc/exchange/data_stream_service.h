@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/exchange/filter_manager.h>
 #include <krpc/exchange/stream_manager.h>
 #include <krpc/server.h>
 
@@ -8,5 +9,9 @@ namespace krpc::exchange {
 // Serves krpc.exchange.DataStreamService for `streams`. Call it before the server starts. Unless `options` says
 // otherwise, EndDataStream goes ahead of data and has room of its own in the queue.
 void AddDataStreamService(Server& server, StreamManager& streams, ServiceOptions options = {});
+
+// The same with runtime filters, whose calls the first form answers with NotSupported. Unless `options` says otherwise,
+// they go ahead of data too, and run on the service's workers.
+void AddDataStreamService(Server& server, StreamManager& streams, FilterManager& filters, ServiceOptions options = {});
 
 }  // namespace krpc::exchange

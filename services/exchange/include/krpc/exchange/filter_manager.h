@@ -1,0 +1,177 @@
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/clock.h>
+#include <krpc/exchange/runtime_filter.h>
+#include <krpc/fwd.h>
+#include <krpc/result.h>
+#include <krpc/unique_id.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <vector>
+
+namespace krpc::exchange {
+namespace internal {
+class FilterQuery;
+class FilterRegistry;
+class FilterScan;
+}  // namespace internal
+
+// Who builds one filter, and who applies it. Hosts are positions in FilterPlan::hosts.
+struct FilterRoute {
+  // Unique in the query.
+  int32_t id = 0;
+  FilterSpec spec{};
+
+  // Set if each producer sees the whole build side, so that any one part is the filter. If not, it takes them all.
+  bool broadcast_join = false;
+
+  // The host of each producer. A host may have several.
+  std::vector<size_t> producers{};
+
+  // The hosts with a scan that applies it.
+  std::vector<size_t> targets{};
+};
+
+// A query's filters. Every host of the query registers the same plan.
+struct FilterPlan {
+  UniqueId query{};
+
+  // Where each process serves DataStreamService, once each.
+  std::vector<Address> hosts{};
+
+  // The host that merges the parts.
+  size_t coordinator = 0;
+
+  std::vector<FilterRoute> filters{};
+
+  // FilterTarget::Wait gives up this long after the query was registered on its host.
+  Duration wait = std::chrono::milliseconds(1000);
+};
+
+struct TargetStats {
+  bool arrived = false;
+  // From registration.
+  Duration arrived_after{};
+
+  uint64_t rows_checked = 0;
+  uint64_t rows_rejected = 0;
+
+  // Apply has stopped checking rows: too few were rejected, the filter is always true, or `mismatch` is a failure.
+  bool switched_off = false;
+  Status mismatch{};
+};
+
+// One scan's use of a filter. Copies share their counts. Any thread may call any method, also after the query's
+// handle has gone, when there is no filter and every row passes.
+class FilterTarget {
+ public:
+  // The whole filter, or null if it has not arrived. Never blocks.
+  std::shared_ptr<const RuntimeFilter> Poll() const;
+
+  // The same, once it has arrived, FilterPlan::wait is over, `stop` is requested or the query is cancelled.
+  // On an I/O thread it does not wait.
+  std::shared_ptr<const RuntimeFilter> Wait(const std::stop_token& stop = {}) const;
+
+  // As RuntimeFilter::Apply. Every row passes until the filter arrives, and again from when 16 batches together have
+  // lost under 10% of their rows.
+  size_t Apply(const Keys& keys, std::span<uint8_t> passes) const;
+
+  TargetStats stats() const;
+
+ private:
+  friend class QueryFilters;
+  explicit FilterTarget(std::shared_ptr<internal::FilterScan> scan) : scan_(std::move(scan)) {}
+
+  std::shared_ptr<internal::FilterScan> scan_;
+};
+
+// A query's filters on one host. Keep it until the query ends, since dropping it cancels. Any thread may call any
+// method, and none waits for another host.
+class QueryFilters {
+ public:
+  QueryFilters(QueryFilters&&) noexcept = default;
+  QueryFilters& operator=(QueryFilters&& other) noexcept;
+  ~QueryFilters();
+
+  // Hands in the finished part of `producer`, a position in FilterRoute::producers. Only its first counts. The caller's
+  // thread merges it with this host's others, and compresses the result. A part with another spec than the plan's is an
+  // error, and counts as always true.
+  Status Produce(int32_t filter_id, size_t producer, RuntimeFilter part) const;
+
+  // Fails unless this host is one of the filter's targets. Each scan takes its own.
+  Result<FilterTarget> Target(int32_t filter_id) const;
+
+  // Ends the waits and the calls, and frees the filters.
+  void Cancel() const;
+
+ private:
+  friend class FilterManager;
+  QueryFilters(std::shared_ptr<internal::FilterRegistry> registry, std::shared_ptr<internal::FilterQuery> query)
+      : registry_(std::move(registry)), query_(std::move(query)) {}
+
+  std::shared_ptr<internal::FilterRegistry> registry_;
+  std::shared_ptr<internal::FilterQuery> query_;
+};
+
+struct FilterOptions {
+  // Registering a query reserves each filter's greatest size once for each role that this host has in it: producer,
+  // coordinator and target. A filter that does not fit is always true.
+  size_t max_memory_bytes = size_t{1} << 30;
+
+  // Bloom bits that are larger than this, after compression, are sent as always true. Keep it below max_frame_bytes.
+  size_t max_sent_bytes = size_t{48} << 20;
+
+  // A call with no answer by then counts as lost.
+  Duration call_timeout = std::chrono::seconds(10);
+
+  // For how long a host is tried again, while calls fail or it has not registered the query.
+  Duration delivery_timeout = std::chrono::seconds(60);
+};
+
+struct FilterStats {
+  // What a manager holds.
+  size_t queries = 0;
+  size_t reserved_bytes = 0;
+
+  // The rest count from its start. Calls that carried a filter or a part, and their size:
+  uint64_t sent = 0;
+  uint64_t sent_bytes = 0;
+  // Those that it gave up sending, or that were refused.
+  uint64_t undelivered = 0;
+  // Those that it received and could not use.
+  uint64_t unreadable = 0;
+  // Filters that did not fit max_memory_bytes or max_sent_bytes.
+  uint64_t too_large = 0;
+};
+
+// Carries runtime filters from joins to scans. One is enough for a process. AddDataStreamService lets other processes
+// reach it. Any thread may call any method.
+class FilterManager {
+ public:
+  // Calls go through `client`, on the plane "filters", and it must outlive the manager. Times follow its clock.
+  // A mistake in `options` is reported by Register.
+  explicit FilterManager(Client& client, FilterOptions options = {});
+  FilterManager(const FilterManager&) = delete;
+  FilterManager& operator=(const FilterManager&) = delete;
+
+  // Cancels its queries. They, their targets and its service stay safe to use.
+  ~FilterManager();
+
+  // `this_host` is a position in plan.hosts. Hosts may register in any order.
+  Result<QueryFilters> Register(const FilterPlan& plan, size_t this_host);
+
+  FilterStats stats() const;
+
+ private:
+  friend class DataStreamService;
+
+  Client& client_;
+  std::shared_ptr<internal::FilterRegistry> registry_;
+};
+
+}  // namespace krpc::exchange

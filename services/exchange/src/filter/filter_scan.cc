@@ -1,0 +1,95 @@
+#include "filter/filter_scan.h"
+
+#include <krpc/io_threads.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace krpc::exchange::internal {
+
+bool FilterArrival::IsWanted() const {
+  const std::lock_guard lock(mutex_);
+  return wanted_;
+}
+
+void FilterArrival::Set(std::shared_ptr<const RuntimeFilter> filter, Duration after) {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(wanted_, false)) return;
+  filter_ = std::move(filter);
+  arrived_after_ = after;
+  worth_waiting_ = false;
+  changed_.notify_all();
+}
+
+void FilterArrival::EndWaits() {
+  const std::lock_guard lock(mutex_);
+  worth_waiting_ = false;
+  changed_.notify_all();
+}
+
+void FilterArrival::Close() {
+  const std::lock_guard lock(mutex_);
+  filter_.reset();
+  wanted_ = worth_waiting_ = false;
+  changed_.notify_all();
+}
+
+std::shared_ptr<const RuntimeFilter> FilterArrival::Poll() const {
+  const std::lock_guard lock(mutex_);
+  return filter_;
+}
+
+std::shared_ptr<const RuntimeFilter> FilterArrival::Wait(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (!IoThreads::OnIoThread()) changed_.wait(lock, stop, [this] { return !worth_waiting_; });
+  return filter_;
+}
+
+std::optional<Duration> FilterArrival::arrived_after() const {
+  const std::lock_guard lock(mutex_);
+  return arrived_after_;
+}
+
+size_t FilterScan::Apply(const Keys& keys, std::span<uint8_t> passes) {
+  const std::shared_ptr<const RuntimeFilter> filter = FilterFor(keys, passes.size());
+  if (filter == nullptr) {
+    std::ranges::fill(passes, 1);
+    return passes.size();
+  }
+  const size_t passed = filter->Apply(keys, passes);
+  if (!passes.empty()) Count(passes.size(), passes.size() - passed);
+  return passed;
+}
+
+TargetStats FilterScan::stats() const {
+  const std::optional<Duration> after = arrival_->arrived_after();
+  const std::lock_guard lock(mutex_);
+  TargetStats stats = stats_;
+  stats.arrived = after.has_value();
+  stats.arrived_after = after.value_or(Duration::zero());
+  return stats;
+}
+
+std::shared_ptr<const RuntimeFilter> FilterScan::FilterFor(const Keys& keys, size_t results) {
+  std::shared_ptr<const RuntimeFilter> filter = arrival_->Poll();
+  const std::lock_guard lock(mutex_);
+  if (filter == nullptr || stats_.switched_off) return nullptr;
+  stats_.mismatch =
+      results == keys.rows() ? filter->CheckKeys(keys) : Status::InvalidArgument("`passes` needs a byte for each row");
+  stats_.switched_off = filter->always_true() || !stats_.mismatch.ok();
+  return stats_.switched_off ? nullptr : filter;
+}
+
+void FilterScan::Count(size_t rows, size_t rejected) {
+  constexpr size_t kBatchesPerWindow = 16;
+  const std::lock_guard lock(mutex_);
+  stats_.rows_checked += rows;
+  stats_.rows_rejected += rejected;
+  window_.rows += rows;
+  window_.rejected += rejected;
+  if (++window_.batches < kBatchesPerWindow) return;
+  if (window_.rejected * 10 < window_.rows) stats_.switched_off = true;
+  window_ = {};
+}
+
+}  // namespace krpc::exchange::internal
