@@ -47,3 +47,7 @@ endif()
 if(TARGET krpc::admission)
   add_subdirectory(admission)
 endif()
+
+if(TARGET krpc::exchange)
+  add_subdirectory(filters)
+endif()

@@ -9,3 +9,5 @@ if(TARGET krpc::exchange AND TARGET krpc::testing)
     sending_test.cc)
   set_target_properties(krpc_exchange_test PROPERTIES UNITY_BUILD_BATCH_SIZE 6)
 endif()
+
+add_subdirectory(filter)
