@@ -90,7 +90,7 @@ class CatalogClient::Impl {
  private:
   // The catalog's own call to a remote metastore can also lose its reply.
   static Status Verdict(const common::StatusPB& message) {
-    const Status status = common::FromProto(message);
+    Status status = common::FromProto(message);
     if (!status.IsNetworkError()) return status;
     return status.Prepend("the change may or may not have been made").WithExecution(Execution::kMayHaveRun);
   }
