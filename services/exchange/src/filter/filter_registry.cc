@@ -82,7 +82,7 @@ Result<std::shared_ptr<FilterQuery>> FilterRegistry::Register(Client& client, co
     return Status::InvalidArgument("FilterOptions::call_timeout and delivery_timeout must be above 0");
   }
   KRPC_RETURN_IF_ERROR(CheckFilterPlan(plan, this_host));
-  const auto query = std::make_shared<FilterQuery>(context_, client, plan, this_host);
+  auto query = std::make_shared<FilterQuery>(context_, client, plan, this_host);
   std::unique_lock lock(mutex_);
   if (!queries_.try_emplace(plan.query).second) {
     return Status::AlreadyPresent("query " + plan.query.ToString() + " is already registered");
