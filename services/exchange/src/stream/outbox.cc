@@ -21,8 +21,11 @@ Outbox::Lane::Lane(Client& client, const std::shared_ptr<Registry>& registry, co
 
 Outbox::Outbox(Client& client, const std::shared_ptr<Registry>& registry, SenderOptions options)
     : shared_(registry->shared()), options_(std::move(options)), unfinished_channels_(options_.destinations.size()) {
+  // Each channel has its own token, so that a receiver finds out if two of them lead to it. All stay odd, so none is 0.
   const uint64_t token = NewToken();
-  for (size_t i = 0; i < options_.destinations.size(); ++i) lanes_.emplace_back(client, registry, options_, i, token);
+  for (size_t i = 0; i < options_.destinations.size(); ++i) {
+    lanes_.emplace_back(client, registry, options_, i, token + 2 * i);
+  }
 }
 
 void Outbox::Open() {

@@ -1,6 +1,7 @@
 #include <krpc/exchange/sender.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "batch/columns.h"
@@ -14,8 +15,11 @@ Status Producer::Check(const SenderOptions& options, const StreamOptions& limits
   if (options.destinations.empty() || options.destinations.size() > kMostChannels || options.sender >= kMostChannels) {
     return mistake("destinations must have from 1 to " + std::to_string(kMostChannels) + ", and sender be below that");
   }
+  std::set<std::string> named;
   for (const Destination& destination : options.destinations) {
     if (destination.address) KRPC_RETURN_IF_ERROR(destination.address->status().Prepend("SenderOptions::destinations"));
+    const auto [text, is_new] = named.insert(DestinationText(destination));
+    if (!is_new) return mistake("destinations has " + *text + " twice");
   }
   if ((options.partitioning == Partitioning::kHash) == options.hash_columns.empty()) {
     return mistake("hash_columns must be given for Partitioning::kHash, and for no other");
