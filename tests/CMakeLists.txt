@@ -50,3 +50,7 @@ endif()
 if(KRPC_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()
+
+if(TARGET krpc::exchange)
+  add_subdirectory(services/exchange/outside)
+endif()

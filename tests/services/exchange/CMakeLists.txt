@@ -1,4 +1,3 @@
-# The batch tests reach into the library, and the stream tests go through sockets.
 if(TARGET krpc::exchange AND TARGET krpc::testing)
   krpc_add_service_gtest(krpc_exchange_test exchange
     batch_test.cc
@@ -6,8 +5,17 @@ if(TARGET krpc::exchange AND TARGET krpc::testing)
     codec_test.cc
     credit_ledger_test.cc
     rows.cc
-    sending_test.cc)
+    sending_test.cc
+    ending_test.cc
+    faults_test.cc
+    merging_test.cc
+    protocol_test.cc
+    shuffle_test.cc
+    waiting_test.cc)
   set_target_properties(krpc_exchange_test PROPERTIES UNITY_BUILD_BATCH_SIZE 6)
+  add_test(NAME krpc_exchange_long_test
+    COMMAND krpc_exchange_test --gtest_also_run_disabled_tests --gtest_filter=DISABLED_*)
+  set_tests_properties(krpc_exchange_long_test PROPERTIES LABELS full TIMEOUT 600)
 endif()
 
 add_subdirectory(filter)

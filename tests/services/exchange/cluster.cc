@@ -22,10 +22,16 @@ std::future<Status> Spawn(std::function<Status()> work) { return std::async(std:
 
 bool IsReady(const std::future<Status>& future) { return future.wait_for(0s) == std::future_status::ready; }
 
-Status SendCounting(Sender& sender, size_t batches, size_t rows_in_each, int64_t first) {
-  for (size_t i = 0; i < batches; ++i) {
-    KRPC_RETURN_IF_ERROR(sender.Send(BatchOf(Counting(first + static_cast<int64_t>(i * rows_in_each), rows_in_each))));
+Status SendInBatches(Sender& sender, Numbers numbers, size_t rows_in_each) {
+  const Batch all = BatchOf(std::move(numbers));
+  for (size_t first = 0; first < all.rows(); first += rows_in_each) {
+    KRPC_RETURN_IF_ERROR(sender.Send(all.Slice(first, rows_in_each)));
   }
+  return {};
+}
+
+Status SendCounting(Sender& sender, size_t batches, size_t rows_in_each, int64_t first) {
+  KRPC_RETURN_IF_ERROR(SendInBatches(sender, Counting(first, batches * rows_in_each), rows_in_each));
   return sender.Finish();
 }
 

@@ -28,6 +28,8 @@ inline constexpr size_t kKiB = 1024;
 std::future<Status> Spawn(std::function<Status()> work);
 bool IsReady(const std::future<Status>& future);
 
+// The batches travel as they are if each has about SenderOptions::batch_bytes.
+Status SendInBatches(Sender& sender, Numbers numbers, size_t rows_in_each);
 // Sends the numbers from `first` on, and finishes.
 Status SendCounting(Sender& sender, size_t batches, size_t rows_in_each, int64_t first = 0);
 

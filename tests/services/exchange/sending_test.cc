@@ -161,15 +161,15 @@ TEST_F(SendingTest, FewRowsAreGatheredUntilTheTimerOrAFlush) {
 TEST_F(SendingTest, BatchesAreGatheredAndSlicedToTheirSize) {
   Receiver receiver = NewReceiver();
   Sender sender = NewSender({.batch_bytes = 8000});
-  for (int64_t i = 0; i < 200; ++i) ASSERT_TRUE(Succeeded(sender.Send(BatchOf(Counting(10 * i, 10)))));
-  ASSERT_TRUE(Succeeded(SendCounting(sender, 1, 10'000, 2000)));
+  ASSERT_TRUE(Succeeded(SendInBatches(sender, Counting(0, 2000), 10)));
+  ASSERT_TRUE(Succeeded(SendCounting(sender, 1, 12'000, 2000)));
   Numbers numbers;
-  for (int i = 0; i < 12; ++i) {
+  for (const size_t rows : {1000, 1000, 4000, 4000, 4000}) {
     const Batch batch = receiver.Next()->value();
-    EXPECT_EQ(batch.rows(), 1000);
+    EXPECT_EQ(batch.rows(), rows);
     Append(numbers, batch);
   }
-  EXPECT_EQ(numbers, Counting(0, 12'000));
+  EXPECT_EQ(numbers, Counting(0, 14'000));
 }
 
 TEST_F(SendingTest, ReceiverSlicesToItsRowLimit) {
@@ -200,7 +200,7 @@ TEST_F(SendingTest, ReceiverInTheSameProcessGetsTheSendersMemory) {
   Receiver unnamed = NewReceiver({}, "a");
   Receiver by_address = NewReceiver({.id = {.node = 1}}, "a");
   // It takes one call to learn where the address leads.
-  Sender sender = NewSender({.destinations = {{}, To("a", 1)}});
+  Sender sender = NewSender({.destinations = {{}, To("a", 1)}, .batch_bytes = 80'000});
   ASSERT_TRUE(Succeeded(sender.Send(BatchOf(Counting(0, 10'000)))));
   for (Receiver* receiver : {&unnamed, &by_address}) EXPECT_EQ(receiver->Next()->value().rows(), 10'000);
 
