@@ -34,8 +34,8 @@ class LocalTransport final : public internal::UniformTransport<LocalTransport> {
 
 class RemoteTransport final : public internal::UniformTransport<RemoteTransport> {
  public:
-  RemoteTransport(Client& client, const Address& address)
-      : admission_(client, address, {.plane = "admission"}), membership_(client, address, {.plane = "admission"}) {}
+  RemoteTransport(Client& client, const Address& address, const ProxyOptions& options)
+      : admission_(client, address, options), membership_(client, address, options) {}
 
   template <typename Message, typename Response>
   void Carry(const Message& request, TimePoint deadline, Reply<Response> done) {
@@ -77,7 +77,9 @@ Endpoint::Endpoint(Controller& controller)
     : io_threads_(controller.io_threads_),
       transport_(std::make_shared<LocalTransport>(controller.core_, io_threads_)) {}
 
-Endpoint::Endpoint(Client& client, const Address& address)
-    : io_threads_(client.io_threads()), transport_(std::make_shared<RemoteTransport>(client, address)) {}
+Endpoint::Endpoint(Client& client, const Address& address, const std::string& server_name)
+    : io_threads_(client.io_threads()),
+      transport_(std::make_shared<RemoteTransport>(client, address,
+                                                   ProxyOptions{.plane = "admission", .server_name = server_name})) {}
 
 }  // namespace krpc::admission

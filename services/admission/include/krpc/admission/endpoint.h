@@ -5,6 +5,7 @@
 #include <krpc/io_threads.h>
 
 #include <memory>
+#include <string>
 
 namespace krpc::admission {
 namespace internal {
@@ -20,8 +21,8 @@ class Endpoint {
   Endpoint(Controller& controller);
 
   // One that a server offers, reached on the plane "admission". A name is resolved again whenever the connection
-  // breaks. Callbacks run on the I/O threads of `client`.
-  Endpoint(Client& client, const Address& address);
+  // breaks. Callbacks run on the I/O threads of `client`. `server_name` is as in ProxyOptions.
+  Endpoint(Client& client, const Address& address, const std::string& server_name = {});
 
  private:
   friend class AdmissionClient;
