@@ -26,6 +26,9 @@ public final class DdlParser {
           Kind.DATE,
           Kind.TIMESTAMP);
 
+  private static final List<String> UNSUPPORTED =
+      List.of("SELECT", "WITH", "VALUES", "INSERT", "UPDATE", "DELETE", "ALTER", "EXPLAIN");
+
   private final Tokens tokens;
   private final String currentDatabase;
 
@@ -42,6 +45,11 @@ public final class DdlParser {
   }
 
   private Statement statement() throws CatalogException {
+    for (String keyword : UNSUPPORTED) {
+      if (tokens.current().is(keyword)) {
+        throw tokens.current().error(keyword + " is not supported");
+      }
+    }
     if (tokens.accept("CREATE")) {
       return new Statement.Ddl(create());
     }
