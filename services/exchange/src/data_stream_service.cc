@@ -52,7 +52,6 @@ class DataStreamService final : public DataStreamServiceIf {
   }
 
   void Poll(const TransmitDataRequestPB& request, StreamResponsePB* response, RpcContext* context) {
-    context->DiscardTransfer();
     const auto call = std::make_shared<CallHandle>(context->TakeHandle());
     registry_->OnPoll(request, [call, response](Result<StreamResponsePB> answer) {
       if (!answer.ok()) return (*call)->RespondRpcFailure(RpcErrorCode::kServerTooBusy, answer.status());

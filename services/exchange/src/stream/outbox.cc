@@ -102,6 +102,8 @@ void Outbox::OnReturn(size_t index, const Channel::Call& call, TimePoint sent_at
   const std::lock_guard lock(mutex_);
   if (call.kind == Channel::Call::Kind::kBatch) in_flight_.End(shared_->Now());
   Channel& channel = lanes_[index].channel;
+  // This may have been the last reply that a blocked sender was sleeping through.
+  if (in_flight_.count() == 0 && counters_.buffered_bytes < wake_below_) changed_.notify_all();
   if (channel.done()) return;
   const uint64_t counted = call.kind == Channel::Call::Kind::kPoll ? 0 : 1;
   if (const Status verdict = response.ok() ? common::FromProto(response->status()) : Status(); !verdict.ok()) {

@@ -14,7 +14,7 @@ namespace {
 std::string_view CauseText(SlowWait::Cause cause) {
   switch (cause) {
     case SlowWait::Cause::kNetwork:
-      return "the network is to blame, or the process is down: calls are not answered";
+      return "the network is to blame, or the process is down or stuck: calls are not answered";
     case SlowWait::Cause::kServerBusy:
       return "the receiver is to blame: its server refuses calls";
     case SlowWait::Cause::kReceiverNotCreated:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -22,19 +23,22 @@ class Packer : public std::enable_shared_from_this<Packer> {
   void Flush();
 
  private:
-  // Runs `route` on the router, and sends what comes of it. Releases the lock.
-  template <typename Route>
-  void Pack(std::unique_lock<std::mutex>& lock, bool may_compress, const Route& route);
+  // Routes `slice`, or flushes if it is null, and sends what comes of that.
+  void Pack(std::unique_lock<std::mutex> lock, const Batch* slice, bool may_compress);
+  Status PushAll(const std::vector<Router::Routed>& ready, bool may_compress, Outbox::Work& work);
   std::shared_ptr<Parcel> MakeParcel(const Batch& batch, Outbox::Audience audience, bool may_compress);
   void SetTimer();
   void OnTimer();
 
   const std::shared_ptr<Outbox> outbox_;
+  // The timer found the packer busy.
+  std::atomic<bool> flush_due_ = false;
 
   std::mutex mutex_;  // Guards what follows, and keeps each channel's batches in order.
   Router router_;
   Encoder encoder_;
   bool timer_set_ = false;
+  bool broken_ = false;
 };
 
 }  // namespace krpc::exchange::internal

@@ -59,7 +59,7 @@ struct SenderOptions {
   // this are sliced. With many destinations, or a small buffer, the sizes are smaller.
   size_t batch_bytes = size_t{256} << 10;
 
-  // Gathered rows wait no longer than this for more.
+  // Gathered rows wait about this long for more, and then go.
   Duration flush_interval = std::chrono::milliseconds(100);
 
   // For each destination.

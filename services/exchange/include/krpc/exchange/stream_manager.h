@@ -19,7 +19,7 @@ class Registry;
 // A sender's channel that has made no progress for a while, and is still waiting.
 struct SlowWait {
   enum class Cause {
-    kNetwork,             // Calls go unanswered or fail: the link is slow or down, or the process is.
+    kNetwork,             // Calls go unanswered or fail: the link is slow or down, or the process is down or stuck.
     kServerBusy,          // The destination's server refuses calls.
     kReceiverNotCreated,  // The destination answers, and has no such receiver yet.
     kConsumer,            // The receiver answers, and its consumer has not made room.
@@ -53,7 +53,8 @@ struct StreamOptions {
   // A wait is reported after this long, and again each time that it has doubled.
   Duration slow_wait_threshold = std::chrono::seconds(10);
 
-  // Runs on an I/O thread. By default, it logs a warning.
+  // By default, it logs a warning. Runs on an I/O thread, perhaps just after its sender and the manager have been
+  // destroyed, so it must own what it uses.
   std::function<void(const SlowWait&)> on_slow_wait{};
 
   // A larger batch fails its stream, and so does a larger row. Keep it below max_frame_bytes. At most 1 GiB.
