@@ -2,6 +2,7 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/text.h"
@@ -54,12 +55,16 @@ void Courier::Stop() {
 
 void Courier::Call(bool with_filter) {
   std::shared_ptr<const EncodedFilter> filter;
+  Duration timeout = context_->options.call_timeout;
   {
     const std::lock_guard lock(mutex_);
     if (stopped_) return;
     if (with_filter) filter = filter_;
+    // Many large filters may share a link. Cutting them all short again would deliver none.
+    if (with_filter && std::exchange(filter_sent_, true))
+      timeout = std::max(timeout, deadline_ - context_->environment->Now());
   }
-  CallOptions options{.timeout = context_->options.call_timeout, .stop_token = &stop_token_};
+  CallOptions options{.timeout = timeout, .stop_token = &stop_token_};
   if (filter != nullptr) {
     options.sidecars = filter->sidecars;
     ++context_->sent;

@@ -49,6 +49,7 @@ class Courier : public std::enable_shared_from_this<Courier> {
   std::shared_ptr<const EncodedFilter> filter_;  // Null before and after.
   TimePoint deadline_;
   int failures_ = 0;
+  bool filter_sent_ = false;
   common::Environment::Canceller cancel_timer_;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <set>
 #include <span>
 #include <tuple>
@@ -33,7 +34,11 @@ class PartCollector {
     if (merged_ == nullptr) {
       merged_ = std::move(part);
     } else {
-      std::ignore = merged_->Merge(*part);  // A failure leaves it always true.
+      try {
+        std::ignore = merged_->Merge(*part);  // A failure leaves it always true.
+      } catch (const std::bad_alloc&) {
+        merged_->MakeAlwaysTrue();
+      }
     }
     if (first_is_enough_ || merged_->always_true()) awaited_.clear();
     return awaited_.empty() ? std::exchange(merged_, nullptr) : nullptr;

@@ -95,7 +95,8 @@ std::strong_ordering Merger::Compare(const Batch& left, size_t left_row, const B
     if (a_null != b_null) return key.nulls_first ? b_null <=> a_null : a_null <=> b_null;
     if (a_null) continue;
     const std::strong_ordering result = order(a.BytesAt(left_row), b.BytesAt(right_row));
-    if (std::is_neq(result)) return key.descending ? 0 <=> result : result;
+    if (std::is_eq(result)) continue;
+    return std::is_lt(result) != key.descending ? std::strong_ordering::less : std::strong_ordering::greater;
   }
   return std::strong_ordering::equal;
 }
