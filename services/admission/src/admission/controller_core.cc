@@ -163,31 +163,32 @@ Result<VerdictPB> ControllerCore::Submit(const AdmitQueryRequestPB& request) {
     Remember(*session, sequence, accepted);
     return EndedVerdict(accepted);
   }
-  if (record.pool->queued <= Scheduler::kLookAhead) Dispatch();
-  if (Record* const left = FindRecord(key); left != nullptr && !left->running) KeepWaiting(*left, key);
+  if (Scheduler::IsNearFront(record)) Dispatch();
+  if (!record.running) KeepWaiting(record, request);
   return VerdictOn(key);
 }
 
-void ControllerCore::KeepWaiting(Record& record, const RequestKeyPB& key) {
+void ControllerCore::KeepWaiting(Record& record, const AdmitQueryRequestPB& request) {
   const Pool& pool = *record.pool;
-  const Placement placement = Explain(record);
-  if (placement.fit == Fit::kNever) {
-    return End(record, Scheduler::Ending::kRejected, Status::InvalidArgument(RejectionText(pool, placement.reason)));
+  // One that has been queued stays so, as a large executor may be away for only a moment.
+  if (!recovering_ && request.waited_ms() == 0) {
+    const Status size = scheduler_.CheckSize(record);
+    if (!size.ok()) return End(record, Scheduler::Ending::kRejected, size);
   }
   if (pool.queued > pool.options.max_queued) {
     const std::string queue = pool.options.max_queued == 0
                                   ? "the pool has no queue, and "
                                   : "the queue is full at " + std::to_string(pool.options.max_queued) + ", and ";
     return End(record, Scheduler::Ending::kRejected,
-               Status::ServiceUnavailable(RejectionText(pool, queue + placement.reason)));
+               Status::ServiceUnavailable(RejectionText(pool, queue + Explain(record))));
   }
-  record.timeout = At(krpc::internal::After(record.submitted, pool.options.queue_timeout), [this, key] {
+  record.timeout = At(krpc::internal::After(record.submitted, pool.options.queue_timeout), [this, key = request.key()] {
     Record* const late = FindRecord(key);
     if (late == nullptr || late->running) return;
     const PoolOptions& options = late->pool->options;
     End(*late, Scheduler::Ending::kTimedOut,
         Status::TimedOut("the query was queued in pool " + Quoted(options.name) + " for " +
-                         DurationText(options.queue_timeout) + ": " + Explain(*late).reason));
+                         DurationText(options.queue_timeout) + ": " + Explain(*late)));
     Dispatch();
   });
 }
@@ -216,7 +217,7 @@ VerdictPB ControllerCore::VerdictOn(const RequestKeyPB& key) {
 VerdictPB ControllerCore::VerdictOn(Record& record) {
   VerdictPB verdict;
   if (!record.running) {
-    record.reason = Explain(record).reason;
+    record.reason = recovering_ ? Explain(record) : scheduler_.ExplainBriefly(record);
     verdict.set_state(VerdictPB::QUEUED);
     verdict.set_reason(record.reason);
     return verdict;
@@ -233,10 +234,9 @@ VerdictPB ControllerCore::VerdictOn(Record& record) {
   return verdict;
 }
 
-Placement ControllerCore::Explain(Record& record) {
+std::string ControllerCore::Explain(const Record& record) const {
   if (!recovering_) return scheduler_.Explain(record);
-  return {.fit = Fit::kLater,
-          .reason = "the controller spends its first " + DurationText(recovery_period_) + " learning what is running"};
+  return "the controller spends its first " + DurationText(recovery_period_) + " learning what is running";
 }
 
 void ControllerCore::AnswerPoll(Record& record) {
@@ -246,15 +246,11 @@ void ControllerCore::AnswerPoll(Record& record) {
 
 void ControllerCore::Dispatch() {
   if (recovering_) return;
-  while (const std::optional<Scheduler::Decision> decision = scheduler_.Next()) {
-    auto& record = static_cast<Record&>(*decision->query);
-    if (decision->status.ok()) {
-      record.timeout = {};
-      record.reason.clear();
-      AnswerPoll(record);
-    } else {
-      End(record, Scheduler::Ending::kRejected, decision->status);
-    }
+  while (Query* const started = scheduler_.Next()) {
+    auto& record = static_cast<Record&>(*started);
+    record.timeout = {};
+    record.reason.clear();
+    AnswerPoll(record);
   }
 }
 

@@ -90,11 +90,11 @@ class ControllerCore final : public Core {
   Session* FindSession(const RequestKeyPB& key);
   Record* FindRecord(const RequestKeyPB& key);
   Result<VerdictPB> Submit(const AdmitQueryRequestPB& request);
-  void KeepWaiting(Record& record, const RequestKeyPB& key);
+  void KeepWaiting(Record& record, const AdmitQueryRequestPB& request);
   AcknowledgementPB Withdraw(const RequestKeyPB& key);
   VerdictPB VerdictOn(const RequestKeyPB& key);
   VerdictPB VerdictOn(Record& record);
-  Placement Explain(Record& record);
+  std::string Explain(const Record& record) const;
   void AnswerPoll(Record& record);
   void Dispatch();
   void End(Record& record, Scheduler::Ending ending, const Status& why);

@@ -39,18 +39,22 @@ void ExecutorTable::Expire(const UniqueId& id) {
   DropIfUnused(entry);
 }
 
-void ExecutorTable::Charge(const UniqueId& id, uint64_t memory, int slots) {
+void ExecutorTable::Charge(const UniqueId& id, const PoolSnapshot& pool, Load load) {
   ExecutorEntry& entry = EntryFor(id);
-  entry.memory_admitted += memory;
-  entry.slots_admitted += slots;
+  Load& held = entry.held_by[&pool];
+  held = {held.memory + load.memory, held.slots + load.slots};
+  entry.memory_admitted += load.memory;
+  entry.slots_admitted += load.slots;
   ++entry.queries;
   entry.last_used = ++charges_;
 }
 
-void ExecutorTable::Refund(const UniqueId& id, uint64_t memory, int slots) {
+void ExecutorTable::Refund(const UniqueId& id, const PoolSnapshot& pool, Load load) {
   ExecutorEntry& entry = entries_.at(id);
-  entry.memory_admitted -= memory;
-  entry.slots_admitted -= slots;
+  Load& held = entry.held_by.at(&pool);
+  held = {held.memory - load.memory, held.slots - load.slots};
+  entry.memory_admitted -= load.memory;
+  entry.slots_admitted -= load.slots;
   --entry.queries;
   DropIfUnused(entry);
 }
@@ -76,6 +80,7 @@ ExecutorEntry& ExecutorTable::EntryFor(const UniqueId& id) {
 
 void ExecutorTable::SetState(ExecutorEntry& entry, ExecutorState state) {
   const int change = int{state == ExecutorState::kLive} - int{entry.state == ExecutorState::kLive};
+  if (change > 0) ++arrivals_;
   live_count_ += change;
   live_memory_ += change * entry.memory;
   live_slots_ += change * entry.slots;

@@ -10,7 +10,15 @@
 
 namespace krpc::admission::internal {
 
+struct Load {
+  uint64_t memory = 0;
+  int64_t slots = 0;
+};
+
 struct ExecutorEntry : ExecutorSnapshot {
+  // The part of what is admitted that each pool holds.
+  std::map<const PoolSnapshot*, Load> held_by;
+
   // Queries that do not need every executor take turns by this, where loads are equal.
   uint64_t last_used = 0;
 
@@ -31,8 +39,8 @@ class ExecutorTable {
   void Expire(const UniqueId& id);
 
   // An executor need not have registered to be charged, as heartbeats may reach a restarted controller first.
-  void Charge(const UniqueId& id, uint64_t memory, int slots);
-  void Refund(const UniqueId& id, uint64_t memory, int slots);
+  void Charge(const UniqueId& id, const PoolSnapshot& pool, Load load);
+  void Refund(const UniqueId& id, const PoolSnapshot& pool, Load load);
 
   // Whether it is draining and no query holds any of it.
   bool IsDrained(const UniqueId& id) const;
@@ -43,6 +51,9 @@ class ExecutorTable {
   size_t live_count() const { return live_count_; }
   uint64_t live_memory() const { return live_memory_; }
   int64_t live_slots() const { return live_slots_; }
+
+  // How often an executor has become live.
+  uint64_t arrivals() const { return arrivals_; }
 
   std::vector<ExecutorSnapshot> Snapshot() const;
 
@@ -56,6 +67,7 @@ class ExecutorTable {
   size_t live_count_ = 0;
   uint64_t live_memory_ = 0;
   int64_t live_slots_ = 0;
+  uint64_t arrivals_ = 0;
   uint64_t charges_ = 0;
 };
 

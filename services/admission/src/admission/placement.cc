@@ -18,7 +18,8 @@ uint64_t MemoryPerHost(const Request& request, const PoolOptions& pool) {
 
 // The live executors, sorted by what they can do for one query.
 struct Survey {
-  Survey(const Request& request, uint64_t memory_per_host, const ExecutorTable& executors) {
+  Survey(const Request& request, const PoolSnapshot& pool, const ExecutorTable& executors) {
+    const uint64_t memory = MemoryPerHost(request, pool.options);
     for (const auto& [id, executor] : executors.entries()) {
       if (executor.state != ExecutorState::kLive || std::ranges::binary_search(request.excluded, id)) continue;
       ++live;
@@ -27,18 +28,31 @@ struct Survey {
         continue;
       }
       ++large_enough;
-      if (executor.slots_admitted + request.slots_per_host > executor.slots ||
-          executor.memory_admitted + std::min(memory_per_host, executor.memory) > executor.memory) {
-        busy = &executor;
-      } else {
+      const uint64_t share = std::min(memory, executor.memory);
+      largest_share = std::max(largest_share, share);
+      all_shares += share;
+      const auto fits_beside = [&](Load load) {
+        return load.slots + request.slots_per_host <= executor.slots && load.memory + share <= executor.memory;
+      };
+      if (fits_beside({executor.memory_admitted, executor.slots_admitted})) {
         with_room.push_back(&executor);
+        continue;
       }
+      busy = &executor;
+      const auto own = executor.held_by.find(&pool);
+      if (own != executor.held_by.end() && !fits_beside(own->second)) ++filled_by_pool;
     }
   }
 
   size_t live = 0;
   size_t large_enough = 0;
   std::vector<const ExecutorEntry*> with_room;
+  // Those that would have no room even if the other pools' queries were gone.
+  size_t filled_by_pool = 0;
+
+  // The memory that it would be given on those that are large enough.
+  uint64_t largest_share = 0;
+  uint64_t all_shares = 0;
 
   // One example of each.
   const ExecutorEntry* too_small = nullptr;
@@ -75,35 +89,37 @@ std::string FindMisfit(const Request& request, const PoolOptions& pool) {
 }
 
 Placement Place(const Request& request, const PoolSnapshot& pool, const ExecutorTable& executors, Words words) {
-  const auto wait = [words](Fit fit, const auto& describe) {
-    return Placement{.fit = fit, .reason = words == Words::kYes ? describe() : std::string()};
+  const auto wait = [words](Fit fit, size_t missing_hosts, const auto& describe) {
+    return Placement{
+        .fit = fit, .missing_hosts = missing_hosts, .reason = words == Words::kYes ? describe() : std::string()};
   };
   if (request.max_hosts == 0) return {};
 
-  const uint64_t memory = MemoryPerHost(request, pool.options);
   const size_t min_hosts = request.min_hosts;
-  Survey survey(request, memory, executors);
+  Survey survey(request, pool, executors);
   if (survey.live < min_hosts) {
-    return wait(Fit::kLater, [&] {
+    return wait(Fit::kTooFewHosts, min_hosts - survey.large_enough, [&] {
       return "it needs " + to_string(min_hosts) + " executor(s), and " + to_string(survey.live) + " can be used";
     });
   }
   if (survey.large_enough < min_hosts) {
-    return {.fit = Fit::kNever,
-            .reason = NeedsText(request.min_memory_per_host, request.slots_per_host, min_hosts) + ", and " +
-                      to_string(survey.large_enough) + " of " + to_string(survey.live) +
-                      " are that large: " + Quoted(survey.too_small->address_text) + " has " +
-                      BytesText(survey.too_small->memory) + " and " + to_string(survey.too_small->slots) + " slot(s)"};
+    return wait(Fit::kHostsAreTooSmall, min_hosts - survey.large_enough, [&] {
+      return NeedsText(request.min_memory_per_host, request.slots_per_host, min_hosts) + ", and " +
+             to_string(survey.large_enough) + " of " + to_string(survey.live) +
+             " are that large: " + Quoted(survey.too_small->address_text) + " has " +
+             BytesText(survey.too_small->memory) + " and " + to_string(survey.too_small->slots) + " slot(s)";
+    });
   }
 
+  const uint64_t memory = survey.largest_share;
   const std::optional<uint64_t>& pool_memory = pool.options.max_memory;
   size_t hosts = std::min<size_t>(survey.large_enough, request.max_hosts);
-  if (pool_memory && memory > 0) hosts = std::min<size_t>(hosts, *pool_memory / memory);
+  if (pool_memory && survey.all_shares > *pool_memory) hosts = std::min<size_t>(hosts, *pool_memory / memory);
 
   // The pool comes first: a query that its own pool holds up must not keep executors from the other pools.
   const bool hosts_are_short = survey.with_room.size() < hosts;
   Placement placement;
-  uint64_t total = hosts * memory;
+  uint64_t total = std::min(hosts * memory, survey.all_shares);
   if (!hosts_are_short) {
     KeepLeastLoaded(survey.with_room, hosts);
     total = 0;
@@ -112,13 +128,14 @@ Placement Place(const Request& request, const PoolSnapshot& pool, const Executor
     }
   }
   if (pool_memory && pool.memory_admitted + total > *pool_memory) {
-    return wait(Fit::kPoolIsShort, [&] {
+    return wait(Fit::kPoolIsShort, 0, [&] {
       return "it needs " + BytesText(total) + " in all, and " + BytesText(pool.memory_admitted) + " of the pool's " +
              BytesText(*pool_memory) + " is in use";
     });
   }
   if (!hosts_are_short) return placement;
-  return wait(Fit::kHostsAreShort, [&] {
+  const bool pool_is_in_the_way = survey.large_enough - survey.filled_by_pool < hosts;
+  return wait(pool_is_in_the_way ? Fit::kPoolIsShort : Fit::kHostsAreShort, 0, [&] {
     const ExecutorEntry& busy = *survey.busy;
     return NeedsText(memory, request.slots_per_host, hosts) + ", and " + to_string(survey.with_room.size()) +
            " have room: " + Quoted(busy.address_text) + " has " + BytesText(busy.memory_admitted) + " of " +

@@ -21,10 +21,10 @@ struct Share {
 
 enum class Fit {
   kNow,
-  kNever,
-  kPoolIsShort,    // Of memory, which the pool's other queries compete for.
-  kHostsAreShort,  // Of memory or slots, which all queries compete for.
-  kLater,          // It waits for something that holding others back would not bring.
+  kPoolIsShort,    // Its pool's own queries are in the way, in the pool's memory or on the executors.
+  kHostsAreShort,  // Of memory or slots, and it would fit but for other pools.
+  kTooFewHosts,
+  kHostsAreTooSmall,
 };
 
 struct Placement {
@@ -33,11 +33,14 @@ struct Placement {
   // For kNow, in the order of their ids.
   std::vector<Share> shares{};
 
-  // For the others, with the numbers.
+  // For kTooFewHosts and kHostsAreTooSmall: at least this many executors must arrive first.
+  size_t missing_hosts = 0;
+
+  // For all but kNow, with the numbers.
   std::string reason{};
 };
 
-// Words cost more than the decision does, so they are made only on demand. kNever always has them.
+// Words cost more than the decision does, so they are made only on demand.
 enum class Words { kNo, kYes };
 
 // The part of Place that does not depend on executors or load: the reason why the pool can never run it, or nothing.

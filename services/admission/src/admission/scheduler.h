@@ -4,7 +4,6 @@
 #include <krpc/admission/snapshot.h>
 
 #include <cstdint>
-#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -17,13 +16,21 @@ namespace krpc::admission::internal {
 
 struct Query;
 
+// Queued queries, in the order of their keys. Each is in one line.
+using Line = std::multimap<uint64_t, Query*>;
+
 struct Pool : PoolSnapshot {
   struct Usage {
     size_t running = 0;
     size_t queued = 0;
+    Line over_quota;
   };
 
-  std::list<Query*> queue;
+  // By Query::order. One that waits for something that holding others back would not bring is set aside, so that it
+  // does not take up the look-ahead.
+  Line queue;
+  // By the count of ExecutorTable::arrivals before which they cannot run.
+  Line awaiting_executors;
   std::map<std::string, Usage> users;
 
   // The shares of the cluster that it has been given, over its weight. The pool with the least goes first.
@@ -37,7 +44,9 @@ struct Query {
   bool running = false;
 
   // While it is queued.
-  std::list<Query*>::iterator place_in_queue;
+  uint64_t order = 0;
+  Line* line = nullptr;
+  Line::iterator place_in_line;
   uint32_t passes = 0;
 
   // While it runs, in the order of their ids.
@@ -52,12 +61,6 @@ class Scheduler {
 
   enum class Ending { kWithdrawn, kRejected, kTimedOut };
 
-  // A query that has started, or else can never start and is to be removed.
-  struct Decision {
-    Query* query;
-    Status status;
-  };
-
   Scheduler(const std::vector<PoolOptions>& pools, ExecutorTable* executors);
 
   // Queues the query, even beyond the queue's limit, so that Next may start it. A failure leaves it outside.
@@ -66,11 +69,18 @@ class Scheduler {
   // Counts a query that is running already, whatever the limits.
   void Adopt(Query& query, std::vector<Share> shares);
 
-  // Makes the next decision, if there is one. Call it until there is none, after any change.
-  std::optional<Decision> Next();
+  // Starts a query and gives it, or null if none can start. Call it until then, after any change.
+  Query* Next();
 
-  // Why a queued query has not started.
-  Placement Explain(const Query& query) const;
+  // Whether a queued query is among the first kLookAhead of its line.
+  static bool IsNearFront(const Query& query);
+
+  // InvalidArgument if there are executors enough for a queued query, but they are too small.
+  Status CheckSize(const Query& query) const;
+
+  // Why a queued query has not started. The brief form makes a pass over the executors only for one near the front.
+  std::string Explain(const Query& query) const;
+  std::string ExplainBriefly(const Query& query) const;
 
   void ReleaseHost(Query& query, const UniqueId& executor_id);
 
@@ -80,8 +90,15 @@ class Scheduler {
   std::vector<PoolSnapshot> Snapshot() const { return {pools_.begin(), pools_.end()}; }
 
  private:
+  // What the pools that come earlier in one decision want of the executors.
+  struct Contest {
+    std::vector<Query*> short_of_hosts;
+    bool hosts_are_kept = false;
+  };
+
   Pool* FindPool(const std::string& name);
-  Placement Consider(const Query& query, Words words) const;
+  Query* NextOf(Pool& pool, Contest& contest);
+  std::optional<Placement> PlaceOrSetAside(Query& query);
   void Start(Query& query, std::vector<Share> shares);
   void Hold(Query& query, std::vector<Share> shares);
   void Refund(Query& query, Share& share);
@@ -94,8 +111,9 @@ class Scheduler {
   // Has the adopted queries of pools that no longer exist.
   Pool former_pools_;
 
-  // Those with a queue.
+  // Those with queued queries.
   std::vector<Pool*> waiting_;
+  uint64_t enqueued_ = 0;
 
   // What the last pool to start a query had been served. An idle pool saves up no credit below this.
   double served_ = 0;
