@@ -45,7 +45,10 @@ AdmissionClient::AdmissionClient(const Endpoint& controller, const AdmissionClie
       core_(internal::ClientCore::Create(options, controller.transport_,
                                          common::Environment::On(controller.io_threads_))) {}
 
-AdmissionClient::~AdmissionClient() { core_->Stop(); }
+AdmissionClient::~AdmissionClient() {
+  core_->Stop();
+  core_->FinishNotices();
+}
 
 Result<Ticket> AdmissionClient::Admit(const Request& request, AdmitOptions options) {
   if (IoThreads::OnIoThread()) return Status::IllegalState("Admit would block an I/O thread; use AdmitAsync");

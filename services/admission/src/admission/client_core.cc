@@ -41,7 +41,7 @@ uint64_t ClientCore::Submit(const Request& request, Callbacks callbacks, bool ca
   entry.sequence = sequence;
   entry.request = request;
   entry.submitted = Now();
-  entry.callbacks = std::move(callbacks);
+  entry.callbacks = std::make_shared<const Callbacks>(std::move(callbacks));
   if (stopped_ || cancelled) {
     Fail(entry, stopped_ ? ClientStopped() : Cancelled());
   } else if (const Status valid = Check(request); !valid.ok()) {
@@ -194,8 +194,8 @@ void ClientCore::OnVerdict(uint64_t sequence, uint64_t lease_id, const Result<Ve
   }
   entry->stage = Stage::kQueued;
   if (!entry->first_queued) entry->first_queued = Now();
-  if (std::exchange(entry->reason, verdict->reason()) != verdict->reason() && entry->callbacks.on_queued) {
-    Notify([on_queued = entry->callbacks.on_queued, reason = entry->reason] { on_queued(reason); });
+  if (std::exchange(entry->reason, verdict->reason()) != verdict->reason() && entry->callbacks->on_queued) {
+    Notify([callbacks = entry->callbacks, reason = entry->reason] { callbacks->on_queued(reason); });
   }
   Advance(*entry);
 }
@@ -212,7 +212,7 @@ void ClientCore::TakeSchedule(Entry& entry, const VerdictPB& verdict) {
   entry.request.pool = verdict.pool();
   entry.reason.clear();
   Notify([callbacks = std::exchange(entry.callbacks, {}), sequence = entry.sequence,
-          schedule = std::move(schedule)]() mutable { callbacks.on_verdict(sequence, std::move(schedule)); });
+          schedule = std::move(schedule)]() mutable { callbacks->on_verdict(sequence, std::move(schedule)); });
 }
 
 void ClientCore::SendFinishedHosts(Entry& entry) {
@@ -245,7 +245,7 @@ void ClientCore::Withdraw(Entry& entry, const Status& why) {
 
 void ClientCore::Fail(Entry& entry, const Status& why) {
   const uint64_t sequence = entry.sequence;
-  Notify([callbacks = std::move(entry.callbacks), sequence, why] { callbacks.on_verdict(sequence, why); });
+  Notify([callbacks = std::move(entry.callbacks), sequence, why] { callbacks->on_verdict(sequence, why); });
   entries_.erase(sequence);
 }
 

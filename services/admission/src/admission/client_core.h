@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "admission/core.h"
+#include "admission/renewal_pace.h"
 #include "admission/transport.h"
 #include "base/time.h"
 
@@ -61,7 +62,8 @@ class ClientCore final : public Core {
     Request request;
     Stage stage = Stage::kUnsent;
     TimePoint submitted;
-    Callbacks callbacks;
+    // Shared with notices, so that they are never copied. The verdict's notice takes this pointer.
+    std::shared_ptr<const Callbacks> callbacks;
 
     // It has one call at a time, and a pause after a failure.
     bool calling = false;
@@ -133,8 +135,7 @@ class ClientCore final : public Core {
   Alarm lease_alarm_;
 
   bool beating_ = false;
-  bool lease_is_new_ = false;
-  int fruitless_beats_ = 0;
+  RenewalPace pace_;
   Status beat_failure_;
   Alarm next_beat_;
 

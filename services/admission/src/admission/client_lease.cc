@@ -65,22 +65,17 @@ void ClientCore::OnBeat(TimePoint sent, const Result<AdmissionHeartbeatResponseP
   CheckLease();
   beat_failure_ = response.status();
   if (response.ok()) lease_length_ = LeaseFromMilliseconds(response->lease_ms());
-  const Duration interval = lease_length_ / kBeatsPerLease;
-  const bool renewed = response.ok() && lease_id_ != 0 && response->lease_id() == lease_id_;
-  if (renewed) {
+  const RenewalPace::Answer answer = RenewalPace::Classify(response, lease_id_);
+  if (answer == RenewalPace::Answer::kRenewed) {
     ExtendLease(sent, *response);
   } else if (response.ok()) {
     ChangeLease(response->lease_id());
   }
   GiveUpOnUnanswered();
 
-  // A new lease is taken up at once, unless the last one was new too.
-  const bool is_new = response.ok() && !renewed;
-  if (!std::exchange(lease_is_new_, is_new) && is_new) return Beat();
-  fruitless_beats_ = renewed ? 0 : fruitless_beats_ + 1;
-  const TimePoint next =
-      renewed ? sent + interval : Now() + environment().Backoff(fruitless_beats_, kFirstRetryPause, interval);
-  next_beat_ = At(next, [this] { Beat(); });
+  const std::optional<TimePoint> next = pace_.Next(answer, sent, lease_length_ / kBeatsPerLease, environment());
+  if (!next) return Beat();
+  next_beat_ = At(*next, [this] { Beat(); });
 }
 
 // Admissions stand until the old lease would have ended, since a controller that has restarted waits that long.

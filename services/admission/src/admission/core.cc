@@ -6,7 +6,7 @@ namespace krpc::admission::internal {
 
 Core::Turn::~Turn() {
   const std::vector<std::function<void()>> actions = std::exchange(core_->deferred_, {});
-  const bool has_notices = !core_->notices_.empty() && !core_->running_notices_;
+  const bool has_notices = !core_->notices_.empty() && !core_->is_notifying();
   lock_.unlock();
   for (const std::function<void()>& action : actions) action();
   if (!has_notices) return;
@@ -25,18 +25,35 @@ Alarm Core::After(Duration delay, std::function<void()> step) {
   return Alarm(environment_->RunAfter(delay, AsTurn(std::move(step))));
 }
 
+void Core::FinishNotices() {
+  std::unique_lock lock(mutex_);
+  if (notifier_ == std::this_thread::get_id() || (is_notifying() && IoThreads::OnIoThread())) return;
+  batch_ended_.wait(lock, [this] { return !is_notifying(); });
+  while (!notices_.empty()) RunBatch(lock);
+}
+
+// One batch at a time, so that callbacks which cause more of them do not keep the thread from its connections.
 void Core::RunNotices() {
   std::unique_lock lock(mutex_);
-  if (std::exchange(running_notices_, true)) return;
-  while (!notices_.empty()) {
-    std::function<void()> notice = std::exchange(notices_.front(), nullptr);
-    notices_.pop_front();
-    lock.unlock();
+  if (is_notifying()) return;
+  RunBatch(lock);
+  if (notices_.empty()) return;
+  lock.unlock();
+  // A callback may have destroyed the core's owner, and the rest are still due.
+  environment_->RunAfter(Duration::zero(), [self = shared_from_this()] { self->RunNotices(); });
+}
+
+void Core::RunBatch(std::unique_lock<std::mutex>& lock) {
+  std::vector<std::function<void()>> batch = std::exchange(notices_, {});
+  notifier_ = std::this_thread::get_id();
+  lock.unlock();
+  for (std::function<void()>& notice : batch) {
     krpc::internal::RunLoggingExceptions("an admission callback", notice);
     notice = nullptr;  // It may own a ticket, whose release takes the lock.
-    lock.lock();
   }
-  running_notices_ = false;
+  lock.lock();
+  notifier_ = {};
+  batch_ended_.notify_all();
 }
 
 }  // namespace krpc::admission::internal

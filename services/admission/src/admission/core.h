@@ -2,10 +2,11 @@
 
 #include <krpc/clock.h>
 
-#include <deque>
+#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -31,13 +32,17 @@ class Alarm {
   common::Environment::Canceller cancel_;
 };
 
-// The base of the controller's, the client's and the member's logic. A core owns no thread and never blocks. Its state
+// The base of the controller's, the client's and the member's logic. A core owns no thread. Its state
 // changes in turns, under one lock, and whatever leaves it does so after the turn. It must be owned by a shared_ptr;
 // dropping it without Stop is a crash, after which its timers and calls do nothing.
 class Core : public std::enable_shared_from_this<Core> {
  public:
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
+
+  // For after Stop: runs or waits for the application's callbacks that are due. It cannot wait inside one of them, and
+  // does not on an I/O thread.
+  void FinishNotices();
 
  protected:
   // Whether a turn's thread may run the application's callbacks, or must leave them to a timer.
@@ -84,13 +89,16 @@ class Core : public std::enable_shared_from_this<Core> {
   void Notify(std::function<void()> notice) { notices_.push_back(std::move(notice)); }
 
  private:
+  bool is_notifying() const { return notifier_ != std::thread::id(); }
   void RunNotices();
+  void RunBatch(std::unique_lock<std::mutex>& lock);
 
   const std::shared_ptr<common::Environment> environment_;
   std::mutex mutex_;
   std::vector<std::function<void()>> deferred_;
-  std::deque<std::function<void()>> notices_;
-  bool running_notices_ = false;
+  std::vector<std::function<void()>> notices_;
+  std::thread::id notifier_;
+  std::condition_variable batch_ended_;
 };
 
 }  // namespace krpc::admission::internal

@@ -18,7 +18,10 @@ Result<std::unique_ptr<Member>> Member::Create(const std::vector<Endpoint>& cont
 
 Member::Member(std::shared_ptr<internal::MemberCore> core) : core_(std::move(core)) {}
 
-Member::~Member() { core_->Stop(); }
+Member::~Member() {
+  core_->Stop();
+  core_->FinishNotices();
+}
 
 const UniqueId& Member::id() const { return core_->id(); }
 

@@ -30,7 +30,7 @@ Result<std::shared_ptr<MemberCore>> MemberCore::Create(const MemberOptions& opti
 MemberCore::MemberCore(const MemberOptions& options, const std::vector<std::shared_ptr<Transport>>& controllers,
                        std::shared_ptr<common::Environment> environment)
     : Core(std::move(environment)),
-      id_{this->environment().RandomBits(), this->environment().RandomBits()},
+      id_(options.id.value_or(UniqueId{this->environment().RandomBits(), this->environment().RandomBits()})),
       links_(controllers.size()) {
   common::ToProto(id_, renewal_.mutable_executor_id());
   renewal_.set_address(options.address.ToString());
@@ -63,7 +63,9 @@ void MemberCore::Drain(std::function<void()> on_acknowledged) {
 }
 
 void MemberCore::Stop() {
+  std::vector<std::function<void()>> unacknowledged;  // Destroyed outside the lock.
   const Turn turn(this);
+  unacknowledged.swap(on_acknowledged_);
   stopped_ = true;
   renewal_.set_draining(true);
   for (Link& link : links_) {
@@ -87,7 +89,8 @@ void MemberCore::OnAnswer(Link& link, TimePoint sent, const Result<RenewMembersh
   link.calling = false;
   if (stopped_) return;
   link.failure = response.status();
-  const bool renewed = response.ok() && link.lease_id != 0 && response->lease_id() == link.lease_id;
+  const RenewalPace::Answer answer = RenewalPace::Classify(response, link.lease_id);
+  const bool renewed = answer == RenewalPace::Answer::kRenewed;
   if (response.ok()) {
     link.lease_id = response->lease_id();
     link.lease_length = LeaseFromMilliseconds(response->lease_ms());
@@ -96,15 +99,11 @@ void MemberCore::OnAnswer(Link& link, TimePoint sent, const Result<RenewMembersh
     AcknowledgeIfDrained();
   }
 
-  // A new lease is taken up at once, unless the last one was new too.
-  const bool is_new = response.ok() && !renewed;
-  if (!std::exchange(link.lease_is_new, is_new) && is_new) return Renew(link);
-  link.fruitless_calls = renewed ? 0 : link.fruitless_calls + 1;
   Duration interval = link.lease_length / kRenewalsPerLease;
   if (renewal_.draining() && !link.drained) interval = std::min(interval, kIntervalWhileDraining);
-  const TimePoint next =
-      renewed ? sent + interval : Now() + environment().Backoff(link.fruitless_calls, kFirstRetryPause, interval);
-  link.next_call = At(next, [this, &link] { Renew(link); });
+  const std::optional<TimePoint> next = link.pace.Next(answer, sent, interval, environment());
+  if (!next) return Renew(link);
+  link.next_call = At(*next, [this, &link] { Renew(link); });
 }
 
 void MemberCore::AcknowledgeIfDrained() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "admission/core.h"
+#include "admission/renewal_pace.h"
 #include "admission/transport.h"
 
 namespace krpc::admission::internal {
@@ -34,9 +35,8 @@ class MemberCore final : public Core {
     uint64_t lease_id = 0;
     Duration lease_length = std::chrono::seconds(4);
     TimePoint lease_end = TimePoint::min();
-    bool lease_is_new = false;
     bool calling = false;
-    int fruitless_calls = 0;
+    RenewalPace pace;
     Status failure;
     Alarm next_call;
     bool drained = false;

@@ -76,11 +76,12 @@ class AdmissionClient {
   AdmissionClient(const AdmissionClient&) = delete;
   AdmissionClient& operator=(const AdmissionClient&) = delete;
 
-  // Requests end with Aborted, and tickets are lost. Their callbacks may run on this thread.
+  // Requests end with Aborted, and tickets are lost. Unless it is called on an I/O thread or in a callback, it returns
+  // after the last of their callbacks, which may run on this thread. So hold no lock that a callback takes.
   ~AdmissionClient();
 
   // Waits for the verdict. On an I/O thread it fails with IllegalState instead. A failure says why, with the numbers:
-  //   InvalidArgument, NotFound   It can never run as it is, or its pool does not exist.
+  //   InvalidArgument, NotFound   It is malformed or too large for the pool or executors, or has no such pool.
   //   ServiceUnavailable          A full queue, a quota, a disabled pool, or a controller out of reach.
   //   TimedOut                    It was queued for the pool's `queue_timeout`.
   //   Aborted                     It was cancelled.

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace krpc::admission {
@@ -23,6 +24,10 @@ struct MemberOptions {
   // not know of each other, so divide what there is among them.
   uint64_t memory = 0;
   int slots = 0;
+
+  // Names this life of the process in schedules, so it must be new at each start. With krpc::control, give Node::id().
+  // Unset means a random one.
+  std::optional<UniqueId> id{};
 };
 
 // An executor's side of membership: it keeps a lease with each of its controllers, through their restarts.
@@ -36,9 +41,11 @@ class Member {
   Member& operator=(const Member&) = delete;
 
   // Tells the controllers that it is leaving, without waiting. A drain that is not yet acknowledged never will be.
+  // Unless it is called on an I/O thread or in a callback, it returns after the last callback, which may run on this
+  // thread. So hold no lock that a callback takes.
   ~Member();
 
-  // As in schedules. Each Member has a new one.
+  // As in schedules.
   const UniqueId& id() const;
 
   // OK while it has a lease with every controller, and otherwise why not.

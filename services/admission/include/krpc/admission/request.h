@@ -29,7 +29,7 @@ struct Request {
   int slots_per_host = 1;
 
   // It gets every executor that is large enough, up to `max_hosts` and as many as the pool's total memory allows.
-  // Both are 0 for a query that runs on its coordinator alone.
+  // Both are 0 for a query that runs on its coordinator alone, which waits only for a place in its pool.
   int min_hosts = 1;
   int max_hosts = kAllHosts;
 
