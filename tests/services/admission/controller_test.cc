@@ -1,106 +1,13 @@
 // The controller's logic, given its calls directly and in any order.
 #include <gmock/gmock.h>
 
-#include <map>
-#include <optional>
-
-#include "admission/controller_core.h"
-#include "admission/messages.h"
-#include "support/checks.h"
+#include "controller_fixture.h"
 
 namespace krpc::test {
 namespace {
 
-using admission::VerdictPB;
 using std::chrono::seconds;
 using testing::HasSubstr;
-
-constexpr uint64_t kGiB = uint64_t{1} << 30;
-
-class SteppedTime final : public common::Environment {
- public:
-  TimePoint Now() const override { return now_; }
-  uint64_t RandomBits() override { return count_ += 2; }
-
-  Canceller RunAt(TimePoint when, std::function<void()> task) override {
-    const std::pair key(when, ++count_);
-    tasks_[key] = std::move(task);
-    return [this, key] { tasks_.erase(key); };
-  }
-
-  void Advance(Duration by) {
-    now_ += by;
-    while (!tasks_.empty() && tasks_.begin()->first.first <= now_) tasks_.extract(tasks_.begin()).mapped()();
-  }
-
- private:
-  TimePoint now_;
-  uint64_t count_ = 0;
-  std::map<std::pair<TimePoint, uint64_t>, std::function<void()>> tasks_;
-};
-
-class ControllerTest : public testing::Test {
- protected:
-  // Each executor has 4 GiB and 4 slots.
-  void Start(std::vector<admission::PoolOptions> pools, uint64_t executors = 1) {
-    core_ =
-        *admission::internal::ControllerCore::Create({.pools = std::move(pools), .recovery_period = seconds(0)}, time_);
-    lease_id_ = Beat(1, {}).lease_id();
-    for (uint64_t i = 1; i <= executors; ++i) Join(i, "host:" + std::to_string(i));
-  }
-
-  template <typename Response, typename Message>
-  Result<Response> Call(const Message& request) {
-    std::optional<Result<Response>> answer;
-    core_->Handle(request, [&](Result<Response> result) { answer = std::move(result); });
-    return answer.value();
-  }
-
-  admission::RenewMembershipRequestPB Join(uint64_t id, const std::string& address) {
-    admission::RenewMembershipRequestPB renewal;
-    renewal.mutable_executor_id()->set_low(id);
-    renewal.set_address(address);
-    renewal.set_memory(4 * kGiB);
-    renewal.set_slots(4);
-    for (int i = 0; i < 2; ++i) renewal.set_lease_id(Call<admission::RenewMembershipResponsePB>(renewal)->lease_id());
-    return renewal;
-  }
-
-  admission::AdmissionHeartbeatResponsePB Beat(uint64_t next_sequence, std::initializer_list<uint64_t> open) {
-    admission::AdmissionHeartbeatRequestPB heartbeat;
-    heartbeat.set_lease_id(lease_id_);
-    heartbeat.set_next_sequence(next_sequence);
-    for (const uint64_t sequence : open) heartbeat.add_open(sequence);
-    return *Call<admission::AdmissionHeartbeatResponsePB>(heartbeat);
-  }
-
-  template <typename Message>
-  Message About(uint64_t sequence) {
-    Message message;
-    message.mutable_key()->set_lease_id(lease_id_);
-    message.mutable_key()->set_sequence(sequence);
-    return message;
-  }
-
-  VerdictPB Submit(uint64_t sequence, const admission::Request& request = {}) {
-    auto message = About<admission::AdmitQueryRequestPB>(sequence);
-    admission::internal::ToProto(request, message.mutable_demand());
-    return *Call<VerdictPB>(message);
-  }
-
-  VerdictPB Poll(uint64_t sequence) { return *Call<VerdictPB>(About<admission::GetQueryStatusRequestPB>(sequence)); }
-
-  template <typename Message = admission::ReleaseQueryRequestPB>
-  void End(uint64_t sequence) {
-    ASSERT_TRUE(Succeeded(Call<admission::AcknowledgementPB>(About<Message>(sequence))));
-  }
-
-  static Status Why(const VerdictPB& verdict) { return common::FromProto(verdict.status()); }
-
-  const std::shared_ptr<SteppedTime> time_ = std::make_shared<SteppedTime>();
-  std::shared_ptr<admission::internal::ControllerCore> core_;
-  uint64_t lease_id_ = 0;
-};
 
 TEST_F(ControllerTest, TellsWhyAQueryWaitsOrIsRejected) {
   Start({{.max_running = 1, .max_queued = 1, .queue_timeout = seconds(1), .user_quotas = {{"ann", 1}}},
@@ -144,47 +51,89 @@ TEST_F(ControllerTest, CallsMayBeRepeatedAndReordered) {
   EXPECT_EQ(Submit(3).state(), VerdictPB::NO_LEASE);
 }
 
-TEST_F(ControllerTest, SmallQueriesPassALargeOneWithoutStarvingIt) {
-  Start({{.max_passes = 2}, {.name = "other"}});
-  Submit(1);
-  EXPECT_EQ(Submit(2, {.slots_per_host = 4}).state(), VerdictPB::QUEUED);
-  EXPECT_EQ(Submit(3).state(), VerdictPB::ADMITTED);
-  EXPECT_EQ(Submit(4).state(), VerdictPB::ADMITTED);
-  EXPECT_THAT(Submit(5).reason(), HasSubstr("kept for an earlier query"));
-  for (const uint64_t sequence : {1, 3, 4}) End(sequence);
-  EXPECT_EQ(Poll(2).state(), VerdictPB::ADMITTED);
-  EXPECT_EQ(Poll(5).state(), VerdictPB::QUEUED);
+TEST_F(ControllerTest, AMalformedHeartbeatChangesNothing) {
+  using Heartbeat = admission::AdmissionHeartbeatRequestPB;
+  StartWith({.recovery_period = seconds(1)});
+  Submit(1);  // A sound heartbeat that does not list this ends it.
+  Heartbeat sound;
+  sound.set_lease_id(lease_id_);
+  Claim(sound, 5);
+
+  const std::vector<std::pair<std::string, std::function<void(Heartbeat&)>>> mistakes = {
+      {"must ascend", [](Heartbeat& beat) { beat.add_open(4); }},
+      {"must ascend", [](Heartbeat& beat) { beat.add_open(5); }},
+      {"must ascend", [](Heartbeat& beat) { beat.set_open(0, 0); }},
+      {"must ascend", [](Heartbeat& beat) { beat.set_next_sequence(5); }},
+      {"at most 50000", [](Heartbeat& beat) { beat.mutable_open()->Resize(50'001, 6); }},
+      {"does not list as open", [](Heartbeat& beat) { beat.clear_open(); }},
+      {"slots_per_host", [](Heartbeat& beat) { beat.mutable_claims(0)->mutable_demand()->set_slots_per_host(-1); }},
+      {"too large", [](Heartbeat& beat) { beat.mutable_claims(0)->mutable_hosts(0)->set_memory(~uint64_t{0}); }},
+      {"order of their ids", [](Heartbeat& beat) { beat.mutable_claims(0)->add_hosts(); }},
+      {"order of their ids",
+       [](Heartbeat& beat) { beat.mutable_claims(0)->add_hosts()->mutable_executor_id()->set_low(1); }},
+  };
+  const auto running_and_queued = [&] {
+    return std::pair<int, int>(core_->Snapshot().pools[0].running, core_->Snapshot().pools[0].queued);
+  };
+  for (const auto& [cause, spoil] : mistakes) {
+    Heartbeat heartbeat = sound;
+    spoil(heartbeat);
+    EXPECT_TRUE(Failed(Call<admission::AdmissionHeartbeatResponsePB>(heartbeat), StatusCode::kInvalidArgument, cause));
+    EXPECT_EQ(running_and_queued(), std::pair(0, 1)) << cause;
+  }
+  EXPECT_TRUE(Succeeded(Call<admission::AdmissionHeartbeatResponsePB>(sound)));
+  EXPECT_EQ(running_and_queued(), std::pair(1, 0));
 }
 
-TEST_F(ControllerTest, PoolsShareExecutorsByWeight) {
-  Start({{.name = "a", .weight = 3}, {.name = "b"}});
-  for (uint64_t i = 1; i <= 200; ++i) {
-    Submit(i, {.query_id = {0, i}, .pool = i % 2 == 1 ? "a" : "b", .slots_per_host = 4});
+TEST_F(ControllerTest, AMalformedRenewalRegistersNothing) {
+  using Renewal = admission::RenewMembershipRequestPB;
+  Start({{}}, 0);
+  const std::vector<std::pair<std::string, std::function<void(Renewal&)>>> mistakes = {
+      {"too long", [](Renewal& renewal) { renewal.set_address(std::string(600, 'h') + ":1"); }},
+      {"address", [](Renewal& renewal) { renewal.set_address("no port"); }},
+      {"port", [](Renewal& renewal) { renewal.set_address("host:0"); }},
+      {"memory", [](Renewal& renewal) { renewal.set_memory(0); }},
+      {"memory", [](Renewal& renewal) { renewal.set_memory(~uint64_t{0}); }},
+      {"slot", [](Renewal& renewal) { renewal.set_slots(0); }},
+  };
+  const Renewal sound = Join(1, "host:1");
+  for (const auto& [cause, spoil] : mistakes) {
+    Renewal renewal = sound;
+    renewal.mutable_executor_id()->set_low(2);
+    spoil(renewal);
+    EXPECT_TRUE(Failed(Call<admission::RenewMembershipResponsePB>(renewal), StatusCode::kInvalidArgument, cause));
   }
-  for (int turn = 1; turn < 80; ++turn) {
-    for (const auto& query : core_->Snapshot().queries) {
-      if (query.running) End(query.query_id.low);
-    }
-  }
-  EXPECT_NEAR(core_->Snapshot().pools[0].admitted, 60, 1);
-  EXPECT_NEAR(core_->Snapshot().pools[1].admitted, 20, 1);
+  EXPECT_EQ(core_->Snapshot().executors.size(), 1);
 }
 
-TEST_F(ControllerTest, SchedulesOnTheLiveExecutorsWithLeastLoad) {
-  Start({{}}, 2);
-  EXPECT_NE(Submit(1, {.max_hosts = 1}).hosts().at(0).address(), Submit(2, {.max_hosts = 1}).hosts().at(0).address());
-  EXPECT_EQ(Submit(3, {.excluded = {{0, 1}}}).hosts_size(), 1);
-  EXPECT_THAT(Submit(4, {.min_hosts = 3}).reason(), HasSubstr("3 executor(s), and 2 can be used"));
-  const auto third = Join(3, "host:3");
-  EXPECT_EQ(Poll(4).hosts_size(), 3);
+TEST_F(ControllerTest, RefusesPeersBeyondItsLimitsUntilALeaseEnds) {
+  StartWith({.recovery_period = seconds(0), .max_coordinators = 1, .max_executors = 1}, 0);
+  const auto first = Join(1, "host:1");
+  auto second = first;
+  second.mutable_executor_id()->set_low(2);
+  admission::AdmissionHeartbeatRequestPB other;
+  other.mutable_coordinator_id()->set_low(2);
+  EXPECT_TRUE(Failed(Call<admission::RenewMembershipResponsePB>(second), StatusCode::kServiceUnavailable,
+                     "limit of 1 executors"));
+  EXPECT_TRUE(Failed(Call<admission::AdmissionHeartbeatResponsePB>(other), StatusCode::kServiceUnavailable,
+                     "limit of 1 coordinators"));
+  EXPECT_EQ(Call<admission::RenewMembershipResponsePB>(first)->lease_id(), first.lease_id());
+  EXPECT_EQ(Beat(1, {}).lease_id(), lease_id_);
 
-  time_->Advance(seconds(3));
-  Join(4, "host:3");
-  EXPECT_TRUE(Failed(Call<admission::RenewMembershipResponsePB>(third), StatusCode::kAlreadyPresent));
-  time_->Advance(seconds(1));
-  const VerdictPB verdict = Submit(5);
-  ASSERT_EQ(verdict.hosts_size(), 1);
-  EXPECT_EQ(verdict.hosts(0).executor_id().low(), 4);
+  time_->Advance(seconds(10));
+  EXPECT_TRUE(Succeeded(Call<admission::RenewMembershipResponsePB>(second)));
+  EXPECT_TRUE(Succeeded(Call<admission::AdmissionHeartbeatResponsePB>(other)));
+}
+
+TEST_F(ControllerTest, ClaimsCannotFillTheTableOfExecutors) {
+  StartWith({.max_executors = 1});
+  admission::AdmissionHeartbeatRequestPB heartbeat;
+  heartbeat.set_lease_id(lease_id_);
+  Claim(heartbeat, 1);
+  admission::ClaimPB& wide = Claim(heartbeat, 2);
+  for (uint64_t id = 2; id <= 4; ++id) wide.add_hosts()->mutable_executor_id()->set_low(id);
+  EXPECT_THAT(Call<admission::AdmissionHeartbeatResponsePB>(heartbeat)->lost(), testing::ElementsAre(2));
+  EXPECT_EQ(core_->Snapshot().executors.size(), 1);
 }
 
 class UnreleasedRequestsTest : public ControllerTest, public testing::WithParamInterface<uint64_t> {};

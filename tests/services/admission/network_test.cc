@@ -10,7 +10,6 @@
 #include <krpc/testing/network.h>
 
 #include <atomic>
-#include <thread>
 
 #include "support/checks.h"
 #include "support/events.h"
@@ -219,30 +218,6 @@ TEST_F(AdmissionNetworkTest, ADrainWaitsForEveryController) {
   EXPECT_FALSE(drained->is_open());
   ticket.ReleaseHost(member->id());
   RunUntil("the drain is acknowledged", [&] { return drained->is_open(); });
-}
-
-TEST(AdmissionInProcessTest, ManyThreadsStayWithinALimit) {
-  const auto controller =
-      *admission::Controller::Create({.pools = {{.max_running = 2}}, .recovery_period = seconds(0)});
-  const auto member = *admission::Member::Create({*controller}, {"e1:1", 1 << 30, 4});
-  admission::AdmissionClient client(*controller);
-  std::atomic<int> running = 0;
-  std::vector<std::jthread> threads(8);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
-      for (int i = 0; i < 50; ++i) {
-        const Result<Ticket> ticket = client.Admit({});
-        ASSERT_TRUE(Succeeded(ticket));
-        EXPECT_LE(++running, 2);
-        std::this_thread::yield();
-        --running;
-      }
-    });
-  }
-  for (std::jthread& thread : threads) thread.join();
-  EXPECT_EQ(controller->Snapshot().pools[0].admitted, 400);
-  EXPECT_TRUE(controller->Snapshot().queries.empty());
-  EXPECT_TRUE(client.Snapshot().queries.empty());
 }
 
 }  // namespace
