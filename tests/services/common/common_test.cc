@@ -2,6 +2,7 @@
 #include <krpc/unique_id.h>
 
 #include "common/environment.h"
+#include "common/reachable.h"
 #include "common/wire.h"
 #include "support/checks.h"
 
@@ -38,6 +39,17 @@ TEST(StatusWireTest, AnUnknownCodeIsStillAFailure) {
   EXPECT_TRUE(Succeeded(common::FromProto(message)));
   message.set_code(static_cast<common::StatusPB::Code>(99));
   EXPECT_TRUE(Failed(common::FromProto(message), StatusCode::kRuntimeError));
+}
+
+TEST(ReachableTest, RefusesWhatCanOnlyBeBound) {
+  for (const char* text : {"0.0.0.0:1", "0:1", "[::]:1", "[0:0::0]:1", "[::ffff:0.0.0.0]:1"}) {
+    EXPECT_TRUE(Failed(common::CheckReachable(text), StatusCode::kInvalidArgument, "not a wildcard")) << text;
+  }
+  EXPECT_TRUE(Failed(common::CheckReachable("a:0"), StatusCode::kInvalidArgument, "not 0"));
+  EXPECT_TRUE(Failed(common::CheckReachable({}), StatusCode::kInvalidArgument));
+  for (const char* text : {"a:1", "0.example:1", "127.0.0.1:1", "[::1]:1", "[::ffff:127.0.0.1]:1", "unix:@a"}) {
+    EXPECT_TRUE(Succeeded(common::CheckReachable(text))) << text;
+  }
 }
 
 TEST(EnvironmentTest, BackoffDoublesUpToItsLimit) {
