@@ -48,7 +48,9 @@ int main() {
   control::NodeOptions options{.address = server.address(), .runner = engine};
   options.drain.grace_period = std::chrono::seconds(0);
   options.drain.on_may_exit = [&] { may_exit.set_value(); };
-  control::Node node(client, options);
+  const krpc::Result<std::unique_ptr<control::Node>> created = control::Node::Create(client, options);
+  if (!created.ok()) return 1;
+  control::Node& node = **created;
   control::AddControlService(server, node);
   if (!server.Start().ok()) return 1;
 

@@ -32,7 +32,7 @@ void ControlTest::Boot(const std::string& name, control::NodeOptions options, Se
   server_options.handshake_timeout = kNoTimeout;  // The clock may jump while a connection opens.
   process.client = std::make_unique<Client>(
       ClientOptions{.io_threads = network_.io_threads(), .resolver = network_.ResolverFor(name)});
-  process.node = std::make_unique<control::Node>(*process.client, std::move(options));
+  process.node = control::Node::Create(*process.client, std::move(options)).value();
   process.server = std::make_unique<Server>(std::move(server_options));
   control::AddControlService(*process.server, *process.node);
   ASSERT_TRUE(Succeeded(process.server->Start(*network_.ListenAddress(AddressOf(name)))));

@@ -85,6 +85,7 @@ TEST_F(ExecutorProtocolTest, MalformedRequestsAreRefusedAndLeaveNoQuery) {
   const auto verdict = [](const auto& reply) { return common::FromProto(reply.status()); };
   EXPECT_TRUE(Failed(verdict(*proxy().ExecQueryFInstances({})), StatusCode::kInvalidArgument, "neither"));
   EXPECT_TRUE(Failed(verdict(Open("no port", 8000)), StatusCode::kInvalidArgument, "coordinator's address"));
+  EXPECT_TRUE(Failed(verdict(Open("c:0", 8000)), StatusCode::kInvalidArgument, "not 0"));
   for (const int64_t lease : {int64_t{0}, INT64_MIN, INT64_MAX}) {
     EXPECT_TRUE(Failed(verdict(Open("c:27000", lease)), StatusCode::kInvalidArgument, "lease"));
   }
@@ -162,6 +163,11 @@ TEST_F(CoordinatorProtocolTest, OldAndRepeatedReportsChangeNothing) {
   EXPECT_TRUE(Succeeded(events_->outcomes.Pop()));
   ASSERT_EQ(events_->items.size(), 5);
   for (int i = 0; i < 5; ++i) EXPECT_EQ(std::get<2>(events_->items.Pop()), std::to_string(i));
+}
+
+TEST_F(CoordinatorProtocolTest, AWildcardHostIsRefused) {
+  EXPECT_TRUE(Failed(core_.StartQuery({.id = {1, 1}, .hosts = {{.address = "[::]:1", .instances = {{}}}}}, {}),
+                     StatusCode::kInvalidArgument, "wildcard"));
 }
 
 TEST_F(CoordinatorProtocolTest, AReportThatSkipsItemsFailsTheQuery) {

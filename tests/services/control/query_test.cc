@@ -99,15 +99,19 @@ TEST_F(QueryTest, AnEngineThatRefusesThrowsOrForgetsFailsTheQuery) {
 TEST_F(QueryTest, BadPlansAndSettingsAreRefused) {
   Boot("c", {.max_queries = 1});
   Boot("a");
-  Boot("hasty", {.lease = milliseconds(1)});
   control::Node& c = node("c");
   EXPECT_TRUE(Failed(c.StartQuery({}), StatusCode::kInvalidArgument, "no hosts"));
   EXPECT_TRUE(Failed(c.StartQuery(PlanOn({"a"}, 0)), StatusCode::kInvalidArgument, "no instances"));
   EXPECT_TRUE(Failed(c.StartQuery(PlanOn({"a", "a"})), StatusCode::kInvalidArgument, "twice"));
   EXPECT_TRUE(Failed(c.StartQuery({.hosts = {{}}}), StatusCode::kInvalidArgument, "host 0"));
-  EXPECT_TRUE(Failed(node("hasty").StartQuery(PlanOn({"a"})), StatusCode::kInvalidArgument, "lease"));
-  EXPECT_TRUE(Failed(control::Node(client("c"), {}).StartQuery(PlanOn({"a"})), StatusCode::kInvalidArgument,
-                     "NodeOptions::address"));
+  const auto create = [&](const control::NodeOptions& options) { return control::Node::Create(client("c"), options); };
+  EXPECT_TRUE(Failed(create({.address = "0.0.0.0:1"}), StatusCode::kInvalidArgument, "wildcard"));
+  EXPECT_TRUE(Failed(create({.address = "c:0"}), StatusCode::kInvalidArgument, "NodeOptions::address"));
+  EXPECT_TRUE(Failed(create({.lease = milliseconds(1)}), StatusCode::kInvalidArgument, "lease"));
+  EXPECT_TRUE(Failed(create({.report_interval = {}}), StatusCode::kInvalidArgument, "report_interval"));
+  EXPECT_TRUE(Failed(create({.stop_timeout = {}}), StatusCode::kInvalidArgument, "stop_timeout"));
+  EXPECT_TRUE(
+      Failed(create({}).value()->StartQuery(PlanOn({"a"})), StatusCode::kInvalidArgument, "NodeOptions::address"));
 
   const control::QueryPlan plan = PlanOn({"c"});
   const Watched first = Start(plan, "a");
@@ -216,6 +220,17 @@ TEST_F(QueryTest, DroppingAQueryCancelsItAndHandlesOutliveTheirNodes) {
   EXPECT_TRUE(job.stopped());
   job.reporter->Finish(0, {});
   watched.query.Finish();
+}
+
+TEST_F(QueryTest, AssigningToAQueryCancelsTheOneThatItHeld) {
+  BootAll({"c", "a"});
+  Watched first = Start(PlanOn({"a"}));
+  const Job replaced = jobs("a").Pop();
+  first.query = Start(PlanOn({"a"})).query;
+  replaced.AwaitStop();
+  jobs("a").Pop().reporter->Finish(0, {});
+  EXPECT_TRUE(Succeeded(first.query.Wait()));
+  EXPECT_TRUE(Failed(first.events->outcomes.Pop(), StatusCode::kAborted));
 }
 
 TEST_F(QueryTest, CallbacksMayCallTheNodeButNotWait) {

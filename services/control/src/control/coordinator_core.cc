@@ -20,10 +20,7 @@ Status NeverStarted() { return Status::Aborted("the query was stopped before it 
 
 Status CoordinatorCore::Start(const QueryPtr& query) {
   KRPC_RETURN_IF_ERROR(refusal_);
-  KRPC_RETURN_IF_ERROR(options_.address.status().Prepend("a coordinator needs NodeOptions::address"));
-  if (lease_.length < Lease::kShortest || lease_.length > Lease::kLongest) {
-    return Status::InvalidArgument("NodeOptions::lease must be from 10 ms to 24 hours");
-  }
+  if (!options_.address.has_value()) return Status::InvalidArgument("a coordinator needs NodeOptions::address");
   if (queries_.size() >= options_.max_queries) {
     return Status::ServiceUnavailable("the node is at its limit of " + std::to_string(options_.max_queries) +
                                       " coordinated queries");

@@ -81,7 +81,7 @@ void CoordinatorCore::Open(Link& link, int failures) {
   ExecCall call{.to = link.address, .deadline = internal::After(strand_.Now(), lease_.call_timeout(false))};
   OpenSessionPB* open = call.request.mutable_open();
   common::ToProto(*options_.id, open->mutable_coordinator_id());
-  open->set_coordinator_address(options_.address.ToString());
+  open->set_coordinator_address(options_.address->ToString());
   open->set_lease_ms(std::chrono::duration_cast<std::chrono::milliseconds>(lease_.length).count());
   call.done = [this, address = link.address, attempt = link.opening,
                failures](const Result<ExecQueryFInstancesResponsePB>& reply) {

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "common/reachable.h"
 #include "common/wire.h"
 
 namespace krpc::control {
@@ -63,7 +64,7 @@ Status ExecutorCore::OpenSession(const OpenSessionPB& request, ExecQueryFInstanc
   KRPC_RETURN_IF_ERROR(refusal_);
   if (options_.runner == nullptr) return Status::NotSupported("the node is not an executor");
   const Address coordinator(request.coordinator_address());
-  KRPC_RETURN_IF_ERROR(coordinator.status().Prepend("the coordinator's address"));
+  KRPC_RETURN_IF_ERROR(common::CheckReachable(coordinator).Prepend("the coordinator's address"));
   const std::chrono::milliseconds lease(request.lease_ms());
   if (lease < Lease::kShortest || lease > Lease::kLongest) {
     return Status::InvalidArgument("a lease of " + std::to_string(lease.count()) + " ms is out of range");

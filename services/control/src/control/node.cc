@@ -1,31 +1,56 @@
 #include <krpc/control/node.h>
 
+#include <chrono>
 #include <future>
 #include <utility>
 
 #include "base/user_code.h"
+#include "common/reachable.h"
 #include "control/node_core.h"
 #include "control/rpc_transport.h"
 
 namespace krpc::control {
+namespace {
+
+Status CheckOptions(const NodeOptions& options) {
+  if (options.address.has_value()) {
+    KRPC_RETURN_IF_ERROR(common::CheckReachable(*options.address).Prepend("NodeOptions::address"));
+  }
+  if (options.lease < Lease::kShortest || options.lease > Lease::kLongest) {
+    return Status::InvalidArgument("NodeOptions::lease must be from 10 ms to 24 hours");
+  }
+  if (options.report_interval < std::chrono::milliseconds(1)) {
+    return Status::InvalidArgument("NodeOptions::report_interval must be at least 1 ms");
+  }
+  if (options.stop_timeout <= Duration::zero()) {
+    return Status::InvalidArgument("NodeOptions::stop_timeout must be above 0");
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Node>> Node::Create(Client& client, NodeOptions options) {
+  KRPC_RETURN_IF_ERROR(client.io_threads()->status());
+  KRPC_RETURN_IF_ERROR(CheckOptions(options));
+  return std::unique_ptr<Node>(new Node(client, std::move(options)));
+}
 
 Node::Node(Client& client, NodeOptions options)
-    : io_threads_(client.io_threads()),
-      transport_(std::make_shared<RpcTransport>(client)),
-      core_(std::make_shared<NodeCore>(common::Environment::On(io_threads_), transport_, std::move(options))) {}
+    : transport_(std::make_shared<RpcTransport>(client)),
+      core_(std::make_shared<NodeCore>(common::Environment::On(client.io_threads()), transport_, std::move(options))) {}
 
 Node::~Node() {
   const auto closed = std::make_shared<std::promise<void>>();
   const std::future<void> last_callback = closed->get_future();
   core_->Close([closed] { closed->set_value(); });
-  if (!IoThreads::OnIoThread() && io_threads_->status().ok()) last_callback.wait();
+  if (!IoThreads::OnIoThread()) last_callback.wait();
   transport_->Detach();
 }
 
 UniqueId Node::id() const { return core_->id(); }
 
 Result<Query> Node::StartQuery(QueryPlan plan, QueryCallbacks callbacks) {
-  KRPC_RETURN_IF_ERROR(io_threads_->status());
   const auto outcome = std::make_shared<std::promise<Status>>();
   std::shared_future<Status> future = outcome->get_future();
   callbacks.on_outcome = [outcome, callback = std::move(callbacks.on_outcome)](const Status& status) {
@@ -44,6 +69,14 @@ NodeCounters Node::counters() const { return core_->counters(); }
 
 Query::Query(std::shared_ptr<NodeCore> core, std::shared_ptr<QueryState> state, std::shared_future<Status> outcome)
     : core_(std::move(core)), state_(std::move(state)), outcome_(std::move(outcome)) {}
+
+Query& Query::operator=(Query&& other) noexcept {
+  Query replaced(std::move(other));
+  core_.swap(replaced.core_);
+  state_.swap(replaced.state_);
+  std::swap(outcome_, replaced.outcome_);
+  return *this;
+}
 
 Query::~Query() {
   if (core_ != nullptr) Cancel();

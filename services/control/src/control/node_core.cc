@@ -39,7 +39,6 @@ NodeCore::NodeCore(std::shared_ptr<common::Environment> environment, std::shared
       drain_(
           *strand_, options_.drain, [this] { return Count(); }, [this](const Status& reason) { Refuse(reason); }) {
   if (!options_.id.has_value()) options_.id = strand_->NewId();
-  options_.report_interval = std::max<Duration>(options_.report_interval, std::chrono::milliseconds(1));
 }
 
 void NodeCore::Close(std::function<void()> then) {

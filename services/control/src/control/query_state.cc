@@ -6,13 +6,14 @@
 #include <utility>
 
 #include "base/text.h"
+#include "common/reachable.h"
 #include "common/wire.h"
 
 namespace krpc::control {
 namespace {
 
 Result<QueryState::Host> EncodeHost(const UniqueId& query_id, HostPlan plan) {
-  KRPC_RETURN_IF_ERROR(plan.address.status());
+  KRPC_RETURN_IF_ERROR(common::CheckReachable(plan.address));
   if (plan.instances.empty()) return Status::InvalidArgument("it has no instances");
   QueryState::Host host;
   host.progress.address = plan.address;

@@ -20,7 +20,7 @@ struct Assignment {
   UniqueId query_id{};
   Address coordinator{};
   std::string context{};
-  int64_t memory_limit_bytes = 0;
+  uint64_t memory_limit_bytes = 0;
   std::string host_plan{};
   std::vector<InstancePlan> instances{};
 };

@@ -20,8 +20,9 @@ class RpcTransport;
 // blocks. Your callbacks run on the client's I/O threads, one at a time, and never inside a call to this library.
 class Node {
  public:
-  // `client` must outlast the node. A mistake in `options` is reported by StartQuery.
-  Node(Client& client, NodeOptions options);
+  // Fails on a mistake in `options`. `client` must outlast the node.
+  static Result<std::unique_ptr<Node>> Create(Client& client, NodeOptions options);
+
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
@@ -48,8 +49,8 @@ class Node {
 
  private:
   friend void AddControlService(Server& server, Node& node);
+  Node(Client& client, NodeOptions options);
 
-  std::shared_ptr<IoThreads> io_threads_;
   std::shared_ptr<RpcTransport> transport_;
   std::shared_ptr<NodeCore> core_;
 };

@@ -15,8 +15,8 @@
 namespace krpc::control {
 
 struct NodeOptions {
-  // Where executors reach this node's server. Only a coordinator needs it.
-  Address address{};
+  // Where executors reach this node's server, so not a wildcard such as 0.0.0.0. Only a coordinator needs it.
+  std::optional<Address> address{};
 
   // Only an executor needs it.
   std::shared_ptr<FragmentRunner> runner{};
@@ -29,6 +29,7 @@ struct NodeOptions {
   Duration lease = std::chrono::seconds(8);
 
   // How often an executor sends the counters, profiles and items that are new. A failure and the end go at once.
+  // At least 1 ms.
   Duration report_interval = std::chrono::seconds(1);
 
   // How long a coordinator waits for the final report of a live host that it has told to stop.

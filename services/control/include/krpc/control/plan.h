@@ -26,7 +26,7 @@ struct HostPlan {
   std::optional<UniqueId> node_id{};
 
   // For the engine to enforce.
-  int64_t memory_limit_bytes = 0;
+  uint64_t memory_limit_bytes = 0;
 
   // What this host's instances share.
   std::string plan{};

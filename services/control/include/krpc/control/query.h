@@ -51,13 +51,14 @@ struct HostProgress {
   std::vector<InstanceProgress> instances{};
 };
 
-// Any thread may call any method, also after the node has gone. One that was moved from may only be destroyed.
+// Any thread may call any method, also after the node has gone. One that was moved from may only be destroyed
+// or assigned to.
 class [[nodiscard]] Query {
  public:
   Query(Query&&) noexcept = default;
-  Query& operator=(Query&&) = delete;
 
-  // Cancels.
+  // Both cancel the query that this held.
+  Query& operator=(Query&& other) noexcept;
   ~Query();
 
   // Stops all hosts. Unless the query has an outcome, `reason` becomes that at once.
