@@ -82,6 +82,19 @@ TEST_F(QueryTest, FinishAwaitsFinalReportsAndIgnoresTheirFailures) {
   EXPECT_EQ(watched.query.Progress()[0].instances[0].profile, "final");
 }
 
+TEST_F(QueryTest, AFinishedQuerySucceedsThoughItIsDroppedOrItsNodeDrains) {
+  BootAll({"c", "a"});
+  std::optional<Watched> watched = Start(PlanOn({"a"}));
+  const std::shared_ptr<Events> events = watched->events;
+  const Job job = jobs("a").Pop();
+  watched->query.Finish();
+  watched.reset();
+  node("c").Drain(seconds(0));
+  WaitUntil("the drain is over", [&] { return node("c").Drain().may_exit; });
+  job.reporter->Finish(0, Status::Aborted("stopped"));
+  EXPECT_TRUE(Succeeded(events->outcomes.Pop()));
+}
+
 TEST_F(QueryTest, AnEngineThatRefusesThrowsOrForgetsFailsTheQuery) {
   BootAll({"c", "a"});
   for (const auto& [script, code, words] : {std::tuple{"refuse", StatusCode::kNotSupported, "no such operator"},

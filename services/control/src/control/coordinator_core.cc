@@ -38,7 +38,7 @@ Status CoordinatorCore::Start(const QueryPtr& query) {
 }
 
 void CoordinatorCore::Cancel(const QueryPtr& query, const Status& reason) {
-  query->SetOutcome(strand_, reason.ok() ? Status::Aborted("the query was cancelled") : reason);
+  query->NoteCancel(strand_, reason.ok() ? Status::Aborted("the query was cancelled") : reason);
   Stop(query);
 }
 

@@ -93,6 +93,10 @@ void QueryState::NoteFailure(Strand& strand, const Status& failure) {
   }
 }
 
+void QueryState::NoteCancel(Strand& strand, const Status& reason) {
+  if (!ignores_failures_) SetOutcome(strand, reason);
+}
+
 void QueryState::SetOutcome(Strand& strand, const Status& outcome) {
   if (std::exchange(has_outcome_, true) || !callbacks_->on_outcome) return;
   strand.Defer([callbacks = callbacks_, outcome] { callbacks->on_outcome(outcome); });

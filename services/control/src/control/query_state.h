@@ -45,8 +45,10 @@ class QueryState {
 
   // The first failure becomes the outcome at once. Aborted does only in the end, if no other has come.
   void NoteFailure(Strand& strand, const Status& failure);
+  // The reason becomes the outcome at once, even if it is Aborted.
+  void NoteCancel(Strand& strand, const Status& reason);
+  // Makes both of the above do nothing.
   void IgnoreFailures() { ignores_failures_ = true; }
-  void SetOutcome(Strand& strand, const Status& outcome);
 
   void EndHost(Strand& strand, size_t host, const Status& status);
   bool all_done() const { return hosts_done_ == hosts.size(); }
@@ -60,6 +62,8 @@ class QueryState {
   Alarm stop_alarm;
 
  private:
+  void SetOutcome(Strand& strand, const Status& outcome);
+
   // The last reference is dropped by a deferred task, as what they capture is the user's code too.
   std::shared_ptr<const QueryCallbacks> callbacks_;
   size_t hosts_done_ = 0;

@@ -61,11 +61,11 @@ class [[nodiscard]] Query {
   Query& operator=(Query&& other) noexcept;
   ~Query();
 
-  // Stops all hosts. Unless the query has an outcome, `reason` becomes that at once.
+  // Stops all hosts. `reason` becomes the outcome at once, unless there is one or Finish came first.
   void Cancel(const Status& reason = Status::Aborted("the query was cancelled")) const;
 
-  // Says that no more rows are needed, as when a LIMIT is met. It stops all hosts and ignores failures from now on, so
-  // a query that had not failed succeeds when the final reports are in.
+  // Says that no more rows are needed, as when a LIMIT is met. It stops all hosts and ignores failures and
+  // cancels from now on, so a query that had not failed succeeds when the final reports are in.
   void Finish() const;
 
   // Blocks until on_outcome has run, and gives the outcome. On an I/O thread it fails with IllegalState instead.
