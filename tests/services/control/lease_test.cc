@@ -26,6 +26,15 @@ TEST_F(LeaseTest, CostsOneCallASecondHoweverManyQueriesRun) {
   ExpectNothingHeld();
 }
 
+TEST_F(LeaseTest, ARepeatedRequestOpensOneSession) {
+  Boot("c");
+  Boot("a", {.max_coordinators = 1});
+  const Rule lost = network_.CutReplies({.method = "ExecQueryFInstances", .times = 2}, 0);
+  RunQuery({"a"});
+  EXPECT_EQ(lost.hits(), 2);
+  ExpectNothingHeld();
+}
+
 // IMPALA-4555, IMPALA-2990
 TEST_F(LeaseTest, AShortGapInReportsHarmsNothingAndALongOneEndsBothSides) {
   BootAll({"c", "a", "b"});

@@ -22,6 +22,7 @@ class ExecutorProtocolTest : public ControlTest {
   control::ExecQueryFInstancesResponsePB Open(const std::string& address, int64_t lease_ms) {
     control::ExecQueryFInstancesRequestPB request;
     request.mutable_open()->set_coordinator_address(address);
+    request.mutable_open()->set_number(++openings_);
     request.mutable_open()->set_lease_ms(lease_ms);
     return proxy().ExecQueryFInstances(request).value();
   }
@@ -54,6 +55,7 @@ class ExecutorProtocolTest : public ControlTest {
     return proxy().CancelQueryFInstances(request)->report_follows();
   }
 
+  uint64_t openings_ = 0;
   common::UniqueIdPB session_;
 };
 

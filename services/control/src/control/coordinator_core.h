@@ -59,7 +59,7 @@ class CoordinatorCore {
 
     std::optional<UniqueId> session;
     UniqueId executor_id;
-    // Names the attempt to open a session that is under way, or is 0.
+    // Numbers the request for a session that is under way, through all its repeats, or is 0.
     uint64_t opening = 0;
     // Why calls have failed since the executor was last heard.
     Status last_failure;

@@ -77,11 +77,12 @@ void CoordinatorCore::Wake(Link& link) {
 }
 
 void CoordinatorCore::Open(Link& link, int failures) {
-  link.opening = ++open_attempts_;
+  if (failures == 0) link.opening = ++open_attempts_;
   ExecCall call{.to = link.address, .deadline = internal::After(strand_.Now(), lease_.call_timeout(false))};
   OpenSessionPB* open = call.request.mutable_open();
   common::ToProto(*options_.id, open->mutable_coordinator_id());
   open->set_coordinator_address(options_.address->ToString());
+  open->set_number(link.opening);
   open->set_lease_ms(std::chrono::duration_cast<std::chrono::milliseconds>(lease_.length).count());
   call.done = [this, address = link.address, attempt = link.opening,
                failures](const Result<ExecQueryFInstancesResponsePB>& reply) {
@@ -96,8 +97,11 @@ void CoordinatorCore::OnOpenReply(Link& link, int failures, const Result<ExecQue
     strand_.Retry(failures + 1, lease_, [this, address = link.address, attempt = link.opening, failures] {
       Link* same = FindOpening(address, attempt);
       if (same == nullptr) return;
-      same->opening = 0;
-      if (!same->parts.empty()) Open(*same, failures + 1);
+      if (same->parts.empty()) {
+        same->opening = 0;
+      } else {
+        Open(*same, failures + 1);
+      }
     });
     return;
   }

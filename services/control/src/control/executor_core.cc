@@ -69,6 +69,12 @@ Status ExecutorCore::OpenSession(const OpenSessionPB& request, ExecQueryFInstanc
   if (lease < Lease::kShortest || lease > Lease::kLongest) {
     return Status::InvalidArgument("a lease of " + std::to_string(lease.count()) + " ms is out of range");
   }
+  const std::pair opening(common::FromProto(request.coordinator_id()), request.number());
+  common::ToProto(*options_.id, response->mutable_executor_id());
+  if (const auto repeated = openings_.find(opening); repeated != openings_.end()) {
+    common::ToProto(repeated->second, response->mutable_session());
+    return {};
+  }
   if (sessions_.size() >= options_.max_coordinators) {
     return Status::ServiceUnavailable("the node is at its limit of " + std::to_string(options_.max_coordinators) +
                                       " coordinators");
@@ -76,14 +82,14 @@ Status ExecutorCore::OpenSession(const OpenSessionPB& request, ExecQueryFInstanc
 
   const UniqueId id = strand_.NewId();
   Session& session = sessions_[id];
-  session.id = id;
-  session.coordinator_id = common::FromProto(request.coordinator_id());
+  session.id = openings_[opening] = id;
+  session.coordinator_id = opening.first;
+  session.opening = opening.second;
   session.coordinator = coordinator;
   session.lease = {lease};
   session.since = strand_.Now();
   SetAlarm(session);
   common::ToProto(id, response->mutable_session());
-  common::ToProto(*options_.id, response->mutable_executor_id());
   return {};
 }
 
@@ -221,6 +227,7 @@ void ExecutorCore::EndSession(Session& session, std::string_view why) {
                                             << internal::Quoted(session.coordinator.ToString()) << ": " << why;
   while (!session.queries.empty()) Detach(QueryPtr(session.queries.begin()->second));
   markers_ -= session.markers.size();
+  openings_.erase({session.coordinator_id, session.opening});
   sessions_.erase(UniqueId(session.id));
 }
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <utility>
 
 #include "control/hosted_query.h"
 #include "control/strand.h"
@@ -41,6 +42,8 @@ class ExecutorCore {
   struct Session {
     UniqueId id;
     UniqueId coordinator_id;
+    // OpenSessionPB::number.
+    uint64_t opening = 0;
     Address coordinator;
     Lease lease;
     std::map<uint64_t, QueryPtr> queries;
@@ -82,6 +85,8 @@ class ExecutorCore {
   const std::function<void()> on_release_;
 
   std::map<UniqueId, Session> sessions_;
+  // The id of each, by its `coordinator_id` and `opening`.
+  std::map<std::pair<UniqueId, uint64_t>, UniqueId> openings_;
   // Also those that have left their session and are still stopping.
   std::map<UniqueId, QueryPtr> queries_;
   size_t markers_ = 0;
