@@ -98,6 +98,10 @@ TEST_F(ExecutorProtocolTest, MalformedRequestsAreRefusedAndLeaveNoQuery) {
   EXPECT_TRUE(Failed(Exec(2, {Sidecar(), Sidecar::FromString("\xff")}), StatusCode::kInvalidArgument, "two sidecars"));
   EXPECT_TRUE(Failed(Exec(3, {Sidecar(), Sidecar()}), StatusCode::kInvalidArgument, "no instances"));
   EXPECT_TRUE(Failed(Exec(3), StatusCode::kAborted, "already"));
+  control::HostPlanPB crowded;
+  for (int i = 0; i < 10'001; ++i) crowded.add_instances();
+  EXPECT_TRUE(Failed(Exec(4, {Sidecar(), Sidecar::FromString(crowded.SerializeAsString())}),
+                     StatusCode::kInvalidArgument, "more than 10000 instances"));
   EXPECT_TRUE(proxy().CancelQueryFInstances({})->session_unknown());
   EXPECT_TRUE(proxy().ReportExecStatus({})->session_unknown());
   ExpectNothingHeld();
@@ -183,6 +187,41 @@ TEST_F(CoordinatorProtocolTest, AReportOfAnUnknownInstanceFailsTheQuery) {
   core_.Handle(report);
   EXPECT_TRUE(Failed(events_->outcomes.Pop(), StatusCode::kCorruption, "an instance that it was not given"));
   EXPECT_EQ(events_->items.size(), 0);
+}
+
+TEST_F(CoordinatorProtocolTest, AReportOverTheSendersLimitsFailsItsQuery) {
+  const auto verdict = [&](const control::QueryReportPB& report, const std::vector<Sidecar>& sidecars = {}) {
+    const auto query = *core_.StartQuery({.id = {1, 1}, .hosts = {{.address = "a:1", .instances = {{}}}}}, {});
+    control::ReportExecStatusRequestPB request = request_;
+    *request.mutable_query() = report;
+    request.mutable_query()->set_number(query->number);
+    request.mutable_query()->set_done(true);
+    core_.Handle(request, sidecars);
+    return core_.Progress(query)[0].result.value();
+  };
+  control::QueryReportPB items;
+  for (int i = 0; i < 65'536; ++i) items.add_items();
+  EXPECT_TRUE(Succeeded(verdict(items)));
+  items.add_items();
+  EXPECT_TRUE(Failed(verdict(items), StatusCode::kCorruption, "too many items"));
+  items.mutable_items(0)->mutable_value()->resize((1 << 20) + 1);
+  EXPECT_TRUE(Failed(verdict(items), StatusCode::kCorruption, "too large an item"));
+
+  control::QueryReportPB report;
+  report.add_instances()->set_profile_sidecar(0);
+  EXPECT_TRUE(Failed(verdict(report), StatusCode::kCorruption, "too few sidecars"));
+  EXPECT_TRUE(Failed(verdict(report, {Sidecar::FromString(std::string((16 << 20) + 1, 'p'))}), StatusCode::kCorruption,
+                     "too large a profile"));
+  report.mutable_instances(0)->add_counters()->mutable_name()->resize(1 << 20);
+  EXPECT_TRUE(Failed(verdict(report), StatusCode::kCorruption, "too many counters"));
+  report.add_instances();
+  EXPECT_TRUE(Failed(verdict(report), StatusCode::kCorruption, "an instance that it was not given"));
+}
+
+TEST_F(CoordinatorProtocolTest, ARenewalIsAnsweredForNoMoreQueriesThanANodeCanHave) {
+  request_.clear_query();
+  for (uint64_t number = 100; number < 20'000; ++number) request_.add_held(number);
+  EXPECT_EQ(core_.Handle(request_).forget_size(), control::NodeOptions().max_queries);
 }
 
 }  // namespace

@@ -79,7 +79,7 @@ TEST_F(QueryTest, FinishAwaitsFinalReportsAndIgnoresTheirFailures) {
   EXPECT_TRUE(Succeeded(job.reporter->SetProfile(0, "final")));
   job.reporter->Finish(0, Status::NetworkError("the receiver has closed"));
   EXPECT_TRUE(Succeeded(watched.events->outcomes.Pop()));
-  EXPECT_EQ(watched.query.Progress()[0].instances[0].profile, "final");
+  EXPECT_EQ(watched.query.Progress()[0].instances[0].profile.view(), "final");
 }
 
 TEST_F(QueryTest, AFinishedQuerySucceedsThoughItIsDroppedOrItsNodeDrains) {
@@ -115,6 +115,7 @@ TEST_F(QueryTest, BadPlansAndSettingsAreRefused) {
   control::Node& c = node("c");
   EXPECT_TRUE(Failed(c.StartQuery({}), StatusCode::kInvalidArgument, "no hosts"));
   EXPECT_TRUE(Failed(c.StartQuery(PlanOn({"a"}, 0)), StatusCode::kInvalidArgument, "no instances"));
+  EXPECT_TRUE(Failed(c.StartQuery(PlanOn({"a"}, 10'001)), StatusCode::kInvalidArgument, "more than 10000 instances"));
   EXPECT_TRUE(Failed(c.StartQuery(PlanOn({"a", "a"})), StatusCode::kInvalidArgument, "twice"));
   EXPECT_TRUE(Failed(c.StartQuery({.hosts = {{}}}), StatusCode::kInvalidArgument, "host 0"));
   const auto create = [&](const control::NodeOptions& options) { return control::Node::Create(client("c"), options); };

@@ -22,9 +22,24 @@ TEST_F(ReportTest, ProgressArrivesEachIntervalAndAProfileStaysUntilReplaced) {
     EXPECT_TRUE(Succeeded(job.reporter->SetCounters(0, counters)));
     Pass(1, {"a"});
     CreepUntil("the counters arrive", [&] { return FirstInstance(watched).counters == counters; });
-    EXPECT_EQ(FirstInstance(watched).profile, "tree");
+    EXPECT_EQ(FirstInstance(watched).profile.view(), "tree");
     EXPECT_FALSE(FirstInstance(watched).finished);
   }
+}
+
+TEST_F(ReportTest, TheMostInstancesEachHaveAProfileWhichReadersShare) {
+  constexpr size_t kInstances = 10'000;
+  BootAll({"c", "a"});
+  const Watched watched = Start(PlanOn({"a"}, kInstances));
+  const Job job = jobs("a").Pop();
+  for (size_t i = 0; i < kInstances; ++i) {
+    ASSERT_TRUE(Succeeded(job.reporter->SetProfile(i, std::to_string(i))));
+    job.reporter->Finish(i, {});
+  }
+  EXPECT_TRUE(Succeeded(watched.events->outcomes.Pop()));
+  const std::vector<control::InstanceProgress> instances = watched.query.Progress()[0].instances;
+  for (size_t i = 0; i < kInstances; ++i) ASSERT_EQ(instances[i].profile.view(), std::to_string(i));
+  EXPECT_TRUE(FirstInstance(watched).profile.data() == instances[0].profile.data());
 }
 
 // IMPALA-7241, IMPALA-9296
@@ -101,7 +116,7 @@ TEST_F(ReportTest, AProfileThatCannotBeDeliveredIsDroppedAndTheStatusCounts) {
   CreepUntil("the query ends", [&] { return watched.events->released.is_open(); });
   EXPECT_TRUE(Succeeded(watched.events->outcomes.Pop()));
   EXPECT_EQ(watched.events->items.size(), 1);
-  EXPECT_EQ(FirstInstance(watched).profile, "");
+  EXPECT_EQ(FirstInstance(watched).profile.view(), "");
 }
 
 TEST_F(ReportTest, LeasesAndFailuresPassAProfileThatBlocksItsConnection) {

@@ -1,5 +1,6 @@
 #include "control/coordinator_core.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/text.h"
@@ -47,7 +48,8 @@ void CoordinatorCore::Finish(const QueryPtr& query) {
   Stop(query);
 }
 
-void CoordinatorCore::HandleReport(const ReportExecStatusRequestPB& request, ReportExecStatusResponsePB* response) {
+void CoordinatorCore::HandleReport(const ReportExecStatusRequestPB& request, std::span<const Sidecar> profiles,
+                                   ReportExecStatusResponsePB* response) {
   const auto session = sessions_.find(common::FromProto(request.session()));
   response->set_session_unknown(session == sessions_.end());
   if (session == sessions_.end()) return;
@@ -62,14 +64,16 @@ void CoordinatorCore::HandleReport(const ReportExecStatusRequestPB& request, Rep
     }
     const Part part = found->second;
     NoteStarted(part);
-    if (report != nullptr) ApplyReport(part, *report);
+    if (report != nullptr) ApplyReport(part, *report, profiles);
     if (part.host().done()) {
       response->add_forget(number);
     } else if (part.query->stopping) {
       response->add_stop(number);
     }
   };
-  for (const uint64_t number : request.held()) answer(number, nullptr);
+  // Any beyond that many are to be forgotten, or come after some that are, so a later renewal gets to them.
+  const size_t held = std::min<size_t>(request.held_size(), options_.max_queries);
+  for (const uint64_t number : std::span(request.held().data(), held)) answer(number, nullptr);
   if (request.has_query()) answer(request.query().number(), &request.query());
   response->set_start_floor(StartFloor(link));
 }
@@ -152,8 +156,8 @@ void CoordinatorCore::NoteStarted(const Part& part) {
   LinkOf(part).open_starts.erase(part.query->number);
 }
 
-void CoordinatorCore::ApplyReport(const Part& part, const QueryReportPB& report) {
-  const Status applied = part.query->Apply(strand_, part.index, report);
+void CoordinatorCore::ApplyReport(const Part& part, const QueryReportPB& report, std::span<const Sidecar> profiles) {
+  const Status applied = part.query->Apply(strand_, part.index, report, profiles);
   const Status status = applied.ok() ? common::FromProto(report.status()) : applied;
   if (report.done() || !applied.ok()) {
     EndPart(part, status);

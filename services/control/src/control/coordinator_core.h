@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,8 @@ class CoordinatorCore {
   Status Start(const QueryPtr& query);
   void Cancel(const QueryPtr& query, const Status& reason);
   void Finish(const QueryPtr& query);
-  void HandleReport(const ReportExecStatusRequestPB& request, ReportExecStatusResponsePB* response);
+  void HandleReport(const ReportExecStatusRequestPB& request, std::span<const Sidecar> profiles,
+                    ReportExecStatusResponsePB* response);
 
   void PeerDied(const UniqueId& node_id);
 
@@ -74,7 +76,7 @@ class CoordinatorCore {
   void OnStartReply(const Part& part, const Result<ExecQueryFInstancesResponsePB>& reply);
   void OnStartFailure(const Part& part, const Status& status);
   void NoteStarted(const Part& part);
-  void ApplyReport(const Part& part, const QueryReportPB& report);
+  void ApplyReport(const Part& part, const QueryReportPB& report, std::span<const Sidecar> profiles);
   void Fail(const Part& part, const Status& failure);
   void Stop(const QueryPtr& query);
   void SendCancel(const Part& part);

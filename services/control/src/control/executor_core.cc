@@ -34,8 +34,9 @@ class ExecutorCore::QueryReporter final : public Reporter {
   }
 
   Status SetProfile(size_t instance, std::string profile) override {
+    Sidecar shared = Sidecar::FromString(std::move(profile));
     const auto lock = strand_->Lock();
-    return query_->log.SetProfile(instance, std::move(profile));
+    return query_->log.SetProfile(instance, std::move(shared));
   }
 
   Status AddItem(size_t instance, std::string item) override {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "control/hosted_query.h"
 #include "control/strand.h"
@@ -77,7 +78,8 @@ class ExecutorCore {
   void Fail(const QueryPtr& query, const Status& failure);
   void Report(const QueryPtr& query);
   void OnReported(const QueryPtr& query, bool was_final, const Status& status);
-  void Send(Session& session, ReportExecStatusRequestPB request, std::function<void(const Status&)> then);
+  void Send(Session& session, ReportExecStatusRequestPB request, std::vector<Sidecar> profiles,
+            std::function<void(const Status&)> then);
   void Obey(Session& session, const ReportExecStatusResponsePB& response);
 
   Strand& strand_;

@@ -46,7 +46,7 @@ void ExecutorCore::Wake(Session& session) {
 void ExecutorCore::Renew(Session& session) {
   ReportExecStatusRequestPB request;
   for (const auto& [number, query] : session.queries) request.add_held(number);
-  Send(session, std::move(request), [this](const Status& status) { renewals_ += status.ok() ? 1 : 0; });
+  Send(session, std::move(request), {}, [this](const Status& status) { renewals_ += status.ok() ? 1 : 0; });
 }
 
 // The failure goes ahead of any profile, and the other instances stop only after that. So what their stopping causes
@@ -58,16 +58,17 @@ void ExecutorCore::Fail(const QueryPtr& query, const Status& failure) {
   ReportExecStatusRequestPB request;
   request.mutable_query()->set_number(query->number);
   common::ToProto(failure, request.mutable_query()->mutable_status());
-  Send(sessions_.at(*query->session), std::move(request), [this, query](const Status&) { Stop(*query); });
+  Send(sessions_.at(*query->session), std::move(request), {}, [this, query](const Status&) { Stop(*query); });
 }
 
 void ExecutorCore::Report(const QueryPtr& query) {
   if (!query->session.has_value() || std::exchange(query->reporting, true)) return;
   ReportExecStatusRequestPB request;
   request.mutable_query()->set_number(query->number);
-  query->log.Write(query->report_failures < kTriesWithProfiles, request.mutable_query());
+  std::vector<Sidecar> profiles;
+  query->log.Write(query->report_failures < kTriesWithProfiles, request.mutable_query(), &profiles);
   const bool is_final = request.query().done();
-  Send(sessions_.at(*query->session), std::move(request),
+  Send(sessions_.at(*query->session), std::move(request), std::move(profiles),
        [this, query, is_final](const Status& status) { OnReported(query, is_final, status); });
 }
 
@@ -97,9 +98,12 @@ void ExecutorCore::OnReported(const QueryPtr& query, bool was_final, const Statu
   });
 }
 
-void ExecutorCore::Send(Session& session, ReportExecStatusRequestPB request, std::function<void(const Status&)> then) {
+void ExecutorCore::Send(Session& session, ReportExecStatusRequestPB request, std::vector<Sidecar> profiles,
+                        std::function<void(const Status&)> then) {
   common::ToProto(session.id, request.mutable_session());
-  const bool bulky = request.query().sequence() != 0 && request.ByteSizeLong() > kBulkyBytes;
+  size_t bytes = request.ByteSizeLong();
+  for (const Sidecar& profile : profiles) bytes += profile.size();
+  const bool bulky = request.query().sequence() != 0 && bytes > kBulkyBytes;
   const TimePoint sent = strand_.Now();
   auto done = [this, id = session.id, sent, then = std::move(then)](const Result<ReportExecStatusResponsePB>& reply) {
     if (Session* answered = reply.ok() ? FindSession(id) : nullptr) {
@@ -111,6 +115,7 @@ void ExecutorCore::Send(Session& session, ReportExecStatusRequestPB request, std
   };
   strand_.Send(ReportCall{.to = session.coordinator,
                           .request = std::move(request),
+                          .sidecars = std::move(profiles),
                           .deadline = internal::After(sent, session.lease.call_timeout(bulky)),
                           .bulky = bulky,
                           .done = std::move(done)});

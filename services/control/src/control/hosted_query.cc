@@ -3,19 +3,12 @@
 #include <utility>
 
 #include "common/wire.h"
+#include "control/limits.h"
 
 namespace krpc::control {
 namespace {
 
-// Together these keep a report well within the default limit of a frame.
-constexpr size_t kCounterBytesPerQuery = size_t{1} << 20;
-constexpr size_t kProfileBytesPerQuery = size_t{16} << 20;
-constexpr size_t kItemBytesPerReport = size_t{1} << 20;
-
 constexpr size_t kMostWaitingItemBytes = size_t{64} << 20;
-
-// With an allowance for its framing, so that empty ones count too.
-size_t Weight(const std::string& entry) { return entry.size() + 16; }
 
 }  // namespace
 
@@ -37,7 +30,7 @@ Status ReportLog::SetCounters(size_t instance, Counters counters) {
   return {};
 }
 
-Status ReportLog::SetProfile(size_t instance, std::string profile) {
+Status ReportLog::SetProfile(size_t instance, Sidecar profile) {
   KRPC_RETURN_IF_ERROR(Check(instance, "a profile", profile.size(), kProfileBytesPerQuery / instances_.size()));
   instances_[instance].profile = std::move(profile);
   instances_[instance].version = instances_[instance].profile_version = ++version_;
@@ -69,7 +62,7 @@ void ReportLog::NoteFailure(const Status& failure) {
 
 bool ReportLog::is_urgent() const { return all_finished() || item_bytes_ >= kItemBytesPerReport; }
 
-void ReportLog::Write(bool with_profiles, QueryReportPB* report) {
+void ReportLog::Write(bool with_profiles, QueryReportPB* report, std::vector<Sidecar>* profiles) {
   report->set_sequence(++sequence_);
   if (!status_.ok()) common::ToProto(status_, report->mutable_status());
 
@@ -85,7 +78,10 @@ void ReportLog::Write(bool with_profiles, QueryReportPB* report) {
       counter->set_name(name);
       counter->set_value(value);
     }
-    if (with_profiles && instance.profile_version > acknowledged_version_) entry->set_profile(instance.profile);
+    if (with_profiles && instance.profile_version > acknowledged_version_) {
+      entry->set_profile_sidecar(profiles->size());
+      profiles->push_back(instance.profile);
+    }
   }
 
   report->set_first_item(first_item_);

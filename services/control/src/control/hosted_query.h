@@ -3,6 +3,7 @@
 #include <krpc/clock.h>
 #include <krpc/control/control.pb.h>
 #include <krpc/control/plan.h>
+#include <krpc/sidecar.h>
 #include <krpc/status.h>
 
 #include <cstdint>
@@ -21,7 +22,7 @@ class ReportLog {
 
   // As in Reporter.
   Status SetCounters(size_t instance, Counters counters);
-  Status SetProfile(size_t instance, std::string profile);
+  Status SetProfile(size_t instance, Sidecar profile);
   Status AddItem(size_t instance, std::string item);
 
   // False if there is no such instance running.
@@ -37,7 +38,7 @@ class ReportLog {
   bool is_urgent() const;
 
   // Writes all that is not acknowledged, as far as it fits.
-  void Write(bool with_profiles, QueryReportPB* report);
+  void Write(bool with_profiles, QueryReportPB* report, std::vector<Sidecar>* profiles);
   // The last report written has been answered.
   void Acknowledge();
 
@@ -45,7 +46,7 @@ class ReportLog {
   struct Instance {
     bool finished = false;
     Counters counters;
-    std::string profile;
+    Sidecar profile;
     // When anything last changed, and when the profile did.
     uint64_t version = 0;
     uint64_t profile_version = 0;

@@ -1,15 +1,35 @@
 #include "control/node_core.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
 #include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include "common/wire.h"
+#include "control/limits.h"
 
 namespace krpc::control {
 namespace {
 
+// Counts without parsing, as an instance of two bytes takes many times that in memory.
+bool HasTooManyInstances(const Sidecar& host_plan) {
+  using google::protobuf::internal::WireFormatLite;
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(host_plan.data()),
+                                               static_cast<int>(host_plan.size()));
+  size_t instances = 0;
+  for (uint32_t tag = input.ReadTag(); tag != 0 && WireFormatLite::SkipField(&input, tag); tag = input.ReadTag()) {
+    if (WireFormatLite::GetTagFieldNumber(tag) != HostPlanPB::kInstancesFieldNumber) continue;
+    if (++instances > kMostInstances) return true;
+  }
+  return false;
+}
+
 Result<Assignment> DecodeAssignment(std::span<const Sidecar> sidecars, const UniqueId& node_id) {
+  if (sidecars.size() == 2 && HasTooManyInstances(sidecars[1])) {
+    return Status::InvalidArgument("the plan has more than " + std::to_string(kMostInstances) + " instances");
+  }
   HostPlanPB plan;
   if (sidecars.size() != 2 || !plan.ParseFromArray(sidecars[1].data(), static_cast<int>(sidecars[1].size()))) {
     return Status::InvalidArgument("a start needs two sidecars: the context and a HostPlanPB");
@@ -71,10 +91,15 @@ ExecQueryFInstancesResponsePB NodeCore::Handle(const ExecQueryFInstancesRequestP
   return response;
 }
 
-ReportExecStatusResponsePB NodeCore::Handle(const ReportExecStatusRequestPB& request) {
+ReportExecStatusResponsePB NodeCore::Handle(const ReportExecStatusRequestPB& request,
+                                            std::span<const Sidecar> sidecars) {
+  // Copied, or each would keep its whole frame, and a share of the server's budget, for as long as the Query lives.
+  std::vector<Sidecar> profiles;
+  profiles.reserve(sidecars.size());
+  for (const Sidecar& sidecar : sidecars) profiles.push_back(Sidecar::FromString(std::string(sidecar.view())));
   ReportExecStatusResponsePB response;
   const auto lock = strand_->Lock();
-  coordinator_.HandleReport(request, &response);
+  coordinator_.HandleReport(request, profiles, &response);
   return response;
 }
 
@@ -126,7 +151,7 @@ std::vector<HostProgress> NodeCore::Progress(const QueryPtr& query) const {
   std::vector<HostProgress> progress;
   progress.reserve(query->hosts.size());
   for (const QueryState::Host& host : query->hosts) {
-    // For each host anew, so that copying many profiles does not hold up leases.
+    // For each host anew, so that copying many counters does not hold up leases.
     const auto lock = strand_->Lock();
     progress.push_back(host.progress);
   }

@@ -32,7 +32,7 @@ class NodeCore {
   void Close(std::function<void()> then = {});
 
   ExecQueryFInstancesResponsePB Handle(const ExecQueryFInstancesRequestPB& request, std::span<const Sidecar> sidecars);
-  ReportExecStatusResponsePB Handle(const ReportExecStatusRequestPB& request);
+  ReportExecStatusResponsePB Handle(const ReportExecStatusRequestPB& request, std::span<const Sidecar> sidecars = {});
   CancelQueryFInstancesResponsePB Handle(const CancelQueryFInstancesRequestPB& request);
   RemoteShutdownResponsePB Handle(const RemoteShutdownRequestPB& request);
 

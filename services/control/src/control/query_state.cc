@@ -1,6 +1,5 @@
 #include "control/query_state.h"
 
-#include <algorithm>
 #include <set>
 #include <string>
 #include <utility>
@@ -8,6 +7,7 @@
 #include "base/text.h"
 #include "common/reachable.h"
 #include "common/wire.h"
+#include "control/limits.h"
 
 namespace krpc::control {
 namespace {
@@ -15,6 +15,9 @@ namespace {
 Result<QueryState::Host> EncodeHost(const UniqueId& query_id, HostPlan plan) {
   KRPC_RETURN_IF_ERROR(common::CheckReachable(plan.address));
   if (plan.instances.empty()) return Status::InvalidArgument("it has no instances");
+  if (plan.instances.size() > kMostInstances) {
+    return Status::InvalidArgument("it has more than " + std::to_string(kMostInstances) + " instances");
+  }
   QueryState::Host host;
   host.progress.address = plan.address;
   host.node_id = plan.node_id;
@@ -36,6 +39,33 @@ Result<QueryState::Host> EncodeHost(const UniqueId& query_id, HostPlan plan) {
   return host;
 }
 
+// Stops at the first excess, so that its own work is bounded too.
+Status CheckReport(const QueryReportPB& report, std::span<const Sidecar> profiles, size_t instances) {
+  const auto too_much = [](const std::string& what) { return Status::Corruption("its report has too " + what); };
+  const auto unknown = [] { return Status::Corruption("its report names an instance that it was not given"); };
+  if (std::cmp_greater(report.instances_size(), instances)) return unknown();
+  for (const InstanceReportPB& entry : report.instances()) {
+    if (entry.index() >= instances) return unknown();
+    size_t counter_bytes = 0;
+    for (const auto& counter : entry.counters()) {
+      counter_bytes += Weight(counter.name());
+      if (counter_bytes > kCounterBytesPerQuery / instances) return too_much("many counters");
+    }
+    if (!entry.has_profile_sidecar()) continue;
+    if (entry.profile_sidecar() >= profiles.size()) return too_much("few sidecars");
+    if (profiles[entry.profile_sidecar()].size() > kProfileBytesPerQuery / instances)
+      return too_much("large a profile");
+  }
+  size_t item_bytes = 0;
+  for (const QueryReportPB::Item& item : report.items()) {
+    if (item.instance() >= instances) return unknown();
+    if (item.value().size() > kItemBytesPerReport) return too_much("large an item");
+    if (item_bytes >= kItemBytesPerReport) return too_much("many items");
+    item_bytes += Weight(item.value());
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::shared_ptr<QueryState>> QueryState::Create(QueryPlan plan, QueryCallbacks callbacks) {
@@ -55,13 +85,10 @@ Result<std::shared_ptr<QueryState>> QueryState::Create(QueryPlan plan, QueryCall
   return query;
 }
 
-Status QueryState::Apply(Strand& strand, size_t host, const QueryReportPB& report) {
+Status QueryState::Apply(Strand& strand, size_t host, const QueryReportPB& report, std::span<const Sidecar> profiles) {
   Host& from = hosts[host];
   std::vector<InstanceProgress>& instances = from.progress.instances;
-  if (std::ranges::any_of(report.instances(), [&](const auto& entry) { return entry.index() >= instances.size(); }) ||
-      std::ranges::any_of(report.items(), [&](const auto& item) { return item.instance() >= instances.size(); })) {
-    return Status::Corruption("its report names an instance that it was not given");
-  }
+  KRPC_RETURN_IF_ERROR(CheckReport(report, profiles, instances.size()));
   if (report.first_item() > from.next_item) return Status::Corruption("its report skips items");
 
   if (report.sequence() > from.last_sequence) {
@@ -71,7 +98,7 @@ Status QueryState::Apply(Strand& strand, size_t host, const QueryReportPB& repor
       instance.finished = entry.finished();
       instance.counters.clear();
       for (const auto& counter : entry.counters()) instance.counters[counter.name()] = counter.value();
-      if (entry.has_profile()) instance.profile = entry.profile();
+      if (entry.has_profile_sidecar()) instance.profile = profiles[entry.profile_sidecar()];
     }
   }
   for (; from.next_item < report.first_item() + report.items_size(); ++from.next_item) {

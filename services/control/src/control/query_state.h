@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "control/strand.h"
@@ -41,7 +42,7 @@ class QueryState {
   static Result<std::shared_ptr<QueryState>> Create(QueryPlan plan, QueryCallbacks callbacks);
 
   // Takes in a report, but for its status and `done`. One that makes no sense changes nothing.
-  Status Apply(Strand& strand, size_t host, const QueryReportPB& report);
+  Status Apply(Strand& strand, size_t host, const QueryReportPB& report, std::span<const Sidecar> profiles);
 
   // The first failure becomes the outcome at once. Aborted does only in the end, if no other has come.
   void NoteFailure(Strand& strand, const Status& failure);

@@ -9,22 +9,26 @@
 namespace krpc::control {
 namespace {
 
+std::vector<Sidecar> SidecarsOf(RpcContext& context) {
+  std::vector<Sidecar> sidecars;
+  sidecars.reserve(context.inbound_sidecar_count());
+  for (int i = 0; i < context.inbound_sidecar_count(); ++i) sidecars.push_back(*context.GetInboundSidecar(i));
+  return sidecars;
+}
+
 class ControlServiceImpl final : public ControlServiceIf {
  public:
   explicit ControlServiceImpl(std::shared_ptr<NodeCore> core) : core_(std::move(core)) {}
 
   void ExecQueryFInstances(const ExecQueryFInstancesRequestPB* request, ExecQueryFInstancesResponsePB* response,
                            RpcContext* context) override {
-    std::vector<Sidecar> sidecars;
-    sidecars.reserve(context->inbound_sidecar_count());
-    for (int i = 0; i < context->inbound_sidecar_count(); ++i) sidecars.push_back(*context->GetInboundSidecar(i));
-    *response = core_->Handle(*request, sidecars);
+    *response = core_->Handle(*request, SidecarsOf(*context));
     context->RespondSuccess();
   }
 
   void ReportExecStatus(const ReportExecStatusRequestPB* request, ReportExecStatusResponsePB* response,
                         RpcContext* context) override {
-    *response = core_->Handle(*request);
+    *response = core_->Handle(*request, SidecarsOf(*context));
     context->RespondSuccess();
   }
 

@@ -31,7 +31,7 @@ struct HostPlan {
   // What this host's instances share.
   std::string plan{};
 
-  // At least one.
+  // From 1 to 10,000.
   std::vector<InstancePlan> instances{};
 };
 

@@ -3,6 +3,7 @@
 
 #include <krpc/address.h>
 #include <krpc/control/plan.h>
+#include <krpc/sidecar.h>
 #include <krpc/status.h>
 #include <krpc/unique_id.h>
 
@@ -40,7 +41,8 @@ struct InstanceProgress {
   UniqueId id{};
   bool finished = false;
   Counters counters{};
-  std::string profile{};
+  // Shared, not copied. Read it with view().
+  Sidecar profile{};
 };
 
 struct HostProgress {
