@@ -1,6 +1,7 @@
 // Counters, profiles and items on their way to the coordinator.
 
 #include "control/cluster.h"
+#include "control/hosted_query.h"
 
 namespace krpc::test {
 namespace {
@@ -117,6 +118,35 @@ TEST_F(ReportTest, AProfileThatCannotBeDeliveredIsDroppedAndTheStatusCounts) {
   EXPECT_TRUE(Succeeded(watched.events->outcomes.Pop()));
   EXPECT_EQ(watched.events->items.size(), 1);
   EXPECT_EQ(FirstInstance(watched).profile.view(), "");
+}
+
+TEST_F(ReportTest, AShortOutageLosesNoProfile) {
+  BootAll({"c", "a"});
+  const Watched watched = Start(PlanOn({"a"}));
+  const Job job = jobs("a").Pop();
+  const Rule outage = network_.CutRequests({.method = "ReportExecStatus", .times = 4}, 0);
+  EXPECT_TRUE(Succeeded(job.reporter->SetProfile(0, "final")));
+  job.reporter->Finish(0, {});
+  CreepUntil("the query ends", [&] { return watched.events->released.is_open(); });
+  EXPECT_EQ(outage.hits(), 4);
+  EXPECT_EQ(FirstInstance(watched).profile.view(), "final");
+}
+
+TEST(ReportLogTest, AProfileThatWasLeftOutGoesWithTheFinalReport) {
+  control::ReportLog log(2);
+  const auto profiles_sent = [&](bool with_profiles) {
+    control::QueryReportPB report;
+    std::vector<Sidecar> profiles;
+    log.Write(with_profiles, &report, &profiles);
+    log.Acknowledge();
+    return profiles.size();
+  };
+  EXPECT_TRUE(Succeeded(log.SetProfile(0, Sidecar::FromString("tree"))));
+  log.Finish(0);
+  EXPECT_EQ(profiles_sent(false), 0);
+  EXPECT_EQ(profiles_sent(true), 0);
+  log.Finish(1);
+  EXPECT_EQ(profiles_sent(true), 1);
 }
 
 TEST_F(ReportTest, LeasesAndFailuresPassAProfileThatBlocksItsConnection) {

@@ -1,5 +1,7 @@
 // The executor's calls to its coordinators: renewals, failures and reports.
 
+#include <glog/logging.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -11,8 +13,11 @@
 namespace krpc::control {
 namespace {
 
-// After this many failures in a row a report leaves its profiles out, in case they are the cause.
-constexpr int kTriesWithProfiles = 3;
+// Whether reports should leave their profiles out, in case those are the cause. A short outage is no reason to.
+bool SuspectsProfiles(int failures, Duration failing_for, const Status& last_failure, const Lease& lease) {
+  constexpr int kTriesWithProfiles = 3;
+  return failures >= kTriesWithProfiles && (!common::IsTransient(last_failure) || failing_for >= lease.length);
+}
 
 }  // namespace
 
@@ -66,7 +71,7 @@ void ExecutorCore::Report(const QueryPtr& query) {
   ReportExecStatusRequestPB request;
   request.mutable_query()->set_number(query->number);
   std::vector<Sidecar> profiles;
-  query->log.Write(query->report_failures < kTriesWithProfiles, request.mutable_query(), &profiles);
+  query->log.Write(!query->omits_profiles, request.mutable_query(), &profiles);
   const bool is_final = request.query().done();
   Send(sessions_.at(*query->session), std::move(request), std::move(profiles),
        [this, query, is_final](const Status& status) { OnReported(query, is_final, status); });
@@ -78,6 +83,7 @@ void ExecutorCore::OnReported(const QueryPtr& query, bool was_final, const Statu
     query->log.Acknowledge();
     query->reporting = false;
     query->report_failures = 0;
+    query->omits_profiles = false;
     if (was_final) {
       Detach(query);
     } else if (query->log.is_urgent()) {
@@ -87,10 +93,16 @@ void ExecutorCore::OnReported(const QueryPtr& query, bool was_final, const Statu
   }
   Session& session = sessions_.at(*query->session);
   if (++query->report_failures == 1) query->failing_since = strand_.Now();
-  if (strand_.Now() - query->failing_since >= session.lease.report_patience()) {
+  const Duration failing_for = strand_.Now() - query->failing_since;
+  if (failing_for >= session.lease.report_patience()) {
     // Silence is the one message that is sure to arrive.
     EndSession(session, "reports keep failing with " + internal::Quoted(status.ToString()));
     return;
+  }
+  if (!query->omits_profiles && SuspectsProfiles(query->report_failures, failing_for, status, session.lease)) {
+    query->omits_profiles = true;
+    LOG(WARNING) << "Leaving any profiles out of a report on query " << query->id.ToString()
+                 << ", which keeps failing with " << internal::Quoted(status.ToString());
   }
   strand_.Retry(query->report_failures, session.lease, [this, query] {
     query->reporting = false;

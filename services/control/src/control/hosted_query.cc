@@ -33,6 +33,7 @@ Status ReportLog::SetCounters(size_t instance, Counters counters) {
 Status ReportLog::SetProfile(size_t instance, Sidecar profile) {
   KRPC_RETURN_IF_ERROR(Check(instance, "a profile", profile.size(), kProfileBytesPerQuery / instances_.size()));
   instances_[instance].profile = std::move(profile);
+  instances_[instance].profile_omitted = false;
   instances_[instance].version = instances_[instance].profile_version = ++version_;
   return {};
 }
@@ -66,24 +67,6 @@ void ReportLog::Write(bool with_profiles, QueryReportPB* report, std::vector<Sid
   report->set_sequence(++sequence_);
   if (!status_.ok()) common::ToProto(status_, report->mutable_status());
 
-  written_version_ = version_;
-  for (size_t index = 0; index < instances_.size(); ++index) {
-    const Instance& instance = instances_[index];
-    if (instance.version <= acknowledged_version_) continue;
-    InstanceReportPB* entry = report->add_instances();
-    entry->set_index(index);
-    entry->set_finished(instance.finished);
-    for (const auto& [name, value] : instance.counters) {
-      InstanceReportPB::Counter* counter = entry->add_counters();
-      counter->set_name(name);
-      counter->set_value(value);
-    }
-    if (with_profiles && instance.profile_version > acknowledged_version_) {
-      entry->set_profile_sidecar(profiles->size());
-      profiles->push_back(instance.profile);
-    }
-  }
-
   report->set_first_item(first_item_);
   written_items_ = 0;
   for (size_t bytes = 0; written_items_ < items_.size() && bytes < kItemBytesPerReport; ++written_items_) {
@@ -94,6 +77,28 @@ void ReportLog::Write(bool with_profiles, QueryReportPB* report, std::vector<Sid
     bytes += Weight(item.value);
   }
   report->set_done(all_finished() && written_items_ == items_.size());
+
+  written_version_ = version_;
+  for (size_t index = 0; index < instances_.size(); ++index) {
+    Instance& instance = instances_[index];
+    const bool profile_is_due =
+        instance.profile_version > acknowledged_version_ || (instance.profile_omitted && report->done());
+    if (instance.version <= acknowledged_version_ && !profile_is_due) continue;
+    InstanceReportPB* entry = report->add_instances();
+    entry->set_index(index);
+    entry->set_finished(instance.finished);
+    for (const auto& [name, value] : instance.counters) {
+      InstanceReportPB::Counter* counter = entry->add_counters();
+      counter->set_name(name);
+      counter->set_value(value);
+    }
+    if (profile_is_due && with_profiles) {
+      entry->set_profile_sidecar(profiles->size());
+      profiles->push_back(instance.profile);
+    } else if (profile_is_due) {
+      instance.profile_omitted = true;
+    }
+  }
 }
 
 void ReportLog::Acknowledge() {

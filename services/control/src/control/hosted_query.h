@@ -37,7 +37,7 @@ class ReportLog {
   // Whether a report should go without waiting for the interval.
   bool is_urgent() const;
 
-  // Writes all that is not acknowledged, as far as it fits.
+  // Writes all that is not acknowledged, as far as it fits. A profile that is left out goes with the final report.
   void Write(bool with_profiles, QueryReportPB* report, std::vector<Sidecar>* profiles);
   // The last report written has been answered.
   void Acknowledge();
@@ -50,6 +50,7 @@ class ReportLog {
     // When anything last changed, and when the profile did.
     uint64_t version = 0;
     uint64_t profile_version = 0;
+    bool profile_omitted = false;
   };
   struct Item {
     size_t instance;
@@ -88,6 +89,7 @@ struct HostedQuery {
   bool reporting = false;
   int report_failures = 0;
   TimePoint failing_since{};
+  bool omits_profiles = false;
 };
 
 }  // namespace krpc::control
