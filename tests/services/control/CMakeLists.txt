@@ -1,5 +1,6 @@
 if(TARGET krpc::control AND TARGET krpc::testing)
   krpc_add_service_gtest(krpc_control_test control
+    backlog_test.cc
     cluster.cc
     drain_test.cc
     lease_test.cc

@@ -138,7 +138,7 @@ TEST(ReportLogTest, AProfileThatWasLeftOutGoesWithTheFinalReport) {
     control::QueryReportPB report;
     std::vector<Sidecar> profiles;
     log.Write(with_profiles, &report, &profiles);
-    log.Acknowledge();
+    log.Acknowledge(true);
     return profiles.size();
   };
   EXPECT_TRUE(Succeeded(log.SetProfile(0, Sidecar::FromString("tree"))));

@@ -64,7 +64,7 @@ void CoordinatorCore::HandleReport(const ReportExecStatusRequestPB& request, std
     }
     const Part part = found->second;
     NoteStarted(part);
-    if (report != nullptr) ApplyReport(part, *report, profiles);
+    if (report != nullptr) response->set_items_refused(!ApplyReport(part, *report, profiles));
     if (part.host().done()) {
       response->add_forget(number);
     } else if (part.query->stopping) {
@@ -156,14 +156,19 @@ void CoordinatorCore::NoteStarted(const Part& part) {
   LinkOf(part).open_starts.erase(part.query->number);
 }
 
-void CoordinatorCore::ApplyReport(const Part& part, const QueryReportPB& report, std::span<const Sidecar> profiles) {
-  const Status applied = part.query->Apply(strand_, part.index, report, profiles);
-  const Status status = applied.ok() ? common::FromProto(report.status()) : applied;
-  if (report.done() || !applied.ok()) {
+bool CoordinatorCore::ApplyReport(const Part& part, const QueryReportPB& report, std::span<const Sidecar> profiles) {
+  const Result<bool> took_items = part.query->Apply(strand_, part.index, report, profiles);
+  if (!took_items.ok()) {
+    EndPart(part, took_items.status());
+    return true;
+  }
+  const Status status = common::FromProto(report.status());
+  if (report.done() && *took_items) {
     EndPart(part, status);
   } else if (!status.ok()) {
     Fail(part, status);
   }
+  return *took_items;
 }
 
 void CoordinatorCore::Fail(const Part& part, const Status& failure) {

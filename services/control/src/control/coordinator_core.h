@@ -76,7 +76,8 @@ class CoordinatorCore {
   void OnStartReply(const Part& part, const Result<ExecQueryFInstancesResponsePB>& reply);
   void OnStartFailure(const Part& part, const Status& status);
   void NoteStarted(const Part& part);
-  void ApplyReport(const Part& part, const QueryReportPB& report, std::span<const Sidecar> profiles);
+  // False if it refused the items.
+  bool ApplyReport(const Part& part, const QueryReportPB& report, std::span<const Sidecar> profiles);
   void Fail(const Part& part, const Status& failure);
   void Stop(const QueryPtr& query);
   void SendCancel(const Part& part);

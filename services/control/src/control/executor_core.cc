@@ -182,8 +182,8 @@ bool ExecutorCore::Mark(Session& session, uint64_t number) {
 }
 
 void ExecutorCore::Run(const QueryPtr& query, Assignment assignment) {
-  strand_.Defer([this, strand = strand_.shared_from_this(), runner = options_.runner, query,
-                 assignment = std::move(assignment)]() mutable {
+  strand_.DeferUrgent([this, strand = strand_.shared_from_this(), runner = options_.runner, query,
+                       assignment = std::move(assignment)]() mutable {
     const auto reporter = std::make_shared<QueryReporter>(strand, this, query, assignment.instances.size());
     Status started;
     try {
@@ -204,7 +204,7 @@ void ExecutorCore::FinishInstance(const QueryPtr& query, size_t instance, const 
 
 void ExecutorCore::Stop(HostedQuery& query) {
   if (std::exchange(query.stopping, true)) return;
-  strand_.Defer([stop = query.stop]() mutable { stop.request_stop(); });
+  strand_.DeferUrgent([stop = query.stop]() mutable { stop.request_stop(); });
 }
 
 // No more reports are wanted.

@@ -39,6 +39,7 @@ class ExecutorCore {
  private:
   class QueryReporter;
   using QueryPtr = std::shared_ptr<HostedQuery>;
+  using ReportReply = Result<ReportExecStatusResponsePB>;
 
   struct Session {
     UniqueId id;
@@ -77,9 +78,11 @@ class ExecutorCore {
   void Renew(Session& session);
   void Fail(const QueryPtr& query, const Status& failure);
   void Report(const QueryPtr& query);
-  void OnReported(const QueryPtr& query, bool was_final, const Status& status);
+  void OnReported(const QueryPtr& query, bool was_final, const ReportReply& reply);
+  void OnReportFailure(const QueryPtr& query, const Status& status);
+  void ReportLater(const QueryPtr& query, int failures);
   void Send(Session& session, ReportExecStatusRequestPB request, std::vector<Sidecar> profiles,
-            std::function<void(const Status&)> then);
+            std::function<void(const ReportReply&)> then);
   void Obey(Session& session, const ReportExecStatusResponsePB& response);
 
   Strand& strand_;

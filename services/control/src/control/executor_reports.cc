@@ -51,7 +51,7 @@ void ExecutorCore::Wake(Session& session) {
 void ExecutorCore::Renew(Session& session) {
   ReportExecStatusRequestPB request;
   for (const auto& [number, query] : session.queries) request.add_held(number);
-  Send(session, std::move(request), {}, [this](const Status& status) { renewals_ += status.ok() ? 1 : 0; });
+  Send(session, std::move(request), {}, [this](const ReportReply& reply) { renewals_ += reply.ok() ? 1 : 0; });
 }
 
 // The failure goes ahead of any profile, and the other instances stop only after that. So what their stopping causes
@@ -63,7 +63,7 @@ void ExecutorCore::Fail(const QueryPtr& query, const Status& failure) {
   ReportExecStatusRequestPB request;
   request.mutable_query()->set_number(query->number);
   common::ToProto(failure, request.mutable_query()->mutable_status());
-  Send(sessions_.at(*query->session), std::move(request), {}, [this, query](const Status&) { Stop(*query); });
+  Send(sessions_.at(*query->session), std::move(request), {}, [this, query](const ReportReply&) { Stop(*query); });
 }
 
 void ExecutorCore::Report(const QueryPtr& query) {
@@ -74,23 +74,26 @@ void ExecutorCore::Report(const QueryPtr& query) {
   query->log.Write(!query->omits_profiles, request.mutable_query(), &profiles);
   const bool is_final = request.query().done();
   Send(sessions_.at(*query->session), std::move(request), std::move(profiles),
-       [this, query, is_final](const Status& status) { OnReported(query, is_final, status); });
+       [this, query, is_final](const ReportReply& reply) { OnReported(query, is_final, reply); });
 }
 
-void ExecutorCore::OnReported(const QueryPtr& query, bool was_final, const Status& status) {
+void ExecutorCore::OnReported(const QueryPtr& query, bool was_final, const ReportReply& reply) {
   if (!query->session.has_value()) return;
-  if (status.ok()) {
-    query->log.Acknowledge();
-    query->reporting = false;
-    query->report_failures = 0;
-    query->omits_profiles = false;
-    if (was_final) {
-      Detach(query);
-    } else if (query->log.is_urgent()) {
-      Report(query);
-    }
-    return;
+  if (!reply.ok()) return OnReportFailure(query, reply.status());
+  query->log.Acknowledge(!reply->items_refused());
+  query->report_failures = 0;
+  query->omits_profiles = false;
+  if (reply->items_refused()) return ReportLater(query, ++query->item_refusals);
+  query->item_refusals = 0;
+  query->reporting = false;
+  if (was_final) {
+    Detach(query);
+  } else if (query->log.is_urgent()) {
+    Report(query);
   }
+}
+
+void ExecutorCore::OnReportFailure(const QueryPtr& query, const Status& status) {
   Session& session = sessions_.at(*query->session);
   if (++query->report_failures == 1) query->failing_since = strand_.Now();
   const Duration failing_for = strand_.Now() - query->failing_since;
@@ -104,26 +107,30 @@ void ExecutorCore::OnReported(const QueryPtr& query, bool was_final, const Statu
     LOG(WARNING) << "Leaving any profiles out of a report on query " << query->id.ToString()
                  << ", which keeps failing with " << internal::Quoted(status.ToString());
   }
-  strand_.Retry(query->report_failures, session.lease, [this, query] {
+  ReportLater(query, query->report_failures);
+}
+
+void ExecutorCore::ReportLater(const QueryPtr& query, int failures) {
+  strand_.Retry(failures, sessions_.at(*query->session).lease, [this, query] {
     query->reporting = false;
     Report(query);
   });
 }
 
 void ExecutorCore::Send(Session& session, ReportExecStatusRequestPB request, std::vector<Sidecar> profiles,
-                        std::function<void(const Status&)> then) {
+                        std::function<void(const ReportReply&)> then) {
   common::ToProto(session.id, request.mutable_session());
   size_t bytes = request.ByteSizeLong();
   for (const Sidecar& profile : profiles) bytes += profile.size();
   const bool bulky = request.query().sequence() != 0 && bytes > kBulkyBytes;
   const TimePoint sent = strand_.Now();
-  auto done = [this, id = session.id, sent, then = std::move(then)](const Result<ReportExecStatusResponsePB>& reply) {
+  auto done = [this, id = session.id, sent, then = std::move(then)](const ReportReply& reply) {
     if (Session* answered = reply.ok() ? FindSession(id) : nullptr) {
       // From the sending, so that this side's lease ends no later than the coordinator's.
       answered->since = std::max(answered->since, sent);
       Obey(*answered, *reply);
     }
-    then(reply.status());
+    then(reply);
   };
   strand_.Send(ReportCall{.to = session.coordinator,
                           .request = std::move(request),

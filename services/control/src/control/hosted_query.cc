@@ -101,8 +101,9 @@ void ReportLog::Write(bool with_profiles, QueryReportPB* report, std::vector<Sid
   }
 }
 
-void ReportLog::Acknowledge() {
+void ReportLog::Acknowledge(bool with_items) {
   acknowledged_version_ = written_version_;
+  if (!with_items) return;
   for (; written_items_ > 0; --written_items_, ++first_item_) {
     item_bytes_ -= Weight(items_.front().value);
     items_.pop_front();

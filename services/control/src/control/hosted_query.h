@@ -40,7 +40,7 @@ class ReportLog {
   // Writes all that is not acknowledged, as far as it fits. A profile that is left out goes with the final report.
   void Write(bool with_profiles, QueryReportPB* report, std::vector<Sidecar>* profiles);
   // The last report written has been answered.
-  void Acknowledge();
+  void Acknowledge(bool with_items);
 
  private:
   struct Instance {
@@ -90,6 +90,8 @@ struct HostedQuery {
   int report_failures = 0;
   TimePoint failing_since{};
   bool omits_profiles = false;
+  // How many reports in a row have had their items refused.
+  int item_refusals = 0;
 };
 
 }  // namespace krpc::control

@@ -12,6 +12,9 @@
 namespace krpc::control {
 namespace {
 
+// For each query, so that one with many items keeps no other's out.
+constexpr size_t kMostUndeliveredItemBytes = size_t{4} << 20;
+
 Result<QueryState::Host> EncodeHost(const UniqueId& query_id, HostPlan plan) {
   KRPC_RETURN_IF_ERROR(common::CheckReachable(plan.address));
   if (plan.instances.empty()) return Status::InvalidArgument("it has no instances");
@@ -85,7 +88,8 @@ Result<std::shared_ptr<QueryState>> QueryState::Create(QueryPlan plan, QueryCall
   return query;
 }
 
-Status QueryState::Apply(Strand& strand, size_t host, const QueryReportPB& report, std::span<const Sidecar> profiles) {
+Result<bool> QueryState::Apply(Strand& strand, size_t host, const QueryReportPB& report,
+                               std::span<const Sidecar> profiles) {
   Host& from = hosts[host];
   std::vector<InstanceProgress>& instances = from.progress.instances;
   KRPC_RETURN_IF_ERROR(CheckReport(report, profiles, instances.size()));
@@ -101,14 +105,19 @@ Status QueryState::Apply(Strand& strand, size_t host, const QueryReportPB& repor
       if (entry.has_profile_sidecar()) instance.profile = profiles[entry.profile_sidecar()];
     }
   }
-  for (; from.next_item < report.first_item() + report.items_size(); ++from.next_item) {
+  const uint64_t end = report.first_item() + report.items_size();
+  if (from.next_item < end && *undelivered_ >= kMostUndeliveredItemBytes) return false;
+  for (; from.next_item < end; ++from.next_item) {
     if (!callbacks_->on_item) continue;
     const QueryReportPB::Item& item = report.items(static_cast<int>(from.next_item - report.first_item()));
-    strand.Defer([callbacks = callbacks_, host, instance = item.instance(), value = item.value()]() mutable {
+    *undelivered_ += Weight(item.value());
+    strand.Defer([callbacks = callbacks_, undelivered = undelivered_, host, instance = item.instance(),
+                  value = item.value()]() mutable {
+      *undelivered -= Weight(value);
       callbacks->on_item(host, instance, std::move(value));
     });
   }
-  return {};
+  return true;
 }
 
 void QueryState::NoteFailure(Strand& strand, const Status& failure) {

@@ -6,6 +6,7 @@
 #include <krpc/result.h>
 #include <krpc/sidecar.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -41,8 +42,9 @@ class QueryState {
   // Checks and encodes the plan.
   static Result<std::shared_ptr<QueryState>> Create(QueryPlan plan, QueryCallbacks callbacks);
 
-  // Takes in a report, but for its status and `done`. One that makes no sense changes nothing.
-  Status Apply(Strand& strand, size_t host, const QueryReportPB& report, std::span<const Sidecar> profiles);
+  // Takes in a report, but for its status and `done`. One that makes no sense changes nothing. Gives false if it
+  // refused the items, as too many still wait for on_item.
+  Result<bool> Apply(Strand& strand, size_t host, const QueryReportPB& report, std::span<const Sidecar> profiles);
 
   // The first failure becomes the outcome at once. Aborted does only in the end, if no other has come.
   void NoteFailure(Strand& strand, const Status& failure);
@@ -67,6 +69,8 @@ class QueryState {
 
   // The last reference is dropped by a deferred task, as what they capture is the user's code too.
   std::shared_ptr<const QueryCallbacks> callbacks_;
+  // The weight of the items that are deferred. Their tasks lower it, without the lock.
+  std::shared_ptr<std::atomic<size_t>> undelivered_ = std::make_shared<std::atomic<size_t>>(0);
   size_t hosts_done_ = 0;
   bool ignores_failures_ = false;
   bool has_outcome_ = false;

@@ -10,24 +10,37 @@ void Strand::Defer(std::function<void()> task) {
   if (!std::exchange(scheduled_, true)) ScheduleDeferred();
 }
 
+void Strand::DeferUrgent(std::function<void()> task) {
+  urgent_.push_back(std::move(task));
+  if (!std::exchange(scheduled_, true)) ScheduleDeferred();
+}
+
 void Strand::ScheduleDeferred() {
   environment_->RunAt(Now(), [self = shared_from_this()] { self->RunDeferred(); });
 }
 
 void Strand::RunDeferred() {
+  // A slice at a time, so that the thread's connections and timers get their turn.
+  constexpr int kRoundsInSlice = 64;
   std::vector<std::function<void()>> tasks;
-  {
-    const auto lock = Lock();
-    tasks.swap(deferred_);
+  for (int round = 0;; ++round) {
+    {
+      const auto lock = Lock();
+      scheduled_ = !urgent_.empty() || !deferred_.empty();
+      if (!scheduled_) return;
+      if (round == kRoundsInSlice) return ScheduleDeferred();
+      tasks.swap(urgent_);
+      if (!deferred_.empty()) {
+        tasks.push_back(std::exchange(deferred_.front(), nullptr));
+        deferred_.pop_front();
+      }
+    }
+    for (std::function<void()>& task : tasks) {
+      internal::RunLoggingExceptions("a callback of krpc::control", task);
+      task = nullptr;
+    }
+    tasks.clear();
   }
-  for (std::function<void()>& task : tasks) {
-    internal::RunLoggingExceptions("a callback of krpc::control", task);
-    task = nullptr;
-  }
-  // One batch at a time, so that the thread's connections get their turn.
-  const auto lock = Lock();
-  scheduled_ = !deferred_.empty();
-  if (scheduled_) ScheduleDeferred();
 }
 
 common::Environment::Canceller Strand::At(TimePoint when, std::function<void()> logic) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -13,7 +14,7 @@
 namespace krpc::control {
 
 // A node's one lock, and its only way to the outside. The logic runs under the lock, and defers calls and users' code
-// to a queue that runs in order without it. Nothing enters the logic after Close, so what is given to Enter, At and
+// to run without it, one task at a time. Nothing enters the logic after Close, so what is given to Enter, At and
 // Send may point into it.
 class Strand : public std::enable_shared_from_this<Strand> {
  public:
@@ -39,6 +40,8 @@ class Strand : public std::enable_shared_from_this<Strand> {
 
   // Runs `task` soon, and destroys it, without the lock. Closing does not stop it.
   void Defer(std::function<void()> task);
+  // The same, but ahead of all that Defer has queued: for what must not wait for a backlog of callbacks.
+  void DeferUrgent(std::function<void()> task);
 
   common::Environment::Canceller At(TimePoint when, std::function<void()> logic);
 
@@ -51,7 +54,7 @@ class Strand : public std::enable_shared_from_this<Strand> {
     call.done = [weak = weak_from_this(), logic = std::move(call.done)](Result<Response> result) {
       if (const auto self = weak.lock()) self->Enter([&] { logic(std::move(result)); });
     };
-    Defer([this, call = std::move(call)]() mutable { transport_->Send(std::move(call)); });
+    DeferUrgent([this, call = std::move(call)]() mutable { transport_->Send(std::move(call)); });
   }
 
  private:
@@ -64,7 +67,8 @@ class Strand : public std::enable_shared_from_this<Strand> {
   std::mutex mutex_;
   bool closed_ = false;
   bool scheduled_ = false;
-  std::vector<std::function<void()>> deferred_;
+  std::vector<std::function<void()>> urgent_;
+  std::deque<std::function<void()>> deferred_;
 };
 
 // A timer for logic that works out what is due when it wakes, and then sets it again. Used under the strand's lock.
