@@ -1,6 +1,5 @@
 package krpc.sql;
 
-import java.util.Locale;
 import krpc.catalog.CatalogException;
 import krpc.catalog.Names;
 import krpc.common.Common.StatusPB.Code;
@@ -15,10 +14,9 @@ record Token(Kind kind, String text, int line, int column) {
     END
   }
 
-  /** Whether this is the keyword or symbol, which is given in capitals. */
+  /** Whether this is the keyword or symbol. */
   boolean is(String spelling) {
-    return (kind == Kind.WORD || kind == Kind.SYMBOL)
-        && text.toUpperCase(Locale.ROOT).equals(spelling);
+    return (kind == Kind.WORD || kind == Kind.SYMBOL) && text.equalsIgnoreCase(spelling);
   }
 
   String description() {

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Set;
 import krpc.catalog.CatalogException;
+import krpc.catalog.Names;
 import krpc.sql.Token.Kind;
 
 /** A parser's place in a statement. It notes what was tried there, for the error message. */
@@ -61,7 +62,9 @@ final class Tokens {
   /** Any word will do. Only a name that is IF needs quotes, straight after TABLE or DATABASE. */
   String name(String what) throws CatalogException {
     boolean found = current.kind() == Kind.WORD || current.kind() == Kind.QUOTED_NAME;
-    return takeIf(found, "a " + what + " name").toLowerCase(Locale.ROOT);
+    String name = takeIf(found, "a " + what + " name");
+    // Folding some letters takes quadratic time, and a name that is too long will be refused.
+    return name.length() > Names.MAX_LENGTH ? name : name.toLowerCase(Locale.ROOT);
   }
 
   String string() throws CatalogException {

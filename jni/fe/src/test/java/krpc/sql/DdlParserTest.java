@@ -149,6 +149,15 @@ USE a; USE b                         | 8  | expected the end of the statement
     assertFails(ByteString.copyFromUtf8("(".repeat(500_000)), "line 1, column 101: ", "is 100");
   }
 
+  /** Changing the case of any of these would take from minutes to hours. */
+  @Test
+  void refusesTheLongestWordOfLettersWithSpecialCasing() {
+    for (String letter : List.of("ß", "İ", "Σ")) {
+      String sql = "USE " + letter.repeat(SqlText.MAX_BYTES / 2 - 2);
+      assertFails(ByteString.copyFromUtf8(sql), "line 1, column 5: ", "not a valid database name");
+    }
+  }
+
   @Test
   void anErrorQuotesLittleAndStaysOnOneLine() {
     String sql = "USE `a\n" + "b".repeat(100_000) + "`";
