@@ -1,6 +1,7 @@
 // The whole road, with no faults: C++, the front end, RPC, JniCatalog, the metastore, and back.
 #include <gmock/gmock.h>
 #include <krpc/catalog/hosting.pb.h>
+#include <sys/mman.h>
 
 #include <fstream>
 #include <future>
@@ -32,13 +33,22 @@ TEST_F(CatalogTest, RunsEachStatementInTheSessionsDatabase) {
 TEST_F(CatalogTest, FailuresKeepTheirKindsAndSayWhetherAnythingRan) {
   EXPECT_TRUE(Failed(a_.Try("CREATE TABEL t"), StatusCode::kInvalidArgument, Execution::kNotRun, "line 1, column 8"));
   EXPECT_TRUE(Failed(a_.Try("USE \xff"), StatusCode::kInvalidArgument, Execution::kNotRun, "UTF-8"));
-  EXPECT_TRUE(Failed(a_.Try(std::string(2 << 20, '(')), StatusCode::kInvalidArgument, "too long"));
   EXPECT_TRUE(Failed(a_.Try("CREATE DATABASE d"), StatusCode::kAlreadyPresent, Execution::kRan, "d already exists"));
   EXPECT_TRUE(Failed(a_.Try("DESCRIBE t"), StatusCode::kNotFound, "table d.t does not exist"));
 
   Mailbox<Status> on_io_thread;
   network_.io_threads()->Execute([&] { on_io_thread.Push(a_.Try("SHOW TABLES").status()); });
   EXPECT_TRUE(Failed(on_io_thread.Pop(), StatusCode::kIllegalState, "I/O thread"));
+}
+
+TEST_F(CatalogTest, RefusesAStatementOverTheLimitEvenIfItWouldFillTheJavaHeap) {
+  EXPECT_TRUE(Succeeded(a_.Try("USE d" + std::string((1 << 20) - 5, ' '))));
+  constexpr size_t kSize = size_t{1} << 30;
+  void* zeros = mmap(nullptr, kSize, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(zeros, MAP_FAILED);
+  EXPECT_TRUE(Failed(a_.Try({static_cast<const char*>(zeros), kSize}), StatusCode::kInvalidArgument, Execution::kNotRun,
+                     "the limit is 1048576 bytes"));
+  munmap(zeros, kSize);
 }
 
 TEST_F(CatalogTest, ACoordinatorSeesItsOwnDdlWithoutBeingTold) {

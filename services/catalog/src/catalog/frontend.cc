@@ -10,6 +10,9 @@
 namespace krpc::catalog {
 namespace {
 
+// SqlText.java has the same limit, but a copy of a far longer statement could fill Java's heap before it is checked.
+constexpr size_t kLongestStatement = size_t{1} << 20;
+
 Result<TextResultPB> SummaryRow(const Result<std::string>& summary) {
   KRPC_RETURN_IF_ERROR(summary.status());
   TextResultPB result;
@@ -69,6 +72,11 @@ Result<TextResultPB> Frontend::Execute(std::string_view sql, Session& session) {
 Result<ExecRequestPB> Frontend::CreateExecRequest(std::string_view sql, const Session& session) {
   if (IoThreads::OnIoThread()) {
     return Status(StatusCode::kIllegalState, "the front end blocks, so an I/O thread may not call it",
+                  Execution::kNotRun);
+  }
+  if (sql.size() > kLongestStatement) {
+    return Status(StatusCode::kInvalidArgument,
+                  "the statement is too long: the limit is " + std::to_string(kLongestStatement) + " bytes",
                   Execution::kNotRun);
   }
   StatementPB statement;
