@@ -3,6 +3,12 @@ find_package(Java 17 REQUIRED COMPONENTS Development)
 include(UseJava)
 set(CMAKE_JAVA_COMPILE_FLAGS -encoding UTF-8 -Xlint:all,-path -Werror)
 file(GLOB java_sources CONFIGURE_DEPENDS java/krpc/test/*.java)
+set(natives "")
+foreach(number RANGE 128)
+  string(APPEND natives "  static native byte[] n${number}(byte[] request);\n")
+endforeach()
+file(CONFIGURE OUTPUT ManyNatives.java CONTENT "package krpc.test;\nfinal class ManyNatives {\n${natives}}\n")
+list(APPEND java_sources "${CMAKE_CURRENT_BINARY_DIR}/ManyNatives.java")
 add_jar(krpc_jni_test_jar SOURCES ${java_sources} INCLUDE_JARS "${KRPC_PROTOBUF_JAR}"
         OUTPUT_DIR "${CMAKE_CURRENT_BINARY_DIR}/jars")
 

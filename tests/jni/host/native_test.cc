@@ -68,6 +68,20 @@ TEST(NativeTest, RefusesWhatIsNotANativeMethod) {
   EXPECT_TRUE(Failed(Register("first", nullptr), StatusCode::kInvalidArgument, "handler"));
 }
 
+TEST(NativeLimitTest, OneTooManyIsRefusedAndTheOthersStillWork) {
+  for (int i = 0; i < 128; ++i) {
+    const std::string name = "n" + std::to_string(i);
+    ASSERT_TRUE(Succeeded(Register(name.c_str(), Adding(name), "ManyNatives")));
+  }
+  EXPECT_TRUE(Failed(Register("n128", Adding(""), "ManyNatives"), StatusCode::kIllegalState, "128 native methods"));
+  for (int i = 0; i < 128; ++i) {
+    const std::string name = "n" + std::to_string(i);
+    EXPECT_EQ(Call(SharedJvm(), "ManyNatives", name.c_str())->value(), name);
+  }
+  ASSERT_TRUE(Succeeded(Register("n127", Adding("replaced"), "ManyNatives")));
+  EXPECT_EQ(Call(SharedJvm(), "ManyNatives", "n127")->value(), "replaced");
+}
+
 TEST(PlainJvmTest, ALibraryAdoptsItAndLetsItExit) {
   for (const bool by_system_exit : {false, true}) {
     const Ending ending = RunInChild([&] {
