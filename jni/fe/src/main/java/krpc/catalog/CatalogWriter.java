@@ -1,5 +1,6 @@
 package krpc.catalog;
 
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
@@ -17,6 +18,10 @@ import krpc.common.Common.StatusPB.Code;
 
 /** Checks changes and makes them. Each method returns a summary. Only one may run at a time. */
 final class CatalogWriter {
+  private interface FileWork {
+    void run() throws CatalogException;
+  }
+
   private static final int MAX_COLUMNS = 2_000;
 
   private final Metastore metastore;
@@ -54,15 +59,17 @@ final class CatalogWriter {
       throw new CatalogException(
           Code.ILLEGAL_STATE, "database " + name + " has tables: drop them, or add CASCADE");
     }
-    // Hive's own cascade deletes the database's whole folder, with any external table's files.
+    // Not Hive's own cascade, which deletes the database's folder with any external table's files.
+    List<String> remarks = new ArrayList<>();
     for (String tableName : tables) {
       Optional<TablePB> table = metastore.table(Names.table(name, tableName));
       if (table.isPresent()) {
-        metastore.dropTable(table.get());
+        remarks.addAll(drop(table.get()));
       }
     }
     metastore.dropDatabase(name);
-    return tidy(location, "dropped database " + name);
+    remarks.addAll(afterwards(() -> files.deleteIfEmpty(location)));
+    return summary("dropped database " + name, remarks);
   }
 
   String createTable(CreateTablePB request) throws CatalogException {
@@ -80,18 +87,21 @@ final class CatalogWriter {
     Content content = files.contentOf(location);
     if (!table.getExternal() && (content == Content.FOLDER || content == Content.FILE)) {
       throw CatalogException.invalid(
-          "DROP TABLE would delete what is already at %s: use CREATE EXTERNAL TABLE"
+          "something is already at %s: use CREATE EXTERNAL TABLE"
               .formatted(Names.quoted(location)));
     }
-    TablePB placed = table.toBuilder().setLocation(location).build();
-    String summary = "created table " + Names.text(name);
-    if (content != Content.FILE) {
-      metastore.createTable(placed, location);
-      return summary;
+    files.disownFoldersAround(location);
+    String folder =
+        content == Content.FILE ? files.unusedFolder(databaseFolder, name.getTable()) : location;
+    metastore.createTable(table.toBuilder().setLocation(location).build(), folder);
+    List<String> remarks = List.of();
+    if (content == Content.FILE) {
+      remarks = afterwards(() -> files.deleteIfEmpty(folder));
+    } else if (content == Content.ABSENT && !table.getExternal()) {
+      // One that was there already, though empty, may be another table's or a database's.
+      remarks = afterwards(() -> files.own(folder, Names.text(name)));
     }
-    String standIn = files.unusedFolder(databaseFolder, name.getTable());
-    metastore.createTable(placed, standIn);
-    return tidy(standIn, summary);
+    return summary("created table " + Names.text(name), remarks);
   }
 
   String dropTable(DropTablePB request) throws CatalogException {
@@ -100,8 +110,7 @@ final class CatalogWriter {
     if (request.getIfExists() && metastore.table(name).isEmpty()) {
       return "table " + Names.text(name) + " does not exist";
     }
-    metastore.dropTable(reader.table(name));
-    return "dropped table " + Names.text(name);
+    return summary("dropped table " + Names.text(name), drop(reader.table(name)));
   }
 
   String commitFiles(UpdateCatalogRequestPB request) throws CatalogException {
@@ -110,14 +119,39 @@ final class CatalogWriter {
     return "added files to table " + Names.text(request.getTable());
   }
 
-  /** Deletes an empty folder after a change, which has succeeded even if this does not. */
-  private String tidy(String folder, String summary) {
-    try {
-      files.deleteIfEmpty(folder);
-      return summary;
-    } catch (CatalogException e) {
-      return summary + ", but " + e.getMessage();
+  /** Returns a remark if it leaves the folder of a table that is not external. */
+  private List<String> drop(TablePB table) throws CatalogException {
+    metastore.dropTable(table.getName());
+    String location = table.getLocation();
+    if (table.getExternal() || location.isEmpty()) {
+      return List.of();
     }
+    return afterwards(
+        () -> {
+          if (!files.deleteIfOwned(location, Names.text(table.getName()))) {
+            throw new CatalogException(
+                Code.ILLEGAL_STATE,
+                "kept %s, which may not be that table's alone".formatted(Names.quoted(location)));
+          }
+        });
+  }
+
+  /** Follows a change, which has succeeded even if this does not. So a failure is a remark. */
+  private static List<String> afterwards(FileWork work) {
+    try {
+      work.run();
+      return List.of();
+    } catch (CatalogException e) {
+      return List.of(e.getMessage());
+    }
+  }
+
+  private static String summary(String done, List<String> remarks) {
+    if (remarks.isEmpty()) {
+      return done;
+    }
+    String others = remarks.size() > 1 ? " (and " + (remarks.size() - 1) + " more)" : "";
+    return done + ", but " + remarks.get(0) + others;
   }
 
   private static String exists(String what, boolean allowed) throws CatalogException {

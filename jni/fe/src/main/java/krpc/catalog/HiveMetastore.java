@@ -78,10 +78,9 @@ final class HiveMetastore implements Metastore {
   }
 
   @Override
-  public void dropTable(TablePB table) throws CatalogException {
-    TableNamePB name = table.getName();
-    boolean deleteData = !table.getExternal();
-    session.write(hive -> hive.drop_table(name.getDatabase(), name.getTable(), deleteData));
+  public void dropTable(TableNamePB name) throws CatalogException {
+    session.write(
+        hive -> hive.drop_table(name.getDatabase(), name.getTable(), /* deleteData= */ false));
   }
 
   @Override

@@ -27,8 +27,8 @@ interface Metastore extends AutoCloseable {
   /** Makes {@code folder} if need be. It is the table's location, unless that is a file. */
   void createTable(TablePB table, String folder) throws CatalogException;
 
-  /** Deletes the table's folder too, unless it is external. */
-  void dropTable(TablePB table) throws CatalogException;
+  /** Deletes no file. */
+  void dropTable(TableNamePB name) throws CatalogException;
 
   @Override
   void close();

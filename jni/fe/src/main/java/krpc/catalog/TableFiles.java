@@ -1,9 +1,16 @@
 package krpc.catalog;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.common.io.MoreFiles;
+import com.google.common.io.RecursiveDeleteOption;
 import java.io.File;
 import java.io.FileNotFoundException;
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.UUID;
@@ -12,6 +19,7 @@ import krpc.common.Common.StatusPB.Code;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.hadoop.fs.Path;
 
@@ -27,6 +35,12 @@ final class TableFiles {
   private interface Operation<T> {
     T on(FileSystem fileSystem, Path path) throws IOException, CatalogException;
   }
+
+  /**
+   * A file that names the one table whose DROP may delete the folder. It is kept there, as finding
+   * who else uses a folder from the metastore would take a read of every table.
+   */
+  private static final String OWNER = ".krpc-owner";
 
   /** Files and folders together. It keeps an answer well within a frame. */
   private static final int MAX_ENTRIES = 100_000;
@@ -75,6 +89,52 @@ final class TableFiles {
     return contentOf(usual) == Content.ABSENT ? usual : usual + "-" + UUID.randomUUID();
   }
 
+  /** For a folder that has just been made for {@code table}. */
+  void own(String location, String table) throws CatalogException {
+    run(
+        "mark the owner of",
+        location,
+        (fileSystem, path) -> {
+          try (OutputStream mark = fileSystem.create(new Path(path, OWNER))) {
+            mark.write(table.getBytes(UTF_8));
+          }
+          return null;
+        });
+  }
+
+  /** Keeps any other table's DROP from deleting what is at {@code location}. */
+  void disownFoldersAround(String location) throws CatalogException {
+    run(
+        "share",
+        location,
+        (fileSystem, path) -> {
+          disownUpwards(fileSystem, path);
+          if (isLocal(fileSystem)) {
+            disownUpwards(fileSystem, new Path("file", null, localFile(path).getCanonicalPath()));
+          }
+          return null;
+        });
+  }
+
+  /** Returns false if it leaves something, because the folder is not the table's alone. */
+  boolean deleteIfOwned(String location, String table) throws CatalogException {
+    return run(
+        "delete",
+        location,
+        (fileSystem, path) -> {
+          if (!isOwner(fileSystem, path, table)) {
+            return !fileSystem.exists(path);
+          }
+          if (!isLocal(fileSystem)) {
+            return fileSystem.delete(path, /* recursive= */ true);
+          }
+          // Hadoop's local delete follows a link that it cannot remove.
+          MoreFiles.deleteRecursively(
+              localFile(path).toPath(), RecursiveDeleteOption.ALLOW_INSECURE);
+          return true;
+        });
+  }
+
   void deleteIfEmpty(String location) throws CatalogException {
     if (contentOf(location) == Content.EMPTY_FOLDER) {
       run(
@@ -121,12 +181,29 @@ final class TableFiles {
         });
   }
 
+  private static void disownUpwards(FileSystem fileSystem, Path start) throws IOException {
+    for (Path folder = start; folder != null; folder = folder.getParent()) {
+      Path mark = new Path(folder, OWNER);
+      if (fileSystem.exists(mark) && !fileSystem.delete(mark, /* recursive= */ false)) {
+        throw new IOException("cannot delete " + Names.quoted(mark.toString()));
+      }
+    }
+  }
+
+  private static boolean isOwner(FileSystem fileSystem, Path folder, String table)
+      throws IOException {
+    byte[] name = table.getBytes(UTF_8);
+    try (InputStream mark = fileSystem.open(new Path(folder, OWNER))) {
+      return Arrays.equals(name, mark.readNBytes(name.length + 1));
+    } catch (FileNotFoundException e) {
+      return false;
+    }
+  }
+
   private static void rename(FileSystem fileSystem, Path from, Path to) throws IOException {
     // Hadoop's local rename falls back on copying, one file after another.
     boolean renamed =
-        fileSystem.getUri().getScheme().equals("file")
-            ? new File(from.toUri().getPath()).renameTo(new File(to.toUri().getPath()))
-            : fileSystem.rename(from, to);
+        isLocal(fileSystem) ? localFile(from).renameTo(localFile(to)) : fileSystem.rename(from, to);
     if (!renamed) {
       throw new IOException("the staged folder cannot be renamed");
     }
@@ -149,14 +226,38 @@ final class TableFiles {
               .build());
       return room;
     }
+    if (isLocal(fileSystem)) {
+      checkEntries(localFile(entry.getPath()));
+    }
     int left = room;
     for (FileStatus child : fileSystem.listStatus(entry.getPath())) {
-      String name = child.getPath().getName();
-      if (!name.startsWith("_") && !name.startsWith(".")) {
+      if (!isHidden(child.getPath().getName())) {
         left = collect(fileSystem, child, depth + 1, left - 1, files);
       }
     }
     return left;
+  }
+
+  /** Hadoop leaves out what it cannot find, and the table would silently lack those rows. */
+  private static void checkEntries(File folder) throws IOException {
+    for (File child : FileUtil.listFiles(folder)) {
+      if (!isHidden(child.getName()) && !child.exists()) {
+        throw new IOException(
+            Names.quoted(child.getPath()) + " is a broken link, or its name is not valid text");
+      }
+    }
+  }
+
+  private static boolean isHidden(String name) {
+    return name.startsWith("_") || name.startsWith(".");
+  }
+
+  private static boolean isLocal(FileSystem fileSystem) {
+    return fileSystem.getUri().getScheme().equals("file");
+  }
+
+  private static File localFile(Path path) {
+    return new File(path.toUri().getPath());
   }
 
   private <T> T run(String verb, String location, Operation<T> operation) throws CatalogException {

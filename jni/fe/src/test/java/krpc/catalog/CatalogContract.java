@@ -57,7 +57,7 @@ abstract class CatalogContract {
         ((Statement.Ddl) DdlParser.parse(sql, "")).request().getCreateTable().getTable();
     TablePB stored = catalog.fetch(Part.TABLE, "d", "t").getTable();
     assertEquals(given, stored.toBuilder().clearLocation().build());
-    assertEquals(TestCatalog.STATE_DIR.resolve("warehouse/d.db/t"), catalog.location("d", "t"));
+    assertTrue(stored.getLocation().endsWith("/d.db/t"), stored.getLocation());
     assertEquals(List.of("t"), catalog.fetch(Part.TABLE_NAMES, "d", "").getNamesList());
     assertEquals(
         List.of("d", "default"), catalog.fetch(Part.DATABASE_NAMES, "", "").getNamesList());
@@ -89,8 +89,11 @@ abstract class CatalogContract {
     catalog.run("CREATE TABLE d.t (a INT)");
     Path location = catalog.location("d", "t");
     write(location.resolve("rows"));
-    catalog.run("DROP TABLE d.t");
+    final Path linked = write(folder.resolve("rows"));
+    Files.createSymbolicLink(location.resolve("link"), folder);
+    assertSummary("dropped table d.t", "DROP TABLE d.t");
     assertFalse(Files.exists(location));
+    assertTrue(Files.exists(linked));
     catalog.run("DROP DATABASE d");
     assertFalse(Files.exists(location.getParent()));
   }
@@ -131,7 +134,6 @@ abstract class CatalogContract {
     Files.delete(rows);
     catalog.run(sql);
     assertEquals(folder, catalog.location("d", "t"));
-    catalog.run("DROP TABLE d.t");
   }
 
   @Test

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.google.common.io.MoreFiles;
 import com.google.protobuf.TextFormat;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -28,7 +29,8 @@ class EmbeddedCatalogTest extends CatalogContract {
   }
 
   @Test
-  void derbyLogsInTheStateFolder() {
+  void theWarehouseAndDerbysLogAreInTheStateFolder() {
+    assertTrue(Files.isDirectory(STATE_DIR.resolve("warehouse/d.db")));
     assertTrue(Files.exists(STATE_DIR.resolve("derby.log")));
     assertFalse(Files.exists(Path.of("derby.log")));
   }
@@ -98,6 +100,64 @@ class EmbeddedCatalogTest extends CatalogContract {
     Path loop = Files.createSymbolicLink(folder.resolve("loop"), folder);
     assertFails(Code.IO_ERROR, "16 levels", this::files);
     Files.delete(loop);
+  }
+
+  @Test
+  void listingNamesWhatItWouldMiss() throws Exception {
+    catalog.run("CREATE EXTERNAL TABLE d.t (a INT) LOCATION '" + folder + "'");
+    Path link = Files.createSymbolicLink(folder.resolve("part"), folder.resolve("unmounted"));
+    assertFails(Code.IO_ERROR, "/part\" is a broken link", this::files);
+    Files.delete(link);
+
+    // Java cannot spell a name in Latin-1.
+    var touch = new ProcessBuilder("sh", "-c", "touch \"$(printf 'caf\\351')\"");
+    assertEquals(0, touch.directory(folder.toFile()).start().waitFor());
+    assertFails(Code.IO_ERROR, "name is not valid text", this::files);
+  }
+
+  @Test
+  void dropSparesTableThatWasPutInItsFolder() throws Exception {
+    Path managed = folder.resolve("real/m");
+    Path link = Files.createSymbolicLink(folder.resolve("link"), managed);
+    for (Path inner : List.of(managed, managed.resolve("a/b"), link.resolve("c"))) {
+      catalog.run("CREATE TABLE d.m (a INT) LOCATION '" + managed + "'");
+      catalog.run("CREATE EXTERNAL TABLE d.t (a INT) LOCATION '" + inner + "'");
+      Path rows = write(inner.resolve("rows"));
+      assertEquals(
+          "dropped table d.m, but kept \"file:%s\", which may not be that table's alone"
+              .formatted(managed),
+          catalog.run("DROP TABLE d.m").getSummary());
+      assertEquals(List.of("file:" + rows), files());
+      catalog.run("DROP TABLE d.t");
+      MoreFiles.deleteRecursively(managed);
+    }
+  }
+
+  @Test
+  void dropSparesEmptyFolderThatItWasPutOver() throws Exception {
+    Path database = STATE_DIR.resolve("warehouse/d.db");
+    catalog.run("CREATE DATABASE e");
+    catalog.run("CREATE EXTERNAL TABLE d.t (a INT) LOCATION '" + folder + "'");
+    catalog.run("CREATE TABLE e.over_table (a INT) LOCATION '" + folder + "'");
+    catalog.run("CREATE TABLE e.over_database (a INT) LOCATION '" + database + "'");
+    catalog.run("CREATE TABLE d.u (a INT)");
+    var rows = List.of(write(folder.resolve("rows")), write(database.resolve("u/rows")));
+    String summary = catalog.run("DROP DATABASE e CASCADE").getSummary();
+    assertTrue(summary.endsWith("alone (and 1 more)"), summary);
+    assertTrue(rows.stream().allMatch(Files::exists));
+  }
+
+  @Test
+  void dropSparesFolderThatAnotherTableHasSinceMade() throws Exception {
+    Path location = folder.resolve("m");
+    catalog.run("CREATE TABLE d.t (a INT) LOCATION '" + location + "'");
+    MoreFiles.deleteRecursively(location);
+    catalog.run("CREATE TABLE d.t2 (a INT) LOCATION '" + location + "'");
+    Path rows = write(location.resolve("rows"));
+    catalog.run("DROP TABLE d.t");
+    assertTrue(Files.exists(rows));
+    catalog.run("DROP TABLE d.t2");
+    assertFalse(Files.exists(location));
   }
 
   @Test
