@@ -1,0 +1,57 @@
+# krpcd and krpc-cluster. Their libraries are not installed: they exist for the tests.
+
+find_package(CLI11 REQUIRED)
+set(BUILD_SHARED_LIBS OFF)
+
+krpc_add_library(krpc_daemon_stubs
+  PROTOS proto/krpc/daemon/daemon_service.proto proto/krpc/daemon/sql_service.proto src/shared/state.proto
+  IMPORT_DIRS proto src DEPS krpc::common)
+krpc_own_target(krpc_daemon_stubs)
+
+# Makes krpc_daemon_FOLDER from the named files of src/FOLDER.
+function(krpc_add_daemon_library folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  set(target krpc_daemon_${folder})
+  list(TRANSFORM arg_SOURCES PREPEND src/${folder}/)
+  add_library(${target} STATIC ${arg_SOURCES})
+  krpc_own_target(${target})
+  target_include_directories(${target}
+    PUBLIC src "${PROJECT_SOURCE_DIR}/services/common/src" "${PROJECT_SOURCE_DIR}/runtime/src")
+  target_link_libraries(${target} PUBLIC krpc_daemon_stubs glog::glog ${arg_LIBRARIES})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+krpc_add_daemon_library(shared SOURCES cluster_dir.cc files.cc role_name.cc security.cc)
+krpc_add_daemon_library(sql SOURCES sql_service.cc statement.cc)
+krpc_add_daemon_library(krpcd
+  SOURCES admission.cc catalog.cc coordinator.cc executor.cc java.cc listen_address.cc process.cc serve.cc
+  LIBRARIES krpc_daemon_shared krpc_daemon_sql krpc::admission krpc::catalog krpc::control krpc::exchange)
+krpc_add_daemon_library(cluster
+  SOURCES launch.cc printer.cc readiness.cc script.cc sql.cc sql_client.cc start.cc status.cc stop.cc
+  LIBRARIES krpc_daemon_shared)
+
+add_executable(krpcd src/krpcd/main.cc)
+target_link_libraries(krpcd PRIVATE krpc_daemon_krpcd)
+if(KRPC_BUILD_LIBHDFS)
+  add_dependencies(krpcd krpc_libhdfs)
+endif()
+
+add_executable(krpc_cluster src/cluster/main.cc)
+target_link_libraries(krpc_cluster PRIVATE krpc_daemon_cluster)
+set_target_properties(krpc_cluster PROPERTIES OUTPUT_NAME krpc-cluster)
+add_dependencies(krpc_cluster krpcd)
+
+file(RELATIVE_PATH to_libraries "${CMAKE_INSTALL_PREFIX}/bin" "${CMAKE_INSTALL_FULL_LIBDIR}")
+foreach(program IN ITEMS krpcd krpc_cluster)
+  krpc_own_target(${program})
+  target_link_libraries(${program} PRIVATE CLI11::CLI11)
+  target_compile_definitions(${program} PRIVATE KRPC_VERSION_TEXT="${PROJECT_VERSION}")
+  # From bin/ they find each other, libhdfs and the jars, built or installed.
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+  set_property(TARGET ${program} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_libraries}")
+endforeach()
+
+if(KRPC_INSTALL)
+  install(TARGETS krpcd krpc_cluster DESTINATION bin)
+  install(DIRECTORY proto/ TYPE INCLUDE)
+endif()

@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+#include <map>
+#include <vector>
+
+#include "base/text.h"
+#include "cluster/commands.h"
+#include "cluster/launch.h"
+#include "cluster/readiness.h"
+#include "shared/poll.h"
+#include "shared/security.h"
+
+namespace krpc::daemon {
+namespace {
+
+constexpr uint32_t kDefaultExecutors = 2;
+
+using Daemons = std::map<DaemonName, DaemonPB>;
+
+std::vector<DaemonName> NamesOf(const SettingsPB& settings) {
+  // The slowest first.
+  std::vector<DaemonName> names = {{Role::kCatalog}, {Role::kCoordinator}, {Role::kAdmission}};
+  const int executors = static_cast<int>(settings.has_executors() ? settings.executors() : kDefaultExecutors);
+  for (int number = 1; number <= executors; ++number) names.push_back({Role::kExecutor, number});
+  return names;
+}
+
+std::vector<std::string> FlagsOf(Role role, const SettingsPB& settings) {
+  std::vector<std::string> flags = AsArguments(settings.security());
+  if (HasJvm(role)) {
+    if (!settings.jvm_args().empty()) flags.push_back("--jvm_args=" + settings.jvm_args());
+    if (settings.jvm_debug()) flags.emplace_back("--jvm_debug_port=0");
+  }
+  if (role == Role::kAdmission) {
+    if (settings.has_max_running()) flags.push_back("--max_running=" + std::to_string(settings.max_running()));
+    if (settings.has_max_queued()) flags.push_back("--max_queued=" + std::to_string(settings.max_queued()));
+  }
+  return flags;
+}
+
+// Daemons that run keep the flags that they have.
+Status CheckChange(const Daemons& running, const SettingsPB& before, const SettingsPB& after) {
+  if (!running.empty() && AsArguments(before.security()) != AsArguments(after.security())) {
+    return Status::IllegalState("the cluster is running with other security flags: stop it first");
+  }
+  const std::vector<DaemonName> wanted = NamesOf(after);
+  for (const auto& [name, daemon] : running) {
+    if (FlagsOf(name.role, before) != FlagsOf(name.role, after)) {
+      std::cerr << "krpc-cluster: " << name.ToString() << " goes on with its old flags until it is stopped\n";
+    } else if (std::ranges::count(wanted, name) == 0) {
+      std::cerr << "krpc-cluster: " << name.ToString() << " goes on until it is stopped\n";
+    }
+  }
+  return Status::OK();
+}
+
+class Starter {
+ public:
+  Starter(const ClusterDir& dir, const SettingsPB& settings)
+      : dir_(dir), settings_(settings), client_({.security = AsClient(settings.security())}) {}
+
+  Status Run(Duration timeout) {
+    Status status;
+    const auto settled = [&] { return !(status = Advance()).IsServiceUnavailable(); };
+    if (!PollUntil(settled, timeout, std::chrono::milliseconds(50))) {
+      status = Status::TimedOut("after " + internal::DurationText(timeout) + ", " + status.message() +
+                                "\nThe logs are in " + dir_.log_dir().string());
+    }
+    for (auto& [name, launch] : launches_) {
+      if (!status.ok()) {
+        launch.Kill();
+      } else if (const std::string address = launch.DebugAddress(); !address.empty()) {
+        std::cout << name.ToString() << " awaits a Java debugger on " << address << '\n';
+      }
+    }
+    return status;
+  }
+
+ private:
+  // Also replaces a daemon of an earlier start that dies, or ends its drain, while this one waits.
+  Status Advance() {
+    for (auto& [name, launch] : launches_) KRPC_RETURN_IF_ERROR(launch.Check());
+    Result<Daemons> running = dir_.List();
+    KRPC_RETURN_IF_ERROR(running.status());
+    Daemons wanted;
+    for (const DaemonName& name : NamesOf(settings_)) {
+      const auto found = running->find(name);
+      wanted[name] = found != running->end() ? found->second : DaemonPB();
+      if (found == running->end() && !launches_.contains(name)) KRPC_RETURN_IF_ERROR(Start(name, *running));
+    }
+    return CheckReady(client_, wanted);
+  }
+
+  Status Start(const DaemonName& name, const Daemons& running) {
+    std::vector<std::string> flags = FlagsOf(name.role, settings_);
+    const bool has_coordinator = !running.empty() && running.begin()->first.role == Role::kCoordinator;
+    // Only a coordinator can hold queries that an earlier life admitted.
+    if (name.role == Role::kAdmission && !has_coordinator) flags.emplace_back("--recovery_seconds=0");
+    Result<Launch> launch = Launch::Start(dir_, name, flags);
+    KRPC_RETURN_IF_ERROR(launch.status());
+    launches_.emplace(name, *std::move(launch));
+    return Status::OK();
+  }
+
+  const ClusterDir& dir_;
+  const SettingsPB& settings_;
+  Client client_;
+  std::map<DaemonName, Launch> launches_;
+};
+
+}  // namespace
+
+Status StartCluster(const ClusterDir& dir, const SettingsPB& given, Duration timeout) {
+  std::signal(SIGCHLD, SIG_DFL);  // If our caller ignores it, a daemon that fails would vanish unseen.
+  const Result<File> lock = dir.LockForChange(timeout);
+  KRPC_RETURN_IF_ERROR(lock.status());
+  const Result<SettingsPB> before = dir.ReadSettings();
+  KRPC_RETURN_IF_ERROR(before.status());
+  SettingsPB settings = *before;
+  settings.MergeFrom(given);
+  KRPC_RETURN_IF_ERROR(CheckForDaemons(settings.security()));
+  const Result<Daemons> running = dir.List();
+  KRPC_RETURN_IF_ERROR(running.status());
+  KRPC_RETURN_IF_ERROR(CheckChange(*running, *before, settings));
+
+  // Written first, so that they describe the daemons even if this process is killed.
+  KRPC_RETURN_IF_ERROR(dir.WriteSettings(settings));
+  if (Status started = Starter(dir, settings).Run(timeout); !started.ok()) {
+    std::ignore = dir.WriteSettings(*before);
+    return started;
+  }
+  return PrintStatus(dir, /*json=*/false);
+}
+
+}  // namespace krpc::daemon

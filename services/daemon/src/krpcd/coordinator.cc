@@ -1,0 +1,91 @@
+// The role that takes SQL from clients.
+#include <krpc/admission/client.h>
+#include <krpc/catalog/frontend.h>
+#include <krpc/control/node.h>
+
+#include <utility>
+
+#include "common/wire.h"
+#include "krpcd/process.h"
+#include "sql/sql_service.h"
+
+namespace krpc::daemon {
+namespace {
+
+Status SendText(const catalog::TextResultPB& result, Statement& statement) {
+  std::vector<ColumnPB> columns;
+  for (const std::string& name : result.columns()) {
+    columns.emplace_back().set_name(name);
+    columns.back().set_type("string");
+  }
+  statement.SetColumns(std::move(columns));
+  for (const catalog::TextResultPB::Row& text : result.rows()) {
+    RowPB row;
+    *row.mutable_values() = text.values();
+    KRPC_RETURN_IF_ERROR(statement.AddRow(std::move(row)));
+  }
+  return Status::OK();
+}
+
+class CoordinatorDuties final : public Duties, public StatementRunner {
+ public:
+  CoordinatorDuties(Process& process, std::unique_ptr<catalog::Frontend> frontend)
+      : client_(process.client),
+        frontend_(std::move(frontend)),
+        admission_(process.AdmissionEndpoint()),
+        // Nothing schedules work on a coordinator, so a drain waits only for its own clients.
+        node_(process.client,
+              {.address = process.PublicAddress(), .drain = {.grace_period = {}, .on_may_exit = process.may_exit}}) {
+    control::AddControlService(process.server, node_);
+    SqlOptions options;
+    options.max_statements = process.options.max_statements.value_or(options.max_statements);
+    sql_ = SqlService::AddTo(process.server, *this, options);
+  }
+
+  ~CoordinatorDuties() override {
+    client_.Shutdown();  // Ends the calls that statements are waiting in.
+    sql_->Stop();
+  }
+
+  void Drain(Duration deadline) override { node_.Drain(deadline); }
+
+  void Describe(GetStatusResponsePB* status) const override {
+    common::ToProto(admission_.Snapshot().lease.Prepend("it has no lease with admission"), status->mutable_readiness());
+  }
+
+  Result<std::shared_ptr<void>> Accept() override { return node_.AcceptRequest(); }
+
+  Result<SessionPB> Run(Statement& statement) override {
+    SessionPB session = statement.request().session();
+    catalog::Session names;
+    if (!session.database().empty()) names.database = session.database();
+    const Result<catalog::ExecRequestPB> request = frontend_->CreateExecRequest(statement.request().sql(), names);
+    KRPC_RETURN_IF_ERROR(request.status());
+    if (statement.stop_token().stop_requested()) return Cancelled();
+
+    const Result<catalog::TextResultPB> result = frontend_->Execute(*request, names);
+    KRPC_RETURN_IF_ERROR(result.status());
+    KRPC_RETURN_IF_ERROR(SendText(*result, statement));
+    session.set_database(names.database);
+    return session;
+  }
+
+ private:
+  Client& client_;
+  const std::unique_ptr<catalog::Frontend> frontend_;
+  admission::AdmissionClient admission_;
+  control::Node node_;
+  std::shared_ptr<SqlService> sql_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Duties>> StartCoordinator(Process& process) {
+  const Peer peer = process.PeerOf(Role::kCatalog);
+  Result<std::unique_ptr<catalog::Frontend>> frontend = catalog::Frontend::Start(
+      *process.jvm, process.client, peer.address, {.catalog = {.server_name = peer.server_name}});
+  KRPC_RETURN_IF_ERROR(frontend.status());
+  return {std::make_shared<CoordinatorDuties>(process, *std::move(frontend))};
+}
+
+}  // namespace krpc::daemon

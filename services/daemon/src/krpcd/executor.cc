@@ -1,0 +1,78 @@
+// The role that offers its memory and cores to admission, and takes fragments and their rows.
+#include <krpc/admission/member.h>
+#include <krpc/control/node.h>
+#include <krpc/exchange/data_stream_service.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "base/thread.h"
+#include "common/wire.h"
+#include "krpcd/process.h"
+
+namespace krpc::daemon {
+namespace {
+
+class NoEngine final : public control::FragmentRunner {
+ public:
+  Status Start(control::Assignment /*assignment*/, std::shared_ptr<control::Reporter> /*reporter*/) override {
+    return Status::NotSupported("this executor has no query engine, so it cannot run fragments");
+  }
+};
+
+// A controller that is out of reach acknowledges no drain, but it schedules nothing here once the lease has ended.
+void AcknowledgeWhenLeaseEnds(IoThreads& io_threads, const std::weak_ptr<admission::Member>& weak_member,
+                              const std::function<void()>& acknowledge) {
+  const std::shared_ptr<admission::Member> member = weak_member.lock();
+  if (member == nullptr) return;
+  if (!member->status().ok()) return acknowledge();
+  io_threads.RunAfter(std::chrono::milliseconds(100), [&io_threads, weak_member, acknowledge] {
+    AcknowledgeWhenLeaseEnds(io_threads, weak_member, acknowledge);
+  });
+}
+
+class ExecutorDuties final : public Duties {
+ public:
+  ExecutorDuties(Process& process, std::shared_ptr<admission::Member> member)
+      : member_(std::move(member)),
+        streams_(process.client),
+        node_(process.client,
+              {.runner = std::make_shared<NoEngine>(),
+               .id = member_->id(),
+               .drain = {.announce = Announcer(*process.io_threads), .on_may_exit = process.may_exit}}) {
+    exchange::AddDataStreamService(process.server, streams_);
+    control::AddControlService(process.server, node_);
+  }
+
+  void Drain(Duration deadline) override { node_.Drain(deadline); }
+
+  void Describe(GetStatusResponsePB* status) const override {
+    common::ToProto(member_->status().Prepend("it has no lease with admission"), status->mutable_readiness());
+  }
+
+ private:
+  std::function<void(std::function<void()>)> Announcer(IoThreads& io_threads) {
+    return [this, &io_threads](const std::function<void()>& acknowledge) {
+      member_->Drain(acknowledge);
+      AcknowledgeWhenLeaseEnds(io_threads, member_, acknowledge);
+    };
+  }
+
+  const std::shared_ptr<admission::Member> member_;
+  exchange::StreamManager streams_;
+  control::Node node_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Duties>> StartExecutor(Process& process) {
+  const uint64_t machine_memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  Result<std::unique_ptr<admission::Member>> member = admission::Member::Create(
+      {process.AdmissionEndpoint()}, {.address = process.PublicAddress(),
+                                      .memory = process.options.memory_bytes.value_or(machine_memory / 2),
+                                      .slots = process.options.slots.value_or(internal::CoreCount())});
+  KRPC_RETURN_IF_ERROR(member.status());
+  return {std::make_shared<ExecutorDuties>(process, *std::move(member))};
+}
+
+}  // namespace krpc::daemon

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/result.h>
+
+#include "krpcd/options.h"
+
+namespace krpc::daemon {
+
+// Gives the numeric or Unix address to bind, and binds nothing. It refuses one that other machines can reach unless
+// callers must authenticate or the options allow it, and a wildcard if peers would be told to call that.
+Result<Address> CheckListenAddress(const DaemonOptions& options);
+
+}  // namespace krpc::daemon

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/clock.h>
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "shared/role_name.h"
+#include "shared/state.pb.h"
+
+namespace krpc::daemon {
+
+// krpcd's flags, which main.cc explains.
+struct DaemonOptions {
+  Role role = Role::kCoordinator;
+  Address listen = "127.0.0.1:0";
+  bool allow_unauthenticated = false;
+  SecurityPB security{};
+  Duration drain_timeout = std::chrono::seconds(30);
+
+  // For a daemon of a local cluster.
+  std::string cluster_dir{};
+  int number = 0;
+
+  // Coordinators and executors.
+  std::string hostname{};
+  std::optional<Address> admission{};
+
+  // Coordinators.
+  std::optional<Address> catalog{};
+  std::optional<size_t> max_statements{};
+
+  // Coordinators and the catalog.
+  std::string jvm_args{};
+  std::optional<uint16_t> jvm_debug_port{};
+
+  // Executors.
+  std::optional<uint64_t> memory_bytes{};
+  std::optional<int> slots{};
+
+  // Admission.
+  std::optional<uint32_t> max_running{};
+  std::optional<uint32_t> max_queued{};
+  std::string pools_file{};
+  std::optional<Duration> recovery_period{};
+
+  // The catalog.
+  std::string state_dir{};
+  std::string metastore_uri{};
+};
+
+}  // namespace krpc::daemon

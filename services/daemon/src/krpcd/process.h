@@ -1,0 +1,68 @@
+// What a daemon has whatever its role, and what a role adds.
+#pragma once
+
+#include <krpc/admission/endpoint.h>
+#include <krpc/client.h>
+#include <krpc/daemon/daemon_service.pb.h>
+#include <krpc/jni/jvm.h>
+#include <krpc/server.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "krpcd/options.h"
+#include "shared/cluster_dir.h"
+
+namespace krpc::daemon {
+
+// Another daemon, as this one calls it.
+struct Peer {
+  Address address;
+  std::string server_name{};  // As in ProxyOptions.
+};
+
+// It outlives the role's duties.
+struct Process {
+  Process(const DaemonOptions& options, const std::optional<ClusterDir>& cluster, std::optional<jni::Jvm> jvm,
+          std::function<void()> may_exit);
+
+  // Where other daemons reach this one, once the server is bound.
+  Address PublicAddress() const;
+
+  // From its flag, or else from the cluster's folder.
+  Peer PeerOf(Role role) const;
+  admission::Endpoint AdmissionEndpoint();
+
+  const DaemonOptions& options;
+  const std::optional<ClusterDir> cluster;
+  const std::optional<jni::Jvm> jvm;
+
+  // Has the main thread shut the server down. Any thread may call it, and it does not block.
+  const std::function<void()> may_exit;
+
+  const std::shared_ptr<IoThreads> io_threads = std::make_shared<IoThreads>();
+  Client client;
+  Server server;
+};
+
+// A role at work. It is destroyed after the server has shut down. Any thread may call any method, and none blocks.
+class Duties {
+ public:
+  virtual ~Duties() = default;
+
+  // Takes no more work, and calls Process::may_exit when it holds none, or after `deadline`.
+  virtual void Drain(Duration deadline) = 0;
+
+  // Fills in what only the role knows.
+  virtual void Describe(GetStatusResponsePB* status) const = 0;
+};
+
+// Each adds the role's services to the server, which is bound and not yet started.
+Result<std::shared_ptr<Duties>> StartCoordinator(Process& process);
+Result<std::shared_ptr<Duties>> StartExecutor(Process& process);
+Result<std::shared_ptr<Duties>> StartAdmission(Process& process);
+Result<std::shared_ptr<Duties>> StartCatalog(Process& process);
+
+}  // namespace krpc::daemon

@@ -1,0 +1,146 @@
+#include "krpcd/serve.h"
+
+#include <glog/logging.h>
+#include <krpc/daemon/daemon_service.service.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <iostream>
+#include <utility>
+
+#include "base/text.h"
+#include "krpcd/java.h"
+#include "krpcd/listen_address.h"
+#include "krpcd/process.h"
+#include "shared/security.h"
+
+namespace krpc::daemon {
+namespace {
+
+// How other threads tell the main one that the drain is over.
+constexpr int kDrainedSignal = SIGUSR1;
+
+class DaemonService final : public DaemonServiceIf {
+ public:
+  DaemonService(Role role, std::weak_ptr<Duties> duties) : role_(role), duties_(std::move(duties)) {}
+
+  void GetStatus(const GetStatusRequestPB* /*request*/, GetStatusResponsePB* response, RpcContext* context) override {
+    response->set_role(ToString(role_));
+    response->set_pid(getpid());
+    if (const std::shared_ptr<Duties> duties = duties_.lock()) duties->Describe(response);
+    context->RespondSuccess();
+  }
+
+ private:
+  const Role role_;
+  const std::weak_ptr<Duties> duties_;
+};
+
+sigset_t SetOf(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  return set;
+}
+
+// Until the daemon serves there is nothing to drain, and a start may take long. Threads that begin meanwhile inherit
+// the mask, so from then on the handler only passes a signal to the main thread, which has it blocked.
+std::atomic<bool> serving = false;
+pthread_t main_thread;
+
+void OnEarlySignal(int signal) {
+  if (serving) {
+    pthread_kill(main_thread, signal);
+  } else if (signal != SIGHUP) {
+    _exit(0);
+  }
+}
+
+void TakeSignals() {
+  main_thread = pthread_self();
+  std::signal(SIGPIPE, SIG_IGN);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) std::signal(signal, OnEarlySignal);
+  const sigset_t drained = SetOf({kDrainedSignal});
+  pthread_sigmask(SIG_SETMASK, &drained, nullptr);
+}
+
+// Gives the time by which the server must have shut down.
+TimePoint ServeUntilDrained(Process& process, Duties& duties, const sigset_t& signals) {
+  std::optional<TimePoint> deadline;
+  for (int signal = 0; sigwait(&signals, &signal) == 0 && signal != kDrainedSignal;) {
+    if (signal == SIGHUP) {
+      LOG(INFO) << "reloading certificates: " << process.server.ReloadCertificates() << " as a server, "
+                << process.client.ReloadCertificates() << " as a client";
+    } else if (!deadline) {
+      LOG(INFO) << "draining, for at most " << internal::DurationText(process.options.drain_timeout);
+      deadline = process.io_threads->Now() + process.options.drain_timeout;
+      duties.Drain(process.options.drain_timeout);
+    }
+  }
+  return deadline.value_or(process.io_threads->Now() + process.options.drain_timeout);
+}
+
+Result<std::shared_ptr<Duties>> StartDuties(Process& process) {
+  constexpr std::array kStarts = {StartCoordinator, StartExecutor, StartAdmission, StartCatalog};
+  return kStarts[static_cast<size_t>(process.options.role)](process);
+}
+
+Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& options, const Address& listen) {
+  const DaemonName name = {options.role, options.number};
+  std::optional<jni::Jvm> jvm;
+  if (HasJvm(options.role)) {
+    // Before any thread of ours, as it changes the environment.
+    const Result<jni::Jvm> started = StartJava(options, cluster ? cluster->temp_dir(name) : "");
+    KRPC_RETURN_IF_ERROR(started.status());
+    jvm = *started;
+  }
+
+  Process process(options, cluster, jvm, [] { pthread_kill(main_thread, kDrainedSignal); });
+  KRPC_RETURN_IF_ERROR(process.server.Bind(listen));
+  KRPC_RETURN_IF_ERROR(process.PublicAddress().status().Prepend("--hostname"));
+  const Result<std::shared_ptr<Duties>> duties = StartDuties(process);
+  KRPC_RETURN_IF_ERROR(duties.status());
+  process.server.AddService(std::make_shared<DaemonService>(options.role, *duties));
+
+  const sigset_t signals = SetOf({SIGTERM, SIGINT, SIGHUP, kDrainedSignal});
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  serving = true;
+  KRPC_RETURN_IF_ERROR(process.server.Start());
+  const Status published = cluster ? cluster->Publish(name, process.PublicAddress()) : Status::OK();
+  TimePoint deadline = process.io_threads->Now();
+  if (published.ok()) {
+    LOG(INFO) << name.ToString() << " serves on " << process.server.address();
+    std::cout << "READY " << process.PublicAddress() << '\n' << std::flush;
+    deadline = ServeUntilDrained(process, **duties, signals);
+  }
+  const bool answered_all = process.server.Shutdown(deadline);
+  LOG(INFO) << (answered_all ? "drained" : "the drain has run out of time");
+  return published;
+}
+
+}  // namespace
+
+Status Serve(const DaemonOptions& options) {
+  TakeSignals();
+  KRPC_RETURN_IF_ERROR(CheckForDaemons(options.security));
+  const Result<Address> listen = CheckListenAddress(options);
+  KRPC_RETURN_IF_ERROR(listen.status());
+  if (options.cluster_dir.empty()) return ServeIn(std::nullopt, options, *listen);
+
+  const Result<ClusterDir> cluster = ClusterDir::OpenOrCreate(options.cluster_dir);
+  KRPC_RETURN_IF_ERROR(cluster.status());
+  const DaemonName name = {options.role, options.number};
+  KRPC_RETURN_IF_ERROR(cluster->Claim(name));
+
+  const std::filesystem::path temp_dir = cluster->temp_dir(name);
+  std::error_code error;
+  std::filesystem::remove_all(temp_dir, error);
+  std::filesystem::create_directories(temp_dir, error);
+  if (error) return FileError("make the folder", temp_dir, error.value());
+  setenv("TMPDIR", temp_dir.c_str(), /*replace=*/1);
+  return ServeIn(*cluster, options, *listen);
+}
+
+}  // namespace krpc::daemon

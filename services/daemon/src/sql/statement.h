@@ -1,0 +1,63 @@
+#pragma once
+
+#include <krpc/clock.h>
+#include <krpc/daemon/sql_service.pb.h>
+#include <krpc/result.h>
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace krpc::daemon {
+
+inline Status Cancelled() { return Status::Aborted("the statement was cancelled"); }
+
+// Passes one statement's rows and outcome from whatever runs it to its client, through a bounded buffer.
+// Any thread may call any method.
+class Statement {
+ public:
+  Statement(SubmitRequestPB request, std::string user) : request_(std::move(request)), user_(std::move(user)) {}
+
+  const SubmitRequestPB& request() const { return request_; }
+  const std::string& user() const { return user_; }
+
+  // For the runner.
+
+  std::stop_token stop_token() const { return stop_.get_token(); }
+  void SetColumns(std::vector<ColumnPB> columns);
+
+  // Waits while the buffer is full. Only that wait fails on a cancel, so a change that was made is still reported.
+  Status AddRow(RowPB row);
+
+  void Finish(Result<SessionPB> outcome);
+
+  // For the client.
+
+  // Waits at most `hold` for rows or the outcome.
+  void Fetch(const FetchRequestPB& request, Duration hold, FetchResponsePB* response);
+
+  // The callbacks of the stop token run on this thread.
+  void Cancel() { stop_.request_stop(); }
+
+ private:
+  const SubmitRequestPB request_;
+  const std::string user_;
+  std::stop_source stop_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::vector<ColumnPB> columns_;
+  // Those that the client has not said that it has.
+  std::deque<RowPB> rows_;
+  size_t row_bytes_ = 0;
+  uint64_t rows_forgotten_ = 0;
+  std::optional<Result<SessionPB>> outcome_;
+};
+
+}  // namespace krpc::daemon
