@@ -11,6 +11,16 @@ class ReportTest : public ControlTest {
   static control::InstanceProgress FirstInstance(const Watched& watched) {
     return watched.query.Progress()[0].instances[0];
   }
+
+  // Moves the clock a second at a time, while executor "a" keeps its lease.
+  void RenewUntil(const std::function<bool()>& condition) {
+    for (int second = 0; !condition(); ++second) {
+      ASSERT_LT(second, 120);
+      const uint64_t before = node("a").counters().renewals;
+      clock_->Advance(seconds(1));
+      WaitUntil("it renews or is done", [&] { return node("a").counters().renewals > before || condition(); });
+    }
+  }
 };
 
 TEST_F(ReportTest, ProgressArrivesEachIntervalAndAProfileStaysUntilReplaced) {
@@ -114,7 +124,7 @@ TEST_F(ReportTest, AProfileThatCannotBeDeliveredIsDroppedAndTheStatusCounts) {
   EXPECT_TRUE(Succeeded(job.reporter->SetProfile(0, Pattern(200'000))));
   EXPECT_TRUE(Succeeded(job.reporter->AddItem(0, "file")));
   job.reporter->Finish(0, {});
-  CreepUntil("the query ends", [&] { return watched.events->released.is_open(); });
+  RenewUntil([&] { return watched.events->released.is_open(); });
   EXPECT_TRUE(Succeeded(watched.events->outcomes.Pop()));
   EXPECT_EQ(watched.events->items.size(), 1);
   EXPECT_EQ(FirstInstance(watched).profile.view(), "");
@@ -173,12 +183,7 @@ TEST_F(ReportTest, ReportsThatNeverGetThroughEndTheQueryThoughLeasesDo) {
   const Job job = jobs("a").Pop();
   EXPECT_TRUE(Succeeded(job.reporter->AddItem(0, Pattern(200'000))));
   const TimePoint start = clock_->Now();
-  while (!job.stopped()) {
-    ASSERT_LT(clock_->Now() - start, seconds(120));
-    const uint64_t before = node("a").counters().renewals;
-    clock_->Advance(seconds(1));
-    WaitUntil("it renews or gives up", [&] { return node("a").counters().renewals > before || job.stopped(); });
-  }
+  RenewUntil([&] { return job.stopped(); });
   EXPECT_GE(clock_->Now() - start, seconds(32));
   WaitUntil("the lease ends", [&] {
     clock_->Advance(milliseconds(1));

@@ -22,7 +22,8 @@ struct InstancePlan {
 struct HostPlan {
   Address address{};
 
-  // The Node::id() that the work was scheduled on. If set, a later process at the same address refuses it.
+  // The Node::id() that the work was scheduled on. If set, a later process at the same address refuses it. A schedule
+  // of krpc::admission has these ids only if each executor gave its own as MemberOptions::id.
   std::optional<UniqueId> node_id{};
 
   // For the engine to enforce.
