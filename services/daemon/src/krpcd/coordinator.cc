@@ -29,14 +29,12 @@ Status SendText(const catalog::TextResultPB& result, Statement& statement) {
 
 class CoordinatorDuties final : public Duties, public StatementRunner {
  public:
-  CoordinatorDuties(Process& process, std::unique_ptr<catalog::Frontend> frontend)
+  CoordinatorDuties(Process& process, std::unique_ptr<catalog::Frontend> frontend, std::unique_ptr<control::Node> node)
       : client_(process.client),
         frontend_(std::move(frontend)),
         admission_(process.AdmissionEndpoint()),
-        // Nothing schedules work on a coordinator, so a drain waits only for its own clients.
-        node_(process.client,
-              {.address = process.PublicAddress(), .drain = {.grace_period = {}, .on_may_exit = process.may_exit}}) {
-    control::AddControlService(process.server, node_);
+        node_(std::move(node)) {
+    control::AddControlService(process.server, *node_);
     SqlOptions options;
     options.max_statements = process.options.max_statements.value_or(options.max_statements);
     sql_ = SqlService::AddTo(process.server, *this, options);
@@ -47,13 +45,13 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
     sql_->Stop();
   }
 
-  void Drain(Duration deadline) override { node_.Drain(deadline); }
+  void Drain(Duration deadline) override { node_->Drain(deadline); }
 
   void Describe(GetStatusResponsePB* status) const override {
     common::ToProto(admission_.Snapshot().lease.Prepend("it has no lease with admission"), status->mutable_readiness());
   }
 
-  Result<std::shared_ptr<void>> Accept() override { return node_.AcceptRequest(); }
+  Result<std::shared_ptr<void>> Accept() override { return node_->AcceptRequest(); }
 
   Result<SessionPB> Run(Statement& statement) override {
     SessionPB session = statement.request().session();
@@ -74,7 +72,7 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
   Client& client_;
   const std::unique_ptr<catalog::Frontend> frontend_;
   admission::AdmissionClient admission_;
-  control::Node node_;
+  const std::unique_ptr<control::Node> node_;
   std::shared_ptr<SqlService> sql_;
 };
 
@@ -85,7 +83,12 @@ Result<std::shared_ptr<Duties>> StartCoordinator(Process& process) {
   Result<std::unique_ptr<catalog::Frontend>> frontend = catalog::Frontend::Start(
       *process.jvm, process.client, peer.address, {.catalog = {.server_name = peer.server_name}});
   KRPC_RETURN_IF_ERROR(frontend.status());
-  return {std::make_shared<CoordinatorDuties>(process, *std::move(frontend))};
+  // Nothing schedules work on a coordinator, so a drain waits only for its own clients.
+  Result<std::unique_ptr<control::Node>> node = control::Node::Create(
+      process.client,
+      {.address = process.PublicAddress(), .drain = {.grace_period = {}, .on_may_exit = process.may_exit}});
+  KRPC_RETURN_IF_ERROR(node.status());
+  return {std::make_shared<CoordinatorDuties>(process, *std::move(frontend), *std::move(node))};
 }
 
 }  // namespace krpc::daemon

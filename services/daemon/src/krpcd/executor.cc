@@ -33,46 +33,45 @@ void AcknowledgeWhenLeaseEnds(IoThreads& io_threads, const std::weak_ptr<admissi
 
 class ExecutorDuties final : public Duties {
  public:
-  ExecutorDuties(Process& process, std::shared_ptr<admission::Member> member)
-      : member_(std::move(member)),
-        streams_(process.client),
-        node_(process.client,
-              {.runner = std::make_shared<NoEngine>(),
-               .id = member_->id(),
-               .drain = {.announce = Announcer(*process.io_threads), .on_may_exit = process.may_exit}}) {
+  ExecutorDuties(Process& process, std::shared_ptr<admission::Member> member, std::unique_ptr<control::Node> node)
+      : member_(std::move(member)), streams_(process.client), node_(std::move(node)) {
     exchange::AddDataStreamService(process.server, streams_);
-    control::AddControlService(process.server, node_);
+    control::AddControlService(process.server, *node_);
   }
 
-  void Drain(Duration deadline) override { node_.Drain(deadline); }
+  void Drain(Duration deadline) override { node_->Drain(deadline); }
 
   void Describe(GetStatusResponsePB* status) const override {
     common::ToProto(member_->status().Prepend("it has no lease with admission"), status->mutable_readiness());
   }
 
  private:
-  std::function<void(std::function<void()>)> Announcer(IoThreads& io_threads) {
-    return [this, &io_threads](const std::function<void()>& acknowledge) {
-      member_->Drain(acknowledge);
-      AcknowledgeWhenLeaseEnds(io_threads, member_, acknowledge);
-    };
-  }
-
   const std::shared_ptr<admission::Member> member_;
   exchange::StreamManager streams_;
-  control::Node node_;
+  const std::unique_ptr<control::Node> node_;
 };
 
 }  // namespace
 
 Result<std::shared_ptr<Duties>> StartExecutor(Process& process) {
   const uint64_t machine_memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  Result<std::unique_ptr<admission::Member>> member = admission::Member::Create(
+  Result<std::unique_ptr<admission::Member>> created = admission::Member::Create(
       {process.AdmissionEndpoint()}, {.address = process.PublicAddress(),
                                       .memory = process.options.memory_bytes.value_or(machine_memory / 2),
                                       .slots = process.options.slots.value_or(internal::CoreCount())});
-  KRPC_RETURN_IF_ERROR(member.status());
-  return {std::make_shared<ExecutorDuties>(process, *std::move(member))};
+  KRPC_RETURN_IF_ERROR(created.status());
+  const std::shared_ptr<admission::Member> member = *std::move(created);
+
+  const auto announce = [member, &io_threads = *process.io_threads](const std::function<void()>& acknowledge) {
+    member->Drain(acknowledge);
+    AcknowledgeWhenLeaseEnds(io_threads, member, acknowledge);
+  };
+  Result<std::unique_ptr<control::Node>> node =
+      control::Node::Create(process.client, {.runner = std::make_shared<NoEngine>(),
+                                             .id = member->id(),
+                                             .drain = {.announce = announce, .on_may_exit = process.may_exit}});
+  KRPC_RETURN_IF_ERROR(node.status());
+  return {std::make_shared<ExecutorDuties>(process, member, *std::move(node))};
 }
 
 }  // namespace krpc::daemon
