@@ -6,3 +6,8 @@ if(KRPC_BUILD_TESTS)
   set_tests_properties(krpc_example_admission PROPERTIES
     TIMEOUT 120 PASS_REGULAR_EXPRESSION "within 2147483648 bytes.interactive: 1 admitted")
 endif()
+
+if(TARGET krpc::control)
+  krpc_add_example(krpc_example_cluster_node cluster_node.cc)
+  target_link_libraries(krpc_example_cluster_node PRIVATE krpc::admission krpc::control)
+endif()

@@ -97,6 +97,14 @@ TEST_F(AdmissionCallbacksTest, OnQueuedKeepsItsState) {
   EXPECT_EQ(counts->Pop(), 2);
 }
 
+TEST(AdmissionInProcessTest, AMemberRefusesAWildcardAddress) {
+  const auto controller = *admission::Controller::Create();
+  for (const char* address : {"0.0.0.0:27000", "[::]:27000"}) {
+    EXPECT_TRUE(Failed(admission::Member::Create({*controller}, {address, 1 << 30, 4}), StatusCode::kInvalidArgument,
+                       "not a wildcard"));
+  }
+}
+
 TEST(AdmissionInProcessTest, SchedulesNameAMemberByTheIdItWasGiven) {
   const auto controller = *admission::Controller::Create({.recovery_period = seconds(0)});
   const UniqueId id = UniqueId::Random();

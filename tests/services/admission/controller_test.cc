@@ -91,6 +91,7 @@ TEST_F(ControllerTest, AMalformedRenewalRegistersNothing) {
   const std::vector<std::pair<std::string, std::function<void(Renewal&)>>> mistakes = {
       {"too long", [](Renewal& renewal) { renewal.set_address(std::string(600, 'h') + ":1"); }},
       {"address", [](Renewal& renewal) { renewal.set_address("no port"); }},
+      {"wildcard", [](Renewal& renewal) { renewal.set_address("0.0.0.0:1"); }},
       {"port", [](Renewal& renewal) { renewal.set_address("host:0"); }},
       {"memory", [](Renewal& renewal) { renewal.set_memory(0); }},
       {"memory", [](Renewal& renewal) { renewal.set_memory(~uint64_t{0}); }},

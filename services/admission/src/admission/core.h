@@ -32,9 +32,9 @@ class Alarm {
   common::Environment::Canceller cancel_;
 };
 
-// The base of the controller's, the client's and the member's logic. A core owns no thread. Its state
-// changes in turns, under one lock, and whatever leaves it does so after the turn. It must be owned by a shared_ptr;
-// dropping it without Stop is a crash, after which its timers and calls do nothing.
+// The base of the controller's, the client's and the member's logic. A core owns no thread. Its state changes in turns,
+// under one lock, and whatever leaves it does so after the turn. It must be owned by a shared_ptr; dropping it without
+// Stop is a crash, after which its timers and calls do nothing.
 class Core : public std::enable_shared_from_this<Core> {
  public:
   Core(const Core&) = delete;

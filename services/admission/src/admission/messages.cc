@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <limits>
 
+#include "common/reachable.h"
+
 namespace krpc::admission::internal {
 namespace {
 
@@ -65,11 +67,7 @@ Status Check(const AdmissionHeartbeatRequestPB& heartbeat) {
 
 Status Check(const RenewMembershipRequestPB& renewal) {
   if (renewal.address().size() > 2 * kMaxNameBytes) return Status::InvalidArgument("an executor's address is too long");
-  const Address address(renewal.address());
-  KRPC_RETURN_IF_ERROR(address.status().Prepend("an executor's address"));
-  if (!address.is_unix() && address.port() == 0) {
-    return Status::InvalidArgument("an executor's address needs the port that it listens on, not 0");
-  }
+  KRPC_RETURN_IF_ERROR(common::CheckReachable(renewal.address()).Prepend("an executor's address"));
   if (renewal.memory() == 0 || renewal.memory() > kMaxHostMemory) {
     return Status::InvalidArgument("an executor's memory must be above 0 and at most " + BytesText(kMaxHostMemory));
   }

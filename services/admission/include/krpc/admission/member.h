@@ -17,7 +17,8 @@ class MemberCore;
 }
 
 struct MemberOptions {
-  // Where coordinators reach this executor. It takes the place of an earlier one at the same address.
+  // Where coordinators reach this executor, so not a wildcard such as 0.0.0.0. It takes the place of an earlier one at
+  // the same address.
   Address address{};
 
   // What a controller may give to queries in all: bytes, and slots, of which one for each core is usual. Controllers do
