@@ -186,7 +186,7 @@ TEST_F(ReportTest, ReportsThatNeverGetThroughEndTheQueryThoughLeasesDo) {
   RenewUntil([&] { return job.stopped(); });
   EXPECT_GE(clock_->Now() - start, seconds(32));
   WaitUntil("the lease ends", [&] {
-    clock_->Advance(milliseconds(1));
+    clock_->Advance(milliseconds(100));
     return watched.events->released.is_open();
   });
   EXPECT_TRUE(Failed(watched.events->outcomes.Pop(), StatusCode::kNetworkError, "executor a:27000"));
