@@ -92,6 +92,33 @@ TEST_F(LeaseTest, ADeadCoordinatorsWorkIsFreedAndOtherQueriesGoOn) {
   ExpectNothingHeld();
 }
 
+TEST_F(LeaseTest, AStartWaitsForTheMemoryOfAQueryThatHasYetToStop) {
+  BootAll({"c", "dead"});
+  Boot("a", {.max_memory_bytes = 100});
+  const auto needing = [](uint64_t bytes) {
+    control::QueryPlan plan = PlanOn({"a"});
+    plan.hosts[0].memory_limit_bytes = bytes;
+    return plan;
+  };
+  const Watched orphan = Start(needing(60), "dead");
+  const Job orphan_job = jobs("a").Pop();
+  node("a").PeerDied(node("dead").id());
+  Crash("dead");
+  orphan_job.AwaitStop();
+  EXPECT_TRUE(Failed(Start(needing(101)).query.Wait(), StatusCode::kInvalidArgument, "60 of the node's 100"));
+
+  const Rule starts = network_.DelayReplies({.from = "c", .method = "ExecQueryFInstances"}, {});
+  const Watched next = Start(needing(41));
+  CreepUntil("the start is sent again", [&] { return starts.hits() >= 2; });
+  EXPECT_EQ(jobs("a").size(), 0);
+  orphan_job.reporter->Finish(0, Status::Aborted("stopped"));
+  CreepUntil("it starts", [&] { return jobs("a").size() == 1; });
+  EXPECT_EQ(node("a").counters().memory_bytes, 41);
+  jobs("a").Pop().reporter->Finish(0, {});
+  EXPECT_TRUE(Succeeded(next.events->outcomes.Pop()));
+  EXPECT_EQ(node("a").counters().memory_bytes, 0);
+}
+
 TEST_F(LeaseTest, ARestartedCoordinatorDoesNotKeepItsOldWorkAlive) {
   BootAll({"c", "a"});
   const Watched old_query = Start(PlanOn({"a"}));

@@ -116,6 +116,10 @@ void CoordinatorCore::OnStartReply(const Part& part, const Result<ExecQueryFInst
   } else if (!reply.ok()) {
     link.last_failure = reply.status();
     OnStartFailure(part, reply.status());
+  } else if (reply->try_again() && !common::FromProto(reply->status()).ok()) {
+    if (host.session == link.session) Renew(link);
+    // It left no marker, so a copy of the call may yet run.
+    OnStartFailure(part, common::FromProto(reply->status()).WithExecution(Execution::kMayHaveRun));
   } else if (const Status verdict = common::FromProto(reply->status()); !verdict.ok()) {
     EndPart(part, verdict);
   } else if (host.session != link.session) {

@@ -2,6 +2,7 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/text.h"
@@ -101,10 +102,18 @@ Status ExecutorCore::Start(const QueryRefPB& ref, Result<Assignment> assignment,
   if (session == nullptr) return {};
   RaiseFloor(*session, ref.start_floor());
   if (session->queries.contains(ref.number())) return {};
+  const uint64_t memory = assignment.ok() ? MemoryOf(*assignment) : 0;
+  const Status room = CheckRoom(memory);
+  if (room.IsServiceUnavailable() && refusal_.ok()) {
+    if (session->queries.empty()) session->since = strand_.Now();
+    response->set_try_again(true);
+    return room;
+  }
   // A refusal leaves a marker too, or a copy of the call could run a query that the coordinator has written off.
   if (!Mark(*session, ref.number())) return Status::Aborted("the query was already cancelled, refused or finished");
   KRPC_RETURN_IF_ERROR(refusal_);
   KRPC_RETURN_IF_ERROR(assignment.status());
+  KRPC_RETURN_IF_ERROR(room);
   const UniqueId id = assignment->query_id;
   if (queries_.contains(id)) return Status::AlreadyPresent("query " + id.ToString() + " is already running");
   if (queries_.size() >= options_.max_queries) {
@@ -117,8 +126,12 @@ Status ExecutorCore::Start(const QueryRefPB& ref, Result<Assignment> assignment,
     session->next_renewal = internal::After(session->since, session->lease.renewal_interval());
     session->next_reports = internal::After(session->since, options_.report_interval);
   }
-  const auto query = std::make_shared<HostedQuery>(HostedQuery{
-      .id = id, .number = ref.number(), .session = session->id, .log = ReportLog(assignment->instances.size())});
+  const auto query = std::make_shared<HostedQuery>(HostedQuery{.id = id,
+                                                               .number = ref.number(),
+                                                               .session = session->id,
+                                                               .log = ReportLog(assignment->instances.size()),
+                                                               .memory_bytes = memory});
+  memory_bytes_ += memory;
   queries_[id] = session->queries[ref.number()] = query;
   SetAlarm(*session);
   assignment->coordinator = session->coordinator;
@@ -157,6 +170,7 @@ void ExecutorCore::Close() {
 void ExecutorCore::Count(NodeCounters* counters) const {
   counters->executing_queries = queries_.size();
   counters->coordinators = sessions_.size();
+  counters->memory_bytes = memory_bytes_;
   counters->markers = markers_;
   counters->renewals = renewals_;
 }
@@ -181,6 +195,19 @@ bool ExecutorCore::Mark(Session& session, uint64_t number) {
   return true;
 }
 
+uint64_t ExecutorCore::MemoryOf(const Assignment& assignment) const {
+  return options_.max_memory_bytes.has_value() ? assignment.memory_limit_bytes : 0;
+}
+
+// ServiceUnavailable if there will be room once other queries have ended.
+Status ExecutorCore::CheckRoom(uint64_t bytes) const {
+  const uint64_t limit = options_.max_memory_bytes.value_or(0);
+  if (bytes <= limit - memory_bytes_) return {};
+  return {bytes <= limit ? StatusCode::kServiceUnavailable : StatusCode::kInvalidArgument,
+          "the query needs " + std::to_string(bytes) + " bytes, and others hold " + std::to_string(memory_bytes_) +
+              " of the node's " + std::to_string(limit)};
+}
+
 void ExecutorCore::Run(const QueryPtr& query, Assignment assignment) {
   strand_.DeferUrgent([this, strand = strand_.shared_from_this(), runner = options_.runner, query,
                        assignment = std::move(assignment)]() mutable {
@@ -198,7 +225,10 @@ void ExecutorCore::Run(const QueryPtr& query, Assignment assignment) {
 void ExecutorCore::FinishInstance(const QueryPtr& query, size_t instance, const Status& status) {
   if (!query->log.Finish(instance)) return;
   if (!status.ok()) Fail(query, status);
-  if (query->log.all_finished()) Report(query);
+  if (query->log.all_finished()) {
+    memory_bytes_ -= query->memory_bytes;
+    Report(query);
+  }
   ReleaseIfOver(query);
 }
 

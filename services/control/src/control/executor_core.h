@@ -65,6 +65,8 @@ class ExecutorCore {
   Session* FindSession(const UniqueId& id);
   void RaiseFloor(Session& session, uint64_t floor);
   bool Mark(Session& session, uint64_t number);
+  uint64_t MemoryOf(const Assignment& assignment) const;
+  Status CheckRoom(uint64_t bytes) const;
   void Run(const QueryPtr& query, Assignment assignment);
   void FinishInstance(const QueryPtr& query, size_t instance, const Status& status);
   void Stop(HostedQuery& query);
@@ -95,6 +97,7 @@ class ExecutorCore {
   // Also those that have left their session and are still stopping.
   std::map<UniqueId, QueryPtr> queries_;
   size_t markers_ = 0;
+  uint64_t memory_bytes_ = 0;
   uint64_t renewals_ = 0;
   Status refusal_;
 };

@@ -81,6 +81,8 @@ struct HostedQuery {
   // Unset once the coordinator wants no more reports.
   std::optional<UniqueId> session;
   ReportLog log;
+  // What it counts towards the executor's limit until its instances have finished.
+  uint64_t memory_bytes;
 
   std::stop_source stop{};
   bool stopping = false;

@@ -35,6 +35,10 @@ struct NodeOptions {
   // How long a coordinator waits for the final report of a live host that it has told to stop.
   Duration stop_timeout = std::chrono::seconds(30);
 
+  // A start waits, for up to a lease, while the memory limits of the queries that run here leave no room for its own.
+  // Set it to what the executor offers for admission, which may give away the share of a query that has yet to stop.
+  std::optional<uint64_t> max_memory_bytes{};
+
   // In each role. More are refused with ServiceUnavailable.
   size_t max_queries = 10'000;
 
@@ -52,6 +56,8 @@ struct NodeCounters {
   // As an executor. A query counts until its instances have finished and its final report is answered or unwanted.
   size_t executing_queries = 0;
   size_t coordinators = 0;
+  // With `max_memory_bytes`: the sum of the limits of the queries that have an instance running.
+  uint64_t memory_bytes = 0;
   // Starts that must not run, or not again, and that may still arrive.
   size_t markers = 0;
   // How often a coordinator has answered a renewal.

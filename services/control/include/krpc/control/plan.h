@@ -26,7 +26,7 @@ struct HostPlan {
   // of krpc::admission has these ids only if each executor gave its own as MemberOptions::id.
   std::optional<UniqueId> node_id{};
 
-  // For the engine to enforce.
+  // For the engine to enforce. It counts towards NodeOptions::max_memory_bytes.
   uint64_t memory_limit_bytes = 0;
 
   // What this host's instances share.
