@@ -45,11 +45,14 @@ SYSTEMS: dict[str, tuple[str, Flags]] = {
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on the ratio of `system`'s figure to `peer`'s: an upper one if lower is better, else a lower one."""
+    """A bound on the ratio of `system`'s figure to `peer`'s: an upper one if lower is better, else a lower one.
+
+    Without a peer, it bounds the figure itself.
+    """
 
     stage: str
     system: str
-    peer: str
+    peer: str | None
     ratio: float
 
 
@@ -171,6 +174,15 @@ WORKLOADS["shuffle"] = exchange("4 senders by hash to 4 receivers", 32_768, 4, {
 WORKLOADS["exchange_delayed"] = exchange(
     "2 ms added to each round trip", 2_048, 1, {"krpc_stop_and_wait": each(["--delay-ms=2"])}, 8, 8
 )
+for name, channels in (("exchange_large", 1), ("shuffle", 4)):
+    WORKLOADS[f"cancel_in_{name.removesuffix('_large')}"] = Workload(
+        summary=f"from Query::Cancel to the executor's stop token, while both processes run {name}",
+        judged_by="p99_us",
+        flags=(f"--bytes={1 << 20}", f"--in-flight={channels}", "--cancels=timed"),
+        setups={"krpc": BLOCKING},
+        targets=[Target("first", "krpc", None, 100_000)],
+        programs={"krpc": "exchange"},
+    )
 WORKLOADS["overload"] = Workload(
     summary="answers within a 100 ms deadline, from 4 threads that each take 1 ms a call",
     judged_by="calls_per_s",

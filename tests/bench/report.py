@@ -36,16 +36,24 @@ def judge(workload: Workload, target: Target, outcomes: dict[str, Outcome]) -> l
     """The cells for the bound, the measured ratio and the verdict."""
     at_most = FIGURES[workload.judged_by].lower_is_better
     bound = f"{'<=' if at_most else '>='} {target.ratio:g}"
-    if target.system not in outcomes or target.peer not in outcomes:
+    if target.system not in outcomes or (target.peer is not None and target.peer not in outcomes):
         return [bound, "-", "not measured"]
-    ratio = outcomes[target.system].figures[workload.judged_by] / outcomes[target.peer].figures[workload.judged_by]
+    ratio = outcomes[target.system].figures[workload.judged_by]
+    if target.peer is not None:
+        ratio /= outcomes[target.peer].figures[workload.judged_by]
     met = ratio <= target.ratio if at_most else ratio >= target.ratio
     return [bound, f"{ratio:.2f}", "met" if met else "MISSED"]
 
 
+def subject(workload: Workload, target: Target) -> str:
+    if target.peer is None:
+        return f"{target.system}, {FIGURES[workload.judged_by].heading}"
+    return f"{target.system} / {target.peer}"
+
+
 def target_table(results: Results) -> str:
     rows = [
-        [target.stage, name, f"{target.system} / {target.peer}", *judge(WORKLOADS[name], target, outcomes)]
+        [target.stage, name, subject(WORKLOADS[name], target), *judge(WORKLOADS[name], target, outcomes)]
         for stage in ("first", "final")
         for name, outcomes in results.items()
         for target in WORKLOADS[name].targets

@@ -56,6 +56,12 @@ class TargetTest(unittest.TestCase):
         self.assertEqual(self.judge("pipelined", 8, krpc=800, grpc=100), [">= 8", "8.00", "met"])
         self.assertEqual(self.judge("pipelined", 8, krpc=799, grpc=100), [">= 8", "7.99", "MISSED"])
 
+    def test_without_a_peer_the_figure_itself_is_bounded(self):
+        workload = WORKLOADS["cancel_in_shuffle"]
+        for p99, verdict in ((100_000, "met"), (100_001, "MISSED")):
+            outcomes = {"krpc": Outcome((), {"p99_us": p99})}
+            self.assertEqual(judge(workload, workload.targets[0], outcomes), ["<= 100000", f"{p99}.00", verdict])
+
     def test_an_absent_system_gives_no_verdict(self):
         self.assertEqual(self.judge("latency", 0.5, krpc=1)[2], "not measured")
         self.assertEqual(self.judge("latency", 0.5, grpc=1)[2], "not measured")

@@ -1,14 +1,16 @@
 // The exchange with default options. --in-flight is the number of senders, and also of receivers, and --bytes is the
-// size of a batch of four int64 columns.
+// size of a batch of four int64 columns. With --cancels, the same servers and clients also start and cancel queries.
 
 #include <krpc/client.h>
 #include <krpc/exchange/data_stream_service.h>
 
+#include <optional>
 #include <random>
 #include <thread>
 
 #include "harness/delay_proxy.h"
 #include "harness/program.h"
+#include "programs/cancels.h"
 
 namespace krpc_bench {
 namespace {
@@ -66,6 +68,10 @@ void Serve(const Config& config, const Listening& listening) {
   krpc::Client client({.io_threads = server.io_threads()});
   exchange::StreamManager streams(client, {.start_timeout = krpc::kNoTimeout});
   exchange::AddDataStreamService(server, streams);
+  std::optional<krpc::control::Node> executor;
+  if (config.settings.at("cancels") != "none") {
+    krpc::control::AddControlService(server, executor.emplace(client, StopwatchExecutor()));
+  }
   Check(server.Start({kLoopback, 0}));
   std::vector<std::jthread> consumers;
   consumers.reserve(config.in_flight);
@@ -97,6 +103,15 @@ void Call(const Config& config, std::span<Lane> lanes) {
   while (batches.size() * config.bytes < kDistinctBytes) {
     batches.push_back(RandomBatch(options.schema, config.bytes, batches.size()));
   }
+  const std::string& cancels = config.settings.at("cancels");
+  std::jthread canceller;
+  if (cancels != "none") {
+    canceller = std::jthread([&](const std::stop_token& stop) {
+      CancelQueries(client, {kLoopback, port}, stop, [&](krpc::Duration took) {
+        if (cancels == "timed") lanes.front().Record(took);
+      });
+    });
+  }
   RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> share) {
     exchange::SenderOptions own = options;
     own.sender = share.data() - lanes.data();
@@ -107,7 +122,7 @@ void Call(const Config& config, std::span<Lane> lanes) {
       ArrowArray array;
       batches[turn % batches.size()].Export(&array);
       Check(sender.Send(&array));
-      lane.Record(std::chrono::steady_clock::now() - start);
+      if (cancels != "timed") lane.Record(std::chrono::steady_clock::now() - start);
     }
     Check(sender.Finish());
   });
@@ -119,6 +134,7 @@ void Call(const Config& config, std::span<Lane> lanes) {
 int main(int argc, char** argv) {
   return krpc_bench::Main(argc, argv,
                           {{{"window", {"default", "one"}, "How many batches a channel has in flight"},
+                            {"cancels", {"none", "timed", "untimed"}, "Timed ones are measured in place of batches"},
                             {"delay-ms", {"0", "2"}, "What a proxy adds to each round trip"}},
                            krpc_bench::Serve,
                            krpc_bench::Call});
