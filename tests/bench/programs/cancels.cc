@@ -58,7 +58,9 @@ void CancelQueries(krpc::Client& client, const krpc::Address& executor, const st
                    const std::function<void(krpc::Duration)>& record) {
   krpc::Server server({.io_threads = client.io_threads()});
   if (const krpc::Status bound = server.Bind({kLoopback, 0}); !bound.ok()) Fail(bound.ToString());
-  control::Node node(client, {.address = server.address()});
+  const auto created = control::Node::Create(client, {.address = server.address()});
+  if (!created.ok()) Fail(created.status().ToString());
+  control::Node& node = **created;
   control::AddControlService(server, node);
   if (const krpc::Status started = server.Start(); !started.ok()) Fail(started.ToString());
 

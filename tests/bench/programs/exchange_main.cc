@@ -4,7 +4,7 @@
 #include <krpc/client.h>
 #include <krpc/exchange/data_stream_service.h>
 
-#include <optional>
+#include <memory>
 #include <random>
 #include <thread>
 
@@ -68,9 +68,10 @@ void Serve(const Config& config, const Listening& listening) {
   krpc::Client client({.io_threads = server.io_threads()});
   exchange::StreamManager streams(client, {.start_timeout = krpc::kNoTimeout});
   exchange::AddDataStreamService(server, streams);
-  std::optional<krpc::control::Node> executor;
+  std::unique_ptr<krpc::control::Node> executor;
   if (config.settings.at("cancels") != "none") {
-    krpc::control::AddControlService(server, executor.emplace(client, StopwatchExecutor()));
+    executor = Checked(krpc::control::Node::Create(client, StopwatchExecutor()));
+    krpc::control::AddControlService(server, *executor);
   }
   Check(server.Start({kLoopback, 0}));
   std::vector<std::jthread> consumers;

@@ -134,7 +134,7 @@ void Cluster::SubmitAtRandom() {
   Coordinator* const chosen = coordinators_[world.Below(coordinators_.size())];
   Query* const query = chosen->Submit({.request = {.pool = world.Chance(50) ? "counted" : "sized",
                                                    .user = "user" + std::to_string(world.Below(3)),
-                                                   .memory_per_host = 50 + world.Below(550),
+                                                   .memory_per_host = 50 + world.Below(world.Chance(50) ? 950 : 300),
                                                    .slots_per_host = static_cast<int>(1 + world.Below(2)),
                                                    .max_hosts = static_cast<int>(1 + world.Below(executors_.size()))},
                                        .instances_per_host = 1 + world.Below(2),

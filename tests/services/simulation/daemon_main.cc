@@ -116,7 +116,10 @@ void RunExecutor(const std::string& name, const krpc::Address& controller) {
                                                 {.address = server.address(), .memory = kHostMemory, .slots = 3});
   Check(member.status());
   const auto engine = std::make_shared<Engine>(name);
-  control::Node node(client, {.runner = engine, .id = (*member)->id(), .max_memory_bytes = kHostMemory});
+  const auto created =
+      control::Node::Create(client, {.runner = engine, .id = (*member)->id(), .max_memory_bytes = kHostMemory});
+  Check(created.status());
+  control::Node& node = **created;
   control::AddControlService(server, node);
   Check(server.Start());
   Say(name, "listens " + server.address().ToString());
@@ -135,7 +138,7 @@ void RunQuery(const std::string& name, const std::string& query_name, admission:
   for (const admission::ScheduledHost& host : ticket->schedule().hosts) {
     plan.hosts.push_back({.address = host.address,
                           .node_id = host.executor_id,
-                          .memory_limit_bytes = static_cast<int64_t>(host.memory),
+                          .memory_limit_bytes = host.memory,
                           .instances = {control::InstancePlan{}}});
   }
   control::QueryCallbacks callbacks;
@@ -162,7 +165,9 @@ void RunCoordinator(const std::string& name, const krpc::Address& controller) {
   krpc::Server server({.io_threads = client.io_threads()});
   Check(server.Bind("127.0.0.1:0"));
   admission::AdmissionClient admitter({client, controller});
-  control::Node node(client, {.address = server.address(), .lease = seconds(2)});
+  const auto created = control::Node::Create(client, {.address = server.address(), .lease = seconds(2)});
+  Check(created.status());
+  control::Node& node = **created;
   control::AddControlService(server, node);
   Check(server.Start());
   std::vector<std::jthread> queries;

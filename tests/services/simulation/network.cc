@@ -41,7 +41,7 @@ class ControlWire final : public control::Transport {
     for (const Sidecar& sidecar : typed.sidecars) call.sidecar_bytes += sidecar.size();
     call.serve = [sidecars = typed.sidecars](Process& server, const std::string& bytes,
                                              const Network::Respond& respond) {
-      if constexpr (std::is_same_v<Request, control::ExecQueryFInstancesRequestPB>) {
+      if constexpr (!std::is_same_v<Request, control::CancelQueryFInstancesRequestPB>) {
         respond(server.node->Handle(Parsed<Request>(bytes), sidecars).SerializeAsString());
       } else {
         respond(server.node->Handle(Parsed<Request>(bytes)).SerializeAsString());

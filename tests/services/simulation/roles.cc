@@ -45,7 +45,7 @@ void Coordinator::Start(Query& query, uint64_t ticket, const admission::Schedule
   for (const admission::ScheduledHost& host : schedule.hosts) {
     plan.hosts.push_back({.address = host.address,
                           .node_id = host.executor_id,
-                          .memory_limit_bytes = static_cast<int64_t>(host.memory),
+                          .memory_limit_bytes = host.memory,
                           .plan = std::to_string(plan.hosts.size()),
                           .instances = std::vector<control::InstancePlan>(query.instances_per_host)});
   }

@@ -20,7 +20,9 @@ uint64_t Setting(const char* variable, uint64_t otherwise) {
 }
 
 Scenario Stormy(uint64_t seed) {
-  return {.weather = {.lost = 5 * (seed % 4), .repeated = 10, .delayed = 2 + 6 * (seed % 3)}, .faults = kEveryFault};
+  return {.weather = {.lost = 5 * (seed % 4), .repeated = 10, .delayed = 2 + 6 * (seed % 3)},
+          .faults = kEveryFault,
+          .between_faults = seed % 5 < 2 ? 1500ms : 4000ms};
 }
 
 class SimulationTest : public ::testing::Test {
