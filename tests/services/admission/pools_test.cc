@@ -2,17 +2,23 @@
 #include <krpc/admission/controller.h>
 #include <krpc/admission/pools.h>
 
+#include <array>
+#include <string>
+
 #include "support/checks.h"
 
 namespace krpc::test {
 namespace {
 
 TEST(PoolsFileTest, ReadsEverySettingHoweverTheFileWasSaved) {
-  for (const std::string end : {"\n", "\r\n", "\r"}) {
-    const auto pools = admission::ParsePools(
-        "\xEF\xBB\xBFpool { name: 'plain' }  # one" + end + "pool { name: 'etl' max_running: 2 max_queued: 0" + end +
-        "queue_timeout_ms: 1500 max_memory_mib: 8192 min_memory_per_host_mib: 1 max_memory_per_host_mib: 2" + end +
-        "max_queries_per_user: 3 user_quota { user: 'ann' max_queries: 4 } weight: 5 max_passes: 0 }");
+  const std::array lines{
+      "\xEF\xBB\xBFpool { name: 'plain' }  # one", "pool { name: 'etl' max_running: 2 max_queued: 0",
+      "queue_timeout_ms: 1500 max_memory_mib: 8192 min_memory_per_host_mib: 1 max_memory_per_host_mib: 2",
+      "max_queries_per_user: 3 user_quota { user: 'ann' max_queries: 4 } weight: 5 max_passes: 0 }"};
+  for (const char* end : {"\n", "\r\n", "\r"}) {
+    std::string text;
+    for (const char* line : lines) text.append(text.empty() ? "" : end).append(line);
+    const auto pools = admission::ParsePools(text);
     ASSERT_TRUE(Succeeded(pools));
     ASSERT_EQ(pools->size(), 2);
     EXPECT_EQ(pools->front().max_running, std::nullopt);
