@@ -1,0 +1,39 @@
+// Nothing here binds.
+#include "krpcd/listen_address.h"
+
+#include "support/checks.h"
+
+namespace krpc::test {
+namespace {
+
+using daemon::CheckListenAddress;
+using daemon::Role;
+
+TEST(ListenAddressTest, LoopbackAndUnixSocketsNeedNothing) {
+  for (const char* address : {"127.0.0.1:0", "127.8.9.1:70", "[::1]:0", "[0:0::1]:0", "localhost:0", "unix:/a/b"}) {
+    EXPECT_TRUE(Succeeded(CheckListenAddress({.listen = address}))) << address;
+  }
+}
+
+TEST(ListenAddressTest, AnyOtherNeedsAuthenticationOrLeave) {
+  for (const char* address : {"0.0.0.0:0", "0:0", "[::]:0", "192.0.2.1:70", "[2001:db8::1]:0", "[::ffff:0.0.0.0]:0"}) {
+    daemon::DaemonOptions options = {.role = Role::kCatalog, .listen = address};
+    options.security.set_encryption("required");
+    EXPECT_TRUE(Failed(CheckListenAddress(options), StatusCode::kInvalidArgument, "--allow_unauthenticated"))
+        << address;
+    options.security.set_authentication("required");
+    EXPECT_TRUE(Succeeded(CheckListenAddress(options)));
+    EXPECT_TRUE(
+        Succeeded(CheckListenAddress({.role = Role::kCatalog, .listen = address, .allow_unauthenticated = true})));
+  }
+}
+
+TEST(ListenAddressTest, PeersAreNeverToldToCallAWildcard) {
+  daemon::DaemonOptions options = {.role = Role::kExecutor, .listen = "0.0.0.0:0", .allow_unauthenticated = true};
+  EXPECT_TRUE(Failed(CheckListenAddress(options), StatusCode::kInvalidArgument, "needs --hostname"));
+  options.hostname = "db1";
+  EXPECT_TRUE(Succeeded(CheckListenAddress(options)));
+}
+
+}  // namespace
+}  // namespace krpc::test
