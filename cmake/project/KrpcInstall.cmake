@@ -25,7 +25,7 @@ foreach(name IN LISTS services)
   list(APPEND libraries ${name})
   install(DIRECTORY services/${name}/include/ services/${name}/proto/
                     "$<TARGET_PROPERTY:krpc_${name},KRPC_GENERATED_DIR>/"
-          TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "*.proto")
+          TYPE INCLUDE OPTIONAL FILES_MATCHING PATTERN "*.h" PATTERN "*.proto")
 endforeach()
 foreach(name IN LISTS libraries)
   set_target_properties(krpc_${name} PROPERTIES EXPORT_NAME ${name})

@@ -1,12 +1,13 @@
-# krpcd and krpc-cluster. Their libraries are not installed: they exist for the tests.
+# krpc::daemon holds the stubs for clients of krpcd. The other libraries here are parts of the two programs.
+
+krpc_add_service_library(daemon
+  PROTOS krpc/daemon/daemon_service.proto krpc/daemon/sql_service.proto PUBLIC krpc::common)
 
 find_package(CLI11 REQUIRED)
 set(BUILD_SHARED_LIBS OFF)
 
-krpc_add_library(krpc_daemon_stubs
-  PROTOS proto/krpc/daemon/daemon_service.proto proto/krpc/daemon/sql_service.proto src/shared/state.proto
-  IMPORT_DIRS proto src DEPS krpc::common)
-krpc_own_target(krpc_daemon_stubs)
+krpc_add_library(krpc_daemon_state PROTOS src/shared/state.proto IMPORT_DIRS src)
+krpc_own_target(krpc_daemon_state)
 
 # Makes krpc_daemon_FOLDER from the named files of src/FOLDER.
 function(krpc_add_daemon_library folder)
@@ -17,11 +18,11 @@ function(krpc_add_daemon_library folder)
   krpc_own_target(${target})
   target_include_directories(${target}
     PUBLIC src "${PROJECT_SOURCE_DIR}/services/common/src" "${PROJECT_SOURCE_DIR}/runtime/src")
-  target_link_libraries(${target} PUBLIC krpc_daemon_stubs glog::glog ${arg_LIBRARIES})
+  target_link_libraries(${target} PUBLIC krpc::daemon glog::glog ${arg_LIBRARIES})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-krpc_add_daemon_library(shared SOURCES cluster_dir.cc files.cc role_name.cc security.cc)
+krpc_add_daemon_library(shared SOURCES cluster_dir.cc files.cc role_name.cc security.cc LIBRARIES krpc_daemon_state)
 krpc_add_daemon_library(sql SOURCES sql_service.cc statement.cc)
 krpc_add_daemon_library(krpcd
   SOURCES admission.cc catalog.cc coordinator.cc executor.cc java.cc listen_address.cc process.cc serve.cc
@@ -53,5 +54,4 @@ endforeach()
 
 if(KRPC_INSTALL)
   install(TARGETS krpcd krpc_cluster DESTINATION bin)
-  install(DIRECTORY proto/ TYPE INCLUDE)
 endif()

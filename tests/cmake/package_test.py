@@ -13,7 +13,10 @@ class PackageTest(ProjectTest):
         for name in [
             "bin/protoc-gen-krpc",
             "bin/krpc-probe-server",
+            "bin/krpcd",
+            "bin/krpc-cluster",
             "include/krpc/server.h",
+            "include/krpc/daemon/sql_service.pb.h",
             "include/krpc/exchange/data_stream_service.proto",
             "include/krpc/exchange/data_stream_service.pb.h",
             "include/kudu/rpc/rpc_context.h",

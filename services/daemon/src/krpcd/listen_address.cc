@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/reachable.h"
 #include "shared/security.h"
 
 namespace krpc::daemon {
@@ -12,7 +13,6 @@ namespace {
 
 // The resolver writes each address in one way.
 bool IsLoopback(const Address& numeric) { return numeric.host().starts_with("127.") || numeric.host() == "::1"; }
-bool IsWildcard(const Address& numeric) { return numeric.host() == "0.0.0.0" || numeric.host() == "::"; }
 
 }  // namespace
 
@@ -34,7 +34,8 @@ Result<Address> CheckListenAddress(const DaemonOptions& options) {
                                    "--authentication=required, or else --allow_unauthenticated");
   }
   const bool gives_its_address = options.role == Role::kCoordinator || options.role == Role::kExecutor;
-  if (IsWildcard(address) && gives_its_address && options.hostname.empty()) {
+  const bool is_wildcard = !common::CheckReachable({address.host(), /*port=*/1}).ok();
+  if (is_wildcard && gives_its_address && options.hostname.empty()) {
     return Status::InvalidArgument(flag + " needs --hostname, the name by which other daemons reach this one");
   }
   return address;

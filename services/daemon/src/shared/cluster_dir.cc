@@ -38,7 +38,7 @@ class FolderResolver final : public Resolver {
       // Never the address of a dead daemon: whoever has its port now would keep the connection.
       const Result<std::optional<DaemonPB>> found = dir_.Find({role});
       if (!found.ok()) return Status::NetworkError(found.status().message());
-      if (*found && !(*found)->address().empty()) return std::vector<Address>{(*found)->address()};
+      if (*found && !(*found)->address().empty()) return Resolver::Resolve((*found)->address());
       return Status::NetworkError("it is not running; `krpc-cluster start` replaces daemons that have died");
     }
     return Resolver::Resolve(name);
@@ -95,7 +95,7 @@ Result<ClusterDir> ClusterDir::OpenOrCreate(const fs::path& path) {
   const Result<bool> formatted = dir->CheckFormat();
   KRPC_RETURN_IF_ERROR(formatted.status());
   if (!*formatted) {
-    // Of two processes that get here at once, one may have locked the folder for a whole start by now.
+    // Written in place and without a lock: two processes that get here at once write the same bytes.
     const Result<File> file = File::Open(dir->path_ / kFormatFile, O_WRONLY | O_CREAT);
     KRPC_RETURN_IF_ERROR(file.status());
     const std::string text = std::string(kFormatWord) + " " + std::to_string(kFormat) + "\n";
