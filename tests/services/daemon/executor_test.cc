@@ -52,14 +52,14 @@ TEST_F(ExecutorDaemonTest, AdmissionKeepsToTheFlags) {
 TEST_F(ExecutorDaemonTest, AFragmentIsRefusedByName) {
   Server server;
   ASSERT_TRUE(Succeeded(server.Bind("127.0.0.1:0")));
-  control::Node node(client_, {.address = server.address()});
-  control::AddControlService(server, node);
+  const std::unique_ptr<control::Node> node = control::Node::Create(client_, {.address = server.address()}).value();
+  control::AddControlService(server, *node);
   ASSERT_TRUE(Succeeded(server.Start()));
   const admission::Ticket ticket = tickets_.Admit({}).value();
   const admission::ScheduledHost& host = ticket.schedule().hosts.at(0);
   const control::HostPlan plan = {
       .address = host.address, .node_id = host.executor_id, .instances = {{.id = UniqueId::Random()}}};
-  const Result<control::Query> query = node.StartQuery({.id = UniqueId::Random(), .hosts = {plan}});
+  const Result<control::Query> query = node->StartQuery({.id = UniqueId::Random(), .hosts = {plan}});
   ASSERT_TRUE(Succeeded(query));
   EXPECT_TRUE(Failed(query->Wait(), StatusCode::kNotSupported, "no query engine"));
 }
