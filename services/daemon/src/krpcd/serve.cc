@@ -108,7 +108,7 @@ Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& op
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   serving = true;
   KRPC_RETURN_IF_ERROR(process.server.Start());
-  const Status published = cluster ? cluster->Publish(name, process.PublicAddress()) : Status::OK();
+  Status published = cluster ? cluster->Publish(name, process.PublicAddress()) : Status::OK();
   TimePoint deadline = process.io_threads->Now();
   if (published.ok()) {
     LOG(INFO) << name.ToString() << " serves on " << process.server.address();
