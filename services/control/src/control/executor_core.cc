@@ -103,7 +103,7 @@ Status ExecutorCore::Start(const QueryRefPB& ref, Result<Assignment> assignment,
   RaiseFloor(*session, ref.start_floor());
   if (session->queries.contains(ref.number())) return {};
   const uint64_t memory = assignment.ok() ? MemoryOf(*assignment) : 0;
-  const Status room = CheckRoom(memory);
+  Status room = CheckRoom(memory);
   if (room.IsServiceUnavailable() && refusal_.ok()) {
     if (session->queries.empty()) session->since = strand_.Now();
     response->set_try_again(true);
