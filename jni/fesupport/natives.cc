@@ -37,7 +37,7 @@ Result<CatalogHandlePB> OpenCatalog(const NativeOpenRequestPB& request) {
   struct Standalone {
     explicit Standalone(const Address& address) : catalog(client, address) {}
 
-    Client client{{.io_threads = std::make_shared<IoThreads>(IoOptions{.threads = 1})}};
+    Client client;
     CatalogClient catalog;
   };
   const auto standalone = std::make_shared<Standalone>(request.address());

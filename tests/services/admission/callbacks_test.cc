@@ -42,6 +42,11 @@ class AdmissionCallbacksTest : public testing::Test {
   std::unique_ptr<admission::AdmissionClient> client_ = std::make_unique<admission::AdmissionClient>(*controller_);
 };
 
+TEST_F(AdmissionCallbacksTest, AMistakeInTheOptionsFailsEachRequest) {
+  admission::AdmissionClient client(*controller_, {.call_timeout = seconds(0)});
+  EXPECT_TRUE(Failed(client.Admit({}), StatusCode::kInvalidArgument, "call_timeout"));
+}
+
 TEST_F(AdmissionCallbacksTest, AClientsDestructorReturnsAfterTheLast) {
   std::atomic<bool> aborted = false;
   client_->AdmitAsync({}, {.on_queued = [&](const std::string&) { HeldCallback(); }},

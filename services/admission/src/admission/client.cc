@@ -41,7 +41,9 @@ void Ticket::Release() {
 }
 
 AdmissionClient::AdmissionClient(const Endpoint& controller, const AdmissionClientOptions& options)
-    : io_status_(controller.io_threads_->status()),
+    : usable_(options.call_timeout > Duration::zero() && options.patience > Duration::zero()
+                  ? controller.io_threads_->status()
+                  : Status::InvalidArgument("AdmissionClientOptions::call_timeout and patience must be above 0")),
       core_(internal::ClientCore::Create(options, controller.transport_,
                                          common::Environment::On(controller.io_threads_))) {}
 
@@ -60,7 +62,7 @@ Result<Ticket> AdmissionClient::Admit(const Request& request, AdmitOptions optio
 
 void AdmissionClient::AdmitAsync(const Request& request, AdmitOptions options,
                                  std::function<void(Result<Ticket>)> done) {
-  if (!io_status_.ok()) return done(io_status_);
+  if (!usable_.ok()) return done(usable_);
   const std::shared_ptr<internal::ClientCore> core = core_;
   const std::weak_ptr<internal::ClientCore> weak = core;
 

@@ -55,9 +55,10 @@ class ExecutorDuties final : public Duties {
 
 Result<std::shared_ptr<Duties>> StartExecutor(Process& process) {
   const uint64_t machine_memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  const uint64_t memory = process.options.memory_bytes.value_or(machine_memory / 2);
   Result<std::unique_ptr<admission::Member>> created = admission::Member::Create(
       {process.AdmissionEndpoint()}, {.address = process.PublicAddress(),
-                                      .memory = process.options.memory_bytes.value_or(machine_memory / 2),
+                                      .memory = memory,
                                       .slots = process.options.slots.value_or(internal::CoreCount())});
   KRPC_RETURN_IF_ERROR(created.status());
   const std::shared_ptr<admission::Member> member = *std::move(created);
@@ -69,6 +70,7 @@ Result<std::shared_ptr<Duties>> StartExecutor(Process& process) {
   Result<std::unique_ptr<control::Node>> node =
       control::Node::Create(process.client, {.runner = std::make_shared<NoEngine>(),
                                              .id = member->id(),
+                                             .max_memory_bytes = memory,
                                              .drain = {.announce = announce, .on_may_exit = process.may_exit}});
   KRPC_RETURN_IF_ERROR(node.status());
   return {std::make_shared<ExecutorDuties>(process, member, *std::move(node))};

@@ -21,7 +21,7 @@ std::optional<DaemonName> DaemonName::Parse(std::string_view text) {
 }
 
 std::string DaemonName::ToString() const {
-  return daemon::ToString(role) + (number > 0 ? "-" + std::to_string(number) : "");
+  return number > 0 ? daemon::ToString(role) + "-" + std::to_string(number) : daemon::ToString(role);
 }
 
 }  // namespace krpc::daemon

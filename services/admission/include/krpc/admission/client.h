@@ -72,6 +72,7 @@ struct AdmitOptions {
 // Any thread may call any method. Callbacks run one at a time on an I/O thread, and must not block.
 class AdmissionClient {
  public:
+  // A mistake in `options` is reported by every request.
   explicit AdmissionClient(const Endpoint& controller, const AdmissionClientOptions& options = {});
   AdmissionClient(const AdmissionClient&) = delete;
   AdmissionClient& operator=(const AdmissionClient&) = delete;
@@ -87,13 +88,13 @@ class AdmissionClient {
   //   Aborted                     It was cancelled.
   Result<Ticket> Admit(const Request& request, AdmitOptions options = {});
 
-  // The same without waiting. `done` runs once, and inside this call only if the I/O threads could not start.
+  // The same without waiting. `done` runs once, and inside this call only if the client could not start.
   void AdmitAsync(const Request& request, AdmitOptions options, std::function<void(Result<Ticket>)> done);
 
   ClientSnapshot Snapshot() const;
 
  private:
-  Status io_status_;
+  Status usable_;
   std::shared_ptr<internal::ClientCore> core_;
 };
 
