@@ -41,7 +41,8 @@ if(TARGET krpc::catalog)
 endif()
 
 if(TARGET krpc::jni)
-  add_subdirectory(jni)
+  add_subdirectory(jni)  # A project of its own too. tests/jni/host/install_test.py runs it.
+  krpc_own_target(krpc_example_jni)
 endif()
 
 if(TARGET krpc::admission)

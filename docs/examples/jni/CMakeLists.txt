@@ -1,4 +1,8 @@
-# tests/jni/host/install_test.py runs this example.
+cmake_minimum_required(VERSION 3.25)
+project(greeter CXX)
+if(NOT TARGET krpc::jni)
+  find_package(krpc REQUIRED COMPONENTS jni)
+endif()
 
 set(JAVA_HOME "${KRPC_JAVA_HOME}")
 find_package(Java 17 REQUIRED COMPONENTS Development)
@@ -22,5 +26,4 @@ add_jar(krpc_example_greeter SOURCES Greeter.java ${messages} INCLUDE_JARS "${KR
 krpc_add_library(krpc_example_greeter_messages PROTOS greeter.proto)
 add_executable(krpc_example_jni host.cc)
 target_link_libraries(krpc_example_jni PRIVATE krpc::jni krpc_example_greeter_messages)
-krpc_own_target(krpc_example_jni)
 add_dependencies(krpc_example_jni krpc_example_greeter)

@@ -57,6 +57,8 @@ class RefusalTest(ProgramTest):
         self.assertNotIn("Xmx", (self.dir / "settings").read_text())
         self.assertEqual(self.daemons(), [])
         self.fails(self.cluster("sql", "-e", "SHOW TABLES"), "no coordinator is running")
+        (self.dir / "settings").write_text('jvm_args: "-Xbad"')
+        self.fails(self.cluster("start"), 'An earlier start gave --jvm_args="-Xbad"')
 
     def test_a_folder_that_is_missing_foreign_or_later(self):
         self.fails(self.cluster("status"), "cannot find the cluster")

@@ -96,7 +96,9 @@ int Main(int argc, char** argv) {
   FLAGS_logtostderr = true;
   FLAGS_minloglevel = google::GLOG_ERROR;
   google::InitGoogleLogging(argv[0]);
-  const Status status = RunCommand(app.get_subcommands().front()->get_name(), flags);
+  const std::string command = app.get_subcommands().front()->get_name();
+  Status status = RunCommand(command, flags);
+  if (status.ok() && command == "status" && !std::cout.flush()) status = Status::IOError("cannot write the output");
   if (!status.ok()) std::cerr << "krpc-cluster: " << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }

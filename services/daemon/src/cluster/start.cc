@@ -71,7 +71,7 @@ class Starter {
       if (!status.ok()) {
         launch.Kill();
       } else if (const std::string address = launch.DebugAddress(); !address.empty()) {
-        std::cout << name.ToString() << " awaits a Java debugger on " << address << '\n';
+        std::cout << name.ToString() << " accepts a Java debugger on " << address << '\n';
       }
     }
     return status;
@@ -128,7 +128,9 @@ Status StartCluster(const ClusterDir& dir, const SettingsPB& given, Duration tim
   KRPC_RETURN_IF_ERROR(dir.WriteSettings(settings));
   if (Status started = Starter(dir, settings).Run(timeout); !started.ok()) {
     std::ignore = dir.WriteSettings(*before);
-    return started;
+    if (given.has_jvm_args() || before->jvm_args().empty()) return started;
+    return {started.code(), started.message() + "\nAn earlier start gave --jvm_args=" +
+                                internal::Quoted(before->jvm_args()) + ", which --jvm_args= forgets"};
   }
   return PrintStatus(dir, /*json=*/false);
 }

@@ -64,7 +64,7 @@ RoleFlags AddRoleFlags(CLI::App& app, DaemonOptions& options) {
 
   roles = {Role::kCoordinator, Role::kCatalog};
   add(app.add_option("--jvm_args", options.jvm_args, "These beat $LIBHDFS_OPTS and $JAVA_TOOL_OPTIONS"));
-  add(AddNumber(app, "--jvm_debug_port", 0, 65'535, "Await a Java debugger on loopback. 0 picks a free port",
+  add(AddNumber(app, "--jvm_debug_port", 0, 65'535, "Accept a Java debugger on loopback. 0 picks a free port",
                 [&](int64_t port) { options.jvm_debug_port = port; }));
 
   roles = {Role::kExecutor};
