@@ -73,7 +73,7 @@ TEST_F(QueryTest, FinishAwaitsFinalReportsAndIgnoresTheirFailures) {
   BootAll({"c", "a"});
   const Watched watched = Start(PlanOn({"a"}));
   const Job job = jobs("a").Pop();
-  watched.query.Finish();
+  watched.query.FinishEarly();
   job.AwaitStop();
   EXPECT_EQ(watched.events->outcomes.size(), 0);
   EXPECT_TRUE(Succeeded(job.reporter->SetProfile(0, "final")));
@@ -82,12 +82,22 @@ TEST_F(QueryTest, FinishAwaitsFinalReportsAndIgnoresTheirFailures) {
   EXPECT_EQ(watched.query.Progress()[0].instances[0].profile.view(), "final");
 }
 
+TEST_F(QueryTest, TheCoordinatorsTokenStopsOnlyOnAFailure) {
+  BootAll({"c", "a"});
+  for (const Status& end : {Status(), Status::IOError("bad page")}) {
+    const Watched watched = Start(PlanOn({"a"}));
+    jobs("a").Pop().reporter->Finish(0, end);
+    EXPECT_EQ(watched.query.Wait().code(), end.code());
+    EXPECT_EQ(watched.query.stop_token().stop_requested(), !end.ok());
+  }
+}
+
 TEST_F(QueryTest, AFinishedQuerySucceedsThoughItIsDroppedOrItsNodeDrains) {
   BootAll({"c", "a"});
   std::optional<Watched> watched = Start(PlanOn({"a"}));
   const std::shared_ptr<Events> events = watched->events;
   const Job job = jobs("a").Pop();
-  watched->query.Finish();
+  watched->query.FinishEarly();
   watched.reset();
   node("c").Drain(seconds(0));
   WaitUntil("the drain is over", [&] { return node("c").Drain().may_exit; });
@@ -126,6 +136,8 @@ TEST_F(QueryTest, BadPlansAndSettingsAreRefused) {
   EXPECT_TRUE(Failed(create({.stop_timeout = {}}), StatusCode::kInvalidArgument, "stop_timeout"));
   EXPECT_TRUE(
       Failed(create({}).value()->StartQuery(PlanOn({"a"})), StatusCode::kInvalidArgument, "NodeOptions::address"));
+  EXPECT_TRUE(Failed(create({.address = "c:2"}).value()->StartQuery(PlanOn({"a"})), StatusCode::kIllegalState,
+                     "AddControlService"));
 
   const control::QueryPlan plan = PlanOn({"c"});
   const Watched first = Start(plan, "a");
@@ -206,7 +218,7 @@ TEST_F(QueryTest, AHostThatWillNotStopIsGivenUp) {
   Boot("a");
   const Watched watched = Start(PlanOn({"a"}));
   const Job job = jobs("a").Pop();
-  watched.query.Finish();
+  watched.query.FinishEarly();
   Pass(2, {"a"});
   EXPECT_EQ(watched.events->hosts.size(), 0);
   Pass(1, {"a"});
@@ -233,7 +245,7 @@ TEST_F(QueryTest, DroppingAQueryCancelsItAndHandlesOutliveTheirNodes) {
   Crash("a");
   EXPECT_TRUE(job.stopped());
   job.reporter->Finish(0, {});
-  watched.query.Finish();
+  watched.query.FinishEarly();
 }
 
 TEST_F(QueryTest, AssigningToAQueryCancelsTheOneThatItHeld) {

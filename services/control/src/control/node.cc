@@ -37,7 +37,8 @@ Result<std::unique_ptr<Node>> Node::Create(Client& client, NodeOptions options) 
 }
 
 Node::Node(Client& client, NodeOptions options)
-    : transport_(std::make_shared<RpcTransport>(client)),
+    : lacks_service_(options.address.has_value()),
+      transport_(std::make_shared<RpcTransport>(client)),
       core_(std::make_shared<NodeCore>(common::Environment::On(client.io_threads()), transport_, std::move(options))) {}
 
 Node::~Node() {
@@ -51,15 +52,19 @@ Node::~Node() {
 UniqueId Node::id() const { return core_->id(); }
 
 Result<Query> Node::StartQuery(QueryPlan plan, QueryCallbacks callbacks) {
+  if (lacks_service_) return Status::IllegalState("executors could not report to this node: call AddControlService");
+  const std::stop_source failed;
   const auto outcome = std::make_shared<std::promise<Status>>();
   std::shared_future<Status> future = outcome->get_future();
-  callbacks.on_outcome = [outcome, callback = std::move(callbacks.on_outcome)](const Status& status) {
+  callbacks.on_outcome = [outcome, failed = failed,
+                          callback = std::move(callbacks.on_outcome)](const Status& status) mutable {
+    if (!status.ok()) failed.request_stop();
     if (callback) internal::RunLoggingExceptions("QueryCallbacks::on_outcome", [&] { callback(status); });
     outcome->set_value(status);
   };
   Result<NodeCore::QueryPtr> state = core_->StartQuery(std::move(plan), std::move(callbacks));
   KRPC_RETURN_IF_ERROR(state.status());
-  return Query(core_, std::move(*state), std::move(future));
+  return Query(core_, std::move(*state), std::move(future), failed.get_token());
 }
 
 Result<std::shared_ptr<void>> Node::AcceptRequest() { return core_->AcceptRequest(); }
@@ -67,14 +72,16 @@ void Node::PeerDied(const UniqueId& node_id) { core_->PeerDied(node_id); }
 DrainStatus Node::Drain(std::optional<Duration> deadline) { return core_->Drain(deadline); }
 NodeCounters Node::counters() const { return core_->counters(); }
 
-Query::Query(std::shared_ptr<NodeCore> core, std::shared_ptr<QueryState> state, std::shared_future<Status> outcome)
-    : core_(std::move(core)), state_(std::move(state)), outcome_(std::move(outcome)) {}
+Query::Query(std::shared_ptr<NodeCore> core, std::shared_ptr<QueryState> state, std::shared_future<Status> outcome,
+             std::stop_token failed)
+    : core_(std::move(core)), state_(std::move(state)), outcome_(std::move(outcome)), failed_(std::move(failed)) {}
 
 Query& Query::operator=(Query&& other) noexcept {
   Query replaced(std::move(other));
   core_.swap(replaced.core_);
   state_.swap(replaced.state_);
   std::swap(outcome_, replaced.outcome_);
+  failed_.swap(replaced.failed_);
   return *this;
 }
 
@@ -83,7 +90,7 @@ Query::~Query() {
 }
 
 void Query::Cancel(const Status& reason) const { core_->Cancel(state_, reason); }
-void Query::Finish() const { core_->Finish(state_); }
+void Query::FinishEarly() const { core_->Finish(state_); }
 std::vector<HostProgress> Query::Progress() const { return core_->Progress(state_); }
 
 Status Query::Wait() const {

@@ -51,6 +51,7 @@ class ControlServiceImpl final : public ControlServiceIf {
 }  // namespace
 
 void AddControlService(Server& server, Node& node) {
+  node.lacks_service_ = false;
   // The reserved room lets small calls in while row batches have spent the server's memory. Renewals pass bulky
   // reports in the queue by their earlier deadlines.
   constexpr size_t kReservedCalls = 1024;

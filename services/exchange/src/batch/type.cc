@@ -85,7 +85,7 @@ Result<Type> Type::Parse(std::string_view format) {
       return Status::NotSupported("the exchange cannot carry the type " + std::string(name) + " (" + quoted + ")");
     }
   }
-  return Status::InvalidArgument(quoted + " is not an Arrow format string");
+  return Status::InvalidArgument(quoted + " is not an Arrow format string, such as \"l\" for int64 or \"u\" for text");
 }
 
 }  // namespace krpc::exchange

@@ -9,6 +9,7 @@
 #include <krpc/server.h>
 #include <krpc/unique_id.h>
 
+#include <atomic>
 #include <memory>
 #include <optional>
 
@@ -51,6 +52,8 @@ class Node {
   friend void AddControlService(Server& server, Node& node);
   Node(Client& client, NodeOptions options);
 
+  // It is a coordinator that no executor could report to.
+  std::atomic<bool> lacks_service_;
   std::shared_ptr<RpcTransport> transport_;
   std::shared_ptr<NodeCore> core_;
 };

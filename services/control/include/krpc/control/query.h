@@ -12,6 +12,7 @@
 #include <future>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -63,12 +64,16 @@ class [[nodiscard]] Query {
   Query& operator=(Query&& other) noexcept;
   ~Query();
 
-  // Stops all hosts. `reason` becomes the outcome at once, unless there is one or Finish came first.
+  // Stops all hosts. `reason` becomes the outcome at once, unless there is one or FinishEarly came first.
   void Cancel(const Status& reason = Status::Aborted("the query was cancelled")) const;
 
   // Says that no more rows are needed, as when a LIMIT is met. It stops all hosts and ignores failures and
   // cancels from now on, so a query that had not failed succeeds when the final reports are in.
-  void Finish() const;
+  void FinishEarly() const;
+
+  // Stops, on an I/O thread, when the query fails or is cancelled, and not when it succeeds. Give it to whatever the
+  // coordinator itself waits in, such as the receiver of the result.
+  std::stop_token stop_token() const { return failed_; }
 
   // Blocks until on_outcome has run, and gives the outcome. On an I/O thread it fails with IllegalState instead.
   Status Wait() const;
@@ -78,11 +83,13 @@ class [[nodiscard]] Query {
 
  private:
   friend class Node;
-  Query(std::shared_ptr<NodeCore> core, std::shared_ptr<QueryState> state, std::shared_future<Status> outcome);
+  Query(std::shared_ptr<NodeCore> core, std::shared_ptr<QueryState> state, std::shared_future<Status> outcome,
+        std::stop_token failed);
 
   std::shared_ptr<NodeCore> core_;
   std::shared_ptr<QueryState> state_;
   std::shared_future<Status> outcome_;
+  std::stop_token failed_;
 };
 
 }  // namespace krpc::control
