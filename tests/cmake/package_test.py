@@ -64,8 +64,9 @@ class PackageTest(ProjectTest):
         )
         project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
         project.build()
-        for name in examples.values():
-            run(project.binary / name)
+        run(project.binary / "shuffle")
+        run(project.binary / "control")
+        run(project.binary / "admission", SOURCE_DIR / "docs/examples/admission/pools.txtpb")
 
     def test_every_form_of_generation_with_make(self):
         project = self.new_project(SOURCE_DIR / "tests/cmake/consumer")

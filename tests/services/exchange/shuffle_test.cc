@@ -27,6 +27,8 @@ struct Label {
 };
 
 struct Consuming {
+  Consuming(Receiver from, size_t rows_before_stall) : receiver(std::move(from)), stall_after(rows_before_stall) {}
+
   Receiver receiver;
   size_t stall_after;
   Gate stalled{};
@@ -90,7 +92,7 @@ class ShuffleTest : public RealTimeExchangeTest, public testing::WithParamInterf
     if (merging_) options.merge_keys = {{1}};
     options.buffer_bytes = 2000 + random_() % 30'000;
     options.max_batch_rows = 20 + random_() % 100;
-    consumers_[number].reset(new Consuming{NewReceiver(options, NodeOf(number)), random_() % 150});
+    consumers_[number] = std::make_unique<Consuming>(NewReceiver(options, NodeOf(number)), random_() % 150);
     return Spawn([&self = *consumers_[number]] {
       for (;;) {
         if (self.rows.size() >= self.stall_after) {

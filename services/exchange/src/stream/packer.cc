@@ -54,7 +54,7 @@ Status Packer::PushAll(const std::vector<Router::Routed>& ready, bool may_compre
 }
 
 std::shared_ptr<Parcel> Packer::MakeParcel(const Batch& batch, Outbox::Audience audience, bool may_compress) {
-  const auto parcel = std::make_shared<Parcel>(Parcel{batch.rows(), batch.bytes(), ChargeOf(batch), ChargeOf(batch)});
+  auto parcel = std::make_shared<Parcel>(Parcel{batch.rows(), batch.bytes(), ChargeOf(batch), ChargeOf(batch)});
   if (audience.remote) {
     parcel->encoded = encoder_.Encode(batch, may_compress && outbox_->options().compression == Compression::kAuto);
     parcel->weight += parcel->encoded->copied_bytes;

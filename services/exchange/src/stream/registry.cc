@@ -16,7 +16,7 @@ Registry::Registry(std::shared_ptr<const SharedState> shared)
 
 Result<std::shared_ptr<Inbox>> Registry::Open(ReceiverOptions options) {
   const ReceiverId id = options.id;
-  const auto inbox = std::make_shared<Inbox>(shared_, std::move(options));
+  auto inbox = std::make_shared<Inbox>(shared_, std::move(options));
   std::unique_lock lock(mutex_);
   const Status* const earlier = closed_.Find(id);
   if (earlier != nullptr && !earlier->ok()) return *earlier;

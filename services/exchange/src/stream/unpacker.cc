@@ -43,7 +43,8 @@ Result<Batch> Unpacker::Unpack(const SharedState& shared) const {
 
   // Without the limit, a stalled consumer could use up a connection's share of the server, and stall other streams.
   if (delivery_.batch == nullptr && CanDecodeInPlace(header_, delivery_.sidecars)) {
-    if ((*shared.uncopied_bytes += reservation->bytes) <= shared.options.max_uncopied_bytes) {
+    const size_t uncopied = *shared.uncopied_bytes += reservation->bytes;
+    if (uncopied <= shared.options.max_uncopied_bytes) {
       reservation->uncopied_bytes = shared.uncopied_bytes;
     } else {
       *shared.uncopied_bytes -= reservation->bytes;
