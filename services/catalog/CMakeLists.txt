@@ -7,6 +7,7 @@ krpc_add_service_library(catalog
     krpc/catalog/frontend.proto
     krpc/catalog/hosting.proto
     krpc/catalog/objects.proto
+    krpc/catalog/plan.proto
     krpc/catalog/requests.proto
   SOURCES
     src/catalog/attempts.cc

@@ -34,6 +34,16 @@ void Statement::SetColumns(std::vector<ColumnPB> columns) {
   columns_ = std::move(columns);
 }
 
+void Statement::SetProfile(ProfilePB profile) {
+  const std::lock_guard lock(mutex_);
+  profile_ = std::move(profile);
+}
+
+void Statement::SetProgress(std::function<ProgressPB()> source) {
+  const std::lock_guard lock(mutex_);
+  progress_ = std::move(source);
+}
+
 Status Statement::AddRow(RowPB row) {
   std::unique_lock lock(mutex_);
   if (!changed_.wait(lock, stop_.get_token(), [this] { return row_bytes_ < kBufferBytes; })) return Cancelled();
@@ -46,6 +56,7 @@ Status Statement::AddRow(RowPB row) {
 void Statement::Finish(Result<SessionPB> outcome) {
   const std::lock_guard lock(mutex_);
   outcome_ = std::move(outcome);
+  progress_ = nullptr;
   changed_.notify_all();
 }
 
@@ -76,6 +87,9 @@ void Statement::Fetch(const FetchRequestPB& request, Duration hold, FetchRespons
   if (outcome_ && count == rows_.size()) {
     response->set_done(true);
     *response->mutable_session() = **outcome_;
+    if (profile_) *response->mutable_profile() = *profile_;
+  } else if (progress_) {
+    *response->mutable_progress() = progress_();
   }
 }
 

@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <stop_token>
@@ -31,6 +32,10 @@ class Statement {
 
   std::stop_token stop_token() const { return stop_.get_token(); }
   void SetColumns(std::vector<ColumnPB> columns);
+  void SetProfile(ProfilePB profile);
+
+  // `source` is asked by each Fetch, and must not block. It must own what it uses, and is dropped by Finish.
+  void SetProgress(std::function<ProgressPB()> source);
 
   // Waits while the buffer is full. Only that wait fails on a cancel, so a change that was made is still reported.
   Status AddRow(RowPB row);
@@ -53,6 +58,8 @@ class Statement {
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::vector<ColumnPB> columns_;
+  std::function<ProgressPB()> progress_;
+  std::optional<ProfilePB> profile_;
   // Those that the client has not said that it has.
   std::deque<RowPB> rows_;
   size_t row_bytes_ = 0;
