@@ -82,6 +82,7 @@ Result<ExecRequestPB> Frontend::CreateExecRequest(std::string_view sql, const Se
   StatementPB statement;
   statement.set_sql(std::string(sql));
   statement.set_database(session.database);
+  *statement.mutable_plan_options() = session.plan_options;
   Result<ExecRequestPB> request = parts_->create_exec_request(statement);
   const Status status = request.ok() ? common::FromProto(request->status()) : request.status();
   KRPC_RETURN_IF_ERROR(status.WithExecution(Execution::kNotRun));
@@ -99,6 +100,13 @@ Result<TextResultPB> Frontend::Execute(const ExecRequestPB& request, Session& se
       return SummaryRow(catalog().ExecDdl(request.ddl()));
     case ExecRequestPB::kResetMetadata:
       return SummaryRow(catalog().ResetMetadata(request.reset_metadata()));
+    case ExecRequestPB::kQuery:
+    case ExecRequestPB::kExplainAnalyze:
+      return Status(StatusCode::kNotSupported, "the front end only plans a query: a coordinator must run it",
+                    Execution::kNotRun);
+    case ExecRequestPB::kSetOption:
+      return Status(StatusCode::kNotSupported, "the front end has no options: a coordinator must run SET and RESET",
+                    Execution::kNotRun);
     case ExecRequestPB::ACTION_NOT_SET:
       break;
   }

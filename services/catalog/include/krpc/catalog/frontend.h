@@ -26,6 +26,7 @@ struct FrontendOptions {
 // What lasts from one of a user's statements to the next. One thread at a time may use it.
 struct Session {
   std::string database = "default";
+  PlanOptionsPB plan_options{};
 };
 
 // Runs statements about metadata, and always sees the changes that it has made. Any thread but an I/O thread may call
@@ -40,7 +41,8 @@ class Frontend {
   // Runs one statement. SHOW and DESCRIBE give their rows, USE nothing, and the others one row with a summary.
   Result<TextResultPB> Execute(std::string_view sql, Session& session);
 
-  // The same in two steps, for a coordinator that runs some requests itself. The first changes nothing.
+  // The same in two steps. The first changes nothing. Queries, EXPLAIN ANALYZE and SET are for a coordinator to run
+  // itself, and Execute refuses them.
   Result<ExecRequestPB> CreateExecRequest(std::string_view sql, const Session& session);
   Result<TextResultPB> Execute(const ExecRequestPB& request, Session& session);
 
