@@ -17,6 +17,7 @@ namespace internal {
 class Channel;
 class ClientCore;
 }  // namespace internal
+struct ClientStats;  // In <krpc/stats.h>.
 
 struct ClientOptions {
   // The name given to a server that takes it on trust. Empty means the name of the process's user.
@@ -46,6 +47,9 @@ struct ClientOptions {
 
   // Run in order.
   std::vector<ClientInterceptor> interceptors{};
+
+  // Counts and times the calls of each method, for Client::GetStats.
+  bool collect_metrics = false;
 };
 
 // Holds the connections that proxies share: one to each address on each plane, opened when a call needs it and again
@@ -59,6 +63,9 @@ class KRPC_EXPORT Client {
 
   // Shuts down.
   ~Client();
+
+  // What the client has done and is doing. It lists at most `max_listed` connections.
+  ClientStats GetStats(size_t max_listed = 100) const;
 
   // Reads the files of `security.tls` again, for new connections. After a failure, the old ones stay in use.
   Status ReloadCertificates();

@@ -84,6 +84,10 @@ class KRPC_EXPORT RpcContext {
   // one makes, and they are cancelled with it.
   const std::stop_token& stop_token() const;
 
+  // Adds a line, with the time, to the trace that is shown while the call is in flight and kept if it proves slow.
+  // It does nothing unless ServerOptions::collect_metrics is set. Any thread may call it.
+  void Trace(std::string_view line) const;
+
   const std::vector<MetadataEntry>& metadata() const;
 
   const RemoteUser& remote_user() const;

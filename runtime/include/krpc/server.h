@@ -21,6 +21,7 @@ namespace krpc {
 namespace internal {
 class ServerCore;
 }
+struct ServerStats;  // In <krpc/stats.h>.
 
 // Where handlers run.
 enum class Dispatch {
@@ -74,6 +75,18 @@ struct ResultTrackerOptions {
   size_t max_bytes = size_t{64} << 20;
 };
 
+// Which calls are kept, with their traces, by a server that collects metrics.
+struct SlowCallOptions {
+  // From a call's arrival to its answer.
+  Duration threshold = std::chrono::milliseconds(100);
+
+  // Each method keeps its slowest call and its latest, this many in all.
+  size_t kept_per_method = 4;
+
+  // A method keeps at most one in this time, unless the call is its slowest yet.
+  Duration sampling_interval = std::chrono::seconds(1);
+};
+
 struct ServerOptions {
   ServerSecurity security{};
 
@@ -114,7 +127,14 @@ struct ServerOptions {
 
   // Run in order.
   std::vector<ServerInterceptor> interceptors{};
+
+  // Counts and times the calls of each method, and keeps traces, for Server::GetStats.
+  bool collect_metrics = false;
+  SlowCallOptions slow_calls{};
 };
+
+// kStopping lasts from the moment that a drain begins.
+enum class ServerState { kSettingUp, kServing, kStopping };
 
 // Serves services on one or more addresses. Any thread may call any method.
 class KRPC_EXPORT Server {
@@ -142,6 +162,14 @@ class KRPC_EXPORT Server {
   std::vector<Address> addresses() const;
   Address address() const;
   uint16_t port() const;
+
+  ServerState state() const;
+
+  // The full names of the services that were added, sorted. They are also the names of their protobuf descriptors.
+  std::vector<std::string> service_names() const;
+
+  // What the server has done and is doing. It lists at most `max_listed` connections, and as many calls in flight.
+  ServerStats GetStats(size_t max_listed = 100) const;
 
   // Reads the files of `security.tls` again, for new connections. After a failure, the old ones stay in use.
   Status ReloadCertificates();

@@ -36,6 +36,10 @@ Address Server::address() const {
 
 uint16_t Server::port() const { return address().port(); }
 
+ServerState Server::state() const { return core_->state(); }
+
+std::vector<std::string> Server::service_names() const { return core_->service_names(); }
+
 Status Server::ReloadCertificates() { return core_->ReloadCertificates(); }
 
 bool Server::Shutdown(TimePoint deadline) { return core_->Shutdown(deadline, *io_threads_); }

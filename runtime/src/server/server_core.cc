@@ -120,6 +120,15 @@ std::vector<Address> ServerCore::addresses() const {
   return addresses_;
 }
 
+std::vector<std::string> ServerCore::service_names() const {
+  std::vector<std::string> names;
+  const std::lock_guard lock(mutex_);
+  names.reserve(hosts_.size());
+  for (const auto& [name, host] : hosts_) names.push_back(name);
+  std::ranges::sort(names);
+  return names;
+}
+
 Status ServerCore::ReloadCertificates() const {
   KRPC_RETURN_IF_ERROR(unusable_);
   return policy()->tls != nullptr ? policy()->tls->Load() : Status();

@@ -50,6 +50,8 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   Status Bind(const Address& address);
   Status Start();
   std::vector<Address> addresses() const;
+  ServerState state() const { return state_; }
+  std::vector<std::string> service_names() const;
   Status ReloadCertificates() const;
 
   // Serving. A call that gets a method counts as open until CallSettled.
@@ -64,7 +66,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   void Destroy(std::shared_ptr<IoThreads> io);
 
  private:
-  enum class State { kSettingUp, kServing, kStopping };
+  using State = ServerState;
 
   Status CheckCanStartLocked() const;
   Route FindRoute(const wire::RequestHeader& header) const;
