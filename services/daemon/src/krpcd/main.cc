@@ -61,6 +61,8 @@ RoleFlags AddRoleFlags(CLI::App& app, DaemonOptions& options) {
   add(AddAddress(app, "--catalog", "The catalog daemon", options.catalog));
   add(AddNumber(app, "--max_statements", 1, 10'000, "The most that are open at once. Default: 256",
                 [&](int64_t count) { options.max_statements = count; }));
+  add(AddNumber(app, "--instances_per_host", 1, 256, "The threads for a fragment on each executor. Default: 1",
+                [&](int64_t count) { options.instances_per_host = count; }));
 
   roles = {Role::kCoordinator, Role::kCatalog};
   add(app.add_option("--jvm_args", options.jvm_args, "These beat $LIBHDFS_OPTS and $JAVA_TOOL_OPTIONS"));

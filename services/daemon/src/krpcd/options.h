@@ -32,6 +32,7 @@ struct DaemonOptions {
   // Coordinators.
   std::optional<Address> catalog{};
   std::optional<size_t> max_statements{};
+  uint32_t instances_per_host = 1;
 
   // Coordinators and the catalog.
   std::string jvm_args{};

@@ -54,6 +54,9 @@ class Layout {
  private:
   Layout(UniqueId query, Address coordinator, QueryContextPB context);
 
+  // The instances of the fragments before `end` that send to `consumer`.
+  size_t SendersBefore(size_t end, size_t consumer) const;
+
   UniqueId query_;
   Address coordinator_;
   QueryContextPB context_;

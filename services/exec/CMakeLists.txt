@@ -1,0 +1,22 @@
+# The parts of krpcd that run queries. They are not installed as libraries.
+
+set(BUILD_SHARED_LIBS OFF)
+
+krpc_add_library(krpc_exec_messages PROTOS src/schedule/schedule.proto IMPORT_DIRS src DEPS krpc::catalog)
+krpc_own_target(krpc_exec_messages)
+
+# Makes krpc_exec_FOLDER from the named files of src/FOLDER.
+function(krpc_add_exec_library folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  set(target krpc_exec_${folder})
+  list(TRANSFORM arg_SOURCES PREPEND src/${folder}/)
+  add_library(${target} STATIC ${arg_SOURCES})
+  krpc_own_target(${target})
+  target_include_directories(${target}
+    PUBLIC src "${PROJECT_SOURCE_DIR}/services/common/src" "${PROJECT_SOURCE_DIR}/runtime/src")
+  target_link_libraries(${target} PUBLIC krpc::runtime glog::glog ${arg_LIBRARIES})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+krpc_add_exec_library(schedule
+  SOURCES layout.cc plan_check.cc scheduler.cc types.cc LIBRARIES krpc_exec_messages krpc::exchange)
