@@ -52,6 +52,8 @@ foreach(program IN ITEMS krpcd krpc_cluster)
   set_property(TARGET ${program} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_libraries}")
 endforeach()
 
+set_property(TARGET krpcd APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib/krpc/duckdb")
+
 if(KRPC_INSTALL)
   install(TARGETS krpcd krpc_cluster DESTINATION bin)
 endif()

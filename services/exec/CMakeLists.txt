@@ -5,6 +5,8 @@ set(BUILD_SHARED_LIBS OFF)
 krpc_add_library(krpc_exec_messages PROTOS src/schedule/schedule.proto IMPORT_DIRS src DEPS krpc::catalog)
 krpc_own_target(krpc_exec_messages)
 
+add_subdirectory(duckdb)
+
 # Makes krpc_exec_FOLDER from the named files of src/FOLDER.
 function(krpc_add_exec_library folder)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -20,3 +22,6 @@ endfunction()
 
 krpc_add_exec_library(schedule
   SOURCES layout.cc plan_check.cc scheduler.cc types.cc LIBRARIES krpc_exec_messages krpc::exchange)
+krpc_add_exec_library(duck
+  SOURCES api.cc connection.cc database.cc functions.cc quote.cc vectors.cc LIBRARIES krpc::exchange)
+target_link_libraries(krpc_exec_duck PRIVATE krpc_duckdb)

@@ -1,0 +1,169 @@
+#include "duck/connection.h"
+
+#include <utility>
+
+#include "duck/connection_state.h"
+#include "duck/vectors.h"
+
+namespace krpc::exec {
+namespace {
+
+Status Stopped() { return Status::Aborted("the statement was stopped"); }
+
+Result<exchange::Batch> ToBatch(duck::Chunk chunk, const exchange::Schema& schema,
+                                const std::vector<duck::VectorType>& types) {
+  const size_t rows = duckdb_data_chunk_get_size(chunk.get());
+  const auto memory = std::make_shared<std::pair<duck::Chunk, duck::Scratch>>(std::move(chunk), duck::Scratch());
+  std::vector<exchange::ColumnBuffers> columns;
+  columns.reserve(types.size());
+  for (const duck::VectorType& type : types) {
+    const duckdb_vector vector = duckdb_data_chunk_get_vector(memory->first.get(), columns.size());
+    const Result<exchange::ColumnBuffers> column = type.View(vector, rows, memory->second);
+    KRPC_RETURN_IF_ERROR(column.status());
+    columns.push_back(*column);
+  }
+  return exchange::Batch::FromBuffers(schema, rows, columns, memory);
+}
+
+Status CheckColumns(duckdb_result* result, const exchange::Schema& schema, const std::vector<duck::VectorType>& types) {
+  if (const size_t count = duckdb_column_count(result); count != types.size()) {
+    return Status::IllegalState("the statement gives " + std::to_string(count) + " columns, and " +
+                                std::to_string(types.size()) + " were expected");
+  }
+  for (size_t column = 0; column < types.size(); ++column) {
+    if (!types[column].Matches(duck::LogicalType(duckdb_column_logical_type(result, column)).get())) {
+      return Status::IllegalState("the statement's column " + std::to_string(column) +
+                                  " does not have the expected Arrow type, " + schema.field(column).format);
+    }
+  }
+  return Status::OK();
+}
+
+// Gives the bytes that it added.
+size_t AppendText(duckdb_data_chunk chunk, std::vector<TextRow>& table) {
+  const size_t columns = duckdb_data_chunk_get_column_count(chunk);
+  size_t bytes = 0;
+  for (size_t row = 0; row < duckdb_data_chunk_get_size(chunk); ++row) {
+    TextRow& values = table.emplace_back(columns);
+    bytes += columns * sizeof(values[0]);
+    for (size_t column = 0; column < columns; ++column) {
+      const duckdb_vector vector = duckdb_data_chunk_get_vector(chunk, column);
+      if (!duckdb_validity_row_is_valid(duckdb_vector_get_validity(vector), row)) continue;
+      duckdb_string_t* const text = static_cast<duckdb_string_t*>(duckdb_vector_get_data(vector)) + row;
+      bytes += values[column].emplace(duckdb_string_t_data(text), duckdb_string_t_length(*text)).size();
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Connection::State::State(Handle connected, duck::Functions& database_functions, std::stop_token stop_token)
+    : handle(std::move(connected)),
+      functions(database_functions),
+      stop(std::move(stop_token)),
+      interrupter(stop, [this] { duckdb_interrupt(handle.get()); }) {}
+
+Connection::State::~State() {
+  for (const int32_t number : callbacks) functions.Remove(number);
+}
+
+Result<Connection::State::Rows> Connection::State::Start(const std::string& sql, bool streaming) {
+  if (sql.find('\0') != std::string::npos) return Status::InvalidArgument("a name or a statement has a NUL character");
+  // DuckDB forgets an interrupt as it begins each of the first two steps, so the token is read after each.
+  if (stop.stop_requested()) return Stopped();
+  duck::Owned<duckdb_prepared_statement, duckdb_destroy_prepare> prepared;
+  if (duckdb_prepare(handle.get(), sql.c_str(), prepared.address()) == DuckDBError || stop.stop_requested()) {
+    return Explain(duckdb_prepare_error(prepared.get()));
+  }
+  duck::Owned<duckdb_pending_result, duckdb_destroy_pending> pending;
+  const auto begin = streaming ? duckdb_pending_prepared_streaming : duckdb_pending_prepared;
+  if (begin(prepared.get(), pending.address()) == DuckDBError || stop.stop_requested()) {
+    return Explain(duckdb_pending_error(pending.get()));
+  }
+  Rows rows;
+  if (duckdb_execute_pending(pending.get(), rows.address()) == DuckDBError) {
+    return Explain(duckdb_result_error(rows.address()));
+  }
+  return rows;
+}
+
+Status Connection::State::Fetch(Rows& rows, const std::function<Result<bool>(duck::Chunk)>& take) {
+  while (!stop.stop_requested()) {
+    duck::Chunk chunk(duckdb_fetch_chunk(rows.get()));
+    if (chunk.get() == nullptr) {
+      // No chunk is also how a failure looks.
+      const char* const error = duckdb_result_error(rows.address());
+      return error != nullptr || stop.stop_requested() ? Explain(error) : Status::OK();
+    }
+    const Result<bool> more = take(std::move(chunk));
+    if (!more.ok() || !*more) return more.status();
+  }
+  return Stopped();
+}
+
+Status Connection::State::Explain(const char* error) {
+  if (stop.stop_requested()) return Stopped();
+  return callback_failure.ok() ? duck::ToStatus(error) : std::exchange(callback_failure, {});
+}
+
+Connection::Connection(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+Connection::~Connection() = default;
+
+Result<uint64_t> Connection::Execute(const std::string& sql) {
+  Result<State::Rows> rows = state_->Start(sql, false);
+  KRPC_RETURN_IF_ERROR(rows.status());
+  // duckdb_rows_changed gives 0 for CREATE TABLE AS.
+  const duck::Chunk chunk(duckdb_fetch_chunk(rows->get()));
+  if (chunk.get() == nullptr || duckdb_column_type(rows->address(), 0) != DUCKDB_TYPE_BIGINT) return uint64_t{0};
+  return *static_cast<uint64_t*>(duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk.get(), 0)));
+}
+
+Result<std::vector<TextRow>> Connection::Query(const std::string& select) {
+  Result<State::Rows> rows = state_->Start("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (" + select + "\n)", true);
+  KRPC_RETURN_IF_ERROR(rows.status());
+  std::vector<TextRow> table;
+  size_t bytes = 0;
+  KRPC_RETURN_IF_ERROR(state_->Fetch(*rows, [&](duck::Chunk chunk) -> Result<bool> {
+    bytes += AppendText(chunk.get(), table);
+    if (bytes > kMaxTextBytes) return Status::NotSupported("the result is too large to be read at once");
+    return true;
+  }));
+  return table;
+}
+
+Status Connection::Stream(const std::string& select, const exchange::Schema& schema, const BatchConsumer& consume) {
+  const Result<std::vector<duck::VectorType>> types = duck::VectorType::FromArrow(schema);
+  KRPC_RETURN_IF_ERROR(types.status());
+  // Or nothing comes out until 1 MB is ready.
+  KRPC_RETURN_IF_ERROR(Execute("SET streaming_buffer_size = '1KB'").status());
+  Result<State::Rows> rows = state_->Start(select, true);
+  KRPC_RETURN_IF_ERROR(rows.status());
+  KRPC_RETURN_IF_ERROR(CheckColumns(rows->address(), schema, *types));
+  return state_->Fetch(*rows, [&](duck::Chunk chunk) -> Result<bool> {
+    const Result<exchange::Batch> batch = ToBatch(std::move(chunk), schema, *types);
+    KRPC_RETURN_IF_ERROR(batch.status());
+    return consume(*batch);
+  });
+}
+
+Result<std::string> Connection::AddSource(BatchSource source) {
+  Result<std::vector<duck::VectorType>> types = duck::VectorType::FromArrow(source.schema);
+  KRPC_RETURN_IF_ERROR(types.status());
+  state_->callbacks.push_back(state_->functions.Add(
+      duck::SourceScan{.source = std::move(source), .types = *std::move(types), .failure = &state_->callback_failure}));
+  return duck::Functions::SourceCall(state_->callbacks.back());
+}
+
+Result<std::string> Connection::AddKeyTest(const std::string& key, const std::string& format, KeyTest test) {
+  const Result<duck::VectorType> type = duck::VectorType::FromArrow(format);
+  KRPC_RETURN_IF_ERROR(type.status());
+  state_->callbacks.push_back(
+      state_->functions.Add(duck::KeyCheck{.test = std::move(test), .format = format, .type = *type}));
+  return duck::Functions::KeyTestCall(state_->callbacks.back(), key);
+}
+
+bool IsOutOfMemory(const Status& status) { return status.message().starts_with(duck::kOutOfMemoryPrefix); }
+
+}  // namespace krpc::exec

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "duck/api.h"
+#include "duck/connection.h"
+#include "duck/functions.h"
+
+namespace krpc::exec {
+
+struct Connection::State {
+  using Handle = duck::Owned<duckdb_connection, duckdb_disconnect>;
+  using Rows = duck::Owned<duckdb_result, duckdb_destroy_result>;
+
+  State(Handle connected, duck::Functions& database_functions, std::stop_token stop_token);
+  ~State();
+
+  Result<Rows> Start(const std::string& sql, bool streaming);
+
+  // Gives `take` each chunk, until it gives false.
+  Status Fetch(Rows& rows, const std::function<Result<bool>(duck::Chunk)>& take);
+
+  // The cause of a failure that DuckDB reports as `error`.
+  Status Explain(const char* error);
+
+  Handle handle;
+  duck::Functions& functions;
+  const std::stop_token stop;
+  const std::stop_callback<std::function<void()>> interrupter;
+  std::vector<int32_t> callbacks;
+  Status callback_failure;
+};
+
+}  // namespace krpc::exec

@@ -1,0 +1,52 @@
+// An embedded DuckDB. Only this folder sees duckdb.h.
+#pragma once
+
+#include <krpc/result.h>
+
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "duck/connection.h"
+
+namespace krpc::exec {
+
+struct Confinement {
+  uint64_t memory_bytes = uint64_t{256} << 20;
+
+  // Where it spills. No other database may use it. It is made when needed, in a folder that exists. Empty: no spilling.
+  std::string temp_folder{};
+
+  // All that it may read or write: these, and what is under those that are folders. Absolute paths.
+  std::vector<std::string> locations{};
+};
+
+// In memory, and with no thread of its own: a statement runs on its caller's. It loads no extension, joins in the order
+// written, and builds the right-hand side. Any thread may call any method.
+class Database {
+ public:
+  // Takes about 30 ms.
+  static Result<std::unique_ptr<Database>> Open();
+
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+
+  // Its connections must have gone.
+  ~Database();
+
+  // Once, before any SQL that depends on a user. No setting of the database can be changed afterwards.
+  Status Confine(const Confinement& confinement);
+
+  // A stop request ends the statement that is running, and fails all later ones, with Aborted.
+  Result<std::unique_ptr<Connection>> Connect(std::stop_token stop = {});
+
+ private:
+  struct State;
+  Database();
+
+  const std::unique_ptr<State> state_;
+};
+
+}  // namespace krpc::exec

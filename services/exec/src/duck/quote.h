@@ -1,0 +1,18 @@
+// Keeps names and values text when they are written into SQL for DuckDB.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace krpc::exec {
+
+std::string QuoteName(std::string_view name);
+
+// An expression that gives `text`. It is a plain literal unless `text` has a NUL, which would end the statement.
+std::string QuoteLiteral(std::string_view text);
+
+// As in ['a', 'b'].
+std::string QuoteList(const std::vector<std::string>& texts);
+
+}  // namespace krpc::exec
