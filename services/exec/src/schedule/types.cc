@@ -55,7 +55,8 @@ std::string TypeName(const Type& type) {
 }
 
 std::string ArrowFormat(const Type& type) {
-  return kSpellings.at(type.kind()).arrow + (type.kind() == Type::DECIMAL ? Digits(type) : "");
+  if (type.kind() == Type::DECIMAL) return "d:" + Digits(type) + (type.precision() <= 18 ? ",64" : "");
+  return kSpellings.at(type.kind()).arrow;
 }
 
 }  // namespace krpc::exec

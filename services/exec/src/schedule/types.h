@@ -16,7 +16,7 @@ std::string SqlType(const catalog::ColumnTypePB& type);
 // As DESCRIBE writes it.
 std::string TypeName(const catalog::ColumnTypePB& type);
 
-// The format in which DuckDB exports it to Arrow.
+// Its Arrow format in an exchange.
 std::string ArrowFormat(const catalog::ColumnTypePB& type);
 
 }  // namespace krpc::exec
