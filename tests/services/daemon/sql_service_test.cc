@@ -87,10 +87,13 @@ class SqlServiceTest : public testing::Test, public daemon::StatementRunner {
 };
 
 TEST_F(SqlServiceTest, RowsComeInPiecesThatCanBeAskedForAgain) {
-  constexpr int kRows = 30'000;
+  constexpr int kRows = 40'000;
   Serve([](Statement& statement) -> Result<SessionPB> {
     statement.SetColumns({daemon::ColumnPB()});
-    for (int i = 0; i < kRows; ++i) KRPC_RETURN_IF_ERROR(statement.AddRow(RowOf(std::to_string(i))));
+    KRPC_RETURN_IF_ERROR(statement.AddRow(RowOf("0")));
+    google::protobuf::RepeatedPtrField<daemon::RowPB> rows;
+    for (int i = 1; i < kRows; ++i) rows.Add(RowOf(std::to_string(i)));
+    KRPC_RETURN_IF_ERROR(statement.AddRows(rows));
     SessionPB session;
     session.set_database(statement.user() + statement.request().sql());
     return session;
@@ -120,12 +123,12 @@ TEST_F(SqlServiceTest, RowsComeInPiecesThatCanBeAskedForAgain) {
 TEST_F(SqlServiceTest, AStatementWaitsForItsClientUntilItIsCancelled) {
   ServeEndless();
   const auto handle = Submit().value();
-  WaitUntil("the buffer is full", [&] { return rows_added_ == 11; });
+  WaitUntil("the buffer is full", [&] { return rows_added_ == 21; });
   EXPECT_EQ(Fetch(handle, 0).rows_size(), 11);
   EXPECT_EQ(Fetch(handle, 0, 0).rows_size(), 0);
   EXPECT_TRUE(Succeeded(common::FromProto(Proxy().Cancel(handle)->status())));
   EXPECT_TRUE(Failed(common::FromProto(AwaitFailure(handle).status()), StatusCode::kAborted, "cancelled"));
-  EXPECT_EQ(rows_added_, 11);
+  EXPECT_EQ(rows_added_, 21);
 }
 
 TEST_F(SqlServiceTest, AChangeThatACancelCameTooLateForIsReported) {
@@ -144,7 +147,26 @@ TEST_F(SqlServiceTest, AStatementThatNobodyFetchesIsCancelledAndForgotten) {
   ServeEndless({.lease = std::chrono::milliseconds(20)});
   const auto handle = Submit().value();
   WaitUntil("it is gone", [&] { return open_statements() == 0; });
-  EXPECT_TRUE(Failed(common::FromProto(Fetch(handle, 0).status()), StatusCode::kNotFound, "not fetched from"));
+  EXPECT_TRUE(Failed(common::FromProto(Fetch(handle, 0).status()), StatusCode::kNotFound, "nor fetched from"));
+}
+
+TEST_F(SqlServiceTest, AWatchedStatementOutlivesItsLeaseButNotItsConnection) {
+  ServeEndless({.lease = std::chrono::milliseconds(500), .time_to_reconnect = {}});
+  const auto watched = Submit().value();
+  Client watcher({.user = "alice"});
+  Mailbox<Status> answers;
+  for (int i = 0; i < 2; ++i) {
+    daemon::SqlServiceProxy(watcher, server_.address()).WatchAsync(watched).Then([&](const auto& answer) {
+      answers.Push(answer.status());
+    });
+  }
+  EXPECT_TRUE(Succeeded(answers.Pop()));  // One has taken the place of the other.
+  EXPECT_TRUE(Succeeded(Submit()));
+  WaitUntil("the lease of a later statement has ended", [&] { return open_statements() == 1; });
+  EXPECT_TRUE(Succeeded(common::FromProto(Fetch(watched, 0).status())));
+  watcher.Shutdown();
+  WaitUntil("it is gone", [&] { return open_statements() == 0; });
+  EXPECT_FALSE(answers.Pop().ok());
 }
 
 TEST_F(SqlServiceTest, StatementsAreBoundedInNumberAndSize) {

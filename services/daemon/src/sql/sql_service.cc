@@ -45,6 +45,18 @@ void SqlService::Fetch(const FetchRequestPB* request, FetchResponsePB* response,
   context->RespondSuccess();
 }
 
+void SqlService::Watch(const StatementRequestPB* request, StatementResponsePB* response, RpcContext* context) {
+  const Status found = Find(request->statement_id(), *context).status();
+  common::ToProto(found, response->mutable_status());
+  CallHandle call = context->TakeHandle();
+  if (found.ok()) {
+    const std::lock_guard lock(mutex_);
+    const auto entry = entries_.find(common::FromProto(request->statement_id()));
+    if (entry != entries_.end()) std::swap(call, entry->second.watch);
+  }
+  if (call) call->RespondSuccess();
+}
+
 void SqlService::Cancel(const StatementRequestPB* request, StatementResponsePB* response, RpcContext* context) {
   const Result<std::shared_ptr<Statement>> statement = Find(request->statement_id(), *context);
   if (statement.ok()) (*statement)->Cancel();
@@ -112,14 +124,22 @@ Result<std::shared_ptr<Statement>> SqlService::Find(const common::UniqueIdPB& id
   const auto found = entries_.find(common::FromProto(id));
   if (found == entries_.end() || found->second.closed ||
       found->second.statement->user() != context.remote_user().username()) {
-    return Status::NotFound("you have no such statement: it was closed, was not fetched from for " +
+    return Status::NotFound("you have no such statement: it was closed, was neither watched nor fetched from for " +
                             internal::DurationText(options_.lease) + ", or the coordinator has restarted");
   }
   found->second.lease_end = std::chrono::steady_clock::now() + options_.lease;
   return found->second.statement;
 }
 
+CallHandle SqlService::CheckWatch(Entry& entry, TimePoint now) const {
+  if (!entry.watch) return {};
+  const Status caller = entry.watch->caller_status();
+  entry.lease_end = now + (caller.IsNetworkError() ? options_.time_to_reconnect : options_.lease);
+  return caller.ok() && !entry.closed && !stopped_ ? CallHandle() : std::move(entry.watch);
+}
+
 void SqlService::Sweep() {
+  std::vector<CallHandle> watches;
   std::vector<std::shared_ptr<Statement>> abandoned;
   std::vector<Entry> ended;
   {
@@ -128,6 +148,7 @@ void SqlService::Sweep() {
     for (auto next = entries_.begin(); next != entries_.end();) {
       const auto position = next++;
       Entry& entry = position->second;
+      if (CallHandle watch = CheckWatch(entry, now)) watches.push_back(std::move(watch));
       if ((stopped_ || now >= entry.lease_end) && !std::exchange(entry.closed, true)) {
         abandoned.push_back(entry.statement);
       }
@@ -135,6 +156,7 @@ void SqlService::Sweep() {
     }
   }
   for (const std::shared_ptr<Statement>& statement : abandoned) statement->Cancel();
+  for (const CallHandle& watch : watches) watch->RespondSuccess();
   for (Entry& entry : ended) entry.thread.join();
 }
 

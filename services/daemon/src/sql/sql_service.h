@@ -31,8 +31,11 @@ struct SqlOptions {
   // Those that run or are not closed. More are refused.
   size_t max_statements = 256;
 
-  // Long enough for a client that is busy, and it bounds what a dead one holds.
-  Duration lease = std::chrono::seconds(30);
+  // How long a statement that is not watched may go without a call. It bounds what a dead client holds.
+  Duration lease = std::chrono::seconds(5);
+
+  // What is left of the lease when the connection of a Watch closes: time for a live client to make another.
+  Duration time_to_reconnect = std::chrono::seconds(2);
 
   // The longest that a Fetch waits for rows.
   Duration hold = std::chrono::seconds(1);
@@ -51,6 +54,7 @@ class SqlService final : public SqlServiceIf {
 
   void Submit(const SubmitRequestPB* request, SubmitResponsePB* response, RpcContext* context) override;
   void Fetch(const FetchRequestPB* request, FetchResponsePB* response, RpcContext* context) override;
+  void Watch(const StatementRequestPB* request, StatementResponsePB* response, RpcContext* context) override;
   void Cancel(const StatementRequestPB* request, StatementResponsePB* response, RpcContext* context) override;
   void Close(const StatementRequestPB* request, StatementResponsePB* response, RpcContext* context) override;
 
@@ -60,6 +64,7 @@ class SqlService final : public SqlServiceIf {
     std::shared_ptr<void> token;
     TimePoint lease_end;
     std::thread thread{};
+    CallHandle watch{};
     bool running = true;
     bool closed = false;
   };
@@ -69,6 +74,9 @@ class SqlService final : public SqlServiceIf {
 
   // Renews the lease too.
   Result<std::shared_ptr<Statement>> Find(const common::UniqueIdPB& id, const RpcContext& context);
+
+  // Renews the lease of a statement that is watched. Gives up a watch that is over, to be answered outside the lock.
+  CallHandle CheckWatch(Entry& entry, TimePoint now) const;
 
   // Closes the statements whose lease has ended, and forgets those that are closed and no longer run.
   void Sweep();

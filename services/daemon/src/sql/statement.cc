@@ -1,5 +1,7 @@
 #include "sql/statement.h"
 
+#include <google/protobuf/unknown_field_set.h>
+
 #include <algorithm>
 #include <cstdio>
 
@@ -8,11 +10,15 @@
 namespace krpc::daemon {
 namespace {
 
-// Also the size of a piece, which is all that the buffer holds.
-constexpr size_t kBufferBytes = size_t{1} << 20;
+constexpr size_t kPieceBytes = size_t{1} << 20;
+
+// One piece is made while the client works on the one before.
+constexpr size_t kBufferBytes = 2 * kPieceBytes;
+
+constexpr size_t kBytesPerLock = size_t{64} << 10;
 
 // With a share of overhead, so that empty rows fill the buffer too.
-size_t SizeInBuffer(const RowPB& row) { return row.ByteSizeLong() + 64; }
+size_t SizeInBuffer(const std::string& row) { return row.size() + 64; }
 
 // The front end writes a position before its message. It is passed on apart, for a client to count in its own text.
 void DescribeFailure(const Status& failure, FetchResponsePB* response) {
@@ -44,12 +50,32 @@ void Statement::SetProgress(std::function<ProgressPB()> source) {
   progress_ = std::move(source);
 }
 
-Status Statement::AddRow(RowPB row) {
+Status Statement::AddRow(const RowPB& row) {
+  std::vector<std::string> encoded = {row.SerializeAsString()};
+  return Append(encoded);
+}
+
+Status Statement::AddRows(const google::protobuf::RepeatedPtrField<RowPB>& rows) {
+  std::vector<std::string> encoded;
+  size_t bytes = 0;
+  for (const RowPB& row : rows) {
+    bytes += SizeInBuffer(encoded.emplace_back(row.SerializeAsString()));
+    if (bytes < kBytesPerLock) continue;
+    KRPC_RETURN_IF_ERROR(Append(encoded));
+    encoded.clear();
+    bytes = 0;
+  }
+  return encoded.empty() ? Status::OK() : Append(encoded);
+}
+
+Status Statement::Append(std::vector<std::string>& encoded_rows) {
   std::unique_lock lock(mutex_);
   if (!changed_.wait(lock, stop_.get_token(), [this] { return row_bytes_ < kBufferBytes; })) return Cancelled();
-  row_bytes_ += SizeInBuffer(row);
-  rows_.push_back(std::move(row));
-  if (rows_.size() == 1) changed_.notify_all();
+  if (rows_.empty()) changed_.notify_all();
+  for (std::string& row : encoded_rows) {
+    row_bytes_ += SizeInBuffer(row);
+    rows_.push_back(std::move(row));
+  }
   return Status::OK();
 }
 
@@ -81,9 +107,13 @@ void Statement::Fetch(const FetchRequestPB& request, Duration hold, FetchRespons
   }
   if (outcome_ && !outcome_->ok()) return DescribeFailure(outcome_->status(), response);
 
-  const size_t count = request.has_max_rows() ? std::min<size_t>(request.max_rows(), rows_.size()) : rows_.size();
+  const size_t most = request.has_max_rows() ? std::min<size_t>(request.max_rows(), rows_.size()) : rows_.size();
   response->mutable_columns()->Add(columns_.begin(), columns_.end());
-  response->mutable_rows()->Add(rows_.begin(), rows_.begin() + static_cast<ptrdiff_t>(count));
+  google::protobuf::UnknownFieldSet& fields = *FetchResponsePB::GetReflection()->MutableUnknownFields(response);
+  size_t count = 0;
+  for (size_t bytes = 0; count < most && bytes < kPieceBytes; bytes += SizeInBuffer(rows_[count++])) {
+    fields.AddLengthDelimited(FetchResponsePB::kRowsFieldNumber, rows_[count]);
+  }
   if (outcome_ && count == rows_.size()) {
     response->set_done(true);
     *response->mutable_session() = **outcome_;

@@ -38,19 +38,24 @@ class Statement {
   void SetProgress(std::function<ProgressPB()> source);
 
   // Waits while the buffer is full. Only that wait fails on a cancel, so a change that was made is still reported.
-  Status AddRow(RowPB row);
+  Status AddRow(const RowPB& row);
+
+  // The same for many, with one lock for each 64 KiB. Clear and refill one container, and no row allocates its values.
+  Status AddRows(const google::protobuf::RepeatedPtrField<RowPB>& rows);
 
   void Finish(Result<SessionPB> outcome);
 
   // For the client.
 
-  // Waits at most `hold` for rows or the outcome.
+  // Waits at most `hold` for rows or the outcome. The rows are added already encoded, so only a parse shows them.
   void Fetch(const FetchRequestPB& request, Duration hold, FetchResponsePB* response);
 
   // The callbacks of the stop token run on this thread.
   void Cancel() { stop_.request_stop(); }
 
  private:
+  Status Append(std::vector<std::string>& encoded_rows);
+
   const SubmitRequestPB request_;
   const std::string user_;
   std::stop_source stop_;
@@ -60,8 +65,8 @@ class Statement {
   std::vector<ColumnPB> columns_;
   std::function<ProgressPB()> progress_;
   std::optional<ProfilePB> profile_;
-  // Those that the client has not said that it has.
-  std::deque<RowPB> rows_;
+  // Those that the client has not said that it has. Encoded, a row is one allocation rather than two for each value.
+  std::deque<std::string> rows_;
   size_t row_bytes_ = 0;
   uint64_t rows_forgotten_ = 0;
   std::optional<Result<SessionPB>> outcome_;
