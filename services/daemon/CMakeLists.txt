@@ -4,6 +4,8 @@ krpc_add_service_library(daemon
   PROTOS krpc/daemon/daemon_service.proto krpc/daemon/sql_service.proto PUBLIC krpc::common)
 
 find_package(CLI11 REQUIRED)
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+find_package(krpc_libedit REQUIRED)
 set(BUILD_SHARED_LIBS OFF)
 
 krpc_add_library(krpc_daemon_state PROTOS src/shared/state.proto IMPORT_DIRS src)
@@ -28,8 +30,9 @@ krpc_add_daemon_library(krpcd
   SOURCES admission.cc catalog.cc coordinator.cc executor.cc java.cc listen_address.cc process.cc serve.cc
   LIBRARIES krpc_daemon_shared krpc_daemon_sql krpc::admission krpc::catalog krpc::control krpc::exchange)
 krpc_add_daemon_library(cluster
-  SOURCES launch.cc printer.cc readiness.cc script.cc sql.cc sql_client.cc start.cc status.cc stop.cc
-  LIBRARIES krpc_daemon_shared)
+  SOURCES interrupts.cc launch.cc line_editor.cc output.cc printer.cc readiness.cc screen_text.cc script.cc shell.cc
+          sql.cc sql_client.cc sql_runner.cc start.cc status.cc stop.cc
+  LIBRARIES krpc_daemon_shared krpc::libedit)
 
 add_executable(krpcd src/krpcd/main.cc)
 target_link_libraries(krpcd PRIVATE krpc_daemon_krpcd)

@@ -12,6 +12,8 @@
 
 namespace krpc::daemon {
 
+inline constexpr int kMostInstancesPerHost = 256;
+
 // Starts the daemons that are missing, and waits until the cluster is ready. `given` is laid over the settings of
 // earlier starts. After a failure, none of the daemons that this call started is left.
 Status StartCluster(const ClusterDir& dir, const SettingsPB& given, Duration timeout);
@@ -31,12 +33,14 @@ struct SqlCommand {
   std::optional<std::string> file{};
 
   bool csv = false;
+  bool profile = false;
 
   // Laid over the cluster's.
   SecurityPB security{};
 };
 
-// Stops at the first statement that fails, except in a shell.
+// Stops at the first statement that fails, except in a shell. A script that is interrupted, or whose reader has
+// left, cancels its statement and then ends the process by that signal.
 Status RunSql(const SqlCommand& command);
 
 }  // namespace krpc::daemon

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "cluster/commands.h"
+#include "cluster/screen_text.h"
 #include "shared/command_line.h"
 
 namespace krpc::daemon {
@@ -37,6 +38,11 @@ void AddStart(CLI::App& app, Flags& flags) {
       app, "start", "Start the daemons, or replace those that have died. Flags are remembered until `stop`", flags);
   SettingsPB& settings = flags.settings;
   AddNumber(start, "--executors", 0, 256, "Default: 2", [&](int64_t count) { settings.set_executors(count); });
+  AddNumber(start, "--memory_mib", 1, kBillion, "For each executor. Default: half of the machine's, divided among them",
+            [&](int64_t mib) { settings.set_memory_mib(mib); });
+  AddNumber(start, "--instances_per_host", 1, kMostInstancesPerHost,
+            "How many instances of a fragment an executor runs. Default: the cores, divided among the executors",
+            [&](int64_t count) { settings.set_instances_per_host(count); });
   start.add_option_function<std::string>(
       "--jvm_args", [&](const std::string& text) { settings.set_jvm_args(text); },
       "For the JVMs of the coordinator and the catalog, as in --jvm_args=-Xmx2g");
@@ -62,6 +68,7 @@ void AddSql(CLI::App& app, SqlCommand& command) {
          "-f", [&](const std::string& value) { command.file = value; }, "A file of them, in UTF-8")
       ->excludes(text);
   sql.add_flag("--csv", command.csv, "Print a header and rows as CSV");
+  sql.add_flag("--profile", command.profile, "After each query, print what its fragments did to standard error");
   AddSecurityFlags(sql, command.security);
 }
 
@@ -99,7 +106,7 @@ int Main(int argc, char** argv) {
   const std::string command = app.get_subcommands().front()->get_name();
   Status status = RunCommand(command, flags);
   if (status.ok() && command == "status" && !std::cout.flush()) status = Status::IOError("cannot write the output");
-  if (!status.ok()) std::cerr << "krpc-cluster: " << status.message() << '\n';
+  if (!status.ok()) std::cerr << "krpc-cluster: " << ScreenLines(status.message()) << '\n';
   return status.ok() ? 0 : 1;
 }
 

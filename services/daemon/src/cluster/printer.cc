@@ -1,121 +1,127 @@
 #include "cluster/printer.h"
 
 #include <algorithm>
-#include <clocale>
-#include <cwchar>
+#include <array>
 #include <optional>
+#include <string_view>
+#include <utility>
 
 namespace krpc::daemon {
 namespace {
 
-constexpr size_t kMostBytesInTable = size_t{16} << 20;
+constexpr size_t kMostHeldBytes = size_t{4} << 20;
+
+// A longer value juts out of its column, rather than pad every other row.
+constexpr size_t kWidestColumn = 200;
 
 // Nothing for NULL, and for a value that a faulty peer left out.
 std::optional<std::string_view> ValueOf(const RowPB& row, int column) {
-  if (column >= row.values_size() || std::ranges::count(row.nulls(), static_cast<uint32_t>(column)) > 0) return {};
+  if (column >= row.values_size()) return {};
+  for (const uint32_t null : row.nulls()) {
+    if (null == static_cast<uint32_t>(column)) return {};
+  }
   return row.values(column);
 }
 
-void WriteCsvField(std::ostream& out, int column, std::optional<std::string_view> value) {
-  if (column > 0) out << ',';
+void AppendCsvField(int column, std::optional<std::string_view> value, std::string& text) {
+  if (column > 0) text += ',';
   if (!value) return;
-  const bool needs_quotes = value->empty() || value->find_first_of(",\"\r\n") != std::string_view::npos;
-  if (!needs_quotes) {
-    out << *value;
+  const auto is_special = [](char byte) {
+    return byte <= ',' && (byte == ',' || byte == '"' || byte == '\r' || byte == '\n');
+  };
+  if (!value->empty() && std::ranges::none_of(*value, is_special)) {
+    text += *value;
     return;
   }
-  out << '"';
-  for (const char letter : *value) out << (letter == '"' ? "\"" : "") << letter;
-  out << '"';
+  text += '"';
+  for (const char byte : *value) {
+    if (byte == '"') text += '"';
+    text += byte;
+  }
+  text += '"';
 }
 
-// While it lives, this thread reads text as UTF-8, whatever the user's locale.
-class Utf8Locale {
- public:
-  Utf8Locale() {
-    static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    before_ = uselocale(utf8);
-  }
-  ~Utf8Locale() { uselocale(before_); }
-
- private:
-  locale_t before_;
-};
-
-std::string Escaped(unsigned char byte) {
-  constexpr std::string_view kHexDigits = "0123456789abcdef";
-  if (byte == '\n') return "\\n";
-  if (byte == '\t') return "\\t";
-  return {'\\', 'x', kHexDigits[byte >> 4], kHexDigits[byte & 0xf]};
+bool IsNumber(std::string_view type) {
+  constexpr std::array kNumbers = {"tinyint", "smallint", "int", "bigint", "float", "double", "decimal"};
+  return std::ranges::count(kNumbers, type.substr(0, type.find('('))) > 0;
 }
 
 }  // namespace
 
 void CsvPrinter::Print(const FetchResponsePB& piece) {
   if (piece.columns().empty()) return;
+  text_.clear();
   if (!std::exchange(has_header_, true)) {
-    for (int i = 0; i < piece.columns_size(); ++i) WriteCsvField(out_, i, piece.columns(i).name());
-    out_ << '\n';
+    for (int i = 0; i < piece.columns_size(); ++i) AppendCsvField(i, piece.columns(i).name(), text_);
+    text_ += '\n';
   }
   for (const RowPB& row : piece.rows()) {
-    for (int i = 0; i < piece.columns_size(); ++i) WriteCsvField(out_, i, ValueOf(row, i));
-    out_ << '\n';
+    for (int i = 0; i < piece.columns_size(); ++i) AppendCsvField(i, ValueOf(row, i), text_);
+    text_ += '\n';
   }
+  out_ << text_;
 }
 
 void TablePrinter::Print(const FetchResponsePB& piece) {
-  if (piece.columns().empty()) return;
-  const Utf8Locale locale;
-  for (const RowPB& row : piece.rows()) {
-    Line& line = lines_.emplace_back();
-    for (int i = 0; i < piece.columns_size(); ++i) {
-      line.push_back(ToCell(ValueOf(row, i).value_or("NULL")));
-      bytes_ += sizeof(Cell) + line.back().text.size();
+  if (columns_.empty()) {
+    for (const ColumnPB& column : piece.columns()) {
+      const ScreenText name = ScreenText::Of(column.name());
+      columns_.push_back({name, IsNumber(column.type()), std::min(name.width, kWidestColumn)});
     }
   }
-  if (piece.done() ? lines_.empty() && has_written_ : bytes_ < kMostBytesInTable) return;
-  Line header;
-  for (const ColumnPB& column : piece.columns()) header.push_back(ToCell(column.name()));
-  WriteTable(header);
-  lines_.clear();
-  bytes_ = 0;
-  has_written_ = true;
+  if (columns_.empty()) return;
+  for (const RowPB& row : piece.rows()) {
+    for (int i = 0; i < std::ssize(columns_); ++i) {
+      cells_.push_back(ScreenText::Of(ValueOf(row, i).value_or("NULL")));
+      held_bytes_ += sizeof(ScreenText) + cells_.back().text.size();
+    }
+    if (held_bytes_ >= kMostHeldBytes) WriteHeldRows();
+  }
+  if (!piece.done()) return;
+  WriteHeldRows();
+  if (has_rows_) WriteRule();
 }
 
-TablePrinter::Cell TablePrinter::ToCell(std::string_view text) {
-  Cell cell;
-  while (!text.empty()) {
-    std::mbstate_t state{};
-    wchar_t character = 0;
-    const size_t length = std::mbrtowc(&character, text.data(), text.size(), &state);
-    const int width = length >= 1 && length <= text.size() ? wcwidth(character) : -1;
-    const std::string shown = width < 0 ? Escaped(text.front()) : std::string(text.substr(0, length));
-    cell.text += shown;
-    cell.width += width < 0 ? shown.size() : width;
-    text.remove_prefix(width < 0 ? 1 : length);
+bool TablePrinter::FitColumns() {
+  bool widened = false;
+  for (size_t i = 0; i < cells_.size(); ++i) {
+    size_t& width = columns_[i % columns_.size()].width;
+    if (cells_[i].width <= width || cells_[i].width > kWidestColumn) continue;
+    width = cells_[i].width;
+    widened = true;
   }
-  return cell;
+  return widened;
 }
 
-void TablePrinter::WriteTable(const Line& header) {
-  std::vector<size_t> widths;
-  for (const Cell& cell : header) widths.push_back(cell.width);
-  for (Line& line : lines_) {
-    line.resize(header.size());
-    for (size_t i = 0; i < line.size(); ++i) widths[i] = std::max(widths[i], line[i].width);
+void TablePrinter::WriteHeldRows() {
+  if (FitColumns() || !has_header_) {
+    WriteRule();
+    for (const Column& column : columns_) WriteCell(column, column.name);
+    WriteRule();
+    has_header_ = true;
   }
-  std::string rule = "+";
-  for (const size_t width : widths) rule += std::string(width + 2, '-') + "+";
-  const auto write_line = [&](const Line& line) {
-    for (size_t i = 0; i < line.size(); ++i)
-      out_ << "| " << line[i].text << std::string(widths[i] - line[i].width + 1, ' ');
-    out_ << "|\n";
-  };
-  out_ << rule << '\n';
-  write_line(header);
-  out_ << rule << '\n';
-  std::ranges::for_each(lines_, write_line);
-  if (!lines_.empty()) out_ << rule << '\n';
+  for (size_t i = 0; i < cells_.size(); ++i) WriteCell(columns_[i % columns_.size()], cells_[i]);
+  has_rows_ = has_rows_ || !cells_.empty();
+  cells_.clear();
+  held_bytes_ = 0;
+}
+
+void TablePrinter::WriteRule() {
+  for (const Column& column : columns_) out_ << '+' << std::string(column.width + 2, '-');
+  out_ << "+\n";
+}
+
+void TablePrinter::WriteCell(const Column& column, const ScreenText& cell) {
+  static const std::string spaces(kWidestColumn, ' ');
+  const std::string_view padding(spaces.data(), column.width - std::min(column.width, cell.width));
+  const std::string_view text = cell.text;
+  out_ << "| " << (column.is_number ? padding : text) << (column.is_number ? text : padding)
+       << (&column == &columns_.back() ? " |\n" : " ");
+}
+
+void PlanPrinter::Print(const FetchResponsePB& piece) {
+  if (piece.columns_size() != 1) return table_.Print(piece);
+  for (const RowPB& row : piece.rows()) out_ << ScreenLines(ValueOf(row, 0).value_or("")) << '\n';
 }
 
 }  // namespace krpc::daemon

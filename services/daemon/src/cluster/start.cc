@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <iostream>
@@ -5,6 +7,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "base/thread.h"
 #include "cluster/commands.h"
 #include "cluster/launch.h"
 #include "cluster/readiness.h"
@@ -18,10 +21,29 @@ constexpr uint32_t kDefaultExecutors = 2;
 
 using Daemons = std::map<DaemonName, DaemonPB>;
 
+uint32_t ExecutorsOf(const SettingsPB& settings) {
+  return settings.has_executors() ? settings.executors() : kDefaultExecutors;
+}
+
+// What each executor gets of something that the machine has.
+uint64_t ShareOf(uint64_t whole, const SettingsPB& settings) {
+  return std::max<uint64_t>(1, whole / std::max<uint32_t>(1, ExecutorsOf(settings)));
+}
+
+uint64_t MemoryMibOf(const SettingsPB& settings) {
+  const uint64_t machine_mib = (static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE)) >> 20;
+  return settings.has_memory_mib() ? settings.memory_mib() : ShareOf(machine_mib / 2, settings);
+}
+
+uint64_t InstancesPerHostOf(const SettingsPB& settings) {
+  if (settings.has_instances_per_host()) return settings.instances_per_host();
+  return std::min<uint64_t>(kMostInstancesPerHost, ShareOf(internal::CoreCount(), settings));
+}
+
 std::vector<DaemonName> NamesOf(const SettingsPB& settings) {
   // The slowest first.
   std::vector<DaemonName> names = {{Role::kCatalog}, {Role::kCoordinator}, {Role::kAdmission}};
-  const int executors = static_cast<int>(settings.has_executors() ? settings.executors() : kDefaultExecutors);
+  const int executors = static_cast<int>(ExecutorsOf(settings));
   for (int number = 1; number <= executors; ++number) names.push_back({Role::kExecutor, number});
   return names;
 }
@@ -31,6 +53,10 @@ std::vector<std::string> FlagsOf(Role role, const SettingsPB& settings) {
   if (HasJvm(role)) {
     if (!settings.jvm_args().empty()) flags.push_back("--jvm_args=" + settings.jvm_args());
     if (settings.jvm_debug()) flags.emplace_back("--jvm_debug_port=0");
+  }
+  if (role == Role::kExecutor) flags.push_back("--memory_mib=" + std::to_string(MemoryMibOf(settings)));
+  if (role == Role::kCoordinator) {
+    flags.push_back("--instances_per_host=" + std::to_string(InstancesPerHostOf(settings)));
   }
   if (role == Role::kAdmission) {
     if (settings.has_max_running()) flags.push_back("--max_running=" + std::to_string(settings.max_running()));
