@@ -3,6 +3,8 @@
 
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 set(KRPC_PYARROW_PYTHON "${Python3_EXECUTABLE}" CACHE FILEPATH "A Python that has tests/bench/requirements.txt")
+set(KRPC_DUCKDB_PYTHON "${Python3_EXECUTABLE}" CACHE FILEPATH "A Python that has tests/services/sql/requirements.txt")
+set(KRPC_TPCH_DIR "${CMAKE_CURRENT_BINARY_DIR}/tpch" CACHE PATH "Where TPC-H's data, queries and answers are kept")
 
 if(KRPC_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)

@@ -73,6 +73,14 @@ file(CONFIGURE OUTPUT krpc-bench-flight @ONLY CONTENT "#!/bin/sh
 exec \"${KRPC_PYARROW_PYTHON}\" -B \"${programs}/flight_main.py\" \"$@\"\n")
 file(CHMOD "${CMAKE_CURRENT_BINARY_DIR}/krpc-bench-flight" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 
+if(KRPC_BUILD_DAEMONS)
+  file(CONFIGURE OUTPUT krpc-bench-sql @ONLY CONTENT "#!/bin/sh
+exec \"${KRPC_DUCKDB_PYTHON}\" -B \"${programs}/sql_main.py\" --programs=\"${PROJECT_BINARY_DIR}/bin\" \\
+  --cache=\"${KRPC_TPCH_DIR}\" \"$@\"\n")
+  file(CHMOD "${CMAKE_CURRENT_BINARY_DIR}/krpc-bench-sql" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  add_dependencies(krpc_bench krpc_cluster)
+endif()
+
 if(KRPC_BUILD_JNI)
   set(JAVA_HOME "${KRPC_JAVA_HOME}")
   find_package(Java 17 REQUIRED COMPONENTS Development)
@@ -91,5 +99,5 @@ if(KRPC_BUILD_TESTS)
   add_test(NAME krpc_bench_smoke_test
     COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/run.py" --build-dir "${PROJECT_BINARY_DIR}"
             --rounds 1 --seconds 0.5)
-  set_tests_properties(krpc_bench_smoke_test PROPERTIES LABELS full TIMEOUT 600)
+  set_tests_properties(krpc_bench_smoke_test PROPERTIES LABELS full TIMEOUT 1200 ENVIRONMENT KRPC_BENCH_TPCH_SCALE=0.01)
 endif()

@@ -15,8 +15,8 @@ from plan import FIGURES, SYSTEMS, Flags, Workload
 
 Figures = dict[str, float]
 
-# How long a program may take beyond the time that it was asked to run for.
-GRACE_SECONDS = 30.0
+# How long a server may take to start.
+START_SECONDS = 30.0
 
 
 class RunError(Exception):
@@ -37,18 +37,18 @@ def program_path(build_dir: Path, workload: Workload, system: str) -> Path:
 
 def read_port(server: subprocess.Popen[str]) -> str:
     assert server.stdout is not None
-    ready, _, _ = select.select([server.stdout], [], [], GRACE_SECONDS)
+    ready, _, _ = select.select([server.stdout], [], [], START_SECONDS)
     words = server.stdout.readline().split() if ready else []
     if len(words) != 2 or words[0] != "PORT":
         raise RunError("the server did not announce a port")
     return words[1]
 
 
-def run_once(program: Path, flags: Flags, seconds: float) -> Figures:
+def run_once(program: Path, flags: Flags, seconds: float, grace_seconds: float) -> Figures:
     """Measures with a fresh server and client. Their stderr is ours."""
     warmup = min(0.5, seconds / 2)
-    limit = warmup + seconds + GRACE_SECONDS
-    serve = [str(program), "serve", f"--lifetime={limit + GRACE_SECONDS}", *flags]
+    limit = warmup + seconds + grace_seconds
+    serve = [str(program), "serve", f"--lifetime={limit + START_SECONDS}", *flags]
     try:
         with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
             try:

@@ -20,6 +20,7 @@ FIGURES = {
     "p99_us": Figure("p99 us", 1, lower_is_better=True),
     "calls_per_s": Figure("calls/s", 0, lower_is_better=False),
     "mib_per_s": Figure("MiB/s", 0, lower_is_better=False),
+    "seconds": Figure("seconds", 2, lower_is_better=True),
     "cpu_us_per_call": Figure("CPU us/call", 1, lower_is_better=True),
 }
 
@@ -40,6 +41,7 @@ SYSTEMS: dict[str, tuple[str, Flags]] = {
     "grpc": ("grpc", ()),
     "thrift": ("thrift", ()),
     "flight": ("flight", ()),
+    "duckdb": ("sql", ("--system=duckdb",)),
 }
 
 
@@ -66,6 +68,8 @@ class Workload:
     targets: list[Target]
     # By system, where it is not that of SYSTEMS.
     programs: dict[str, str] = field(default_factory=dict)
+    # How long a run may take beyond the time that it was asked to measure.
+    grace_seconds: float = 30
 
 
 def each(*choices: list[str]) -> list[Flags]:
@@ -210,4 +214,22 @@ WORKLOADS["admission_decision"] = Workload(
     flags=("--in-flight=1",),
     setups={"krpc_queued_10000": BLOCKING, "krpc_queued_100": BLOCKING},
     targets=[Target("first", "krpc_queued_10000", "krpc_queued_100", 3)],
+)
+WORKLOADS["tpch"] = Workload(
+    summary="the 22 queries at scale factor 1, on 2 executors or in one DuckDB process",
+    judged_by="seconds",
+    flags=("--work=tpch",),
+    setups={"krpc": BLOCKING, "duckdb": BLOCKING},
+    targets=[Target("first", "krpc", "duckdb", 2)],
+    programs={"krpc": "sql"},
+    grace_seconds=1800,
+)
+WORKLOADS["trivial_scan"] = Workload(
+    summary="one row of a small table, from the start of `krpc-cluster sql` to its exit",
+    judged_by="p50_us",
+    flags=("--work=trivial_scan",),
+    setups={"krpc": BLOCKING},
+    targets=[Target("first", "krpc", None, 100_000)],
+    programs={"krpc": "sql"},
+    grace_seconds=1800,
 )

@@ -79,7 +79,7 @@ def main(argv: Sequence[str]) -> int:
     args = parse_arguments(argv)
 
     def run(workload: Workload, system: str, flags: Flags) -> Figures:
-        return run_once(program_path(args.build_dir, workload, system), flags, args.seconds)
+        return run_once(program_path(args.build_dir, workload, system), flags, args.seconds, workload.grace_seconds)
 
     print(heading(args), flush=True)
     results: Results = {}

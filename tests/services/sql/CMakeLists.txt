@@ -1,0 +1,11 @@
+# One process runs them all, so that they share a cluster.
+set(tests "${PROJECT_SOURCE_DIR}/tests")
+set(environment "KRPC_BUILD_DIR=${PROJECT_BINARY_DIR}" "KRPC_TPCH_DIR=${KRPC_TPCH_DIR}" "JAVA_HOME=${KRPC_JAVA_HOME}"
+                "PYTHONPATH=${tests}/services/daemon:${tests}/bench/programs:${tests}/interop")
+foreach(name IN ITEMS krpc_sql_test krpc_sql_full_test)
+  add_test(NAME ${name} COMMAND "${KRPC_DUCKDB_PYTHON}" -B -m unittest discover -v -p *_test.py
+           WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+endforeach()
+set_tests_properties(krpc_sql_test PROPERTIES TIMEOUT 1500 ENVIRONMENT "${environment}")
+set_tests_properties(krpc_sql_full_test PROPERTIES TIMEOUT 7200 LABELS full
+                     ENVIRONMENT "${environment};KRPC_SQL_SCALE=10")

@@ -1,0 +1,39 @@
+-- Each must give what DuckDB gives. One that ends in ORDER BY must fix the order of all its rows.
+
+-- Values at the ends of their types cross the exchange, and serve as keys.
+SELECT * FROM extremes ORDER BY id;
+SELECT sum(t), sum(i), sum(l), sum(d), avg(l), min(f), max(f), min(dt), max(d) FROM extremes;
+SELECT f, count(*) FROM extremes GROUP BY f;
+SELECT id FROM extremes ORDER BY f DESC, id;
+SELECT x.id, y.id FROM extremes x JOIN extremes y ON x.f = y.f;
+SELECT x.id, y.id FROM extremes x JOIN extremes y ON x.r = y.f;
+SELECT x.id, y.id FROM extremes x FULL JOIN extremes y ON x.t = y.l;
+SELECT x.id, y.id FROM extremes x JOIN extremes y ON x.l = y.d;
+SELECT x.id, y.id FROM extremes x JOIN extremes y ON x.l = CAST(y.l AS DOUBLE);
+SELECT x.id, y.id FROM extremes x JOIN extremes y ON x.i = CAST(y.i AS FLOAT);
+SELECT id FROM extremes WHERE f > 1e300 OR l = -9223372036854775808 OR dt = DATE '1582-10-10';
+
+-- NULL and no rows.
+SELECT count(*) FROM a WHERE k NOT IN (SELECT k FROM b);
+SELECT count(*) FROM a WHERE k NOT IN (SELECT k FROM c);
+SELECT count(*) FROM a WHERE k NOT IN (SELECT k FROM no_rows);
+SELECT id FROM a WHERE (k, j) NOT IN (SELECT k, j FROM c);
+SELECT id, (SELECT count(*) + 1 FROM b WHERE b.k = a.k) FROM a;
+SELECT id FROM a WHERE (SELECT count(*) FROM c WHERE c.k = a.k) = 0;
+SELECT count(*), count(DISTINCT k), sum(k), avg(d), max(s) FROM no_rows;
+SELECT k, count(*) FROM no_rows GROUP BY ROLLUP (k);
+SELECT 1 FROM no_rows GROUP BY k HAVING count(*) = 0;
+SELECT c.id, n.id FROM no_rows n RIGHT JOIN c ON n.k < c.k;
+SELECT a.id, c.id FROM a FULL JOIN c ON a.k > c.k + 30;
+
+-- Forms that the generator does not write.
+SELECT 7 / 2, -7 % 2, 'a' || NULL, CASE WHEN 1 < 2 THEN 'a' ELSE 'abc' END || '|', 'a' = 'a ', 1 / 0, NULL;
+SELECT * FROM b JOIN c USING (k);
+SELECT k, b.id, c.id FROM b FULL JOIN c USING (k);
+SELECT a.id, b.id, c.id FROM a, b, c WHERE a.id = b.id AND b.k = c.k;
+SELECT J + 1 AS Next, COUNT(*) AS n FROM A GROUP BY next HAVING n > 1 ORDER BY N DESC, 1;
+SELECT s FROM a ORDER BY k DESC, id LIMIT 7 OFFSET 2;
+SELECT count(*) FROM (SELECT * FROM big LIMIT 2500 OFFSET 10) t;
+SELECT j, b, grouping(j, b), count(DISTINCT k), count(DISTINCT s), sum(d) FROM a GROUP BY CUBE (j, b);
+SELECT j, sum(sum(k)) OVER (ORDER BY j) FROM a GROUP BY j;
+SELECT * FROM odd ORDER BY "c1";
