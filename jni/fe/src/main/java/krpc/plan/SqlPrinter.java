@@ -1,0 +1,210 @@
+package krpc.plan;
+
+import static java.util.stream.Collectors.joining;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import krpc.analysis.Algebra;
+import krpc.analysis.DuckSql;
+import krpc.analysis.Scope;
+import krpc.catalog.proto.SortKeyPB;
+import krpc.plan.Select.Clause;
+import org.apache.calcite.rel.RelNode;
+import org.apache.calcite.rel.core.CorrelationId;
+import org.apache.calcite.rex.RexCorrelVariable;
+import org.apache.calcite.rex.RexFieldAccess;
+import org.apache.calcite.rex.RexInputRef;
+import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.util.ImmutableBitSet;
+
+/**
+ * Prints one fragment for DuckDB. A step joins its input's SELECT if it can, as nesting is slow.
+ */
+final class SqlPrinter {
+  private final List<Step> inputs;
+  private int aliases;
+
+  /** For each row that a sub-query being printed can see, its columns. */
+  private Map<CorrelationId, List<String>> outerRows = Map.of();
+
+  private SqlPrinter(List<Step> inputs) {
+    this.inputs = inputs;
+  }
+
+  static String print(Fragment fragment) {
+    Step root = fragment.root();
+    Select select = new SqlPrinter(fragment.inputs()).select(root);
+    List<String> columns = new ArrayList<>();
+    for (int i = 0; i < root.width(); i++) {
+      columns.add(
+          "CAST(" + select.columns().get(i) + " AS " + DuckSql.type(root.types.get(i)) + ")");
+    }
+    return select.giving(columns, true).sql();
+  }
+
+  static String sortKey(SortKeyPB key, List<String> columns) {
+    return columns.get(key.getColumn())
+        + (key.getDescending() ? " DESC" : "")
+        + (key.getNullsFirst() ? " NULLS FIRST" : " NULLS LAST");
+  }
+
+  private Select select(Step step) {
+    if (step.operator instanceof Operator.Filter filter) {
+      Select input = open(select(step.input()), Clause.WHERE);
+      String condition = expression(filter.condition(), step, input.columns(), filter.variables());
+      return input.with(Clause.WHERE, "WHERE " + condition);
+    } else if (step.operator instanceof Operator.Project project) {
+      return project(step, project);
+    } else if (step.operator instanceof Operator.Join join) {
+      return join(step, join);
+    } else if (step.operator instanceof Operator.Aggregate aggregate) {
+      return aggregate(step, aggregate);
+    } else if (step.operator instanceof Operator.Sort sort) {
+      return sort(select(step.input()), sort);
+    } else if (step.operator instanceof Operator.Values values) {
+      return values(step, values);
+    } else if (step.operator instanceof Operator.SetOperation operation) {
+      String word = " " + operation.kind() + (operation.all() ? " ALL " : " ");
+      String operands =
+          step.inputs.stream().map(input -> "(" + select(input).sql() + ")").collect(joining(word));
+      return table("(" + operands + ")", step.width());
+    }
+    return table("input_" + inputs.indexOf(step), step.width());
+  }
+
+  private Select project(Step step, Operator.Project project) {
+    Select input = select(step.input());
+    List<RexNode> expressions = project.expressions();
+    boolean computes = !expressions.stream().allMatch(RexInputRef.class::isInstance);
+    boolean onlyPicks =
+        !computes && !expressions.isEmpty() && Set.copyOf(expressions).size() == expressions.size();
+    if (!onlyPicks) {
+      input = open(input, Clause.GROUP);
+    }
+    List<String> columns = new ArrayList<>();
+    for (RexNode expression : expressions) {
+      columns.add(expression(expression, step, input.columns(), project.variables()));
+    }
+    return input.giving(columns, computes || input.computed());
+  }
+
+  private Select join(Step step, Operator.Join join) {
+    Select left = open(select(step.input()), Clause.WHERE);
+    Select right = open(select(step.inputs.get(1)), Clause.JOIN);
+    List<String> both = new ArrayList<>(left.columns());
+    both.addAll(right.columns());
+    String condition = expression(join.condition(), step, both, join.variables());
+    return left.with(Clause.JOIN, join.type() + " JOIN " + right.from() + " ON " + condition)
+        .giving(join.type().projectsRight() ? both : left.columns(), false);
+  }
+
+  private Select aggregate(Step step, Operator.Aggregate aggregate) {
+    Select input = open(select(step.input()), Clause.GROUP);
+    Scope scope = new StepScope(step, input.columns(), Set.of());
+    List<String> columns = new ArrayList<>(pick(input.columns(), aggregate.keys()));
+    aggregate.calls().forEach(call -> columns.add(DuckSql.aggregate(call, scope)));
+    String keys = String.join(", ", pick(input.columns(), aggregate.keys()));
+    String clause = !keys.isEmpty() ? "GROUP BY " + keys : columns.isEmpty() ? "GROUP BY ()" : "";
+    return input.with(Clause.GROUP, clause).giving(columns, true);
+  }
+
+  private Select sort(Select input, Operator.Sort sort) {
+    Select result = input;
+    if (!sort.keys().isEmpty()) {
+      Select rows = open(input, Clause.ORDER);
+      String keys =
+          sort.keys().stream().map(key -> sortKey(key, rows.columns())).collect(joining(", "));
+      result = rows.with(Clause.ORDER, "ORDER BY " + keys);
+    } else if (input.last() == Clause.LIMIT) {
+      result = nest(input);
+    }
+    if (sort.limit() != null) {
+      result = result.with(Clause.LIMIT, "LIMIT " + sort.limit());
+    }
+    return sort.offset().signum() > 0
+        ? result.with(Clause.LIMIT, "OFFSET " + sort.offset())
+        : result;
+  }
+
+  private Select values(Step step, Operator.Values values) {
+    List<String> names = new ArrayList<>();
+    List<String> nulls = new ArrayList<>();
+    for (int i = 0; i < Math.max(1, step.width()); i++) {
+      names.add("c" + i);
+      nulls.add(i < step.width() ? "CAST(NULL AS " + DuckSql.type(step.types.get(i)) + ")" : "0");
+    }
+    Scope scope = new StepScope(step, List.of(), Set.of());
+    List<String> rows = new ArrayList<>();
+    for (List<? extends RexNode> row : values.rows()) {
+      List<String> items = new ArrayList<>();
+      for (RexNode value : row) {
+        items.add(DuckSql.expression(Algebra.cast(value, step.types.get(items.size())), scope));
+      }
+      rows.add("(" + String.join(", ", row.isEmpty() ? nulls : items) + ")");
+    }
+    String list = rows.isEmpty() ? "(" + String.join(", ", nulls) + ")" : String.join(", ", rows);
+    Select select =
+        table("(VALUES " + list + ")", step.width())
+            .with(Clause.TABLE, "(" + String.join(", ", names) + ")");
+    return rows.isEmpty() ? select.with(Clause.WHERE, "WHERE FALSE") : select;
+  }
+
+  /** The same rows, in a SELECT of plain columns that can take the clause. */
+  private Select open(Select select, Clause clause) {
+    return !select.computed() && select.last().compareTo(clause) < 0 ? select : nest(select);
+  }
+
+  private Select nest(Select select) {
+    return table("(" + select.sql() + ")", select.columns().size());
+  }
+
+  private Select table(String source, int width) {
+    return Select.of(source, "t" + aliases++, width);
+  }
+
+  private String expression(
+      RexNode expression, Step step, List<String> columns, Set<CorrelationId> variables) {
+    return DuckSql.expression(expression, new StepScope(step, columns, variables));
+  }
+
+  private static List<String> pick(List<String> columns, ImmutableBitSet positions) {
+    return positions.asList().stream().map(columns::get).toList();
+  }
+
+  private final class StepScope implements Scope {
+    private final Step step;
+    private final List<String> columns;
+    private final Set<CorrelationId> variables;
+
+    StepScope(Step step, List<String> columns, Set<CorrelationId> variables) {
+      this.step = step;
+      this.columns = columns;
+      this.variables = variables;
+    }
+
+    @Override
+    public String column(int index) {
+      return columns.get(index);
+    }
+
+    @Override
+    public String correlated(RexFieldAccess access) {
+      CorrelationId row = ((RexCorrelVariable) access.getReferenceExpr()).id;
+      return (variables.contains(row) ? columns : outerRows.get(row))
+          .get(access.getField().getIndex());
+    }
+
+    @Override
+    public String query(RelNode query) {
+      Map<CorrelationId, List<String>> before = outerRows;
+      outerRows = new HashMap<>(before);
+      variables.forEach(variable -> outerRows.put(variable, columns));
+      String sql = select(step.subQuery(query)).sql();
+      outerRows = before;
+      return sql;
+    }
+  }
+}
