@@ -1,19 +1,19 @@
 """Whole clusters. Most tests share one, from an installation that has been moved, and leave it running."""
 
 import os
-import pty
 import re
 import signal
 import socket
 import subprocess
 from pathlib import Path
 
+from shell_checks import ShellChecks
 from support import BUILD_DIR, JVM_FLAG, ProgramTest, children, live_children
 
 FLAGS = ["--executors=2", "--max_running=3", JVM_FLAG]
 
 
-class ClusterTest(ProgramTest):
+class ClusterTest(ShellChecks, ProgramTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
@@ -91,15 +91,13 @@ class ClusterTest(ProgramTest):
         self.fails(self.cluster("sql", "-f", "absent.sql"), "absent.sql")
         self.fails(self.cluster("sql", "-f", self.scratch), "cannot read")
 
-    def test_the_shell_goes_on_after_an_error(self):
-        keyboard, terminal = pty.openpty()
-        self.addCleanup(os.close, keyboard)
-        self.addCleanup(os.close, terminal)
-        os.write(keyboard, b"USE default;\nSHOW TABELS;\nSHOW\nDATABASES;\nquit;\n")
-        result = self.cluster("sql", stdin=terminal)
-        self.assertIn("| default ", self.succeeds(result))
-        self.assertIn("krpc> error: line 1, column 6: syntax error", result.stderr)
-        self.assertIn("krpc>    -> krpc> ", result.stderr)
+    def test_the_machine_is_divided_among_the_executors(self):
+        def flags(role):
+            return Path(f"/proc/{self.of_role(role)[0]['pid']}/cmdline").read_text().split("\0")
+
+        machine_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") >> 20
+        self.assertIn(f"--memory_mib={machine_mib // 4}", flags("executor"))
+        self.assertIn(f"--instances_per_host={max(1, len(os.sched_getaffinity(0)) // 2)}", flags("coordinator"))
 
     def test_dead_daemons_are_replaced_and_found_though_their_ports_are_taken(self):
         coordinator = self.of_role("coordinator")

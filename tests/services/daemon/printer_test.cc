@@ -38,6 +38,25 @@ TEST(PrinterTest, ATableIsAlignedOnATerminalAndCannotControlIt) {
             "+------------+------+\n");
 }
 
+TEST(PrinterTest, ALongTableIsWrittenAsItComesAndWidensUnderANewHeader) {
+  std::ostringstream out;
+  daemon::TablePrinter printer(out);
+  daemon::FetchResponsePB piece;
+  piece.add_columns()->set_name("n");
+  piece.mutable_columns(0)->set_type("decimal(9,0)");
+  for (int i = 0; i < 1000; ++i) piece.add_rows()->add_values(i == 0 ? "10" : "1");
+  for (int i = 0; i < 1000 && out.view().empty(); ++i) printer.Print(piece);
+  EXPECT_TRUE(out.view().starts_with("+----+\n|  n |\n+----+\n| 10 |\n|  1 |\n"));
+
+  const std::string too_wide(201, '9');
+  piece.mutable_rows(998)->set_values(0, too_wide);
+  piece.mutable_rows(999)->set_values(0, "100");
+  piece.set_done(true);
+  printer.Print(piece);
+  EXPECT_NE(out.view().find("|  1 |\n+-----+\n|   n |\n+-----+\n"), std::string::npos);
+  EXPECT_TRUE(out.view().ends_with("|   1 |\n| " + too_wide + " |\n| 100 |\n+-----+\n"));
+}
+
 TEST(PrinterTest, AResultWithoutRowsHasItsHeader) {
   EXPECT_EQ(Printed<daemon::CsvPrinter>({"", "done: true"}), "a,\"b,c\"\n");
   EXPECT_EQ(Printed<daemon::TablePrinter>({"", "done: true"}), "+---+-----+\n| a | b,c |\n+---+-----+\n");
