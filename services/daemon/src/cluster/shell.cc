@@ -13,19 +13,23 @@ namespace {
 class TypedLines final : public std::streambuf {
  public:
   explicit TypedLines(LineEditor& editor) : editor_(editor) {}
+  ~TypedLines() override { Remember(); }
 
   LineEditor::Ending ending() const { return ending_; }
   void set_continues(bool continues) { continues_ = continues; }
 
   // Does nothing while the last line has more to run.
   void RememberIfComplete() {
-    if (std::string_view(gptr(), egptr()).find_first_not_of(" \t\n") != std::string_view::npos) return;
+    if (std::string_view(gptr(), egptr()).find_first_not_of(" \t\n") == std::string_view::npos) Remember();
+  }
+
+ private:
+  void Remember() {
     entry_.erase(entry_.find_last_not_of(" \t\n") + 1);
     if (!entry_.empty()) editor_.Remember(entry_);
     entry_.clear();
   }
 
- private:
   int_type underflow() override {
     if (ending_ != LineEditor::Ending::kEnter) return traits_type::eof();
     if (!continues_) RememberIfComplete();
