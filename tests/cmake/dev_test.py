@@ -1,5 +1,7 @@
 """What ./dev does before it builds. It runs with a PATH on which apt and CMake only print their arguments."""
 
+import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -25,8 +27,10 @@ class DevTest(unittest.TestCase):
         self.add_program("apt-get", 'echo apt-get "$@"')
         self.add_program("dpkg-query", f'case "$3" in {missing}) exit 1 ;; *) echo installed ;; esac')
 
-    def dev(self, *arguments):
-        return subprocess.run([DEV, *arguments], env={"PATH": self.bin}, cwd=self.bin, capture_output=True, text=True)
+    def dev(self, *arguments, script=DEV):
+        return subprocess.run(
+            [script, *arguments], env={"PATH": self.bin}, cwd=self.bin, capture_output=True, text=True
+        )
 
     def test_it_installs_only_what_is_missing_and_needed(self):
         self.add_apt(missing="libev-dev|libthrift-dev")
@@ -40,13 +44,33 @@ class DevTest(unittest.TestCase):
         self.assertNotIn("apt-get", output)
         self.assertIn(f"cmake --install build/release --prefix {self.bin.resolve()}/my prefix\n", output)
 
+    def test_cluster_shows_a_query_and_replaces_the_cluster_of_its_last_run(self):
+        self.add_apt(missing="libedit-dev")
+        checkout = self.bin.resolve() / "my checkout"
+        shutil.copytree(DEV.parent / "docs/examples/cluster", checkout / "docs/examples/cluster")
+        for folder in ["build/release/bin", "build/cluster"]:
+            (checkout / folder).mkdir(parents=True)
+        self.add_program(checkout / "build/release/bin/krpc-cluster", 'echo "$@" >&2; : >"$3/settings"')
+        script = shutil.copy(DEV, checkout)
+
+        for commands in [["start", "sql", "sql", "sql"], ["stop", "start", "sql", "sql", "sql"]]:
+            result = self.dev("cluster", script=script)
+            self.assertEqual(result.returncode, 0, result.stderr)
+            self.assertEqual(re.findall(r"(\w+) --dir build/cluster", result.stderr), commands)
+        self.assertIn("== Installing libedit-dev\n", result.stdout)
+        self.assertIn("-e EXPLAIN SELECT ", result.stderr)
+        stop = shlex.split(result.stdout.partition("Stop it:")[2])
+        self.assertEqual(
+            stop, [f"{checkout}/build/release/bin/krpc-cluster", "stop", "--dir", f"{checkout}/build/cluster"]
+        )
+
     def test_without_apt_it_lists_what_is_missing(self):
         result = self.dev("demo")
         self.assertEqual(result.returncode, 1)
         self.assertIn("these Debian packages: g++ ninja-build protobuf-compiler", result.stderr)
 
     def test_misuse_prints_the_usage(self):
-        for arguments in [[], ["deploy"], ["install"], ["install", "--help"], ["test", "--fast"], ["demo", "extra"]]:
+        for arguments in [[], ["deploy"], ["install"], ["install", "--help"], ["test", "--fast"], ["cluster", "stop"]]:
             result = self.dev(*arguments)
             self.assertEqual(result.returncode, 2, arguments)
             self.assertIn("Usage: ./dev COMMAND", result.stderr)
