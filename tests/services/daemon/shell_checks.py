@@ -4,9 +4,11 @@ import os
 import signal
 import stat
 import termios
+from pathlib import Path
 
 from terminal import BACKSPACE, CTRL_A, CTRL_C, CTRL_D, CTRL_R, LEFT, PROMPT, UP, Terminal
 
+EXAMPLES = Path(__file__).resolve().parents[3] / "docs/examples/cluster"
 DIGITS = "CREATE TABLE IF NOT EXISTS digits AS SELECT * FROM (VALUES (0),(1),(2),(3),(4),(5),(6),(7),(8),(9)) AS v (d)"
 
 
@@ -92,6 +94,9 @@ class ShellChecks:
             shell.type(CTRL_C)
             shell.expect("error: .*cancelled")
             shell.expect(PROMPT)
+        shell.type(UP)
+        shell.expect("never;")
+        shell.answer(CTRL_C)
 
         coordinator = self.of_role("coordinator")[0]["pid"]
         shell.type(f"{ENDLESS_SILENCE};\n")
@@ -144,13 +149,24 @@ class ShellChecks:
         with open("/dev/full", "w") as full:
             self.fails(self.cluster("sql", "--csv", "-e", ENDLESS_ROWS, stdout=full), "No space left on device")
 
+    def test_the_sample_of_dev_cluster_can_be_loaded_twice(self):
+        for _ in range(2):
+            self.succeeds(self.cluster("sql", "-f", EXAMPLES / "sample.sql"))
+        _, *regions = [row.split(",") for row in self.rows((EXAMPLES / "query.sql").read_text())]
+        self.assertEqual([name for name, _, _ in regions[:2]], ["Asia", "Americas"])
+        self.assertEqual(sum(int(orders) for _, orders, _ in regions), 10**6)
+        cents = sum(int(revenue.replace(".", "")) for _, _, revenue in regions)
+        self.assertEqual(cents, sum(order * 97 % 49999 + 100 for order in range(10**6)))
+
     def test_plans_profiles_and_nulls(self):
         self.rows(DIGITS)
         query = "SELECT nullif(min(d), 0) AS a, '' AS b FROM digits"
         result = self.cluster("sql", "--csv", "--profile", "-e", query)
         self.assertEqual(self.succeeds(result), 'a,b\n,""\n')
         self.assertRegex(result.stderr, r"\| +fragment ")
-        self.assertRegex(self.succeeds(self.cluster("sql", "-e", f"{query}; profile")), r"(?s)\| NULL \|.*\| +fragment ")
+        self.assertRegex(
+            self.succeeds(self.cluster("sql", "-e", f"{query}; profile")), r"(?s)\| NULL \|.*\| +fragment "
+        )
         self.fails(self.cluster("sql", "-e", "profile"), "no query has finished")
         plan = self.succeeds(self.cluster("sql", "-e", f"explain {query}"))
         self.assertIn("digits", plan)
