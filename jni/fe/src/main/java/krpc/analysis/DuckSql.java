@@ -22,6 +22,7 @@ import org.apache.calcite.rex.RexWindowBound;
 import org.apache.calcite.sql.SqlAggFunction;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.fun.SqlQuantifyOperator;
+import org.apache.calcite.sql.fun.SqlStdOperatorTable;
 import org.apache.calcite.util.DateString;
 import org.apache.calcite.util.TimestampString;
 
@@ -100,6 +101,9 @@ public final class DuckSql {
       return function.print(parts);
     }
     String name = call.op.getName();
+    if (call.op == SqlStdOperatorTable.CONCAT) {
+      return "(" + String.join(" || ", parts) + ")";
+    }
     return switch (call.getKind()) {
       case AND, OR, EQUALS, NOT_EQUALS, LESS_THAN, LESS_THAN_OR_EQUAL, GREATER_THAN,
               GREATER_THAN_OR_EQUAL, IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM, PLUS, MINUS, TIMES,

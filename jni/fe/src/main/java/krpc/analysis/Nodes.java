@@ -11,7 +11,6 @@ import org.apache.calcite.rel.RelNode;
 import org.apache.calcite.rel.core.AggregateCall;
 import org.apache.calcite.rel.core.CorrelationId;
 import org.apache.calcite.rel.core.JoinRelType;
-import org.apache.calcite.rel.core.TableScan;
 import org.apache.calcite.rel.logical.LogicalAggregate;
 import org.apache.calcite.rel.logical.LogicalFilter;
 import org.apache.calcite.rel.logical.LogicalJoin;
@@ -22,6 +21,7 @@ import org.apache.calcite.rel.type.RelDataType;
 import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.rex.RexShuttle;
 import org.apache.calcite.rex.RexUtil;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.SqlOperator;
@@ -53,9 +53,19 @@ final class Nodes {
   }
 
   static RelNode project(RelNode input, List<RexNode> values, Set<CorrelationId> variables) {
-    if (RexUtil.isIdentity(values, input.getRowType())) {
-      return input;
-    }
+    return RexUtil.isIdentity(values, input.getRowType())
+        ? input
+        : newProject(input, values, variables);
+  }
+
+  /** The optimizer does not push a condition that can fail through a Project. */
+  static RelNode underProject(RelNode input) {
+    return input instanceof LogicalProject
+        ? input
+        : newProject(input, columns(input, width(input)), Set.of());
+  }
+
+  private static RelNode newProject(RelNode input, List<RexNode> values, Set<CorrelationId> variables) {
     RelOptCluster cluster = input.getCluster();
     RelDataType row = Types.row(RexUtil.types(values));
     return new LogicalProject(
@@ -84,17 +94,6 @@ final class Nodes {
     return LogicalAggregate.create(input, List.of(), ImmutableBitSet.range(keys), null, calls);
   }
 
-  /** The same tree in new nodes, since later stages tell nodes apart by identity. */
-  static RelNode copy(RelNode node) {
-    if (node instanceof TableScan) {
-      return scan(node.getCluster(), node.getTable());
-    }
-    if (node instanceof LogicalValues values) {
-      return values(node.getCluster(), node.getRowType(), values.tuples);
-    }
-    return node.copy(node.getTraitSet(), node.getInputs().stream().map(Nodes::copy).toList());
-  }
-
   static int width(RelNode node) {
     return node.getRowType().getFieldCount();
   }
@@ -110,6 +109,22 @@ final class Nodes {
       columns.add(column(node, i));
     }
     return columns;
+  }
+
+  /** Puts {@code columns} in the place of the input's. */
+  static RexNode substitute(RexNode value, List<RexNode> columns) {
+    RexNode result =
+        value.accept(
+            new RexShuttle() {
+              @Override
+              public RexNode visitInputRef(RexInputRef column) {
+                return columns.get(column.getIndex());
+              }
+            });
+    if (result.nodeCount() > Session.MAX_TERMS) {
+      throw Session.tooLarge();
+    }
+    return result;
   }
 
   /** The position of the value in the list, to which it is added if need be. */

@@ -40,6 +40,11 @@ final class Refusal extends RuntimeException {
     return at(position.getLineNum(), position.getColumnNum());
   }
 
+  /** Turns a place in the respelled text into one in the user's. */
+  Refusal placedIn(Respelling text) {
+    return line > 0 ? text.origin(line).place(new Refusal(code, getMessage())) : this;
+  }
+
   CatalogException checked() {
     String place = line > 0 ? "line " + line + ", column " + column + ": " : "";
     return new CatalogException(code, place + getMessage());

@@ -1,0 +1,70 @@
+package krpc.analysis;
+
+import java.util.Locale;
+import java.util.Set;
+import krpc.analysis.Lexeme.Kind;
+
+/** Tells keywords from names. Most words that Calcite reserves are names to DuckDB. */
+final class Keywords {
+  private static final Set<String> RESERVED =
+      Set.of(
+          ("all and any as asc between both by case cast cross desc distinct else end except exists"
+                  + " false fetch for from full group having ilike in inner intersect is join"
+                  + " lateral leading like limit natural not null offset on only or order outer"
+                  + " qualify select similar some symmetric table then to trailing true try_cast"
+                  + " union using when where window with")
+              .split(" "));
+
+  private Keywords() {}
+
+  static boolean isKeyword(Lexeme before, Lexeme word, Lexeme after, boolean inWindow) {
+    if (before.is(".") || (before.is("as") && !word.is("select", "from"))) {
+      return false;
+    }
+    return switch (word.text()) {
+      case "left", "right" -> !after.is("(");
+      case "values", "rollup", "cube", "trim" -> after.is("(");
+      case "filter" -> before.is(")") && after.is("(");
+      case "over" -> before.is(")", "nulls");
+      case "escape" -> after.kind() == Kind.STRING;
+      case "partition" -> after.is("by");
+      case "grouping" -> after.is("sets");
+      case "sets" -> before.is("grouping");
+      case "ignore", "respect" -> after.is("nulls");
+      case "nulls" -> after.is("first", "last") || before.is("ignore", "respect");
+      case "first", "last", "next" -> before.is("nulls", "fetch");
+      case "row" -> before.is("current") || (before.kind() == Kind.NUMBER && !after.is(","));
+      case "rows" -> before.kind() == Kind.NUMBER || (inWindow && startsFrame(after));
+      case "range" -> inWindow && startsFrame(after);
+      case "current" -> after.is("row");
+      case "unbounded" -> after.is("preceding", "following");
+      case "preceding", "following" -> inWindow;
+      default -> RESERVED.contains(word.text());
+    };
+  }
+
+  /** Refuses syntax of DuckDB's that Calcite would take for something else, such as an alias. */
+  static void check(Lexeme before, Lexeme word, Lexeme after) {
+    String name = word.text().toUpperCase(Locale.ROOT);
+    boolean mayBeName = before.is(".", "as");
+    String feature =
+        switch (word.text()) {
+          case "semi", "anti", "asof", "positional" ->
+              after.is("join", "left", "right", "full", "inner") ? name + " JOIN" : null;
+          case "isnull", "notnull", "pivot", "unpivot", "tablesample", "collate" -> name;
+          case "recursive" -> before.is("with") ? "WITH RECURSIVE" : null;
+          case "all" -> before.is("by") ? "BY ALL" : null;
+          case "on" -> before.is("distinct") ? "DISTINCT ON" : null;
+          case "exclude" -> before.is("*", "row", "preceding", "following") ? name : null;
+          case "within" -> after.is("group") ? "WITHIN GROUP" : null;
+          default -> null;
+        };
+    if (feature != null && !mayBeName) {
+      throw word.place(Refusal.unsupported(feature));
+    }
+  }
+
+  private static boolean startsFrame(Lexeme lexeme) {
+    return lexeme.kind() == Kind.NUMBER || lexeme.is("between", "unbounded", "current", "interval");
+  }
+}
