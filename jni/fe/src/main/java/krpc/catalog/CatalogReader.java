@@ -25,7 +25,7 @@ final class CatalogReader {
     switch (request.getPart()) {
       case DATABASE_NAMES -> response.addAllNames(sorted(metastore.databases()));
       case TABLE_NAMES -> {
-        databaseLocation(name.getDatabase()); // Hive lists no tables for an unknown database.
+        response.setDatabaseLocation(databaseLocation(name.getDatabase()));
         response.addAllNames(sorted(metastore.tables(name.getDatabase())));
       }
       case TABLE -> response.setTable(table(name));

@@ -1,12 +1,10 @@
 package krpc.catalog;
 
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
+import java.util.UUID;
 import krpc.catalog.TableFiles.Content;
-import krpc.catalog.proto.ColumnPB;
 import krpc.catalog.proto.CreateDatabasePB;
 import krpc.catalog.proto.CreateTablePB;
 import krpc.catalog.proto.DropDatabasePB;
@@ -22,16 +20,16 @@ final class CatalogWriter {
     void run() throws CatalogException;
   }
 
-  private static final int MAX_COLUMNS = 2_000;
-
   private final Metastore metastore;
   private final TableFiles files;
   private final CatalogReader reader;
+  private final StagedWrites staged;
 
   CatalogWriter(Metastore metastore, TableFiles files, CatalogReader reader) {
     this.metastore = metastore;
     this.files = files;
     this.reader = reader;
+    staged = new StagedWrites(files);
   }
 
   String createDatabase(CreateDatabasePB request) throws CatalogException {
@@ -68,14 +66,20 @@ final class CatalogWriter {
       }
     }
     metastore.dropDatabase(name);
-    remarks.addAll(afterwards(() -> files.deleteIfEmpty(location)));
+    remarks.addAll(
+        afterwards(
+            () -> {
+              sweepDatabase(name, location);
+              staged.deleteIfUnused(location);
+              files.deleteIfEmpty(location);
+            }));
     return summary("dropped database " + name, remarks);
   }
 
   String createTable(CreateTablePB request) throws CatalogException {
     TablePB table = request.getTable();
     TableNamePB name = table.getName();
-    checkDefinition(table);
+    TableDefinitions.check(table);
     String databaseFolder = reader.databaseLocation(name.getDatabase());
     if (metastore.table(name).isPresent()) {
       return exists("table " + Names.text(name), request.getIfNotExists());
@@ -93,7 +97,8 @@ final class CatalogWriter {
     files.disownFoldersAround(location);
     String folder =
         content == Content.FILE ? files.unusedFolder(databaseFolder, name.getTable()) : location;
-    metastore.createTable(table.toBuilder().setLocation(location).build(), folder);
+    String id = UUID.randomUUID().toString();
+    metastore.createTable(table.toBuilder().setLocation(location).setId(id).build(), folder);
     List<String> remarks = List.of();
     if (content == Content.FILE) {
       remarks = afterwards(() -> files.deleteIfEmpty(folder));
@@ -115,8 +120,61 @@ final class CatalogWriter {
 
   String commitFiles(UpdateCatalogRequestPB request) throws CatalogException {
     Names.checkPlain("write", request.getWriteId());
-    files.commit(reader.tableOfFiles(request.getTable()).getLocation(), request.getWriteId());
-    return "added files to table " + Names.text(request.getTable());
+    return request.hasCreate() ? createWithFiles(request) : addFiles(request);
+  }
+
+  private String addFiles(UpdateCatalogRequestPB request) throws CatalogException {
+    TablePB table = reader.tableOfFiles(request.getTable());
+    String name = Names.text(table.getName());
+    if (!request.getTableId().isEmpty() && !request.getTableId().equals(table.getId())) {
+      throw new CatalogException(
+          Code.ABORTED, "table " + name + " was dropped and made again during the write");
+    }
+    boolean added = staged.insert(table.getLocation(), request);
+    return summary(
+        "added " + (added ? "" : "no ") + "files to table " + name,
+        afterwards(() -> staged.sweep(table.getLocation(), (owner, id) -> true)));
+  }
+
+  /**
+   * The files move first, so the table never exists without them. It takes the write's id as its
+   * own, by which a second attempt knows it.
+   */
+  private String createWithFiles(UpdateCatalogRequestPB request) throws CatalogException {
+    TablePB table = request.getCreate().getTable();
+    TableNamePB name = table.getName();
+    TableDefinitions.check(table);
+    if (!name.equals(request.getTable()) || table.getExternal() || !table.getLocation().isEmpty()) {
+      throw CatalogException.invalid(
+          "a table that is made with its files must be the one written, not external, and have no"
+              + " location");
+    }
+    String id = request.getWriteId();
+    String parent = reader.databaseLocation(name.getDatabase());
+    Optional<TablePB> existing = metastore.table(name);
+    if (existing.isPresent() && !existing.get().getId().equals(id)) {
+      staged.discard(parent, name, id);
+      return exists("table " + Names.text(name), request.getCreate().getIfNotExists());
+    }
+    if (existing.isEmpty()) {
+      String folder = staged.moveToNewTable(parent, request);
+      metastore.createTable(table.toBuilder().setLocation(folder).setId(id).build(), folder);
+    }
+    return summary(
+        "created table " + Names.text(name),
+        afterwards(
+            () -> {
+              staged.forgetMove(parent, id);
+              sweepDatabase(name.getDatabase(), parent);
+            }));
+  }
+
+  private void sweepDatabase(String database, String location) throws CatalogException {
+    staged.sweep(
+        location,
+        (name, id) ->
+            !name.getDatabase().equals(database)
+                || metastore.table(name).filter(table -> table.getId().equals(id)).isPresent());
   }
 
   /** Returns a remark if it leaves the folder of a table that is not external. */
@@ -162,21 +220,4 @@ final class CatalogWriter {
     return words;
   }
 
-  private static void checkDefinition(TablePB table) throws CatalogException {
-    Names.check(table.getName());
-    if (table.getFormat() != TablePB.Format.PARQUET && table.getFormat() != TablePB.Format.CSV) {
-      throw CatalogException.invalid("a table must be stored as Parquet or CSV");
-    }
-    if (table.getColumnsCount() == 0 || table.getColumnsCount() > MAX_COLUMNS) {
-      throw CatalogException.invalid("a table must have from 1 to " + MAX_COLUMNS + " columns");
-    }
-    Set<String> seen = new HashSet<>();
-    for (ColumnPB column : table.getColumnsList()) {
-      Names.checkColumn(column.getName());
-      ColumnTypes.check(column.getType());
-      if (!seen.add(column.getName())) {
-        throw CatalogException.invalid("two columns are named " + Names.quoted(column.getName()));
-      }
-    }
-  }
 }

@@ -5,7 +5,9 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import krpc.catalog.proto.ColumnPB;
+import krpc.catalog.proto.CsvOptionsPB;
 import krpc.catalog.proto.TablePB;
 import org.apache.hadoop.hive.metastore.api.FieldSchema;
 import org.apache.hadoop.hive.metastore.api.SerDeInfo;
@@ -35,6 +37,7 @@ final class HiveTables {
    */
   private static final String FILE = "krpc.file";
 
+  private static final String ID = "krpc.id";
   private static final String EXTERNAL = "EXTERNAL";
   private static final String EXTERNAL_TYPE = "EXTERNAL_TABLE";
 
@@ -67,6 +70,10 @@ final class HiveTables {
     if (!folder.equals(table.getLocation())) {
       result.putToParameters(FILE, table.getLocation());
     }
+    result.putToParameters(ID, table.getId());
+    if (table.getFormat() == TablePB.Format.CSV) {
+      CsvOptions.toHive(table.getCsv(), result);
+    }
     return result;
   }
 
@@ -78,6 +85,7 @@ final class HiveTables {
         TablePB.newBuilder()
             .setName(Names.table(table.getDbName(), table.getTableName()))
             .setExternal(isExternal(table.getTableType(), parameters))
+            .setId(parameters.getOrDefault(ID, "made at " + table.getCreateTime()))
             .setLocation(
                 parameters.getOrDefault(FILE, Objects.toString(descriptor.getLocation(), "")));
     addColumns(descriptor.getCols(), result);
@@ -95,6 +103,14 @@ final class HiveTables {
             result.setFormat(format);
           }
         });
+    if (result.getFormat() == TablePB.Format.CSV) {
+      Optional<CsvOptionsPB> csv = CsvOptions.fromHive(table);
+      if (csv.isEmpty()) {
+        result.setFormat(TablePB.Format.OTHER);
+      } else if (!csv.get().equals(CsvOptionsPB.getDefaultInstance())) {
+        result.setCsv(csv.get());
+      }
+    }
     return result.build();
   }
 

@@ -46,7 +46,7 @@ public final class Names {
   }
 
   /** As in "sales.orders", for a name that has been checked. */
-  static String text(TableNamePB name) {
+  public static String text(TableNamePB name) {
     return name.getDatabase() + "." + name.getTable();
   }
 

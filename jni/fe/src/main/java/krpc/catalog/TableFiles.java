@@ -9,6 +9,7 @@ import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.channels.FileChannel;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -32,7 +33,7 @@ final class TableFiles {
     FILE
   }
 
-  private interface Operation<T> {
+  interface Operation<T> {
     T on(FileSystem fileSystem, Path path) throws IOException, CatalogException;
   }
 
@@ -86,7 +87,8 @@ final class TableFiles {
   /** A place for a new table, which must neither show nor come to delete what another has left. */
   String unusedFolder(String parent, String name) throws CatalogException {
     String usual = new Path(parent, name).toString();
-    return contentOf(usual) == Content.ABSENT ? usual : usual + "-" + UUID.randomUUID();
+    boolean free = !name.equals(StagedWrites.FOLDER) && contentOf(usual) == Content.ABSENT;
+    return free ? usual : usual + "-" + UUID.randomUUID();
   }
 
   /** For a folder that has just been made for {@code table}. */
@@ -125,12 +127,7 @@ final class TableFiles {
           if (!isOwner(fileSystem, path, table)) {
             return !fileSystem.exists(path);
           }
-          if (!isLocal(fileSystem)) {
-            return fileSystem.delete(path, /* recursive= */ true);
-          }
-          // Hadoop's local delete follows a link that it cannot remove.
-          MoreFiles.deleteRecursively(
-              localFile(path).toPath(), RecursiveDeleteOption.ALLOW_INSECURE);
+          delete(fileSystem, path);
           return true;
         });
   }
@@ -157,30 +154,6 @@ final class TableFiles {
         });
   }
 
-  /** One rename is the commit, so there is no state between none and all, and none to recover. */
-  void commit(String location, String writeId) throws CatalogException {
-    run(
-        "commit files in",
-        location,
-        (fileSystem, path) -> {
-          Path staged = new Path(path, "_staging/" + writeId);
-          Path committed = new Path(path, "insert-" + writeId);
-          boolean isStaged = fileSystem.exists(staged);
-          boolean isCommitted = fileSystem.exists(committed);
-          if (isStaged && isCommitted) {
-            throw new CatalogException(
-                Code.ALREADY_PRESENT, "the write id " + writeId + " has been used before");
-          }
-          if (isStaged) {
-            rename(fileSystem, staged, committed);
-          } else if (!isCommitted) {
-            throw CatalogException.notFound(
-                "there is no folder " + Names.quoted(staged.toString()) + " to commit");
-          }
-          return null;
-        });
-  }
-
   private static void disownUpwards(FileSystem fileSystem, Path start) throws IOException {
     for (Path folder = start; folder != null; folder = folder.getParent()) {
       Path mark = new Path(folder, OWNER);
@@ -190,7 +163,7 @@ final class TableFiles {
     }
   }
 
-  private static boolean isOwner(FileSystem fileSystem, Path folder, String table)
+  static boolean isOwner(FileSystem fileSystem, Path folder, String table)
       throws IOException {
     byte[] name = table.getBytes(UTF_8);
     try (InputStream mark = fileSystem.open(new Path(folder, OWNER))) {
@@ -200,12 +173,26 @@ final class TableFiles {
     }
   }
 
-  private static void rename(FileSystem fileSystem, Path from, Path to) throws IOException {
+  static void rename(FileSystem fileSystem, Path from, Path to) throws IOException {
     // Hadoop's local rename falls back on copying, one file after another.
     boolean renamed =
         isLocal(fileSystem) ? localFile(from).renameTo(localFile(to)) : fileSystem.rename(from, to);
     if (!renamed) {
       throw new IOException("the staged folder cannot be renamed");
+    }
+    if (isLocal(fileSystem)) {
+      try (FileChannel parent = FileChannel.open(localFile(to.getParent()).toPath())) {
+        parent.force(/* metaData= */ true);
+      }
+    }
+  }
+
+  static void delete(FileSystem fileSystem, Path path) throws IOException {
+    if (isLocal(fileSystem)) {
+      // Hadoop's local delete follows a link that it cannot remove.
+      MoreFiles.deleteRecursively(localFile(path).toPath(), RecursiveDeleteOption.ALLOW_INSECURE);
+    } else if (!fileSystem.delete(path, /* recursive= */ true)) {
+      throw new IOException("cannot delete " + Names.quoted(path.toString()));
     }
   }
 
@@ -248,7 +235,7 @@ final class TableFiles {
     }
   }
 
-  private static boolean isHidden(String name) {
+  static boolean isHidden(String name) {
     return name.startsWith("_") || name.startsWith(".");
   }
 
@@ -260,7 +247,7 @@ final class TableFiles {
     return new File(path.toUri().getPath());
   }
 
-  private <T> T run(String verb, String location, Operation<T> operation) throws CatalogException {
+  <T> T run(String verb, String location, Operation<T> operation) throws CatalogException {
     try {
       Path path = new Path(location);
       FileSystem fileSystem = path.getFileSystem(configuration);

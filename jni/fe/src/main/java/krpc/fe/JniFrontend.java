@@ -13,7 +13,7 @@ import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
 import krpc.catalog.proto.StatementPB;
 import krpc.catalog.proto.TableNamePB;
 import krpc.catalog.proto.TextResultPB;
-import krpc.sql.DdlParser;
+import krpc.sql.StatementParser;
 import krpc.sql.SqlText;
 import krpc.sql.Statement;
 
@@ -23,6 +23,7 @@ import krpc.sql.Statement;
  */
 public final class JniFrontend {
   private final MetadataCache cache;
+  private final Queries queries;
 
   /** Takes a FrontendConfigPB. */
   public JniFrontend(byte[] bytes) throws InvalidProtocolBufferException {
@@ -34,6 +35,8 @@ public final class JniFrontend {
                 ? config.getCacheBytes()
                 : Runtime.getRuntime().maxMemory() / 4,
             Duration.ofMillis(config.getSharedFetchPatienceMs()));
+    queries = new Queries(cache);
+    Queries.warmUp();
   }
 
   /** StatementPB to ExecRequestPB. It changes nothing. */
@@ -41,7 +44,7 @@ public final class JniFrontend {
     StatementPB request = StatementPB.parseFrom(bytes);
     try {
       String sql = SqlText.decode(request.getSql());
-      return analyze(DdlParser.parse(sql, request.getDatabase())).build().toByteArray();
+      return analyze(StatementParser.parse(sql, request.getDatabase()), request).build().toByteArray();
     } catch (CatalogException e) {
       return ExecRequestPB.newBuilder().setStatus(e.toStatus()).build().toByteArray();
     }
@@ -54,8 +57,17 @@ public final class JniFrontend {
   }
 
   /** Whether a change is possible is left to the catalog, as the cache may be behind. */
-  private ExecRequestPB.Builder analyze(Statement statement) throws CatalogException {
+  private ExecRequestPB.Builder analyze(Statement statement, StatementPB session) throws CatalogException {
+    if (statement instanceof Statement.Planned planned) {
+      return queries.run(planned, session);
+    }
+    if (statement instanceof Statement.Explain explain) {
+      return queries.explain(explain, session);
+    }
     ExecRequestPB.Builder request = ExecRequestPB.newBuilder();
+    if (statement instanceof Statement.SetOption set) {
+      return request.setSetOption(set.option());
+    }
     if (statement instanceof Statement.Ddl ddl) {
       return request.setDdl(ddl.request());
     }
@@ -79,9 +91,7 @@ public final class JniFrontend {
   }
 
   private static TextResultPB.Builder names(List<String> names) {
-    TextResultPB.Builder result = TextResultPB.newBuilder().addColumns("name");
-    names.forEach(name -> result.addRowsBuilder().addValues(name));
-    return result;
+    return Queries.oneColumn("name", names);
   }
 
   private TextResultPB.Builder columns(TableNamePB table) throws CatalogException {

@@ -27,7 +27,7 @@ final class Lexer {
   Token next() throws CatalogException {
     skipSpacesAndComments();
     if (offset == sql.length()) {
-      return new Token(Kind.END, "", line, column);
+      return new Token(Kind.END, "", offset, line, column);
     }
     int first = sql.codePointAt(offset);
     if (first == '\'') {
@@ -76,7 +76,7 @@ final class Lexer {
   }
 
   private Token take(Kind kind, String text, int end) {
-    Token token = new Token(kind, text, line, column);
+    Token token = new Token(kind, text, offset, line, column);
     advanceTo(end);
     return token;
   }

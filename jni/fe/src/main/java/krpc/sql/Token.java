@@ -5,7 +5,7 @@ import krpc.catalog.Names;
 import krpc.common.Common.StatusPB.Code;
 
 /** A piece of a statement, without its quotes. Lines and columns count characters from 1. */
-record Token(Kind kind, String text, int line, int column) {
+record Token(Kind kind, String text, int offset, int line, int column) {
   enum Kind {
     WORD,
     QUOTED_NAME,

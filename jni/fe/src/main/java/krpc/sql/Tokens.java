@@ -6,6 +6,7 @@ import java.util.Locale;
 import java.util.Set;
 import krpc.catalog.CatalogException;
 import krpc.catalog.Names;
+import krpc.catalog.proto.TableNamePB;
 import krpc.sql.Token.Kind;
 
 /** A parser's place in a statement. It notes what was tried there, for the error message. */
@@ -15,12 +16,14 @@ final class Tokens {
     void run() throws CatalogException;
   }
 
+  private final String sql;
   private final Lexer lexer;
   private final Set<String> expected = new LinkedHashSet<>();
   private Token current;
   private Token following;
 
   Tokens(String sql) throws CatalogException {
+    this.sql = sql;
     lexer = new Lexer(sql);
     current = lexer.next();
     following = lexer.next();
@@ -76,6 +79,62 @@ final class Tokens {
     String digits =
         takeIf(current.kind() == Kind.WORD && current.text().matches("\\d+"), "a number");
     return digits.length() > 9 ? Integer.MAX_VALUE : Integer.parseInt(digits);
+  }
+
+  /** A string, or words and symbols with no space between them, such as 1.5GB. */
+  String value() throws CatalogException {
+    if (current.kind() == Kind.STRING) {
+      return take();
+    }
+    int start = current.offset();
+    StringBuilder text = new StringBuilder(takeIf(!atEnd(), "a value"));
+    while (!atEnd() && current.offset() == start + text.length()) {
+      text.append(take());
+    }
+    return text.toString();
+  }
+
+  /** The rest of the statement, after spaces that keep it at its line and column. */
+  String rest() throws CatalogException {
+    Token first = current;
+    while (!atEnd()) {
+      take();
+    }
+    return "\n".repeat(first.line() - 1)
+        + " ".repeat(first.column() - 1)
+        + sql.substring(first.offset(), current.offset());
+  }
+
+  /** Has an error here name {@code what} among the choices. */
+  void allow(String what) {
+    expected.add(what);
+  }
+
+  /** IF and then {@code words}, or nothing. */
+  boolean condition(String... words) throws CatalogException {
+    if (!accept("IF")) {
+      return false;
+    }
+    for (String word : words) {
+      expect(word);
+    }
+    return true;
+  }
+
+  TableNamePB tableName(String currentDatabase) throws CatalogException {
+    if (!following.is(".")) {
+      return Names.table(currentDatabase, plainName("table"));
+    }
+    String database = plainName("database");
+    expect(".");
+    return Names.table(database, plainName("table"));
+  }
+
+  String plainName(String what) throws CatalogException {
+    Token start = current;
+    String name = name(what);
+    checkAt(start, () -> Names.checkPlain(what, name));
+    return name;
   }
 
   boolean atEnd() {

@@ -14,7 +14,7 @@ import krpc.catalog.proto.DataFilePB;
 import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
 import krpc.catalog.proto.TablePB;
 import krpc.common.Common.StatusPB.Code;
-import krpc.sql.DdlParser;
+import krpc.sql.StatementParser;
 import krpc.sql.Statement;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -48,15 +48,16 @@ abstract class CatalogContract {
         "CREATE TABLE d.T (A BOOLEAN, b TINYINT, c SMALLINT, d INTEGER, e BIGINT, f FLOAT, g"
             + " DOUBLE, h DECIMAL(38,9), i STRING, j VARCHAR(9), k DATE, `Größe, 😀` TIMESTAMP, "
             + "x".repeat(Names.MAX_LENGTH)
-            + " INT) STORED AS CSV";
+            + " INT) STORED AS CSV OPTIONS (delimiter '\\t', skip 2, encoding 'CP1252', decimal ',',"
+            + " thousands ' ', date_format '%d.%m.%Y', null 'NA')";
     catalog.run(sql);
     catalog.close();
     catalog = new TestCatalog(config());
 
     TablePB given =
-        ((Statement.Ddl) DdlParser.parse(sql, "")).request().getCreateTable().getTable();
+        ((Statement.Ddl) StatementParser.parse(sql, "")).request().getCreateTable().getTable();
     TablePB stored = catalog.fetch(Part.TABLE, "d", "t").getTable();
-    assertEquals(given, stored.toBuilder().clearLocation().build());
+    assertEquals(given, stored.toBuilder().clearLocation().clearId().build());
     assertTrue(stored.getLocation().endsWith("/d.db/t"), stored.getLocation());
     assertEquals(List.of("t"), catalog.fetch(Part.TABLE_NAMES, "d", "").getNamesList());
     assertEquals(

@@ -14,7 +14,7 @@ import krpc.catalog.proto.GetPartialCatalogObjectResponsePB;
 import krpc.catalog.proto.MetastoreConfigPB;
 import krpc.catalog.proto.UpdateCatalogRequestPB;
 import krpc.common.Common.StatusPB.Code;
-import krpc.sql.DdlParser;
+import krpc.sql.StatementParser;
 import krpc.sql.Statement;
 import org.junit.jupiter.api.function.Executable;
 
@@ -41,7 +41,7 @@ final class TestCatalog implements AutoCloseable {
   }
 
   ChangeResponsePB run(String sql) throws IOException, CatalogException {
-    Statement statement = DdlParser.parse(sql, "default");
+    Statement statement = StatementParser.parse(sql, "default");
     return statement instanceof Statement.Reset reset
         ? checked(catalog.resetMetadata(reset.request().toByteArray()))
         : run(((Statement.Ddl) statement).request());
@@ -57,6 +57,11 @@ final class TestCatalog implements AutoCloseable {
         UpdateCatalogRequestPB.newBuilder()
             .setTable(Names.table(database, table))
             .setWriteId(writeId);
+    return commit(request);
+  }
+
+  ChangeResponsePB commit(UpdateCatalogRequestPB.Builder request)
+      throws IOException, CatalogException {
     return checked(catalog.updateCatalog(request.build().toByteArray()));
   }
 

@@ -11,14 +11,16 @@ import java.util.Random;
 import krpc.catalog.CatalogException;
 import krpc.catalog.ColumnTypes;
 import krpc.catalog.Names;
+import krpc.catalog.proto.CsvOptionsPB;
 import krpc.catalog.proto.ExecDdlRequestPB;
 import krpc.catalog.proto.ResetMetadataRequestPB;
+import krpc.catalog.proto.SetOptionPB;
 import krpc.catalog.proto.TablePB;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-class DdlParserTest {
+class StatementParserTest {
   @ParameterizedTest
   @CsvSource(
       delimiter = '|',
@@ -122,9 +124,79 @@ CREATE TABLE t (a INT) LOCATION '/a  | 33 | never closed
 DROP TABLE `../x`                    | 12 | not a valid table name
 USE a; USE b                         | 8  | expected the end of the statement
 /* 😀 */ USE /*                       | 13 | never closed
+SELECT 1; SELECT 2                   | 11 | expected the end of the statement
+SELEKT 1                             | 1  | expected EXPLAIN, SELECT, INSERT
+truncate t                           | 1  | TRUNCATE is not supported
+EXPLAIN DELETE FROM t                | 9  | DELETE is not supported
+EXPLAIN SHOW TABLES                  | 9  | can be explained
+CREATE VIEW v AS SELECT 1            | 8  | CREATE VIEW is not supported
+CREATE OR REPLACE TABLE t AS VALUES 1| 8  | CREATE OR REPLACE is not supported
+INSERT OVERWRITE t VALUES (1)        | 8  | INSERT OVERWRITE is not supported
+INSERT INTO t (a) DEFAULT VALUES     | 19 | expected SELECT, WITH or VALUES
+CREATE TABLE t                       | 15 | may leave out its columns
+CREATE EXTERNAL TABLE t              | 24 | may leave out its columns
+CREATE TABLE t (a INT) AS SELECT 1   | 24 | takes its columns from the query
+CREATE TABLE t LOCATION '/a' AS (x)  | 30 | not supported with EXTERNAL or LOCATION
+CREATE TABLE t STORED AS CSV AS (x)  | 30 | CSV is not supported
+CREATE TABLE t WITH (skip 1, SKIP 2) | 30 | given twice
+CREATE TABLE t WITH (delimiter ';;') | 22 | delimiter must be
+CREATE TABLE t WITH (encoding 'big5')| 22 | encoding must be
+CREATE TABLE t WITH (date_format 'd')| 22 | date_format must have
+CREATE TABLE t WITH (quote '"')      | 22 | expected delimiter, header, skip
+CREATE TABLE t WITH (skip 1) STORED AS PARQUET | 16 | options are for CSV
+SET a = 1 2                          | 11 | expected the end of the statement
+SET a =                              | 8  | expected a value
 """)
   void errorsHavePositions(String sql, int column, String words) {
     assertFails(ByteString.copyFromUtf8(sql), "line 1, column " + column + ": ", words);
+  }
+
+  @Test
+  void parsesOptionsWithOrWithoutEqualsAmongClausesInAnyOrder() throws Exception {
+    String start = "CREATE EXTERNAL TABLE t ";
+    TablePB table =
+        table(start + "STORED AS CSV LOCATION '/a' OPTIONS (delimiter '\\t', header false, skip 2)");
+    assertEquals(
+        TextFormat.parse("delimiter: '\\t' no_header: true skip_rows: 2", CsvOptionsPB.class),
+        table.getCsv());
+    assertEquals(
+        table, table(start + "WITH (SKIP = 2, header = FALSE, delimiter = '\t') LOCATION '/a'"));
+    assertEquals(TablePB.Format.OTHER, table(start + "LOCATION '/a'").getFormat());
+  }
+
+  @Test
+  void keepsEachQueryAtItsLineAndColumn() throws Exception {
+    assertEquals(new Statement.Select("(SELECT ';') "), parse("\uFEFF(SELECT ';') ; -- done"));
+    assertEquals(
+        new Statement.Explain(new Statement.Select("\n        VALUES (1)"), true),
+        parse("EXPLAIN\r\nANALYZE VALUES (1)"));
+    assertEquals(
+        new Statement.Insert(Names.table("d", "t"), List.of("b", "a"), " ".repeat(23) + "WITH x"),
+        parse("INSERT INTO d.t (B, a) WITH x"));
+    assertEquals(
+        new Statement.Insert(Names.table("here", "t"), List.of(), " ".repeat(14) + "(SELECT 1)"),
+        parse("INSERT INTO t (SELECT 1)"));
+    var create = (Statement.CreateAs) parse("CREATE TABLE IF NOT EXISTS t AS SELECT 1");
+    assertEquals(" ".repeat(32) + "SELECT 1", create.query());
+    assertTrue(create.create().getIfNotExists());
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '~',
+      textBlock =
+          """
+          SET;                   | ~~
+          SET Mem_Limit = 1.5GB; | name: 'mem_limit' value: '1.5GB'
+          set pool to 'A b'      | name: 'pool' value: 'A b'
+          SET a=-1               | name: 'a' value: '-1'
+          SET a = ''             | name: 'a' value: ''
+          RESET a                | name: 'a'
+          """)
+  void parsesSettings(String sql, String expected) throws Exception {
+    assertEquals(
+        new Statement.SetOption(TextFormat.parse(expected, SetOptionPB.class)), parse(sql));
   }
 
   @Test
@@ -188,7 +260,7 @@ USE a; USE b                         | 8  | expected the end of the statement
   }
 
   private static Statement parse(String sql) throws CatalogException {
-    return DdlParser.parse(SqlText.decode(ByteString.copyFromUtf8(sql)), "here");
+    return StatementParser.parse(SqlText.decode(ByteString.copyFromUtf8(sql)), "here");
   }
 
   private static TablePB table(String sql) throws CatalogException {
@@ -197,7 +269,7 @@ USE a; USE b                         | 8  | expected the end of the statement
 
   private static void assertFails(ByteString sql, String start, String words) {
     String message =
-        assertThrows(CatalogException.class, () -> DdlParser.parse(SqlText.decode(sql), "here"))
+        assertThrows(CatalogException.class, () -> StatementParser.parse(SqlText.decode(sql), "here"))
             .getMessage();
     assertTrue(message.startsWith(start) && message.contains(words), message);
   }
