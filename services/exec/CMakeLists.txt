@@ -25,3 +25,7 @@ krpc_add_exec_library(schedule
 krpc_add_exec_library(duck
   SOURCES api.cc connection.cc database.cc functions.cc quote.cc vectors.cc LIBRARIES krpc::exchange)
 target_link_libraries(krpc_exec_duck PRIVATE krpc_duckdb)
+krpc_add_exec_library(files
+  SOURCES csv_infer.cc csv_layout.cc csv_records.cc csv_scan.cc csv_types.cc infer.cc parquet_scan.cc parquet_types.cc
+          paths.cc scan.cc sql.cc text_file.cc text_values.cc words.cc
+  LIBRARIES krpc_exec_duck krpc_exec_schedule)

@@ -1,0 +1,23 @@
+// Text to typed values. DuckDB's own casts round 1.5 to an integer, and take 01-02-03 for a day in the year 1.
+#pragma once
+
+#include <krpc/catalog/objects.pb.h>
+
+#include <string>
+
+namespace krpc::exec::files {
+
+// SQL that gives NULL unless the text `value` is exactly one of `type`.
+std::string ParseText(const std::string& value, const catalog::ColumnTypePB& type, const catalog::CsvOptionsPB& options);
+
+// SQL that gives NULL for the text that stands for it.
+std::string PresentText(const std::string& value, const catalog::CsvOptionsPB& options);
+
+// SQL that gives the column's value, or fails the statement. `file` gives the file's path.
+std::string ConvertText(const std::string& value, const std::string& file, const catalog::ColumnPB& column,
+                        const catalog::CsvOptionsPB& options, const std::string& advice);
+
+// SQL that tells whether all of `value` but the spaces around it matches.
+std::string Matches(const std::string& value, const std::string& pattern);
+
+}  // namespace krpc::exec::files
