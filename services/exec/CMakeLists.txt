@@ -29,3 +29,7 @@ krpc_add_exec_library(files
   SOURCES csv_infer.cc csv_layout.cc csv_records.cc csv_scan.cc csv_types.cc infer.cc parquet_scan.cc parquet_types.cc
           paths.cc scan.cc sql.cc text_file.cc text_values.cc words.cc
   LIBRARIES krpc_exec_duck krpc_exec_schedule)
+krpc_add_exec_library(run
+  SOURCES build.cc engine.cc host_work.cc inputs.cc instance.cc join_builders.cc memory_shares.cc query_run.cc
+          range_condition.cc scratch_folder.cc sink.cc spare_database.cc stream_sinks.cc table_sink.cc
+  LIBRARIES krpc_exec_duck krpc_exec_files krpc_exec_schedule krpc::control)

@@ -49,7 +49,7 @@ TEST_F(ExecutorDaemonTest, AdmissionKeepsToTheFlags) {
   EXPECT_TRUE(Failed(tickets_.Admit({.min_hosts = 0, .max_hosts = 0}), StatusCode::kServiceUnavailable, "queue"));
 }
 
-TEST_F(ExecutorDaemonTest, AFragmentIsRefusedByName) {
+TEST_F(ExecutorDaemonTest, AnEmptyPlanIsRefused) {
   Server server;
   ASSERT_TRUE(Succeeded(server.Bind("127.0.0.1:0")));
   const std::unique_ptr<control::Node> node = control::Node::Create(client_, {.address = server.address()}).value();
@@ -61,7 +61,7 @@ TEST_F(ExecutorDaemonTest, AFragmentIsRefusedByName) {
       .address = host.address, .node_id = host.executor_id, .instances = {{.id = UniqueId::Random()}}};
   const Result<control::Query> query = node->StartQuery({.id = UniqueId::Random(), .hosts = {plan}});
   ASSERT_TRUE(Succeeded(query));
-  EXPECT_TRUE(Failed(query->Wait(), StatusCode::kNotSupported, "no query engine"));
+  EXPECT_TRUE(Failed(query->Wait(), StatusCode::kInvalidArgument, "no fragments"));
 }
 
 TEST_F(ExecutorDaemonTest, RemoteShutdownWaitsForWhatWasScheduled) {

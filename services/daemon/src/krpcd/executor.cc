@@ -9,15 +9,26 @@
 #include "base/thread.h"
 #include "common/wire.h"
 #include "krpcd/process.h"
+#include "run/engine.h"
 
 namespace krpc::daemon {
 namespace {
 
-class NoEngine final : public control::FragmentRunner {
- public:
-  Status Start(control::Assignment /*assignment*/, std::shared_ptr<control::Reporter> /*reporter*/) override {
-    return Status::NotSupported("this executor has no query engine, so it cannot run fragments");
+// A query's fragments mostly wait for each other, so a core keeps several threads going.
+constexpr int kSlotsPerCore = 4;
+
+// What runs fragments and carries their rows.
+struct Machinery {
+  explicit Machinery(Client& client) : streams(client), filters(client) {}
+
+  // The node may keep the engine for longer than these.
+  ~Machinery() {
+    if (engine != nullptr) engine->Shutdown();
   }
+
+  exchange::StreamManager streams;
+  exchange::FilterManager filters;
+  std::shared_ptr<exec::Engine> engine;
 };
 
 // A controller that is out of reach acknowledges no drain, but it schedules nothing here once the lease has ended.
@@ -33,9 +44,10 @@ void AcknowledgeWhenLeaseEnds(IoThreads& io_threads, const std::weak_ptr<admissi
 
 class ExecutorDuties final : public Duties {
  public:
-  ExecutorDuties(Process& process, std::shared_ptr<admission::Member> member, std::unique_ptr<control::Node> node)
-      : member_(std::move(member)), streams_(process.client), node_(std::move(node)) {
-    exchange::AddDataStreamService(process.server, streams_);
+  ExecutorDuties(Process& process, std::shared_ptr<admission::Member> member, std::unique_ptr<Machinery> machinery,
+                 std::unique_ptr<control::Node> node)
+      : member_(std::move(member)), machinery_(std::move(machinery)), node_(std::move(node)) {
+    exchange::AddDataStreamService(process.server, machinery_->streams, machinery_->filters);
     control::AddControlService(process.server, *node_);
   }
 
@@ -47,19 +59,25 @@ class ExecutorDuties final : public Duties {
 
  private:
   const std::shared_ptr<admission::Member> member_;
-  exchange::StreamManager streams_;
+  const std::unique_ptr<Machinery> machinery_;
   const std::unique_ptr<control::Node> node_;
 };
 
 }  // namespace
 
 Result<std::shared_ptr<Duties>> StartExecutor(Process& process) {
+  auto machinery = std::make_unique<Machinery>(process.client);
+  const Result<std::shared_ptr<exec::Engine>> engine =
+      exec::Engine::Create(machinery->streams, machinery->filters, {.scratch_dir = process.options.scratch_dir});
+  KRPC_RETURN_IF_ERROR(engine.status());
+  machinery->engine = *engine;
+
   const uint64_t machine_memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
   const uint64_t memory = process.options.memory_bytes.value_or(machine_memory / 2);
   Result<std::unique_ptr<admission::Member>> created = admission::Member::Create(
       {process.AdmissionEndpoint()}, {.address = process.PublicAddress(),
                                       .memory = memory,
-                                      .slots = process.options.slots.value_or(internal::CoreCount())});
+                                      .slots = process.options.slots.value_or(kSlotsPerCore * internal::CoreCount())});
   KRPC_RETURN_IF_ERROR(created.status());
   const std::shared_ptr<admission::Member> member = *std::move(created);
 
@@ -68,12 +86,12 @@ Result<std::shared_ptr<Duties>> StartExecutor(Process& process) {
     AcknowledgeWhenLeaseEnds(io_threads, member, acknowledge);
   };
   Result<std::unique_ptr<control::Node>> node =
-      control::Node::Create(process.client, {.runner = std::make_shared<NoEngine>(),
+      control::Node::Create(process.client, {.runner = *engine,
                                              .id = member->id(),
                                              .max_memory_bytes = memory,
                                              .drain = {.announce = announce, .on_may_exit = process.may_exit}});
   KRPC_RETURN_IF_ERROR(node.status());
-  return {std::make_shared<ExecutorDuties>(process, member, *std::move(node))};
+  return {std::make_shared<ExecutorDuties>(process, member, std::move(machinery), *std::move(node))};
 }
 
 }  // namespace krpc::daemon

@@ -72,8 +72,9 @@ RoleFlags AddRoleFlags(CLI::App& app, DaemonOptions& options) {
   roles = {Role::kExecutor};
   add(AddNumber(app, "--memory_mib", 1, kBillion, "What it offers to queries. Default: half of the machine's",
                 [&](int64_t mib) { options.memory_bytes = mib << 20; }));
-  add(AddNumber(app, "--slots", 1, 100'000, "The threads that it offers to queries. Default: one for each core",
+  add(AddNumber(app, "--slots", 1, 100'000, "The threads that it offers to queries. Default: four for each core",
                 [&](int64_t slots) { options.slots = slots; }));
+  add(app.add_option("--scratch_dir", options.scratch_dir, "Where queries spill. Default: $TMPDIR, or /tmp"));
 
   roles = {Role::kAdmission};
   CLI::Option* pools = add(app.add_option("--pools_file", options.pools_file, "Pools, as pools.proto describes them"));

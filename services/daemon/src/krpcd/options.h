@@ -41,6 +41,7 @@ struct DaemonOptions {
   // Executors.
   std::optional<uint64_t> memory_bytes{};
   std::optional<int> slots{};
+  std::string scratch_dir{};
 
   // Admission.
   std::optional<uint32_t> max_running{};

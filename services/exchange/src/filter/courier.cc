@@ -43,6 +43,11 @@ void Courier::Deliver(std::shared_ptr<const EncodedFilter> filter) {
   Call(true);
 }
 
+bool Courier::IsDelivering() {
+  const std::lock_guard lock(mutex_);
+  return filter_ != nullptr;
+}
+
 void Courier::Stop() {
   {
     const std::lock_guard lock(mutex_);

@@ -28,6 +28,8 @@ class Courier : public std::enable_shared_from_this<Courier> {
   // Call it at most once.
   void Deliver(std::shared_ptr<const EncodedFilter> filter);
 
+  bool IsDelivering();
+
   // Cancels the call, and lets go of the filter.
   void Stop();
 

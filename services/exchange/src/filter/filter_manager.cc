@@ -44,6 +44,8 @@ Result<FilterTarget> QueryFilters::Target(int32_t filter_id) const {
   return FilterTarget(std::make_shared<internal::FilterScan>((*station)->arrival()));
 }
 
+bool QueryFilters::IsSending() const { return query_->IsSending(); }
+
 void QueryFilters::Cancel() const { query_->Close(); }
 
 FilterManager::FilterManager(Client& client, FilterOptions options)

@@ -2,6 +2,7 @@
 
 #include <set>
 #include <string>
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -67,6 +68,10 @@ void FilterQuery::Open(common::Environment& environment, Duration wait) {
 void FilterQuery::Close() {
   cancel_timer_();
   for (auto& [id, station] : stations_) station.Close();
+}
+
+bool FilterQuery::IsSending() const {
+  return std::ranges::any_of(stations_, [](const auto& entry) { return entry.second.IsSending(); });
 }
 
 Result<FilterStation*> FilterQuery::Find(int32_t filter_id) {

@@ -17,6 +17,7 @@ class FilterQuery {
 
   void Open(common::Environment& environment, Duration wait);
   void Close();
+  bool IsSending() const;
 
   const UniqueId& id() const { return id_; }
   Result<FilterStation*> Find(int32_t filter_id);

@@ -32,6 +32,8 @@ class FilterStation {
   void Open();
   void Close();
 
+  bool IsSending() const { return to_coordinator_ != nullptr && to_coordinator_->IsDelivering(); }
+
   Status Produce(size_t producer, RuntimeFilter part);
   FilterResponsePB OnUpdate(std::span<const uint32_t> producers, const ReceivedFilter& received);
   FilterResponsePB OnPublish(const ReceivedFilter& received);

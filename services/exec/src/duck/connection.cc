@@ -25,13 +25,14 @@ Result<exchange::Batch> ToBatch(duck::Chunk chunk, const exchange::Schema& schem
   return exchange::Batch::FromBuffers(schema, rows, columns, memory);
 }
 
-Status CheckColumns(duckdb_result* result, const exchange::Schema& schema, const std::vector<duck::VectorType>& types) {
-  if (const size_t count = duckdb_column_count(result); count != types.size()) {
+Status CheckColumns(size_t count, const std::function<duckdb_logical_type(size_t)>& type_of,
+                    const exchange::Schema& schema, const std::vector<duck::VectorType>& types) {
+  if (count != types.size()) {
     return Status::IllegalState("the statement gives " + std::to_string(count) + " columns, and " +
                                 std::to_string(types.size()) + " were expected");
   }
   for (size_t column = 0; column < types.size(); ++column) {
-    if (!types[column].Matches(duck::LogicalType(duckdb_column_logical_type(result, column)).get())) {
+    if (!types[column].Matches(duck::LogicalType(type_of(column)).get())) {
       return Status::IllegalState("the statement's column " + std::to_string(column) +
                                   " does not have the expected Arrow type, " + schema.field(column).format);
     }
@@ -68,17 +69,24 @@ Connection::State::~State() {
   for (const int32_t number : callbacks) functions.Remove(number);
 }
 
-Result<Connection::State::Rows> Connection::State::Start(const std::string& sql, bool streaming) {
+Result<Connection::State::Prepared> Connection::State::Prepare(const std::string& sql) {
   if (sql.find('\0') != std::string::npos) return Status::InvalidArgument("a name or a statement has a NUL character");
-  // DuckDB forgets an interrupt as it begins each of the first two steps, so the token is read after each.
+  // DuckDB forgets an interrupt as it prepares a statement, and again as it begins one, so the token is read after
+  // each.
   if (stop.stop_requested()) return Stopped();
-  duck::Owned<duckdb_prepared_statement, duckdb_destroy_prepare> prepared;
+  Prepared prepared;
   if (duckdb_prepare(handle.get(), sql.c_str(), prepared.address()) == DuckDBError || stop.stop_requested()) {
     return Explain(duckdb_prepare_error(prepared.get()));
   }
+  return prepared;
+}
+
+Result<Connection::State::Rows> Connection::State::Start(const std::string& sql, bool streaming) {
+  const Result<Prepared> prepared = Prepare(sql);
+  KRPC_RETURN_IF_ERROR(prepared.status());
   duck::Owned<duckdb_pending_result, duckdb_destroy_pending> pending;
   const auto begin = streaming ? duckdb_pending_prepared_streaming : duckdb_pending_prepared;
-  if (begin(prepared.get(), pending.address()) == DuckDBError || stop.stop_requested()) {
+  if (begin(prepared->get(), pending.address()) == DuckDBError || stop.stop_requested()) {
     return Explain(duckdb_pending_error(pending.get()));
   }
   Rows rows;
@@ -140,12 +148,22 @@ Status Connection::Stream(const std::string& select, const exchange::Schema& sch
   KRPC_RETURN_IF_ERROR(Execute("SET streaming_buffer_size = '1KB'").status());
   Result<State::Rows> rows = state_->Start(select, true);
   KRPC_RETURN_IF_ERROR(rows.status());
-  KRPC_RETURN_IF_ERROR(CheckColumns(rows->address(), schema, *types));
+  const auto type_of = [&](size_t column) { return duckdb_column_logical_type(rows->address(), column); };
+  KRPC_RETURN_IF_ERROR(CheckColumns(duckdb_column_count(rows->address()), type_of, schema, *types));
   return state_->Fetch(*rows, [&](duck::Chunk chunk) -> Result<bool> {
     const Result<exchange::Batch> batch = ToBatch(std::move(chunk), schema, *types);
     KRPC_RETURN_IF_ERROR(batch.status());
     return consume(*batch);
   });
+}
+
+Status Connection::CheckTypes(const std::string& select, const exchange::Schema& schema) {
+  const Result<std::vector<duck::VectorType>> types = duck::VectorType::FromArrow(schema);
+  KRPC_RETURN_IF_ERROR(types.status());
+  const Result<State::Prepared> prepared = state_->Prepare(select);
+  KRPC_RETURN_IF_ERROR(prepared.status());
+  const auto type_of = [&](size_t i) { return duckdb_prepared_statement_column_logical_type(prepared->get(), i); };
+  return CheckColumns(duckdb_prepared_statement_column_count(prepared->get()), type_of, schema, *types);
 }
 
 Result<std::string> Connection::AddSource(BatchSource source) {

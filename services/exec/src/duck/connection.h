@@ -54,6 +54,9 @@ class Connection {
   // Gives the rows in order, as they are made. Fails unless the columns have exactly the types of `schema`.
   Status Stream(const std::string& select, const exchange::Schema& schema, const BatchConsumer& consume);
 
+  // The same check, without running it.
+  Status CheckTypes(const std::string& select, const exchange::Schema& schema);
+
   // Gives a call to put after FROM, whose columns are c0, c1 and so on. Its second scan is an error.
   Result<std::string> AddSource(BatchSource source);
 

@@ -14,11 +14,13 @@ namespace krpc::exec {
 
 struct Connection::State {
   using Handle = duck::Owned<duckdb_connection, duckdb_disconnect>;
+  using Prepared = duck::Owned<duckdb_prepared_statement, duckdb_destroy_prepare>;
   using Rows = duck::Owned<duckdb_result, duckdb_destroy_result>;
 
   State(Handle connected, duck::Functions& database_functions, std::stop_token stop_token);
   ~State();
 
+  Result<Prepared> Prepare(const std::string& sql);
   Result<Rows> Start(const std::string& sql, bool streaming);
 
   // Gives `take` each chunk, until it gives false.

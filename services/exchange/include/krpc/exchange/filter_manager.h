@@ -106,6 +106,9 @@ class QueryFilters {
   // Fails unless this host is one of the filter's targets. Each scan takes its own.
   Result<FilterTarget> Target(int32_t filter_id) const;
 
+  // Whether a part from this host is still on its way. Cancelling now would leave other hosts' scans waiting for it.
+  bool IsSending() const;
+
   // Ends the waits and the calls, and frees the filters.
   void Cancel() const;
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <krpc/exchange/filter_manager.h>
+#include <krpc/exchange/stream_manager.h>
+
+#include <string>
+
+#include "run/engine_stats.h"
+#include "run/spare_database.h"
+
+namespace krpc::exec {
+
+// What all of an engine's queries share.
+struct Resources {
+  exchange::StreamManager& streams;
+  exchange::FilterManager& filters;
+  std::string scratch_dir{};
+  SpareDatabase spare{};
+  SharedStats stats{};
+};
+
+}  // namespace krpc::exec

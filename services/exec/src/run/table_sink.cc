@@ -1,0 +1,116 @@
+// The sink that writes a Parquet file. The coordinator makes it visible.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <filesystem>
+#include <utility>
+#include <vector>
+
+#include "base/text.h"
+#include "duck/quote.h"
+#include "run/sink.h"
+#include "schedule/counters.h"
+
+namespace krpc::exec {
+namespace {
+
+Status WriteError(const std::string& verb, const std::filesystem::path& path, int error) {
+  return Status::IOError(internal::SystemError("cannot " + verb + " \"" + path.string() + "\"", error).message());
+}
+
+Status SyncToDisk(const std::filesystem::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return WriteError("open", path, errno);
+  const int error = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  return error == 0 ? Status::OK() : WriteError("write", path, error);
+}
+
+class TableSink final : public Sink {
+ public:
+  TableSink(const QueryContext& query, size_t fragment, size_t position)
+      : plan_(query.layout.plan()),
+        schema_(OutputSchema(query.layout.fragment(fragment))),
+        folder_(plan_.write().folder()),
+        file_(folder_ / ("part-" + std::to_string(position) + ".parquet")) {}
+
+  ~TableSink() override {
+    std::error_code ignored;
+    if (is_unfinished_) std::filesystem::remove(file_, ignored);
+  }
+
+  Status Consume(Connection& connection, const std::string& select,
+                 const std::function<void()>& /*close_input*/) override {
+    KRPC_RETURN_IF_ERROR(connection.CheckTypes(select, schema_));
+    KRPC_RETURN_IF_ERROR(MakeFolder());
+    // A file that is there is another's, perhaps of a committed table.
+    const int descriptor = open(file_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0) return WriteError("create", file_, errno);
+    close(descriptor);
+    is_unfinished_ = true;
+
+    std::string columns;
+    for (int i = 0; i < plan_.columns_size(); ++i) {
+      columns += (i == 0 ? "#" : ", #") + std::to_string(i + 1) + " AS " + QuoteName(plan_.columns(i).name());
+    }
+    const Result<uint64_t> rows =
+        connection.Execute("COPY (SELECT " + columns + " FROM (" + select + "\n)) TO " + QuoteLiteral(file_.native()) +
+                           " (FORMAT parquet, USE_TMP_FILE false)");
+    KRPC_RETURN_IF_ERROR(rows.status());
+    rows_ = static_cast<int64_t>(*rows);
+    return Status::OK();
+  }
+
+  Status Finish(Connection& /*connection*/) override {
+    std::error_code error;
+    if (rows_ == 0) {
+      if (unlink(file_.c_str()) != 0 && errno != ENOENT) return WriteError("remove", file_, errno);
+    } else {
+      KRPC_RETURN_IF_ERROR(SyncToDisk(file_));
+      const uintmax_t bytes = std::filesystem::file_size(file_, error);
+      if (error) return WriteError("measure", file_, error.value());
+      bytes_ = static_cast<int64_t>(bytes);
+    }
+    for (const std::filesystem::path& folder : changed_folders_) KRPC_RETURN_IF_ERROR(SyncToDisk(folder));
+    is_unfinished_ = false;
+    return Status::OK();
+  }
+
+  bool IsWanted() const override { return true; }
+
+  void AddCounters(control::Counters& counters) const override {
+    counters[counter::kRowsOut] = rows_;
+    counters[counter::kBytesOut] = bytes_;
+  }
+
+ private:
+  // Another instance may make some of the folders first, and then syncs their parents before the query can succeed.
+  Status MakeFolder() {
+    std::error_code error;
+    changed_folders_ = {folder_};
+    while (!std::filesystem::exists(changed_folders_.back(), error) && changed_folders_.back().has_relative_path()) {
+      changed_folders_.push_back(changed_folders_.back().parent_path());
+    }
+    std::filesystem::create_directories(folder_, error);
+    return error ? WriteError("create", folder_, error.value()) : Status::OK();
+  }
+
+  const catalog::QueryPlanPB& plan_;
+  const exchange::Schema schema_;
+  const std::filesystem::path folder_;
+  const std::filesystem::path file_;
+  std::vector<std::filesystem::path> changed_folders_;
+  bool is_unfinished_ = false;
+  std::atomic<int64_t> rows_ = 0;
+  std::atomic<int64_t> bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> MakeTableSink(const QueryContext& query, size_t fragment, size_t position) {
+  return std::make_unique<TableSink>(query, fragment, position);
+}
+
+}  // namespace krpc::exec
