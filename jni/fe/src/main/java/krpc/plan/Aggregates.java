@@ -1,6 +1,7 @@
 package krpc.plan;
 
 import java.util.List;
+import java.util.Set;
 import krpc.plan.Operator.Aggregate;
 import krpc.plan.Operator.Aggregate.Phase;
 import org.apache.calcite.rel.RelNode;
@@ -32,9 +33,9 @@ final class Aggregates {
       return step(input, aggregate, types, size);
     }
     boolean splits = aggregate.calls().stream().allMatch(SplitAggregate::canSplit);
-    boolean reduces = keys.isEmpty() || size.rows() <= MAX_PARTIAL_SHARE * input.size.rows();
+
     ImmutableBitSet distinctColumns = sharedDistinctArguments(aggregate);
-    if (splits && reduces) {
+    if (splits && !hasNearlyUniqueKey(context, input, keys, node)) {
       if (distinctColumns == null
           || input.distribution.keepsTogether(distinctColumns.union(aggregate.keys()))) {
         return twoPhases(context, input, aggregate, types, size);
@@ -60,9 +61,30 @@ final class Aggregates {
     boolean few = rows <= MAX_GATHERED_ROWS && context.mayBroadcast(partial.size.bytes());
     Step placed = keys.isEmpty() || few ? Steps.gather(partial) : Steps.hash(partial, keys);
     Step merged = step(placed, split.second(), split.secondTypes(), size);
-    return split.results().equals(merged.columns())
-        ? merged
-        : Steps.project(merged, split.results(), size);
+    if (split.results().equals(merged.columns())) {
+      return merged;
+    }
+    Operator results =
+        new Operator.Project(split.results(), Set.of(), step(input, aggregate, types, size));
+    return new Step(results, List.of(merged), types, merged.distribution, size);
+  }
+
+  /**
+   * Estimates of groups are mostly too high, and sending every row of a few groups costs far more
+   * than a useless first phase. So only what footers say of a single column counts.
+   */
+  private static boolean hasNearlyUniqueKey(
+      Context context, Step input, List<Integer> keys, RelNode node) {
+    for (int i = 0; i < keys.size(); i++) {
+      double values = context.query().distinctValues(node, ImmutableBitSet.of(i));
+      List<ColumnTrace.Origin> origins = ColumnTrace.origins(input, keys.get(i));
+      if (values > MAX_PARTIAL_SHARE * input.size.rows()
+          && !origins.isEmpty()
+          && origins.stream().allMatch(origin -> origin.source().hasFooters())) {
+        return true;
+      }
+    }
+    return false;
   }
 
   /** The columns that every DISTINCT call takes, or null if there is no such call. */

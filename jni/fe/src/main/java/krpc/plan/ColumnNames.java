@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import krpc.analysis.DuckSql;
 import krpc.analysis.Scope;
 import org.apache.calcite.rel.RelNode;
@@ -13,7 +14,9 @@ import org.apache.calcite.rex.RexNode;
 
 /** Names each step's columns for a reader: by the table's name, or by how they are computed. */
 final class ColumnNames {
-  private static final int MAX_NAME = 60;
+  private static final int MAX_NAME = 80;
+  private static final Pattern TYPED_NUMBER =
+      Pattern.compile("CAST\\('?(-?\\d[-.\\dE]*)'? AS (?!VARCHAR)[A-Z]+(\\(\\d+,\\d+\\))?\\)");
 
   private final Map<Step, List<String>> known = new HashMap<>();
 
@@ -40,11 +43,15 @@ final class ColumnNames {
   }
 
   String expression(Step step, RexNode expression) {
-    return DuckSql.expression(expression, scope(step));
+    return TYPED_NUMBER.matcher(DuckSql.expression(expression, scope(step))).replaceAll("$1");
   }
 
   String call(Step step, AggregateCall call) {
-    return DuckSql.aggregate(call, scope(step));
+    String text = DuckSql.aggregate(call, scope(step));
+    // The cast that keeps a sum from being a HUGEINT is not the user's.
+    return text.startsWith("CAST(")
+        ? text.substring("CAST(".length(), text.lastIndexOf(" AS "))
+        : text;
   }
 
   private List<String> derive(Step step) {
@@ -53,6 +60,8 @@ final class ColumnNames {
       scan.columns().forEach(i -> names.add(scan.table().table().getColumns(i).getName()));
     } else if (step.operator instanceof Operator.Values) {
       step.types.forEach(type -> names.add("column" + (names.size() + 1)));
+    } else if (step.operator instanceof Operator.Project project && project.finishes() != null) {
+      names.addAll(of(project.finishes()));
     } else if (step.operator instanceof Operator.Project project) {
       project.expressions().forEach(expression -> names.add(expression(step, expression)));
     } else if (step.operator instanceof Operator.Aggregate aggregate) {

@@ -17,7 +17,11 @@ final class ColumnTrace {
    * @param rows about how many the scan's own conditions keep
    * @param work the cost of the exchanges, builds and aggregates that those rows then go through
    */
-  record Origin(Step scan, int column, double rows, double work) {}
+  record Origin(Step scan, int column, double rows, double work) {
+    Operator.Scan source() {
+      return (Operator.Scan) scan.operator;
+    }
+  }
 
   /** A key of a build, outside which the column has no value but NULL. */
   record Bound(Step build, Key key) {}

@@ -130,7 +130,8 @@ final class Explain {
       TableNamePB name = scan.table().table().getName();
       return "scan " + name.getDatabase() + "." + name.getTable();
     } else if (operator instanceof Operator.Project project) {
-      if (project.expressions().stream().allMatch(RexInputRef.class::isInstance)) {
+      if (project.finishes() != null
+          || project.expressions().stream().allMatch(RexInputRef.class::isInstance)) {
         return null;
       }
       return project.hasWindow() ? "window" : "compute";

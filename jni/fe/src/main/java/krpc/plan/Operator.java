@@ -8,6 +8,7 @@ import krpc.catalog.proto.DataStreamSinkPB.Partitioning;
 import krpc.catalog.proto.FragmentPB.Placement;
 import krpc.catalog.proto.ScanRangePB;
 import krpc.catalog.proto.SortKeyPB;
+import krpc.catalog.proto.TablePB;
 import org.apache.calcite.rel.core.AggregateCall;
 import org.apache.calcite.rel.core.CorrelationId;
 import org.apache.calcite.rel.core.JoinRelType;
@@ -22,13 +23,23 @@ sealed interface Operator {
   /** For each column, its position in the table and about how many values it has there. */
   record Scan(
       CatalogTable table, List<Integer> columns, List<Double> values, List<ScanRangePB> ranges)
-      implements Operator {}
+      implements Operator {
+    boolean hasFooters() {
+      return table.table().getFormat() == TablePB.Format.PARQUET;
+    }
+  }
 
   record Values(List<? extends List<RexLiteral>> rows) implements Operator {}
 
   record Filter(RexNode condition, Set<CorrelationId> variables) implements Operator {}
 
-  record Project(List<RexNode> expressions, Set<CorrelationId> variables) implements Operator {
+  /** If it only finishes an aggregate's last phase, `finishes` is that aggregate in one phase. */
+  record Project(List<RexNode> expressions, Set<CorrelationId> variables, Step finishes)
+      implements Operator {
+    Project(List<RexNode> expressions, Set<CorrelationId> variables) {
+      this(expressions, variables, null);
+    }
+
     boolean hasWindow() {
       return RexOver.containsOver(expressions, null);
     }

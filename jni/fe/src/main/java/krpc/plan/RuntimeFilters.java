@@ -77,7 +77,7 @@ final class RuntimeFilters {
     if (origin.work() == 0) {
       return;
     }
-    double values = ((Operator.Scan) origin.scan().operator).values().get(origin.column());
+    double values = origin.source().values().get(origin.column());
     double dropped = 1 - key.buildValues() / Math.max(1, values);
     double saving = dropped * origin.work();
     Target target = new Target(origin.scan(), origin.column());
