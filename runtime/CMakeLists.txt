@@ -8,12 +8,15 @@ add_library(krpc_runtime
   src/base/text.cc
   src/base/thread.cc
   src/base/user_code.cc
+  src/base/utf8.cc
   src/framing/buffer.cc
   src/framing/error_body.cc
   src/framing/frame_reader.cc
   src/framing/frame_writer.cc
   src/framing/payload.cc
   src/framing/remote_error.cc
+  src/stats/meters.cc
+  src/stats/prometheus.cc
   src/net/address.cc
   src/net/descriptor.cc
   src/net/socket.cc
@@ -40,6 +43,7 @@ add_library(krpc_runtime
   src/connection/frame_sender.cc
   src/connection/handshake.cc
   src/connection/stream.cc
+  src/client/call_meters.cc
   src/client/call_table.cc
   src/client/channel.cc
   src/client/client_connection.cc
@@ -56,11 +60,13 @@ add_library(krpc_runtime
   src/server/listener.cc
   src/server/result_tracker.cc
   src/server/rpc_context.cc
+  src/server/served_meter.cc
   src/server/server.cc
   src/server/server_connection.cc
   src/server/server_connection_flow.cc
   src/server/server_core.cc
   src/server/server_shutdown.cc
+  src/server/server_stats.cc
   src/server/service_host.cc
   src/server/worker_pool.cc)
 if(KRPC_WITH_KERBEROS)
@@ -83,7 +89,7 @@ set_target_properties(krpc_runtime PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON
   POSITION_INDEPENDENT_CODE ON)
 # Compiling the files in a few batches takes half the time.
-set_target_properties(krpc_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
+set_target_properties(krpc_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
 
 add_subdirectory(kudu_compat)
 if(KRPC_BUILD_TESTING_LIBRARY)
@@ -91,6 +97,9 @@ if(KRPC_BUILD_TESTING_LIBRARY)
 endif()
 if(KRPC_BUILD_JWT)
   add_subdirectory(jwt)
+endif()
+if(KRPC_BUILD_STATUS_HTTP)
+  add_subdirectory(status_http)
 endif()
 if(KRPC_BUILD_TOOLS)
   add_subdirectory(cli)

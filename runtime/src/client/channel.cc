@@ -70,6 +70,7 @@ std::shared_ptr<OutboundCall> Channel::StartControlled(MethodRef method, const M
 
 void Channel::Launch(const std::shared_ptr<OutboundCall>& call, MethodRef method, const Message& request,
                      const CallOptions& options) const {
+  if (CallMeters* meters = peer_->client().meters()) call->MeasureIn(meters->Find(service_, method.name));
   Status status;
   if (const std::vector<ClientInterceptor>& interceptors = peer_->client().options().interceptors;
       interceptors.empty()) {

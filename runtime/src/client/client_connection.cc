@@ -134,6 +134,16 @@ void ClientConnection::OnCallerAwake() {
   if (--callers_waking_ == 0) Flush();
 }
 
+ClientStats::Connection ClientConnection::Describe() {
+  const std::lock_guard lock(mutex_);
+  return {.address = peer_->address(),
+          .plane = peer_->plane(),
+          .established = open_stream_ != nullptr,
+          .encrypted = open_stream_ != nullptr && open_stream_->encrypted(),
+          .calls_in_flight = calls_.size(),
+          .unsent_bytes = sender().unsent_bytes()};
+}
+
 Status ClientConnection::AdmitLocked(int32_t call_id, const SentCall& sent) const {
   if (closed_) return close_reason_;
   const ClientOptions& options = peer_->client().options();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krpc/stats.h>
+
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -40,6 +42,8 @@ class ClientConnection final : public Connection {
 
   // For a blocking caller that was counted in `callers_waking_`.
   void OnCallerAwake();
+
+  ClientStats::Connection Describe();
 
  private:
   enum class Reader { kLoop, kCaller, kNobody };

@@ -3,7 +3,9 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <vector>
 
 #include "client/client_connection.h"
 #include "client/peer.h"
@@ -80,6 +82,23 @@ void ClientCore::ForgetConnection(const std::shared_ptr<ClientConnection>& conne
   connections_.erase(connection);
 }
 
+ClientStats ClientCore::GetStats(size_t max_listed) {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::shared_ptr<ClientConnection>> connections(connections_.begin(), connections_.end());
+  lock.unlock();
+
+  ClientStats stats{.connection_count = connections.size()};
+  for (const std::shared_ptr<ClientConnection>& connection : connections) {
+    stats.calls_in_flight += stats.connections.emplace_back(connection->Describe()).calls_in_flight;
+  }
+  std::ranges::sort(stats.connections, {}, [](const ClientStats::Connection& it) {
+    return std::tuple(it.address.host(), it.address.port(), it.address.path(), it.plane);
+  });
+  if (stats.connections.size() > max_listed) stats.connections.resize(max_listed);
+  if (meters_ != nullptr) stats.methods = meters_->Read();
+  return stats;
+}
+
 Status ClientCore::ReloadCertificates() const {
   KRPC_RETURN_IF_ERROR(policy_.status());
   return policy()->tls != nullptr ? policy()->tls->Load() : Status();
@@ -124,6 +143,8 @@ Client::Client(ClientOptions options)
       core_(std::make_shared<internal::ClientCore>(std::move(options), internal::LoopGroup::Of(*io_threads_))) {}
 
 Client::~Client() { Shutdown(); }
+
+ClientStats Client::GetStats(size_t max_listed) const { return core_->GetStats(max_listed); }
 
 Status Client::ReloadCertificates() { return core_->ReloadCertificates(); }
 

@@ -12,6 +12,7 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "client/call_meters.h"
 #include "framing/buffer.h"
 #include "loop/blocking_pool.h"
 #include "loop/loop_group.h"
@@ -43,6 +44,8 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   const std::shared_ptr<const ClientPolicy>& policy() const { return *policy_; }
   const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
   RequestTracker& requests() { return requests_; }
+  // Null unless metrics are collected.
+  CallMeters* meters() const { return meters_.get(); }
   std::stop_token shutdown_token() const { return shutting_down_.get_token(); }
 
   std::shared_ptr<Peer> GetPeer(const Address& address, const ProxyOptions& options);
@@ -56,6 +59,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   // that Shutdown can wait for the callback.
   ShutdownDelay DelayShutdown();
 
+  ClientStats GetStats(size_t max_listed);
   Status ReloadCertificates() const;
   void Shutdown();
 
@@ -67,6 +71,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   const std::shared_ptr<BlockingPool> resolver_pool_ = std::make_shared<BlockingPool>("krpc-resolver");
   const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth");
   const std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
+  const std::unique_ptr<CallMeters> meters_ = options_.collect_metrics ? std::make_unique<CallMeters>() : nullptr;
   RequestTracker requests_;
   std::stop_source shutting_down_;
   std::atomic<int> shutdown_delays_ = 0;

@@ -89,14 +89,22 @@ void OutboundCall::Fail(const Status& cause, Execution execution) {
 void OutboundCall::FinishAs(Status status, OutboundCall& last_attempt) {
   status_ = std::move(status);
   payload_ = std::move(last_attempt.payload_);
+  request_bytes_ = last_attempt.request_bytes_;
   Dormitory::Alarm alarm(peer_->dormitory());
   Finish(/*may_run_callback_here=*/true, alarm);
 }
 
 void OutboundCall::Finish(bool may_run_callback_here, Dormitory::Alarm& alarm) {
+  if (meter_ != nullptr) Measure();
   NotifyObservers(observers_, status_);
   if ((flags_.Set(kFinished, alarm) & kHasCallback) == 0) return;
   if ((may_run_callback_here && peer_->loop()->IsCurrent()) || !PostCallback()) RunCallback();
+}
+
+void OutboundCall::Measure() const {
+  meter_->latency.Add(started_ == kNoDeadline ? Duration::zero() : peer_->client().loops().Now() - started_);
+  meter_->totals.AddBytes(request_bytes_, payload_.size());
+  if (!status_.ok()) meter_->totals.AddError(status_);
 }
 
 bool OutboundCall::PostCallback() {
@@ -115,6 +123,7 @@ Status OutboundCall::ReadResponse(google::protobuf::MessageLite* response) {
   if (status_.ok()) {
     if (const Status parsed = ParseMessage(payload_.message(), response); !parsed.ok()) {
       status_ = Describe(Status::IOError("bad response: " + parsed.message()), Execution::kRan);
+      if (meter_ != nullptr) meter_->totals.AddError(status_);
     }
   }
   if (response_sidecars_ != nullptr) *response_sidecars_ = payload_.sidecars();

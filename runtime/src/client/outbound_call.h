@@ -14,6 +14,7 @@
 #include <string>
 
 #include "base/flags.h"
+#include "client/call_meters.h"
 #include "framing/payload.h"
 #include "loop/event_loop.h"
 
@@ -36,6 +37,12 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   // For the caller.
 
   void SetObservers(std::vector<CallObserver> observers) { observers_ = std::move(observers); }
+  void MeasureIn(CallMeters::Row& meter) { meter_ = &meter; }
+  // Before any other thread has the call. One that fails sooner counts as taking no time.
+  void NoteStart(TimePoint now, size_t request_bytes) {
+    started_ = now;
+    request_bytes_ = request_bytes;
+  }
   void CancelOn(const std::stop_token& token);
   void Cancel();
 
@@ -84,6 +91,7 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   };
 
   void Finish(bool may_run_callback_here, Dormitory::Alarm& alarm);
+  void Measure() const;
   bool PostCallback();
   void RunCallback();
   Status Describe(const Status& cause, Execution execution) const;
@@ -94,6 +102,9 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   bool polls_ = false;
   Executor* const executor_;
   std::vector<Sidecar>* const response_sidecars_;
+  CallMeters::Row* meter_ = nullptr;
+  TimePoint started_ = kNoDeadline;
+  size_t request_bytes_ = 0;
 
   // Each of these is written before the flag that announces it.
   Flags flags_;

@@ -55,6 +55,7 @@ Status Peer::Send(const std::shared_ptr<OutboundCall>& call, std::string_view se
     header.call_id = connection.NextCallId();
     Result<OutboundFrame> frame = EncodeFrame(header, request, options.sidecars, client_->options().max_frame_bytes);
     if (!frame.ok()) return frame.status().Prepend("bad request");
+    call->NoteStart(now, frame->body_size);
     SentCall sent{call, 0, timeout, frame->borrows(), !options.required_features.empty()};
     Status started = connection.Start(header.call_id, deadline, std::move(sent), std::move(*frame));
     if (started.ok() || last_try || is_new || !(connection.closed() || started.IsAlreadyPresent())) return started;

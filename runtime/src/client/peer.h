@@ -27,6 +27,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
 
   ClientCore& client() const { return *client_; }
   const Address& address() const { return address_; }
+  const std::string& plane() const { return std::get<1>(key_); }
   const std::string& server_name() const { return std::get<2>(key_); }
 
   // The loop of all its connections and callbacks. Null if the I/O threads failed to start.

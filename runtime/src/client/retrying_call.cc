@@ -31,8 +31,10 @@ Status RetryingCall::Start(const std::shared_ptr<OutboundCall>& call, const Retr
   }
   const Result<size_t> size = CheckedSize(request, call->peer().client().options().max_frame_bytes);
   if (!size.ok()) return size.status().Prepend("bad request");
+  const TimePoint now = call->peer().client().loops().Now();
+  call->NoteStart(now, /*request_bytes=*/0);  // The last attempt knows them.
   const auto self =
-      std::make_shared<RetryingCall>(call, policy, service, repeatable, request.SerializeAsString(), options);
+      std::make_shared<RetryingCall>(call, policy, service, repeatable, request.SerializeAsString(), options, now);
   const auto end_backoff = [weak = std::weak_ptr(self)] {
     if (const std::shared_ptr<RetryingCall> alive = weak.lock()) alive->EndBackoff();
   };
@@ -44,14 +46,14 @@ Status RetryingCall::Start(const std::shared_ptr<OutboundCall>& call, const Retr
 }
 
 RetryingCall::RetryingCall(std::shared_ptr<OutboundCall> call, const RetryPolicy& policy, std::string_view service,
-                           Repeatable repeatable, std::string request, const CallOptions& options)
+                           Repeatable repeatable, std::string request, const CallOptions& options, TimePoint now)
     : call_(std::move(call)),
       peer_(call_->peer()),
       policy_(policy),
       service_(service),
       repeatable_(repeatable),
       request_(std::move(request)),
-      deadline_(DeadlineOf(options, peer_.client().loops().Now())),
+      deadline_(DeadlineOf(options, now)),
       sidecars_(options.sidecars.begin(), options.sidecars.end()),
       required_features_(options.required_features.begin(), options.required_features.end()),
       metadata_(options.metadata.begin(), options.metadata.end()),

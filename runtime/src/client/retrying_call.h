@@ -23,7 +23,7 @@ class RetryingCall : public std::enable_shared_from_this<RetryingCall> {
                       Repeatable repeatable, const google::protobuf::MessageLite& request, const CallOptions& options);
 
   RetryingCall(std::shared_ptr<OutboundCall> call, const RetryPolicy& policy, std::string_view service,
-               Repeatable repeatable, std::string request, const CallOptions& options);
+               Repeatable repeatable, std::string request, const CallOptions& options, TimePoint now);
 
  private:
   using Interruption = std::optional<std::stop_callback<std::function<void()>>>;

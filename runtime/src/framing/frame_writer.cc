@@ -133,7 +133,8 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
   const size_t frame_size = head.size + sidecar_bytes;
   if (frame_size > max_frame_bytes) return OverTheLimit(frame_size, max_frame_bytes);
 
-  OutboundFrame frame{Block::Allocate(head.size), {sidecars.begin(), sidecars.end()}, frame_size};
+  OutboundFrame frame{
+      Block::Allocate(head.size), {sidecars.begin(), sidecars.end()}, frame_size, message_size + sidecar_bytes};
   Writer out{reinterpret_cast<uint8_t*>(frame.head.bytes.get())};
   PutLength(out, frame_size);
   out.Varint(header_size.size);

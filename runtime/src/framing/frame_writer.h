@@ -30,6 +30,7 @@ struct OutboundFrame {
   Block head;  // All that comes before the sidecars.
   std::vector<Sidecar> sidecars;
   size_t size = 0;
+  size_t body_size = 0;       // The message and the sidecars.
   size_t metadata_bytes = 0;  // At the end of the header.
 };
 

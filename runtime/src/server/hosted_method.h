@@ -6,6 +6,8 @@
 #include <atomic>
 #include <string>
 
+#include "server/served_meter.h"
+
 namespace krpc::internal {
 
 class ServiceHost;
@@ -53,6 +55,8 @@ struct HostedMethod {
   // How much of its reserved room is in use. The CallQueue's.
   size_t reserved_calls_used = 0;
   size_t reserved_bytes_used = 0;
+
+  ServedMeter meter;
 };
 
 }  // namespace krpc::internal

@@ -2,6 +2,7 @@
 
 #include <glog/logging.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/interceptors.h"
@@ -31,6 +32,7 @@ InboundCall::InboundCall(std::shared_ptr<ServerConnection> connection, HostedMet
       call_id_(header.call_id()),
       received_(received),
       deadline_(DeadlineOf(header, received)),
+      request_bytes_(request.size()),
       request_(std::move(request)),
       arena_(arena_block_.data(), arena_block_.size()) {
   if (header.has_request_id()) {
@@ -54,6 +56,8 @@ TimePoint InboundCall::Run(TimePoint now, bool loop_writes) {
   }
   if (connection_->ParkIfBacklogged(this)) return now;
 
+  // `now` may have been read before this call arrived.
+  started_.store(std::max(now, received_), std::memory_order_relaxed);
   loop_writes_ = loop_writes;
   server_of_this_thread = &connection_->server();
   try {
@@ -168,14 +172,18 @@ void InboundCall::Answer(Outcome outcome, MessageRef body) {
   }
   // Before the answer is sent, so that a retry which follows it finds the outcome.
   if (tracked_) FinishTracking(outcome, body);
-  if (!observers_.empty())
-    NotifyObservers(observers_, outcome == Outcome::kError ? StatusOfErrorBody(body.bytes) : Status());
+  // Likewise, so that a caller that has its answer finds it counted.
+  const bool measures = connection_->server().options().collect_metrics;
+  const bool needs_status = outcome == Outcome::kError && (measures || !observers_.empty());
+  const Status status = needs_status ? StatusOfErrorBody(body.bytes) : Status();
+  NotifyObservers(observers_, status);
+  const TimePoint now = measures || !loop_writes_ ? connection_->loop()->Now() : TimePoint();
+  if (measures) Measure(now, frame->body_size, status);
   if (loop_writes_) {
     connection_->Answer(call_id_, std::move(*frame), /*loop_writes=*/true);
   } else {
-    const TimePoint start = connection_->loop()->Now();
     connection_->Answer(call_id_, std::move(*frame), /*loop_writes=*/false);
-    time_writing_.store(connection_->loop()->Now() - start, std::memory_order_relaxed);
+    time_writing_.store(connection_->loop()->Now() - now, std::memory_order_relaxed);
   }
   Settle();
 }

@@ -41,6 +41,9 @@ class InboundCall final : public RpcContext {
 
   void Refuse(RpcErrorCode code, const Status& reason);
 
+  // Under ServerConnection::LockCalls.
+  ServerStats::Call DescribeLocked() const;
+
  private:
   friend class krpc::CallHandle;
   friend class krpc::RpcContext;
@@ -62,6 +65,10 @@ class InboundCall final : public RpcContext {
   void Answer(Outcome outcome, MessageRef body);
   void FinishTracking(Outcome outcome, MessageRef body);
 
+  // In server_stats.cc.
+  void Measure(TimePoint now, size_t response_bytes, const Status& outcome);
+  void AddTraceLine(std::string_view line) const;
+
   // Called twice: when the handler has returned, and when the call has been answered.
   void Settle();
   void DropReference();
@@ -73,7 +80,9 @@ class InboundCall final : public RpcContext {
   const TimePoint deadline_;
   std::unique_ptr<const RequestId> request_id_;
   std::vector<MetadataEntry> metadata_;
+  const size_t request_bytes_;
   Payload request_;
+  mutable CallTrace trace_;  // Under ServerConnection::LockCalls.
   mutable CallerWatch caller_;
   std::vector<CallObserver> observers_;
   std::vector<Sidecar> response_sidecars_;
@@ -84,6 +93,7 @@ class InboundCall final : public RpcContext {
   std::atomic<bool> handle_taken_ = false;
   std::atomic<int> unsettled_ = 2;
   std::atomic<int> references_ = 1;  // One until it is settled, and one for a handle.
+  std::atomic<TimePoint> started_ = kNoDeadline;
   std::atomic<Duration> time_writing_ = Duration::zero();
 
   // Small messages need no allocation of their own.

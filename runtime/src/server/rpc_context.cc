@@ -97,6 +97,8 @@ const std::stop_token& RpcContext::stop_token() const {
   return call.caller().Token(call.connection_->loop(), call.deadline_);
 }
 
+void RpcContext::Trace(std::string_view line) const { CallOf(this).AddTraceLine(line); }
+
 const std::vector<MetadataEntry>& RpcContext::metadata() const { return CallOf(this).metadata_; }
 
 const RemoteUser& RpcContext::remote_user() const { return CallOf(this).connection_->user(); }

@@ -40,6 +40,8 @@ ServerState Server::state() const { return core_->state(); }
 
 std::vector<std::string> Server::service_names() const { return core_->service_names(); }
 
+ServerStats Server::GetStats(size_t max_listed) const { return core_->GetStats(max_listed); }
+
 Status Server::ReloadCertificates() { return core_->ReloadCertificates(); }
 
 bool Server::Shutdown(TimePoint deadline) { return core_->Shutdown(deadline, *io_threads_); }

@@ -26,6 +26,7 @@ std::shared_ptr<BufferPool> ShareOfBudget(const ServerCore& server) {
 ServerConnection::ServerConnection(std::shared_ptr<ServerCore> server, std::shared_ptr<EventLoop> loop)
     : Connection(std::move(loop), server->buffers()),
       server_(std::move(server)),
+      opened_(this->loop()->Now()),
       frames_(server_->options().max_frame_bytes, ShareOfBudget(*server_)),
       stall_timer_(*this->loop()) {}
 
@@ -35,6 +36,7 @@ void ServerConnection::Start(Socket socket) {
     accepted->ConfigureTcp(server_->options().tcp_keepalive);
     remote_address_ = accepted->PeerAddress();
     local_address_ = accepted->LocalAddress();
+    phase_ = Phase::kNegotiating;
     const auto negotiation = std::make_shared<ServerNegotiation>(server_->policy(), local_address_, remote_address_);
     handshake_ = std::make_unique<Handshake>(loop(), server_->authentication_pool(), std::move(*accepted), negotiation,
                                              server_->options().handshake_timeout,
@@ -50,6 +52,7 @@ void ServerConnection::OnHandshake(const Result<Handshake::Established>& establi
   if (!established.ok()) return CloseFor(established.status());
   user_ = negotiation.user();
   encrypted_ = established->stream->encrypted();
+  phase_ = Phase::kOpen;
   Attach(established->stream);
   StartWatchingReads();
   if (const Status parsed = Parse(established->surplus); !parsed.ok()) CloseFor(parsed);
@@ -138,20 +141,21 @@ Status ServerConnection::OnRequest(const wire::RequestHeader& header, Payload pa
   const Result<size_t> unanswered = CheckNewCall(header);
   if (!unanswered.ok()) return unanswered.status();
   if (*unanswered >= server_->options().max_calls_per_connection) {
-    Refuse(header.call_id(), ErrorBody(RpcErrorCode::kServerTooBusy,
-                                       Status::ServiceUnavailable("the connection has too many unanswered calls "
-                                                                  "(ServerOptions::max_calls_per_connection)")));
+    Refuse(header, ErrorBody(RpcErrorCode::kServerTooBusy,
+                             Status::ServiceUnavailable("the connection has too many unanswered calls "
+                                                        "(ServerOptions::max_calls_per_connection)")));
     return {};
   }
   const ServerCore::Route route = server_->AdmitCall(header);
   if (route.method == nullptr) {
-    Refuse(header.call_id(), route.error_body);
+    Refuse(header, route.error_body);
     return {};
   }
   auto* const call = new InboundCall(Self(), *route.method, header, std::move(payload), now);
   {
     const std::lock_guard lock(mutex_);
     unanswered_.emplace(header.call_id(), call);
+    ++calls_accepted_;
   }
   route.method->host->Submit(call, *loop());
   return {};
@@ -165,7 +169,7 @@ Status ServerConnection::OnBudgetSpent(const wire::RequestHeader& header) {
   frames_.SkipBody();
   if (header.cancel()) return OnRequest(header, {}, {});
   KRPC_RETURN_IF_ERROR(CheckNewCall(header).status());
-  Refuse(header.call_id(),
+  Refuse(header,
          ErrorBody(RpcErrorCode::kServerTooBusy,
                    Status::ServiceUnavailable("the server's memory, or this connection's share, is spent "
                                               "(ServerOptions::max_memory_bytes, max_memory_bytes_per_connection)")));
@@ -190,7 +194,9 @@ void ServerConnection::OnCancel(int32_t call_id) {
   listener.request_stop();
 }
 
-void ServerConnection::Refuse(int32_t call_id, const std::string& error_body) {
+void ServerConnection::Refuse(const wire::RequestHeader& header, const std::string& error_body) {
+  server_->MeasureRefusal(header, frames_.body_size(), error_body);
+  const int32_t call_id = header.call_id();
   Answer(call_id, *EncodeFrame(ResponseFields{call_id, true}, MessageRef(error_body)), /*loop_writes=*/true);
 }
 

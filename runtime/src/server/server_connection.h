@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -16,6 +17,7 @@
 
 namespace krpc::internal {
 
+class CallCensus;
 class InboundCall;
 class ServerCore;
 
@@ -45,7 +47,16 @@ class ServerConnection final : public Connection {
   // While the caller is not reading its answers, keeps `call` from making another, and submits it again afterwards.
   bool ParkIfBacklogged(InboundCall* call);
 
+  // For metrics; see server_stats.cc. A connection that its loop has yet to see has no description.
+  TimePoint opened() const { return opened_; }
+  std::optional<ServerStats::Connection> Describe();
+  void AddCallsTo(CallCensus& census);
+  std::unique_lock<std::mutex> LockCalls() { return std::unique_lock(mutex_); }
+
  private:
+  // Each announces that more is fixed: the addresses, and then the user and the encryption.
+  enum class Phase { kAccepted, kNegotiating, kOpen };
+
   std::shared_ptr<ServerConnection> Self() { return std::static_pointer_cast<ServerConnection>(shared_from_this()); }
 
   void OnHandshake(const Result<Handshake::Established>& established, const ServerNegotiation& negotiation);
@@ -59,7 +70,7 @@ class ServerConnection final : public Connection {
   // Fails unless `header` can begin a call. Gives how many are unanswered.
   Result<size_t> CheckNewCall(const wire::RequestHeader& header);
   void OnCancel(int32_t call_id);
-  void Refuse(int32_t call_id, const std::string& error_body);
+  void Refuse(const wire::RequestHeader& header, const std::string& error_body);
 
   // Back-pressure.
   bool backlogged() const;
@@ -74,6 +85,8 @@ class ServerConnection final : public Connection {
   TimePoint StalledSince() const;
 
   const std::shared_ptr<ServerCore> server_;
+  const TimePoint opened_;
+  std::atomic<Phase> phase_ = Phase::kAccepted;
   RemoteUser user_;
   bool encrypted_ = false;
   Address remote_address_;
@@ -94,6 +107,7 @@ class ServerConnection final : public Connection {
   std::atomic<bool> closed_ = false;
   std::unordered_map<int32_t, InboundCall*> unanswered_;  // A call is alive while it is here.
   std::vector<InboundCall*> parked_;
+  uint64_t calls_accepted_ = 0;
 };
 
 }  // namespace krpc::internal

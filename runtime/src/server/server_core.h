@@ -60,6 +60,10 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   bool HasReservedRoom(const wire::RequestHeader& header, size_t bytes) const;
   void ForgetConnection(const std::shared_ptr<ServerConnection>& connection);
 
+  // Metrics; see server_stats.cc. A refusal is the answer to a call that never became an InboundCall.
+  void MeasureRefusal(const wire::RequestHeader& header, size_t request_bytes, std::string_view error_body);
+  ServerStats GetStats(size_t max_listed) const;
+
   // Stopping; see server_shutdown.cc.
   bool Shutdown(TimePoint deadline, IoThreads& io);
   // For the Server's destructor. It takes the threads, as it may have to finish later.
@@ -87,6 +91,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth");
   const std::shared_ptr<BufferPool> buffers_;
   ResultTracker results_;
+  ServedMeter other_calls_;  // Those with no method here.
 
   std::atomic<size_t> open_calls_ = 0;
   std::atomic<std::thread::id> ending_thread_;  // The one that is running Service::Shutdown.

@@ -22,6 +22,7 @@ class ServiceHost {
   const std::string& name() const { return name_; }
   WorkerPool& pool() const { return *pool_; }
   HostedMethod* FindMethod(const std::string& name);
+  const std::unordered_map<std::string, HostedMethod>& methods() const { return methods_; }
 
   // Until Release.
   Service& service() const { return *service_; }
