@@ -33,7 +33,7 @@ endif()
 include(cmake/project/KrpcOwnTarget.cmake)
 include(cmake/project/KrpcOptionalParts.cmake)
 cmake_dependent_option(KRPC_BUILD_DAEMONS "Build krpcd and krpc-cluster" ON
-  "KRPC_BUILD_TOOLS;KRPC_BUILD_CATALOG;KRPC_BUILD_EXCHANGE;KRPC_BUILD_CONTROL;KRPC_BUILD_ADMISSION" OFF)
+  "KRPC_BUILD_TOOLS;KRPC_BUILD_STATUS_HTTP;KRPC_BUILD_CATALOG;KRPC_BUILD_EXCHANGE;KRPC_BUILD_CONTROL;KRPC_BUILD_ADMISSION" OFF)
 include(cmake/KrpcDependencies.cmake)
 include(cmake/KrpcFunctions.cmake)
 

@@ -17,11 +17,16 @@ krpc_add_example(krpc_demo demo/demo.cc)
 krpc_add_example(krpc_example_calculator calculator/calculator.cc)
 
 file(GLOB examples CONFIGURE_DEPENDS *.cc)
-list(REMOVE_ITEM examples "${CMAKE_CURRENT_SOURCE_DIR}/testing.cc")
+list(REMOVE_ITEM examples "${CMAKE_CURRENT_SOURCE_DIR}/monitoring.cc" "${CMAKE_CURRENT_SOURCE_DIR}/testing.cc")
 foreach(example IN LISTS examples)
   cmake_path(GET example STEM stem)
   krpc_add_example(krpc_example_${stem} "${example}")
 endforeach()
+
+if(TARGET krpc::status_http)
+  krpc_add_example(krpc_example_monitoring monitoring.cc)
+  target_link_libraries(krpc_example_monitoring PRIVATE krpc::status_http)
+endif()
 
 if(TARGET krpc::testing)
   krpc_add_example(krpc_example_testing testing.cc)

@@ -7,14 +7,36 @@
 #include <iostream>
 #include <map>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
 #include "probe_service.h"
 
+#ifdef KRPC_HAS_STATUS_HTTP
+#include <krpc/status_server.h>
+#endif
+
 namespace {
 
-int Serve(uint16_t port, const krpc::ServerSecurity& security, const krpc::ServiceOptions& options) {
+#ifdef KRPC_HAS_STATUS_HTTP
+// Gives the port, and serves for as long as `owner` lasts.
+krpc::Result<uint16_t> ServeStatus(const krpc::Server& server, uint16_t port, std::shared_ptr<void>& owner) {
+  const auto status = std::make_shared<krpc::StatusServer>(krpc::StatusServerOptions{.title = "krpc-probe-server"});
+  status->AddServer(server);
+  KRPC_RETURN_IF_ERROR(status->Start({"127.0.0.1", port}));
+  owner = status;
+  return status->address().port();
+}
+#else
+krpc::Result<uint16_t> ServeStatus(const krpc::Server& /*server*/, uint16_t /*port*/,
+                                   std::shared_ptr<void>& /*owner*/) {
+  return krpc::Status::NotSupported("this program was built without KRPC_BUILD_STATUS_HTTP");
+}
+#endif
+
+int Serve(uint16_t port, std::optional<uint16_t> status_port, const krpc::ServerSecurity& security,
+          const krpc::ServiceOptions& options) {
   // Blocked before any thread starts, so that only sigwait sees them.
   sigset_t signals;
   sigemptyset(&signals);
@@ -23,13 +45,24 @@ int Serve(uint16_t port, const krpc::ServerSecurity& security, const krpc::Servi
   sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  krpc::Server server({.security = security});
+  krpc::Server server({.security = security, .collect_metrics = status_port.has_value()});
   server.AddService(std::make_shared<krpc::probe::ProbeService>(), options);
   if (const krpc::Status started = server.Start({"127.0.0.1", port}); !started.ok()) {
     std::cerr << "krpc-probe-server: " << started << '\n';
     return 1;
   }
-  std::cout << "PORT " << server.port() << '\n' << std::flush;
+  std::shared_ptr<void> status_server;
+  if (status_port) {
+    const krpc::Result<uint16_t> bound = ServeStatus(server, *status_port, status_server);
+    if (!bound.ok()) {
+      std::cerr << "krpc-probe-server: --status_port: " << bound.status() << '\n';
+      return 1;
+    }
+    status_port = *bound;
+  }
+  std::cout << "PORT " << server.port() << '\n';
+  if (status_port) std::cout << "STATUS_PORT " << *status_port << '\n';
+  std::cout << std::flush;
 
   for (int received = 0; sigwait(&signals, &received) == 0 && received == SIGHUP;) {
     std::cerr << "krpc-probe-server: reloading certificates: " << server.ReloadCertificates() << '\n';
@@ -42,11 +75,14 @@ int Serve(uint16_t port, const krpc::ServerSecurity& security, const krpc::Servi
 
 int main(int argc, char** argv) try {
   uint16_t port = 0;
+  std::optional<uint16_t> status_port;
   krpc::ServiceOptions options;
   bool run_inline = false;
   CLI::App app(
       "Serves probe.proto on loopback and prints 'PORT n'. SIGTERM drains it; SIGHUP reloads its certificates.");
   app.add_option("--port", port, "The port to listen on; 0 picks a free one");
+  app.add_option("--status_port", status_port,
+                 "Also serve /metrics and /rpcz over HTTP, and print 'STATUS_PORT n'; 0 picks a free port");
   app.add_option("--threads", options.threads, "The most handlers that run at once")->check(CLI::PositiveNumber);
   app.add_option("--queue", options.max_queued_calls, "The most calls that wait")->check(CLI::NonNegativeNumber);
   app.add_flag("--inline", run_inline, "Run handlers on the I/O thread");
@@ -78,7 +114,7 @@ int main(int argc, char** argv) try {
 
   FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
-  return Serve(port, security, options);
+  return Serve(port, status_port, security, options);
 } catch (const std::exception& error) {
   std::cerr << "krpc-probe-server: " << error.what() << '\n';
   return 1;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <string>
 #include <thread>
 
 namespace krpc::probe {
@@ -17,7 +18,9 @@ void ProbeService::Echo(const EchoRequest* request, EchoResponse* response, RpcC
 }
 
 void ProbeService::Sleep(const SleepRequest* request, SleepResponse* /*response*/, RpcContext* context) {
+  context->Trace("sleeping for " + std::to_string(request->millis()) + " ms");
   std::this_thread::sleep_for(std::chrono::milliseconds(request->millis()));
+  context->Trace("awake");
   context->RespondSuccess();
 }
 

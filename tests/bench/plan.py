@@ -28,6 +28,7 @@ FIGURES = {
 SYSTEMS: dict[str, tuple[str, Flags]] = {
     "krpc": ("krpc", ()),
     "krpc_inline": ("krpc", ("--dispatch=inline",)),
+    "krpc_metrics": ("krpc", ("--metrics=on",)),
     "krpc_overloaded": ("overload", ("--load=tenfold",)),
     "krpc_peak": ("overload", ("--load=peak",)),
     "krpc_stop_and_wait": ("exchange", ("--window=one",)),
@@ -155,6 +156,13 @@ def encrypted(plain: Workload, first: float, final: float) -> Workload:
 
 WORKLOADS["pipelined_tls"] = encrypted(WORKLOADS["pipelined"], first=6, final=14)
 WORKLOADS["bulk_tls"] = encrypted(WORKLOADS["bulk"], first=1, final=1.5)
+WORKLOADS["metrics"] = Workload(
+    summary=f"{WORKLOADS['pipelined'].summary}, with metrics at both ends and without",
+    judged_by="cpu_us_per_call",
+    flags=WORKLOADS["pipelined"].flags,
+    setups={"krpc_metrics": ASYNC, "krpc": ASYNC},
+    targets=[Target("first", "krpc_metrics", "krpc", 1.05)],
+)
 
 
 def exchange(summary: str, rows: int, channels: int, peers: dict[str, list[Flags]], *ratios: float) -> Workload:

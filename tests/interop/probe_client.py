@@ -41,6 +41,7 @@ class Connection:
         *,
         allow_clear: bool = False,
         authentication: int = SASL,
+        user: bytes = b"alice",
     ) -> None:
         self.stream = stream
         self.tls: ssl.SSLObject | None = None
@@ -57,7 +58,7 @@ class Connection:
             self._shake_hands(self.tls)
             self._cipher = None if TLS_AUTHENTICATION_ONLY in agreed else self.tls
         if authentication == SASL:
-            self._send_step(2, wire.field(3, b"\0alice\0") + wire.field(4, wire.field(2, b"PLAIN")))
+            self._send_step(2, wire.field(3, b"\0" + user + b"\0") + wire.field(4, wire.field(2, b"PLAIN")))
             self._read_message()
         self.sendall(wire.frame(wire.field(3, wire.CONTEXT_ID), b""))
 

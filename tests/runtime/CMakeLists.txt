@@ -63,4 +63,5 @@ if(NOT BUILD_SHARED_LIBS)
   endforeach()
 endif()
 
+add_subdirectory(monitoring)
 add_subdirectory(testing)

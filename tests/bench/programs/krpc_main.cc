@@ -28,6 +28,8 @@ class Handler final : public KrpcBenchIf {
   }
 };
 
+bool CollectsMetrics(const Config& config) { return config.settings.at("metrics") == "on"; }
+
 void Serve(const Config& config, const Listening& listening) {
   krpc::ServiceOptions options;
   if (config.settings.at("dispatch") == "inline") options.dispatch = krpc::Dispatch::kInline;
@@ -35,7 +37,7 @@ void Serve(const Config& config, const Listening& listening) {
   krpc::ServerSecurity security;
   if (config.tls)
     security = {.encryption = krpc::Requirement::kRequired, .tls = {config.certificate_file, config.key_file}};
-  krpc::Server server({.security = security});
+  krpc::Server server({.security = security, .collect_metrics = CollectsMetrics(config)});
   server.AddService(std::make_shared<Handler>(), options);
   if (const krpc::Status started = server.Start({kLoopback, 0}); !started.ok()) Fail(started.ToString());
   listening(server.port());
@@ -89,7 +91,7 @@ void Call(const Config& config, std::span<Lane> lanes) {
   std::latch done(std::ssize(lanes));  // Outlasts the client's threads, which count it down.
   krpc::ClientSecurity security;
   if (config.tls) security = {.encryption = krpc::Requirement::kRequired, .tls = {.ca_file = config.certificate_file}};
-  krpc::Client client({.security = security});
+  krpc::Client client({.security = security, .collect_metrics = CollectsMetrics(config)});
   KrpcBenchProxy proxy(client, krpc::Address(kLoopback, config.port));
   if (config.async) {
     std::deque<Caller> callers;
@@ -106,7 +108,8 @@ void Call(const Config& config, std::span<Lane> lanes) {
 
 int main(int argc, char** argv) {
   return krpc_bench::Main(argc, argv,
-                          {{{"dispatch", {"default", "inline", "workers"}, "Where handlers run"}},
+                          {{{"dispatch", {"default", "inline", "workers"}, "Where handlers run"},
+                            {"metrics", {"off", "on"}, "Whether both ends collect metrics"}},
                            krpc_bench::Serve,
                            krpc_bench::Call,
                            /*has_tls=*/true});
