@@ -34,6 +34,11 @@ krpc_add_daemon_library(cluster
           sql.cc sql_client.cc sql_runner.cc start.cc status.cc stop.cc
   LIBRARIES krpc_daemon_shared krpc::libedit)
 
+krpc_add_daemon_library(pages
+  SOURCES jvm.cc pools.cc readings.cc
+  LIBRARIES krpc::admission krpc::jni krpc::status_http)
+target_link_libraries(krpc_daemon_krpcd PUBLIC krpc_daemon_pages)
+
 add_executable(krpcd src/krpcd/main.cc)
 target_link_libraries(krpcd PRIVATE krpc_daemon_krpcd)
 if(KRPC_BUILD_LIBHDFS)

@@ -49,7 +49,7 @@ class ClusterTest(ShellChecks, ProgramTest):
         daemons = self.daemons()
         self.assertEqual([d["role"] for d in daemons], ["coordinator", "executor", "executor", "admission", "catalog"])
         for daemon in daemons:
-            self.assertEqual(list(daemon), ["role", "pid", "address"])
+            self.assertEqual(list(daemon), ["role", "pid", "address", "status_url"])
             self.assertEqual(os.getsid(daemon["pid"]), daemon["pid"])
         self.succeeds(self.cluster("start"))
         self.assertEqual(self.daemons(), daemons)

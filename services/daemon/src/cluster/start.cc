@@ -50,6 +50,7 @@ std::vector<DaemonName> NamesOf(const SettingsPB& settings) {
 
 std::vector<std::string> FlagsOf(Role role, const SettingsPB& settings) {
   std::vector<std::string> flags = AsArguments(settings.security());
+  flags.emplace_back("--status_listen=127.0.0.1:0");
   if (HasJvm(role)) {
     if (!settings.jvm_args().empty()) flags.push_back("--jvm_args=" + settings.jvm_args());
     if (settings.jvm_debug()) flags.emplace_back("--jvm_debug_port=0");

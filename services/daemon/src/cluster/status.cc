@@ -33,12 +33,13 @@ Status PrintStatus(const ClusterDir& dir, bool json) {
     return Status::OK();
   }
   FetchResponsePB table;
-  for (const char* name : {"daemon", "pid", "address"}) table.add_columns()->set_name(name);
+  for (const char* name : {"daemon", "pid", "address", "status pages"}) table.add_columns()->set_name(name);
   for (const auto& [name, daemon] : *daemons) {
     RowPB* row = table.add_rows();
     row->add_values(name.ToString());
     row->add_values(std::to_string(daemon.pid()));
     row->add_values(daemon.address().empty() ? "starting" : daemon.address());
+    row->add_values(daemon.status_url());
   }
   table.set_done(true);
   TablePrinter(std::cout).Print(table);

@@ -5,6 +5,7 @@
 
 #include "common/wire.h"
 #include "krpcd/process.h"
+#include "pages/pages.h"
 
 namespace krpc::daemon {
 namespace {
@@ -29,6 +30,8 @@ class AdmissionDuties final : public Duties {
     }
     status->set_coordinators(snapshot.coordinators);
   }
+
+  void AddPages(StatusServer& status) const override { AddPoolsPage(status, *controller_); }
 
  private:
   Process& process_;

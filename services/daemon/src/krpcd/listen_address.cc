@@ -14,17 +14,22 @@ namespace {
 // The resolver writes each address in one way.
 bool IsLoopback(const Address& numeric) { return numeric.host().starts_with("127.") || numeric.host() == "::1"; }
 
-}  // namespace
-
-Result<Address> CheckListenAddress(const DaemonOptions& options) {
-  KRPC_RETURN_IF_ERROR(options.listen.status().Prepend("--listen"));
-  if (options.listen.is_unix()) return options.listen;
-  const Result<std::vector<Address>> candidates = Resolver().Resolve(options.listen);
-  KRPC_RETURN_IF_ERROR(candidates.status().Prepend("--listen"));
+Result<Address> ResolveToBind(const Address& name) {
+  const Result<std::vector<Address>> candidates = Resolver().Resolve(name);
+  KRPC_RETURN_IF_ERROR(candidates.status());
   // "localhost" may have ::1 first even where IPv6 is off. Clients try all of a name's addresses.
   const auto ipv4 =
       std::ranges::find_if(*candidates, [](const Address& a) { return a.host().find(':') == a.host().npos; });
-  const Address& address = ipv4 != candidates->end() ? *ipv4 : candidates->front();
+  return ipv4 != candidates->end() ? *ipv4 : candidates->front();
+}
+
+}  // namespace
+
+Result<Address> CheckListenAddress(const DaemonOptions& options) {
+  const Result<Address> resolved = ResolveToBind(options.listen);
+  KRPC_RETURN_IF_ERROR(resolved.status().Prepend("--listen"));
+  const Address& address = *resolved;
+  if (address.is_unix()) return address;
 
   const std::string flag = "--listen=" + options.listen.ToString();
   const bool authenticates = AsServer(options.security).authentication == Requirement::kRequired;
@@ -39,6 +44,16 @@ Result<Address> CheckListenAddress(const DaemonOptions& options) {
     return Status::InvalidArgument(flag + " needs --hostname, the name by which other daemons reach this one");
   }
   return address;
+}
+
+Result<Address> CheckStatusAddress(const DaemonOptions& options) {
+  Result<Address> address = ResolveToBind(*options.status_listen);
+  KRPC_RETURN_IF_ERROR(address.status().Prepend("--status_listen"));
+  if (address->is_unix()) return Status::InvalidArgument("--status_listen takes a host and a port, not a Unix socket");
+  if (IsLoopback(*address) || options.allow_unauthenticated) return address;
+  return Status::InvalidArgument("--status_listen=" + options.status_listen->ToString() +
+                                 " is not a loopback address, and anyone who reaches it could read this daemon's "
+                                 "pages. Add --allow_unauthenticated");
 }
 
 }  // namespace krpc::daemon

@@ -11,4 +11,7 @@ namespace krpc::daemon {
 // callers must authenticate or the options allow it, and a wildcard if peers would be told to call that.
 Result<Address> CheckListenAddress(const DaemonOptions& options);
 
+// The same for --status_listen, which must be there. Its pages have no authentication.
+Result<Address> CheckStatusAddress(const DaemonOptions& options);
+
 }  // namespace krpc::daemon

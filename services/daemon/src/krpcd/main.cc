@@ -30,6 +30,8 @@ void AddCommonFlags(CLI::App& app, DaemonOptions& options) {
       ->required()
       ->check(CLI::IsMember({"coordinator", "executor", "admission", "catalog"}));
   AddAddress(app, "--listen", "Also unix:PATH. Port 0 picks a free one. Default: 127.0.0.1:0", options.listen);
+  AddAddress(app, "--status_listen", "Serve /metrics and status pages here, over plain HTTP. Default: nowhere",
+             options.status_listen);
   AddNumber(app, "--drain_seconds", 0, kDay, "The longest that SIGTERM waits for work to end. Default: 30",
             [&](int64_t seconds) { options.drain_timeout = std::chrono::seconds(seconds); });
   CLI::Option* cluster = app.add_option("--cluster_dir", options.cluster_dir,
@@ -39,7 +41,7 @@ void AddCommonFlags(CLI::App& app, DaemonOptions& options) {
   })->needs(cluster);
   AddSecurityFlags(app, options.security);
   app.add_flag("--allow_unauthenticated", options.allow_unauthenticated,
-               "Listen beyond loopback without --authentication=required")
+               "Listen beyond loopback without --authentication=required, or serve status pages there")
       ->group("Security");
 }
 

@@ -14,8 +14,11 @@ Process::Process(const DaemonOptions& options, const std::optional<ClusterDir>& 
       may_exit(std::move(may_exit)),
       client({.security = AsClient(options.security),
               .io_threads = io_threads,
-              .resolver = cluster ? cluster->MakeResolver() : nullptr}),
-      server({.security = AsServer(options.security), .io_threads = io_threads}) {}
+              .resolver = cluster ? cluster->MakeResolver() : nullptr,
+              .collect_metrics = options.status_listen.has_value()}),
+      server({.security = AsServer(options.security),
+              .io_threads = io_threads,
+              .collect_metrics = options.status_listen.has_value()}) {}
 
 Address Process::PublicAddress() const {
   if (options.listen.is_unix()) return server.address();

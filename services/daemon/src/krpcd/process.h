@@ -6,6 +6,7 @@
 #include <krpc/daemon/daemon_service.pb.h>
 #include <krpc/jni/jvm.h>
 #include <krpc/server.h>
+#include <krpc/status_server.h>
 
 #include <functional>
 #include <memory>
@@ -57,6 +58,9 @@ class Duties {
 
   // Fills in what only the role knows.
   virtual void Describe(GetStatusResponsePB* status) const = 0;
+
+  // Adds the pages and metrics that only the role has.
+  virtual void AddPages(StatusServer& /*status*/) const {}
 };
 
 // Each adds the role's services to the server, which is bound and not yet started.

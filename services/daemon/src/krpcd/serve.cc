@@ -14,6 +14,7 @@
 #include "krpcd/java.h"
 #include "krpcd/listen_address.h"
 #include "krpcd/process.h"
+#include "pages/pages.h"
 #include "shared/security.h"
 
 namespace krpc::daemon {
@@ -87,7 +88,41 @@ Result<std::shared_ptr<Duties>> StartDuties(Process& process) {
   return kStarts[static_cast<size_t>(process.options.role)](process);
 }
 
-Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& options, const Address& listen) {
+// What the flags say to bind, once they have been checked.
+struct ListenAddresses {
+  Address calls;
+  std::optional<Address> status{};
+};
+
+Result<ListenAddresses> CheckAddresses(const DaemonOptions& options) {
+  const Result<Address> calls = CheckListenAddress(options);
+  KRPC_RETURN_IF_ERROR(calls.status());
+  if (!options.status_listen) return ListenAddresses{*calls};
+  const Result<Address> status = CheckStatusAddress(options);
+  KRPC_RETURN_IF_ERROR(status.status());
+  return ListenAddresses{*calls, *status};
+}
+
+StatusServerOptions StatusOptionsOf(const DaemonOptions& options) {
+  StatusServerOptions status = {.title = "krpcd " + DaemonName{options.role, options.number}.ToString()};
+  for (const std::string& name :
+       {options.hostname, options.listen.host(), options.status_listen.value_or(Address()).host()}) {
+    if (!name.empty()) status.host_names.push_back(name);
+  }
+  return status;
+}
+
+Status StartPages(StatusServer& pages, const Address& address, const Process& process, const Duties& duties) {
+  pages.AddServer(process.server);
+  pages.AddClient(process.client);
+  duties.AddPages(pages);
+  if (process.jvm) AddJvmPage(pages, *process.jvm);
+  KRPC_RETURN_IF_ERROR(pages.Start(address).Prepend("--status_listen"));
+  LOG(INFO) << "status pages are at " << pages.url();
+  return Status::OK();
+}
+
+Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& options, const ListenAddresses& listen) {
   const DaemonName name = {options.role, options.number};
   std::optional<jni::Jvm> jvm;
   if (HasJvm(options.role)) {
@@ -98,7 +133,7 @@ Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& op
   }
 
   Process process(options, cluster, jvm, [] { pthread_kill(main_thread, kDrainedSignal); });
-  KRPC_RETURN_IF_ERROR(process.server.Bind(listen));
+  KRPC_RETURN_IF_ERROR(process.server.Bind(listen.calls));
   KRPC_RETURN_IF_ERROR(process.PublicAddress().status().Prepend("--hostname"));
   const Result<std::shared_ptr<Duties>> duties = StartDuties(process);
   KRPC_RETURN_IF_ERROR(duties.status());
@@ -107,8 +142,10 @@ Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& op
   const sigset_t signals = SetOf({SIGTERM, SIGINT, SIGHUP, kDrainedSignal});
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   serving = true;
+  StatusServer pages(StatusOptionsOf(options));
+  if (listen.status) KRPC_RETURN_IF_ERROR(StartPages(pages, *listen.status, process, **duties));
   KRPC_RETURN_IF_ERROR(process.server.Start());
-  Status published = cluster ? cluster->Publish(name, process.PublicAddress()) : Status::OK();
+  Status published = cluster ? cluster->Publish(name, process.PublicAddress(), pages.url()) : Status::OK();
   TimePoint deadline = process.io_threads->Now();
   if (published.ok()) {
     LOG(INFO) << name.ToString() << " serves on " << process.server.address();
@@ -125,7 +162,7 @@ Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& op
 Status Serve(const DaemonOptions& options) {
   TakeSignals();
   KRPC_RETURN_IF_ERROR(CheckForDaemons(options.security));
-  const Result<Address> listen = CheckListenAddress(options);
+  const Result<ListenAddresses> listen = CheckAddresses(options);
   KRPC_RETURN_IF_ERROR(listen.status());
   if (options.cluster_dir.empty()) return ServeIn(std::nullopt, options, *listen);
 

@@ -180,10 +180,11 @@ Status ClusterDir::Claim(const DaemonName& name) const {
   return Status::OK();
 }
 
-Status ClusterDir::Publish(const DaemonName& name, const Address& address) const {
+Status ClusterDir::Publish(const DaemonName& name, const Address& address, const std::string& status_url) const {
   DaemonPB record;
   record.set_pid(getpid());
   record.set_address(address.ToString());
+  record.set_status_url(status_url);
   return WriteMessage(run_file(name, ".address"), record);
 }
 

@@ -50,7 +50,7 @@ class ClusterDir {
   // For a daemon: takes the name until the process ends. Afterwards it must not Find that name or List,
   // because closing any descriptor of a file releases a process's lock on it.
   Status Claim(const DaemonName& name) const;
-  Status Publish(const DaemonName& name, const Address& address) const;
+  Status Publish(const DaemonName& name, const Address& address, const std::string& status_url) const;
 
   // Nothing for a daemon that is dead. One that does not serve yet has no address.
   Result<std::optional<DaemonPB>> Find(const DaemonName& name) const;
