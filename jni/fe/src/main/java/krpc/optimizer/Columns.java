@@ -4,7 +4,11 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import org.apache.calcite.rel.type.RelDataType;
-import org.apache.calcite.rex.RexBuilder;
+import java.util.Map;
+import krpc.analysis.Algebra;
+import org.apache.calcite.rel.core.AggregateCall;
+import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.sql.SqlAggFunction;
 import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.sql.type.SqlTypeUtil;
 import org.apache.calcite.util.ImmutableBitSet;
@@ -13,19 +17,11 @@ import org.apache.calcite.util.ImmutableBitSet;
 final class Columns {
   private static final double STRING_BYTES = 20;
 
-  private final RexBuilder rex;
+  
   private final List<RexInputRef> references = new ArrayList<>();
 
-  Columns(RexBuilder rex) {
-    this.rex = rex;
-  }
-
-  RexBuilder rex() {
-    return rex;
-  }
-
   int add(RelDataType type) {
-    RelDataType nullable = rex.getTypeFactory().createTypeWithNullability(type, true);
+    RelDataType nullable = Algebra.TYPES.createTypeWithNullability(type, true);
     references.add(new RexInputRef(references.size(), nullable));
     return references.size() - 1;
   }
@@ -41,6 +37,34 @@ final class Columns {
   /** Whether values of the two compare with no conversion. */
   boolean sameType(int first, int second) {
     return type(first).equals(type(second));
+  }
+
+  /** Equal values of such a column can still be told apart: 0.0 and -0.0. */
+  boolean anyFloating(ImmutableBitSet columns) {
+    return columns.asList().stream().map(this::type).anyMatch(SqlTypeUtil::isApproximateNumeric);
+  }
+
+  AggregateCall call(SqlAggFunction function, int argument) {
+    RelDataType row = Algebra.TYPES.createStructType(List.of(type(argument)), List.of("argument"));
+    return Algebra.aggregate(function, false, List.of(0), -1, row).withArgList(List.of(argument));
+  }
+
+  /** Returns the call's new column. */
+  int addCall(SqlAggFunction function, int argument, Map<Integer, AggregateCall> calls) {
+    AggregateCall call = call(function, argument);
+    int column = add(call.type);
+    calls.put(column, call);
+    return column;
+  }
+
+  /** The column that the expression is, or else a new one for it in {@code added}. */
+  int asColumn(RexNode expression, Map<Integer, RexNode> added) {
+    if (expression instanceof RexInputRef reference) {
+      return reference.getIndex();
+    }
+    int column = add(expression.getType());
+    added.put(column, expression);
+    return column;
   }
 
   /** A value's usual size in memory. */

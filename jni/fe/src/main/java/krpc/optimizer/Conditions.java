@@ -8,6 +8,7 @@ import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import krpc.analysis.Algebra;
 import org.apache.calcite.rex.RexBuilder;
 import org.apache.calcite.rex.RexCall;
 import org.apache.calcite.rex.RexInputRef;
@@ -24,12 +25,12 @@ import org.apache.calcite.util.Sarg;
 final class Conditions {
   private Conditions() {}
 
-  static RexNode and(RexBuilder rex, Collection<RexNode> terms) {
-    return terms.isEmpty() ? rex.makeLiteral(true) : combine(rex, SqlStdOperatorTable.AND, terms);
+  static RexNode and(Collection<RexNode> terms) {
+    return terms.isEmpty() ? Algebra.REX.makeLiteral(true) : combine(SqlStdOperatorTable.AND, terms);
   }
 
-  static RexNode or(RexBuilder rex, Collection<RexNode> terms) {
-    return combine(rex, SqlStdOperatorTable.OR, terms);
+  static RexNode or(Collection<RexNode> terms) {
+    return combine(SqlStdOperatorTable.OR, terms);
   }
 
   /** Without repeats, except of those that may give another answer the second time. */
@@ -39,11 +40,11 @@ final class Conditions {
   }
 
   /** Its ANDed terms, with those that all the branches of an OR share taken out of it. */
-  static List<RexNode> split(RexBuilder rex, RexNode condition) {
+  static List<RexNode> split(RexNode condition) {
     List<RexNode> terms = new ArrayList<>();
     for (RexNode term : flatten(SqlKind.AND, List.of(condition))) {
       if (term.isA(SqlKind.OR)) {
-        factor(rex, term, terms);
+        factor(term, terms);
       } else if (!(term instanceof RexLiteral && term.isAlwaysTrue())) {
         terms.add(term);
       }
@@ -52,11 +53,11 @@ final class Conditions {
   }
 
   /** What the ORs among {@code conditions} say about {@code side} alone. */
-  static List<RexNode> impliedByOrs(RexBuilder rex, List<RexNode> conditions, ImmutableBitSet side) {
+  static List<RexNode> impliedByOrs(List<RexNode> conditions, ImmutableBitSet side) {
     List<RexNode> implied = new ArrayList<>();
     for (RexNode condition : conditions) {
       if (condition.isA(SqlKind.OR)) {
-        implied.addAll(split(rex, weaken(rex, condition, side)));
+        implied.addAll(split(weaken(condition, side)));
       }
     }
     return implied;
@@ -92,7 +93,7 @@ final class Conditions {
     };
   }
 
-  private static void factor(RexBuilder rex, RexNode or, List<RexNode> terms) {
+  private static void factor(RexNode or, List<RexNode> terms) {
     List<List<RexNode>> branches =
         flatten(SqlKind.OR, List.of(or)).stream().map(b -> flatten(SqlKind.AND, List.of(b))).toList();
     Set<RexNode> shared = new LinkedHashSet<>(branches.get(0));
@@ -107,37 +108,36 @@ final class Conditions {
     List<List<RexNode>> rests =
         branches.stream().map(b -> b.stream().filter(t -> !shared.contains(t)).toList()).toList();
     if (rests.stream().noneMatch(List::isEmpty)) {
-      terms.add(or(rex, rests.stream().map(rest -> and(rex, rest)).toList()));
+      terms.add(or(rests.stream().map(rest -> and(rest)).toList()));
     }
     terms.addAll(shared);
   }
 
   /** A safe condition on {@code side} that is true wherever this one is. */
-  private static RexNode weaken(RexBuilder rex, RexNode condition, ImmutableBitSet side) {
+  private static RexNode weaken(RexNode condition, ImmutableBitSet side) {
     if (side.contains(Expressions.columns(condition)) && Expressions.isSafe(condition)) {
       return condition;
     }
     if (condition.isA(SqlKind.AND)) {
       return and(
-          rex,
           ((RexCall) condition).operands.stream()
-              .map(term -> weaken(rex, term, side))
+              .map(term -> weaken(term, side))
               .filter(term -> !(term instanceof RexLiteral && term.isAlwaysTrue()))
               .toList());
     }
     if (condition.isA(SqlKind.OR)) {
       List<RexNode> branches =
-          ((RexCall) condition).operands.stream().map(branch -> weaken(rex, branch, side)).toList();
+          ((RexCall) condition).operands.stream().map(branch -> weaken(branch, side)).toList();
       if (branches.stream().noneMatch(b -> b instanceof RexLiteral && b.isAlwaysTrue())) {
-        return or(rex, branches);
+        return or(branches);
       }
     }
-    return rex.makeLiteral(true);
+    return Algebra.REX.makeLiteral(true);
   }
 
-  private static RexNode combine(RexBuilder rex, SqlOperator operator, Collection<RexNode> terms) {
+  private static RexNode combine(SqlOperator operator, Collection<RexNode> terms) {
     List<RexNode> flat = flatten(operator.kind, terms);
-    return flat.size() == 1 ? flat.get(0) : rex.makeCall(operator, flat);
+    return flat.size() == 1 ? flat.get(0) : Algebra.REX.makeCall(operator, flat);
   }
 
   private static List<RexNode> flatten(SqlKind kind, Collection<RexNode> terms) {

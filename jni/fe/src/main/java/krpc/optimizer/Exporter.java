@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import krpc.optimizer.SubQuery.OuterField;
+import krpc.analysis.Algebra;
 import org.apache.calcite.plan.Convention;
 import org.apache.calcite.plan.RelOptCluster;
 import org.apache.calcite.plan.RelTraitSet;
@@ -49,7 +50,7 @@ final class Exporter {
   private final Columns columns;
   private final RelOptCluster cluster;
   private final RelTraitSet traits;
-  private final RexBuilder rex;
+  
   // Where the enclosing queries' fields are now.
   private final Map<OuterField, RexNode> outerFields;
 
@@ -59,7 +60,7 @@ final class Exporter {
     this.columns = columns;
     this.cluster = cluster;
     this.traits = cluster.traitSetOf(Convention.NONE);
-    this.rex = cluster.getRexBuilder();
+    
     this.outerFields = outerFields;
   }
 
@@ -101,7 +102,7 @@ final class Exporter {
           expression instanceof RexInputRef ref ? binder.row.getFieldNames().get(ref.getIndex()) : null);
     }
     RelDataType row =
-        RexUtil.createStructType(rex.getTypeFactory(), bound, names, SqlValidatorUtil.F_SUGGESTER);
+        RexUtil.createStructType(Algebra.TYPES, bound, names, SqlValidatorUtil.F_SUGGESTER);
     return record(
         new LogicalProject(cluster, traits, List.of(), input.rel(), bound, row, binder.variables),
         node,
@@ -118,7 +119,7 @@ final class Exporter {
     if (node instanceof Node.Filter filter) {
       Exported input = trimmed(filter.input(), used);
       Binder binder = new Binder(input.rel().getRowType(), input.columns());
-      RexNode condition = Conditions.and(rex, binder.apply(filter.conditions()));
+      RexNode condition = Conditions.and(binder.apply(filter.conditions()));
       var variables = ImmutableSet.copyOf(binder.variables);
       return record(
           new LogicalFilter(cluster, traits, input.rel(), condition, variables),
@@ -155,9 +156,9 @@ final class Exporter {
     both.addAll(right.columns());
     RelDataType row =
         SqlValidatorUtil.createJoinType(
-            rex.getTypeFactory(), left.rel().getRowType(), right.rel().getRowType(), null, List.of());
+            Algebra.TYPES, left.rel().getRowType(), right.rel().getRowType(), null, List.of());
     Binder binder = new Binder(row, both);
-    RexNode condition = Conditions.and(rex, binder.apply(join.conditions()));
+    RexNode condition = Conditions.and(binder.apply(join.conditions()));
     return record(
         LogicalJoin.create(left.rel(), right.rel(), List.of(), condition, binder.variables, join.type()),
         join,
@@ -244,7 +245,7 @@ final class Exporter {
       for (int i = 0; i < sub.outerFields.size(); i++) {
         OuterField field = sub.outerFields.get(i);
         int position = ((RexInputRef) operands.get(own + i)).getIndex();
-        visible.put(field, rex.makeFieldAccess(rex.makeCorrel(row, field.variable()), position));
+        visible.put(field, Algebra.REX.makeFieldAccess(Algebra.REX.makeCorrel(row, field.variable()), position));
         variables.add(field.variable());
       }
       return sub.original

@@ -5,6 +5,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import krpc.optimizer.Node.Select;
+import krpc.analysis.Algebra;
 import org.apache.calcite.plan.RelOptUtil;
 import org.apache.calcite.rel.RelNode;
 import org.apache.calcite.rel.core.Aggregate;
@@ -73,7 +74,7 @@ final class Importer {
     List<Integer> outputs = new ArrayList<>();
     for (RexNode original : project.getProjects()) {
       RexNode expression = expression(original, project, input.outputs());
-      outputs.add(expression instanceof RexInputRef ref ? ref.getIndex() : add(expression, added));
+      outputs.add(columns.asColumn(expression, added));
     }
     return new Select(new Node.Compute(input.node(), added), outputs);
   }
@@ -107,18 +108,12 @@ final class Importer {
     return new Select(new Node.Aggregate(input.node(), keys, calls), outputs);
   }
 
-  private int add(RexNode expression, Map<Integer, RexNode> added) {
-    int column = columns.add(expression.getType());
-    added.put(column, expression);
-    return column;
-  }
-
   private List<Integer> newColumns(RelNode rel) {
     return rel.getRowType().getFieldList().stream().map(f -> columns.add(f.getType())).toList();
   }
 
   private List<RexNode> conditions(RexNode condition, RelNode owner, List<Integer> row) {
-    return Conditions.split(columns.rex(), expression(condition, owner, row));
+    return Conditions.split(expression(condition, owner, row));
   }
 
   private RexNode expression(RexNode expression, RelNode owner, List<Integer> row) {
@@ -147,7 +142,7 @@ final class Importer {
                 operands.add(columns.ref(row.get(position)));
               }
             }
-            return columns.rex().makeCall(query.type, new SubQuery(query, fields), operands);
+            return Algebra.REX.makeCall(query.type, new SubQuery(query, fields), operands);
           }
         });
   }

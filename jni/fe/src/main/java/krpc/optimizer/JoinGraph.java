@@ -7,6 +7,7 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import krpc.analysis.Algebra;
 import org.apache.calcite.rel.core.JoinRelType;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.fun.SqlStdOperatorTable;
@@ -234,7 +235,7 @@ final class JoinGraph {
   }
 
   private RexNode equality(int first, int second) {
-    return columns.rex().makeCall(SqlStdOperatorTable.EQUALS, columns.ref(first), columns.ref(second));
+    return Algebra.REX.makeCall(SqlStdOperatorTable.EQUALS, columns.ref(first), columns.ref(second));
   }
 
   private long inputsOf(ImmutableBitSet read) {

@@ -15,11 +15,13 @@ final class JoinOrder {
   private final Columns columns;
   private final Estimator estimator;
   private final SemiJoins semiJoins;
+  private final EarlyGrouping earlyGrouping;
 
   JoinOrder(Columns columns, Estimator estimator) {
     this.columns = columns;
     this.estimator = estimator;
     this.semiJoins = new SemiJoins(columns);
+ this.earlyGrouping = new EarlyGrouping(columns, estimator);
   }
 
   Node order(Node node) {
@@ -35,7 +37,7 @@ final class JoinOrder {
         && estimator.rows(join.left()) < estimator.rows(join.right())) {
       return new Node.Join(JoinRelType.FULL, join.right(), join.left(), join.conditions());
     }
-    return ordered;
+    return ordered instanceof Node.Aggregate aggregate ? earlyGrouping.apply(aggregate) : ordered;
   }
 
   private static boolean isMovableJoin(Node node) {

@@ -28,7 +28,7 @@ public final class Optimized {
 
   Optimized(RelNode query, Footers footers) {
     this.footers = footers;
-    this.columns = new Columns(query.getCluster().getRexBuilder());
+    this.columns = new Columns();
     this.estimator = new Estimator( this::statistics);
     this.root = optimize(query, Map.of());
   }

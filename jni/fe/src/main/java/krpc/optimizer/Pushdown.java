@@ -81,7 +81,7 @@ final class Pushdown {
           Expressions.substitute(condition, c -> compute.added().getOrDefault(c, columns.ref(c)));
       boolean small = expanded.equals(condition) || Expressions.size(expanded, MAX_EXPANDED_SIZE) <= MAX_EXPANDED_SIZE;
       if (small && (isSafe(expanded) || joinsWithin(expanded, compute.input()))) {
-        below.addAll(Conditions.split(columns.rex(), expanded));
+        below.addAll(Conditions.split(expanded));
       } else {
         above.add(condition);
       }
@@ -152,12 +152,12 @@ final class Pushdown {
     Stream.of(on, toLeft, toRight).forEach(known::addAll);
     addFacts(join.left(), known);
     addFacts(join.right(), known);
-    toLeft.addAll(Conditions.impliedByOrs(columns.rex(), above, leftColumns));
+    toLeft.addAll(Conditions.impliedByOrs(above, leftColumns));
     if (leftMustMatch) {
-      toLeft.addAll(Conditions.impliedByOrs(columns.rex(), on, leftColumns));
+      toLeft.addAll(Conditions.impliedByOrs(on, leftColumns));
       toLeft.addAll(transferred(known, leftColumns));
     }
-    toRight.addAll(Conditions.impliedByOrs(columns.rex(), on, rightColumns));
+    toRight.addAll(Conditions.impliedByOrs(on, rightColumns));
     toRight.addAll(transferred(known, rightColumns));
 
     Node left = push(join.left(), distinct(toLeft), leftMustMatch ? notNull.union(matched) : notNull);
@@ -213,11 +213,10 @@ final class Pushdown {
     return transferred;
   }
 
-  /** Whether it is safe and says the same of equal values. It could tell 0.0 from -0.0. */
+  /** Whether it is safe and says the same of equal values.  */
   private boolean keepsEqualsTogether(RexNode condition) {
     return isSafe(condition)
-        && Expressions.columns(condition).asList().stream()
-            .noneMatch(column -> SqlTypeUtil.isApproximateNumeric(columns.type(column)));
+        && !columns.anyFloating(Expressions.columns(condition));
   }
 
   private static Predicate<RexNode> within(ImmutableBitSet side) {

@@ -63,7 +63,7 @@ final class SemiJoins {
     // A column of the groups that is not NULL in a match.
     int witness = -1;
     for (Comparison comparison : comparisons(join.right(), join.conditions())) {
-      int column = asColumn(comparison.right(), computed);
+      int column = columns.asColumn(comparison.right(), computed);
       if (comparison.isKey()) {
         keys.add(column);
         on.add(compare(comparison, column));
@@ -71,9 +71,9 @@ final class SemiJoins {
       } else {
         List<RexNode> any = new ArrayList<>();
         for (SqlAggFunction extreme : extremes(comparison.kind())) {
-          any.add(compare(comparison, aggregate(extreme, column, calls)));
+          any.add(compare(comparison, columns.addCall(extreme, column, calls)));
         }
-        on.add(Conditions.or(columns.rex(), any));
+        on.add(Conditions.or(any));
       }
     }
     ImmutableBitSet keySet = ImmutableBitSet.of(keys);
@@ -86,12 +86,12 @@ final class SemiJoins {
     }
     if (witness < 0) {
       Map<Integer, RexNode> marker = new LinkedHashMap<>();
-      witness = asColumn(columns.rex().makeLiteral(true), marker);
+      witness = columns.asColumn(Algebra.REX.makeLiteral(true), marker);
       groups = new Node.Compute(groups, marker);
     }
     return Node.filter(
         new Node.Join(JoinRelType.RIGHT, groups, join.left(), on),
-        List.of(columns.rex().makeCall(SqlStdOperatorTable.IS_NULL, columns.ref(witness))));
+        List.of(Algebra.REX.makeCall(SqlStdOperatorTable.IS_NULL, columns.ref(witness))));
   }
 
   private static List<SqlAggFunction> extremes(SqlKind kind) {
@@ -144,24 +144,6 @@ final class SemiJoins {
   }
 
   private RexNode compare(Comparison comparison, int column) {
-    return columns.rex().makeCall(OPERATORS.get(comparison.kind()), comparison.left(), columns.ref(column));
-  }
-
-  private int asColumn(RexNode expression, Map<Integer, RexNode> computed) {
-    if (expression instanceof RexInputRef reference) {
-      return reference.getIndex();
-    }
-    int column = columns.add(expression.getType());
-    computed.put(column, expression);
-    return column;
-  }
-
-  private int aggregate(SqlAggFunction function, int argument, Map<Integer, AggregateCall> calls) {
-    int column = columns.add(columns.type(argument));
-    calls.put(
-        column,
-        AggregateCall.create(
-            function, false, false, false, List.of(), List.of(argument), -1, null, RelCollations.EMPTY, columns.type(column), null));
-    return column;
+    return Algebra.REX.makeCall(OPERATORS.get(comparison.kind()), comparison.left(), columns.ref(column));
   }
 }
