@@ -19,7 +19,7 @@ import org.apache.calcite.util.ImmutableBitSet;
  * before the join too, if that leaves far fewer rows to join.
  */
 final class EarlyGrouping {
-  private static final double MIN_ROWS = 10_000;
+  private static final double MIN_ROWS = 1000;
   private static final double MIN_ROWS_PER_GROUP = 5;
   // If the join drops more, a run-time filter on the scan is cheaper than grouping.
   private static final double MIN_JOINED_SHARE = 0.5;

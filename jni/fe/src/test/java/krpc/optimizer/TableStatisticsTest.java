@@ -49,7 +49,7 @@ class TableStatisticsTest {
     TableStatistics table = read();
     assertEquals(List.of("0-10", "10-31", "31-"), bounds(table));
     assertEquals(folder + "/a file", table.ranges().get(0).getPath());
-    assertEquals(LARGE + 9, table.ranges().get(1).getBytes());
+    assertEquals(LARGE + 18, table.ranges().get(1).getBytes());
     assertEquals(36, table.rows());
   }
 
