@@ -16,7 +16,8 @@ record ColumnStatistics(
   }
 
   static ColumnStatistics ofDomain(double domain, double rows) {
-    return new ColumnStatistics(Math.max(1, domain), Double.NaN, Double.NaN, 0.05, Double.NaN, rows);
+    return new ColumnStatistics(
+        Math.max(1, domain), Double.NaN, Double.NaN, 0.05, Double.NaN, rows);
   }
 
   boolean hasRange() {

@@ -3,13 +3,13 @@ package krpc.optimizer;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import org.apache.calcite.rel.type.RelDataType;
 import java.util.Map;
 import krpc.analysis.Algebra;
 import org.apache.calcite.rel.core.AggregateCall;
+import org.apache.calcite.rel.type.RelDataType;
+import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlAggFunction;
-import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.sql.type.SqlTypeUtil;
 import org.apache.calcite.util.ImmutableBitSet;
 
@@ -17,7 +17,6 @@ import org.apache.calcite.util.ImmutableBitSet;
 final class Columns {
   private static final double STRING_BYTES = 20;
 
-  
   private final List<RexInputRef> references = new ArrayList<>();
 
   int add(RelDataType type) {

@@ -9,24 +9,23 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import krpc.analysis.Algebra;
-import org.apache.calcite.rex.RexBuilder;
 import org.apache.calcite.rex.RexCall;
 import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
-import org.apache.calcite.rex.RexUnknownAs;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.SqlOperator;
 import org.apache.calcite.sql.fun.SqlStdOperatorTable;
 import org.apache.calcite.util.ImmutableBitSet;
-import org.apache.calcite.util.Sarg;
 
 /** What follows from a condition being true. */
 final class Conditions {
   private Conditions() {}
 
   static RexNode and(Collection<RexNode> terms) {
-    return terms.isEmpty() ? Algebra.REX.makeLiteral(true) : combine(SqlStdOperatorTable.AND, terms);
+    return terms.isEmpty()
+        ? Algebra.REX.makeLiteral(true)
+        : combine(SqlStdOperatorTable.AND, terms);
   }
 
   static RexNode or(Collection<RexNode> terms) {
@@ -73,7 +72,10 @@ final class Conditions {
       case AND -> notNull(((RexCall) condition).operands);
       case OR ->
           ((RexCall) condition)
-              .operands.stream().map(Conditions::notNull).reduce(ImmutableBitSet::intersect).orElseThrow();
+              .operands.stream()
+                  .map(Conditions::notNull)
+                  .reduce(ImmutableBitSet::intersect)
+                  .orElseThrow();
       case IS_TRUE -> notNull(operand(condition, 0));
       case IS_NOT_NULL -> nullWith(operand(condition, 0));
       default -> nullWith(condition);
@@ -84,9 +86,21 @@ final class Conditions {
   static ImmutableBitSet nullWith(RexNode expression) {
     return switch (expression.getKind()) {
       case INPUT_REF -> ImmutableBitSet.of(((RexInputRef) expression).getIndex());
-      
-      case NOT, CAST, LIKE, PLUS, MINUS, TIMES, DIVIDE, MINUS_PREFIX, EQUALS, NOT_EQUALS,
-          LESS_THAN, LESS_THAN_OR_EQUAL, GREATER_THAN, GREATER_THAN_OR_EQUAL ->
+
+      case NOT,
+          CAST,
+          LIKE,
+          PLUS,
+          MINUS,
+          TIMES,
+          DIVIDE,
+          MINUS_PREFIX,
+          EQUALS,
+          NOT_EQUALS,
+          LESS_THAN,
+          LESS_THAN_OR_EQUAL,
+          GREATER_THAN,
+          GREATER_THAN_OR_EQUAL ->
           ImmutableBitSet.union(
               ((RexCall) expression).operands.stream().map(Conditions::nullWith).toList());
       default -> ImmutableBitSet.of();
@@ -95,7 +109,9 @@ final class Conditions {
 
   private static void factor(RexNode or, List<RexNode> terms) {
     List<List<RexNode>> branches =
-        flatten(SqlKind.OR, List.of(or)).stream().map(b -> flatten(SqlKind.AND, List.of(b))).toList();
+        flatten(SqlKind.OR, List.of(or)).stream()
+            .map(b -> flatten(SqlKind.AND, List.of(b)))
+            .toList();
     Set<RexNode> shared = new LinkedHashSet<>(branches.get(0));
     branches.forEach(shared::retainAll);
     // A term that can fail stays behind its branch's guards, unless a join needs it.
@@ -120,10 +136,11 @@ final class Conditions {
     }
     if (condition.isA(SqlKind.AND)) {
       return and(
-          ((RexCall) condition).operands.stream()
-              .map(term -> weaken(term, side))
-              .filter(term -> !(term instanceof RexLiteral && term.isAlwaysTrue()))
-              .toList());
+          ((RexCall) condition)
+              .operands.stream()
+                  .map(term -> weaken(term, side))
+                  .filter(term -> !(term instanceof RexLiteral && term.isAlwaysTrue()))
+                  .toList());
     }
     if (condition.isA(SqlKind.OR)) {
       List<RexNode> branches =

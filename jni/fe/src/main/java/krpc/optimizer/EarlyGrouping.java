@@ -6,12 +6,10 @@ import java.util.List;
 import java.util.Map;
 import krpc.analysis.Algebra;
 import org.apache.calcite.rel.core.AggregateCall;
-import org.apache.calcite.rel.core.JoinRelType;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.rex.RexOver;
 import org.apache.calcite.sql.SqlAggFunction;
 import org.apache.calcite.sql.fun.SqlStdOperatorTable;
-import org.apache.calcite.sql.type.SqlTypeUtil;
 import org.apache.calcite.util.ImmutableBitSet;
 
 /**
@@ -38,20 +36,26 @@ final class EarlyGrouping {
   Node apply(Node.Aggregate aggregate) {
     Node below = aggregate.input();
     Map<Integer, RexNode> added = Map.of();
-    while (below instanceof Node.Compute compute && (added.isEmpty() || compute.added().isEmpty())) {
+    while (below instanceof Node.Compute compute
+        && (added.isEmpty() || compute.added().isEmpty())) {
       added = added.isEmpty() ? compute.added() : added;
       below = compute.input();
     }
     if (!(below instanceof Node.Join join)
         || !join.type().projectsRight()
         || join.conditions().stream().anyMatch(Expressions::isPinned)
-        || added.values().stream().anyMatch(e -> Expressions.isPinned(e) || RexOver.containsOver(e))) {
+        || added.values().stream()
+            .anyMatch(e -> Expressions.isPinned(e) || RexOver.containsOver(e))) {
       return aggregate;
     }
     // Having been ordered, the left side is the larger.
     Node side = join.left();
     ImmutableBitSet keys =
-        aggregate.keys().union(join.uses()).union(Expressions.columns(added.values())).intersect(side.columns());
+        aggregate
+            .keys()
+            .union(join.uses())
+            .union(Expressions.columns(added.values()))
+            .intersect(side.columns());
     double groups = estimator.of(side).distinct(keys);
     if (!canGroup(aggregate, join, keys) || !pays(join, groups)) {
       return aggregate;
@@ -77,12 +81,15 @@ final class EarlyGrouping {
         groups < estimator.rows(join.right())
             ? new Node.Join(join.type().swap(), join.right(), grouped, join.conditions())
             : new Node.Join(join.type(), grouped, join.right(), join.conditions());
-    return new Node.Compute(new Node.Aggregate(new Node.Compute(joined, added), aggregate.keys(), late), counts);
+    return new Node.Compute(
+        new Node.Aggregate(new Node.Compute(joined, added), aggregate.keys(), late), counts);
   }
 
   private boolean pays(Node.Join join, double groups) {
     double rows = estimator.rows(join.left());
-    return rows >= MIN_ROWS && rows >= MIN_ROWS_PER_GROUP * groups && estimator.rows(join) >= MIN_JOINED_SHARE * rows;
+    return rows >= MIN_ROWS
+        && rows >= MIN_ROWS_PER_GROUP * groups
+        && estimator.rows(join) >= MIN_JOINED_SHARE * rows;
   }
 
   private boolean canGroup(Node.Aggregate aggregate, Node.Join join, ImmutableBitSet keys) {
@@ -109,6 +116,8 @@ final class EarlyGrouping {
   private RexNode count(int sum, AggregateCall original) {
     RexNode zero = Algebra.REX.makeExactLiteral(BigDecimal.ZERO, original.type);
     return Algebra.REX.makeCall(
-        original.type, SqlStdOperatorTable.COALESCE, List.of(Algebra.cast(columns.ref(sum), original.type), zero));
+        original.type,
+        SqlStdOperatorTable.COALESCE,
+        List.of(Algebra.cast(columns.ref(sum), original.type), zero));
   }
 }

@@ -49,12 +49,11 @@ final class Estimator {
     }
   }
 
-  
   private final Function<CatalogTable, TableStatistics> tables;
   private final Map<Node, Estimate> estimates = new IdentityHashMap<>();
 
   Estimator(Function<CatalogTable, TableStatistics> tables) {
-    
+
     this.tables = tables;
   }
 
@@ -114,7 +113,12 @@ final class Estimator {
       }
     }
     double domain = keyDomain(leftKeys, rightKeys.stream().map(all::get).toList());
-    double rows = right.rows() / domain * new Selectivity(all).of(others);
+    double rows = right.rows() / domain;
+    ImmutableBitSet rightSide = ImmutableBitSet.of(right.columns().keySet());
+    for (RexNode other : others) {
+      ImmutableBitSet leftSide = Expressions.columns(other).except(rightSide);
+      rows *= new Selectivity(all).beyondImplied(other, List.of(leftSide, rightSide));
+    }
     return new Matches(rows, Math.min(Math.min(1, rows), right.distinct(rightKeys) / domain));
   }
 
@@ -129,7 +133,8 @@ final class Estimator {
     if (node instanceof Node.Filter filter) {
       Estimate input = of(filter.input());
       Selectivity selectivity = new Selectivity(input.columns());
-      return new Estimate(input.rows() * selectivity.of(filter.conditions()), selectivity.columns());
+      return new Estimate(
+          input.rows() * selectivity.of(filter.conditions()), selectivity.columns());
     }
     if (node instanceof Node.Compute compute) {
       Estimate input = of(compute.input());
@@ -150,7 +155,8 @@ final class Estimator {
     }
     if (node instanceof Node.Sort sort) {
       Estimate input = of(sort.input());
-      double limit = sort.fetch() instanceof RexLiteral fetch ? fetch.getValueAs(Double.class) : MAX_ROWS;
+      double limit =
+          sort.fetch() instanceof RexLiteral fetch ? fetch.getValueAs(Double.class) : MAX_ROWS;
       return new Estimate(Math.min(input.rows(), limit), input.columns());
     }
     return set((Node.SetOp) node);
@@ -194,7 +200,8 @@ final class Estimator {
   }
 
   private Estimate set(Node.SetOp set) {
-    List<Node.Select> inputs = set.kind() == SqlKind.UNION ? set.inputs() : set.inputs().subList(0, 1);
+    List<Node.Select> inputs =
+        set.kind() == SqlKind.UNION ? set.inputs() : set.inputs().subList(0, 1);
     double rows = inputs.stream().mapToDouble(input -> rows(input.node())).sum();
     Map<Integer, ColumnStatistics> all = new HashMap<>();
     for (int i = 0; i < set.outputs().size(); i++) {

@@ -1,6 +1,5 @@
 package krpc.optimizer;
 
-import com.google.common.collect.ImmutableList;
 import com.google.common.collect.ImmutableSet;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -8,8 +7,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
-import krpc.optimizer.SubQuery.OuterField;
 import krpc.analysis.Algebra;
+import krpc.optimizer.SubQuery.OuterField;
 import org.apache.calcite.plan.Convention;
 import org.apache.calcite.plan.RelOptCluster;
 import org.apache.calcite.plan.RelTraitSet;
@@ -27,7 +26,6 @@ import org.apache.calcite.rel.logical.LogicalProject;
 import org.apache.calcite.rel.logical.LogicalSort;
 import org.apache.calcite.rel.logical.LogicalUnion;
 import org.apache.calcite.rel.type.RelDataType;
-import org.apache.calcite.rex.RexBuilder;
 import org.apache.calcite.rex.RexCall;
 import org.apache.calcite.rex.RexCorrelVariable;
 import org.apache.calcite.rex.RexFieldAccess;
@@ -50,17 +48,20 @@ final class Exporter {
   private final Columns columns;
   private final RelOptCluster cluster;
   private final RelTraitSet traits;
-  
+
   // Where the enclosing queries' fields are now.
   private final Map<OuterField, RexNode> outerFields;
 
   Exporter(
-      Optimized query, Columns columns, RelOptCluster cluster, Map<OuterField, RexNode> outerFields) {
+      Optimized query,
+      Columns columns,
+      RelOptCluster cluster,
+      Map<OuterField, RexNode> outerFields) {
     this.query = query;
     this.columns = columns;
     this.cluster = cluster;
     this.traits = cluster.traitSetOf(Convention.NONE);
-    
+
     this.outerFields = outerFields;
   }
 
@@ -86,7 +87,9 @@ final class Exporter {
     ImmutableBitSet used = Expressions.columns(expressions);
     boolean computesOverScan = !added.isEmpty() && below instanceof Node.Source;
     Exported input =
-        below instanceof Node.Compute || computesOverScan ? trimmed(below, used) : untrimmed(below, used);
+        below instanceof Node.Compute || computesOverScan
+            ? trimmed(below, used)
+            : untrimmed(below, used);
     boolean same =
         inOrder
             ? wanted.equals(input.columns())
@@ -99,7 +102,9 @@ final class Exporter {
     List<String> names = new ArrayList<>();
     for (RexNode expression : bound) {
       names.add(
-          expression instanceof RexInputRef ref ? binder.row.getFieldNames().get(ref.getIndex()) : null);
+          expression instanceof RexInputRef ref
+              ? binder.row.getFieldNames().get(ref.getIndex())
+              : null);
     }
     RelDataType row =
         RexUtil.createStructType(Algebra.TYPES, bound, names, SqlValidatorUtil.F_SUGGESTER);
@@ -136,7 +141,9 @@ final class Exporter {
       Exported input = trimmed(sort.input(), used);
       var keys = RelCollations.of(Expressions.renumber(sort.keys(), input.columns()::indexOf));
       return record(
-          LogicalSort.create(input.rel(), keys, sort.offset(), sort.fetch()), node, input.columns());
+          LogicalSort.create(input.rel(), keys, sort.offset(), sort.fetch()),
+          node,
+          input.columns());
     }
     Node.SetOp set = (Node.SetOp) node;
     List<RelNode> inputs = set.inputs().stream().map(this::export).toList();
@@ -160,7 +167,8 @@ final class Exporter {
     Binder binder = new Binder(row, both);
     RexNode condition = Conditions.and(binder.apply(join.conditions()));
     return record(
-        LogicalJoin.create(left.rel(), right.rel(), List.of(), condition, binder.variables, join.type()),
+        LogicalJoin.create(
+            left.rel(), right.rel(), List.of(), condition, binder.variables, join.type()),
         join,
         join.type().projectsRight() ? both : left.columns());
   }
@@ -230,7 +238,8 @@ final class Exporter {
     @Override
     public RexNode visitFieldAccess(RexFieldAccess access) {
       return access.getReferenceExpr() instanceof RexCorrelVariable variable
-          ? outerFields.getOrDefault(new OuterField(variable.id, access.getField().getIndex()), access)
+          ? outerFields.getOrDefault(
+              new OuterField(variable.id, access.getField().getIndex()), access)
           : super.visitFieldAccess(access);
     }
 
@@ -245,7 +254,9 @@ final class Exporter {
       for (int i = 0; i < sub.outerFields.size(); i++) {
         OuterField field = sub.outerFields.get(i);
         int position = ((RexInputRef) operands.get(own + i)).getIndex();
-        visible.put(field, Algebra.REX.makeFieldAccess(Algebra.REX.makeCorrel(row, field.variable()), position));
+        visible.put(
+            field,
+            Algebra.REX.makeFieldAccess(Algebra.REX.makeCorrel(row, field.variable()), position));
         variables.add(field.variable());
       }
       return sub.original

@@ -26,7 +26,20 @@ import org.apache.calcite.util.ImmutableBitSet;
 final class Expressions {
   // They never fail, whatever their operands are.
   private static final Set<String> TOTAL_FUNCTIONS =
-      Set.of("upper", "lower", "length", "trim", "ltrim", "rtrim", "concat", "contains", "starts_with", "ends_with", "year", "month", "day");
+      Set.of(
+          "upper",
+          "lower",
+          "length",
+          "trim",
+          "ltrim",
+          "rtrim",
+          "concat",
+          "contains",
+          "starts_with",
+          "ends_with",
+          "year",
+          "month",
+          "day");
 
   private Expressions() {}
 
@@ -125,7 +138,7 @@ final class Expressions {
 
   private static boolean isTotal(RexCall call) {
     return switch (call.getKind()) {
-      case AND, OR, NOT, CASE, COALESCE,  IS_NULL, IS_NOT_NULL -> true;
+      case AND, OR, NOT, CASE, COALESCE, IS_NULL, IS_NOT_NULL -> true;
       case IS_TRUE, IS_NOT_TRUE, IS_FALSE, IS_NOT_FALSE -> true;
       case EQUALS, NOT_EQUALS, IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM, SAFE_CAST -> true;
       case LESS_THAN, LESS_THAN_OR_EQUAL, GREATER_THAN, GREATER_THAN_OR_EQUAL -> true;

@@ -115,7 +115,8 @@ final class FooterReader {
       nulls += chunk.isSetStatistics() ? chunk.statistics.null_count : 0;
     }
 
-    double values = Math.max(1, one.num_values - (one.isSetStatistics() ? one.statistics.null_count : 0));
+    double values =
+        Math.max(1, one.num_values - (one.isSetStatistics() ? one.statistics.null_count : 0));
     double distinct = Double.NaN;
     double bytes = one.total_uncompressed_size / values;
     PageHeader page = dictionary(file, one);

@@ -4,8 +4,8 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import krpc.optimizer.Node.Select;
 import krpc.analysis.Algebra;
+import krpc.optimizer.Node.Select;
 import org.apache.calcite.plan.RelOptUtil;
 import org.apache.calcite.rel.RelNode;
 import org.apache.calcite.rel.core.Aggregate;
@@ -58,7 +58,8 @@ final class Importer {
     if (rel instanceof Sort sort) {
       Select input = convert(sort.getInput());
       var keys = Expressions.renumber(sort.collation.getFieldCollations(), input.outputs()::get);
-      return new Select(new Node.Sort(input.node(), keys, sort.offset, sort.fetch), input.outputs());
+      return new Select(
+          new Node.Sort(input.node(), keys, sort.offset, sort.fetch), input.outputs());
     }
     if (rel instanceof SetOp set) {
       List<Select> inputs = set.getInputs().stream().map(this::convert).toList();

@@ -175,12 +175,17 @@ final class JoinGraph {
   }
 
   private static boolean spans(Edge edge, long left, long right) {
-    return covers(left | right, edge.inputs()) && !covers(left, edge.inputs()) && !covers(right, edge.inputs());
+    return covers(left | right, edge.inputs())
+        && !covers(left, edge.inputs())
+        && !covers(right, edge.inputs());
   }
 
   /** That of the largest input, where a run-time filter saves the most. */
   private int member(Key key, long set) {
-    return key.members().stream().filter(c -> (set >> inputOf.get(c) & 1) != 0).findFirst().orElseThrow();
+    return key.members().stream()
+        .filter(c -> (set >> inputOf.get(c) & 1) != 0)
+        .findFirst()
+        .orElseThrow();
   }
 
   private void filter(int position, RexNode condition) {
@@ -190,13 +195,20 @@ final class JoinGraph {
 
   private void addEdge(RexNode condition, long read) {
     boolean key = Expressions.isKeyEquality(condition);
+    ImmutableBitSet used = Expressions.columns(condition);
+    List<ImmutableBitSet> sides =
+        inputs.stream()
+            .filter(input -> input.type() == JoinRelType.INNER)
+            .map(input -> input.node().columns())
+            .filter(used::intersects)
+            .toList();
     edges.add(
         new Edge(
             condition,
             read,
             key ? inputsOf(Expressions.columns(operand(condition, 0))) : 0,
             key ? inputsOf(Expressions.columns(operand(condition, 1))) : 0,
-            new Selectivity(statistics).of(List.of(condition))));
+            new Selectivity(statistics).beyondImplied(condition, sides)));
   }
 
   private void addKey(ImmutableBitSet equal) {
@@ -207,8 +219,10 @@ final class JoinGraph {
         filter(inputOf.get(column), equality(earlier, column));
       }
     }
-    Comparator<Integer> bySize = Comparator.comparingDouble(c -> estimator.rows(input(inputOf.get(c)).node()));
-    keys.add(new Key(byInput.values().stream().sorted(bySize.reversed()).toList(), inputsOf(equal)));
+    Comparator<Integer> bySize =
+        Comparator.comparingDouble(c -> estimator.rows(input(inputOf.get(c)).node()));
+    keys.add(
+        new Key(byInput.values().stream().sorted(bySize.reversed()).toList(), inputsOf(equal)));
   }
 
   /** With at most one earlier input, so that a key of several columns counts once. */
@@ -235,7 +249,8 @@ final class JoinGraph {
   }
 
   private RexNode equality(int first, int second) {
-    return Algebra.REX.makeCall(SqlStdOperatorTable.EQUALS, columns.ref(first), columns.ref(second));
+    return Algebra.REX.makeCall(
+        SqlStdOperatorTable.EQUALS, columns.ref(first), columns.ref(second));
   }
 
   private long inputsOf(ImmutableBitSet read) {

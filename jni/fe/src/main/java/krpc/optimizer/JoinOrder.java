@@ -21,7 +21,7 @@ final class JoinOrder {
     this.columns = columns;
     this.estimator = estimator;
     this.semiJoins = new SemiJoins(columns);
- this.earlyGrouping = new EarlyGrouping(columns, estimator);
+    this.earlyGrouping = new EarlyGrouping(columns, estimator);
   }
 
   Node order(Node node) {

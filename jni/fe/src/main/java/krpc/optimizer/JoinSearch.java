@@ -48,7 +48,8 @@ final class JoinSearch {
   }
 
   Tree best() {
-    return greedy(graph.size() <= MAX_EXHAUSTIVE_INPUTS ? connectedParts() : new ArrayList<>(leaves));
+    return greedy(
+        graph.size() <= MAX_EXHAUSTIVE_INPUTS ? connectedParts() : new ArrayList<>(leaves));
   }
 
   /** The best tree for each part of the graph that needs no cross product. */
@@ -125,7 +126,8 @@ final class JoinSearch {
     double cost = BUILD * right.rows() + PROBE * left.rows();
     boolean buildsLeft = false;
     if (!inner && (reversible & right.set()) != 0) {
-      double matching = Math.min(right.rows(), left.rows() * graph.matches(right.position()).rows());
+      double matching =
+          Math.min(right.rows(), left.rows() * graph.matches(right.position()).rows());
       double reversed = BUILD * left.rows() + PROBE * right.rows();
       // A semi or anti join must first group the rows that get past the filter.
       reversed += graph.input(right.position()).type() == JoinRelType.LEFT ? 0 : matching;

@@ -29,7 +29,7 @@ public final class Optimized {
   Optimized(RelNode query, Footers footers) {
     this.footers = footers;
     this.columns = new Columns();
-    this.estimator = new Estimator( this::statistics);
+    this.estimator = new Estimator(this::statistics);
     this.root = optimize(query, Map.of());
   }
 
@@ -49,7 +49,8 @@ public final class Optimized {
   /** How many different combinations the fields at these positions have: at least 1. */
   public double distinctValues(RelNode rel, ImmutableBitSet fields) {
     Exported exported = find(rel);
-    return estimate(exported).distinct(fields.asList().stream().map(exported.columns()::get).toList());
+    return estimate(exported)
+        .distinct(fields.asList().stream().map(exported.columns()::get).toList());
   }
 
   /** A row's mean size in memory. */

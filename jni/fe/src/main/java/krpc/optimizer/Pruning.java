@@ -21,7 +21,8 @@ final class Pruning {
 
   private Node prune(Node node, ImmutableBitSet needed) {
     if (node instanceof Node.Source source) {
-      return new Node.Source(source.rel(), source.first(), columns.atLeastOne(source.columns(), needed));
+      return new Node.Source(
+          source.rel(), source.first(), columns.atLeastOne(source.columns(), needed));
     }
     if (node instanceof Node.SetOp set) {
       return pruneSet(set, needed);
@@ -29,8 +30,7 @@ final class Pruning {
     if (node instanceof Node.Aggregate aggregate) {
       ImmutableBitSet kept = columns.atLeastOne(node.columns(), needed.union(aggregate.keys()));
       Node fewer =
-          new Node.Aggregate(
-              aggregate.input(), aggregate.keys(),  only(aggregate.calls(), kept));
+          new Node.Aggregate(aggregate.input(), aggregate.keys(), only(aggregate.calls(), kept));
       return fewer.mapInputs(input -> prune(input, fewer.uses()));
     }
     Node fewer =
@@ -49,7 +49,10 @@ final class Pruning {
     List<Integer> positions = kept.stream().map(set.outputs()::indexOf).toList();
     List<Select> inputs =
         set.inputs().stream()
-            .map(in -> prune(new Select(in.node(), positions.stream().map(in.outputs()::get).toList())))
+            .map(
+                in ->
+                    prune(
+                        new Select(in.node(), positions.stream().map(in.outputs()::get).toList())))
             .toList();
     return new Node.SetOp(set.kind(), set.all(), inputs, kept);
   }

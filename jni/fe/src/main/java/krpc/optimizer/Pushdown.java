@@ -13,7 +13,6 @@ import org.apache.calcite.rel.core.JoinRelType;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.rex.RexOver;
 import org.apache.calcite.sql.SqlKind;
-import org.apache.calcite.sql.type.SqlTypeUtil;
 import org.apache.calcite.util.ImmutableBitSet;
 
 /**
@@ -65,7 +64,8 @@ final class Pushdown {
     return Node.filter(node.mapInputs(this::push), conditions);
   }
 
-  private Node throughFilter(Node.Filter filter, List<RexNode> conditions, ImmutableBitSet notNull) {
+  private Node throughFilter(
+      Node.Filter filter, List<RexNode> conditions, ImmutableBitSet notNull) {
     List<RexNode> below = new ArrayList<>(filter.conditions());
     List<RexNode> pinned = take(below, Expressions::isPinned);
     List<RexNode> above = new ArrayList<>(conditions);
@@ -73,13 +73,16 @@ final class Pushdown {
     return Node.filter(Node.filter(push(filter.input(), below, notNull), pinned), above);
   }
 
-  private Node throughCompute(Node.Compute compute, List<RexNode> conditions, ImmutableBitSet notNull) {
+  private Node throughCompute(
+      Node.Compute compute, List<RexNode> conditions, ImmutableBitSet notNull) {
     List<RexNode> above = new ArrayList<>();
     List<RexNode> below = new ArrayList<>();
     for (RexNode condition : conditions) {
       RexNode expanded =
           Expressions.substitute(condition, c -> compute.added().getOrDefault(c, columns.ref(c)));
-      boolean small = expanded.equals(condition) || Expressions.size(expanded, MAX_EXPANDED_SIZE) <= MAX_EXPANDED_SIZE;
+      boolean small =
+          expanded.equals(condition)
+              || Expressions.size(expanded, MAX_EXPANDED_SIZE) <= MAX_EXPANDED_SIZE;
       if (small && (isSafe(expanded) || joinsWithin(expanded, compute.input()))) {
         below.addAll(Conditions.split(expanded));
       } else {
@@ -121,7 +124,10 @@ final class Pushdown {
     for (Select input : set.inputs()) {
       List<RexNode> renamed =
           below.stream()
-              .map(b -> Expressions.substitute(b, c -> columns.ref(input.outputs().get(set.outputs().indexOf(c)))))
+              .map(
+                  b ->
+                      Expressions.substitute(
+                          b, c -> columns.ref(input.outputs().get(set.outputs().indexOf(c)))))
               .toList();
       inputs.add(new Select(push(input.node(), renamed, ImmutableBitSet.of()), input.outputs()));
     }
@@ -160,7 +166,8 @@ final class Pushdown {
     toRight.addAll(Conditions.impliedByOrs(on, rightColumns));
     toRight.addAll(transferred(known, rightColumns));
 
-    Node left = push(join.left(), distinct(toLeft), leftMustMatch ? notNull.union(matched) : notNull);
+    Node left =
+        push(join.left(), distinct(toLeft), leftMustMatch ? notNull.union(matched) : notNull);
     Node right = push(join.right(), distinct(toRight), notNull.union(matched));
     return Node.filter(new Node.Join(type, left, right, distinct(on)), above);
   }
@@ -171,9 +178,12 @@ final class Pushdown {
       return join;
     }
     boolean keepsLeft = !notNull.intersects(join.right().columns());
-    boolean keepsRight = join.type() == JoinRelType.FULL && !notNull.intersects(join.left().columns());
+    boolean keepsRight =
+        join.type() == JoinRelType.FULL && !notNull.intersects(join.left().columns());
     if (keepsRight) {
-      return keepsLeft ? join : new Node.Join(JoinRelType.LEFT, join.right(), join.left(), join.conditions());
+      return keepsLeft
+          ? join
+          : new Node.Join(JoinRelType.LEFT, join.right(), join.left(), join.conditions());
     }
     JoinRelType type = keepsLeft ? JoinRelType.LEFT : JoinRelType.INNER;
     return new Node.Join(type, join.left(), join.right(), join.conditions());
@@ -195,7 +205,9 @@ final class Pushdown {
     }
   }
 
-  /** What is known of single columns elsewhere, said of the columns of {@code side} that equal them. */
+  /**
+   * What is known of single columns elsewhere, said of the columns of {@code side} that equal them.
+   */
   private List<RexNode> transferred(List<RexNode> known, ImmutableBitSet side) {
     Equivalences equal = new Equivalences(columns);
     List<RexNode> transferred = new ArrayList<>();
@@ -213,10 +225,9 @@ final class Pushdown {
     return transferred;
   }
 
-  /** Whether it is safe and says the same of equal values.  */
+  /** Whether it is safe and says the same of equal values. */
   private boolean keepsEqualsTogether(RexNode condition) {
-    return isSafe(condition)
-        && !columns.anyFloating(Expressions.columns(condition));
+    return isSafe(condition) && !columns.anyFloating(Expressions.columns(condition));
   }
 
   private static Predicate<RexNode> within(ImmutableBitSet side) {

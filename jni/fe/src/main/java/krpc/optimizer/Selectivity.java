@@ -2,19 +2,15 @@ package krpc.optimizer;
 
 import static krpc.optimizer.Expressions.operand;
 
-import java.math.BigDecimal;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.apache.calcite.rex.RexBuilder;
 import org.apache.calcite.rex.RexCall;
 import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
-import org.apache.calcite.rex.RexUtil;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.fun.SqlLikeOperator;
-import org.apache.calcite.sql.type.SqlTypeUtil;
 import org.apache.calcite.util.ImmutableBitSet;
 
 /** Guesses the share of rows that conditions keep, and what is then known of their columns. */
@@ -23,14 +19,12 @@ final class Selectivity {
   private static final double UNKNOWN_EQUALITY = 0.05;
   private static final double PATTERN = 0.05;
   private static final double MILLIS_PER_DAY = 86_400_000;
-  
 
-  
   private final Map<Integer, ColumnStatistics> before;
   private final Map<Integer, ColumnStatistics> narrowed = new HashMap<>();
 
   Selectivity(Map<Integer, ColumnStatistics> columns) {
-    
+
     this.before = columns;
   }
 
@@ -39,6 +33,15 @@ final class Selectivity {
     Map<Integer, ColumnStatistics> after = new HashMap<>(before);
     after.putAll(narrowed);
     return after;
+  }
+
+  /** For a join's condition, given that each side has already applied what it implies for it. */
+  double beyondImplied(RexNode condition, List<ImmutableBitSet> sides) {
+    double implied = 1;
+    for (ImmutableBitSet side : sides) {
+      implied *= new Selectivity(before).of(Conditions.impliedByOrs(List.of(condition), side));
+    }
+    return Math.min(1, of(List.of(condition)) / Math.max(implied, Double.MIN_NORMAL));
   }
 
   double of(List<RexNode> conditions) {
@@ -56,15 +59,18 @@ final class Selectivity {
       case OR -> any((RexCall) condition);
       case IS_TRUE -> of(operand(condition, 0));
       case NOT, IS_NOT_TRUE, IS_FALSE -> 1 - Math.min(0.95, aside(operand(condition, 0)));
-      
+
       case IS_NULL -> Math.max(0.001, nullFraction(operand(condition, 0)));
       case IS_NOT_NULL -> 1 - nullFraction(operand(condition, 0));
       case LIKE ->
-          ((RexCall) condition).op instanceof SqlLikeOperator like && like.isNegated() ? 1 - PATTERN : PATTERN;
+          ((RexCall) condition).op instanceof SqlLikeOperator like && like.isNegated()
+              ? 1 - PATTERN
+              : PATTERN;
       case EQUALS, IS_NOT_DISTINCT_FROM -> keep(condition, equality(condition));
       case NOT_EQUALS, IS_DISTINCT_FROM -> 1 - Math.min(0.5, equality(condition));
       case LESS_THAN, LESS_THAN_OR_EQUAL -> below(operand(condition, 0), operand(condition, 1));
-      case GREATER_THAN, GREATER_THAN_OR_EQUAL -> below(operand(condition, 1), operand(condition, 0));
+      case GREATER_THAN, GREATER_THAN_OR_EQUAL ->
+          below(operand(condition, 1), operand(condition, 0));
       default -> UNKNOWN;
     };
   }
@@ -125,7 +131,10 @@ final class Selectivity {
     // Never less than one value's worth: the footers that were read may not be all.
     share = Math.max(share, 1 / old.domain());
     narrowed.put(
-        column, old.withRange(Math.min(min, max), max).withDomain(old.domain() * share).withNullFraction(0));
+        column,
+        old.withRange(Math.min(min, max), max)
+            .withDomain(old.domain() * share)
+            .withNullFraction(0));
     return share * (1 - old.nullFraction());
   }
 

@@ -7,16 +7,13 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import krpc.analysis.Algebra;
-import org.apache.calcite.rel.RelCollations;
 import org.apache.calcite.rel.core.AggregateCall;
 import org.apache.calcite.rel.core.JoinRelType;
-import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlAggFunction;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.SqlOperator;
 import org.apache.calcite.sql.fun.SqlStdOperatorTable;
-import org.apache.calcite.sql.type.SqlTypeUtil;
 import org.apache.calcite.util.ImmutableBitSet;
 
 /**
@@ -109,9 +106,7 @@ final class SemiJoins {
     if (node instanceof Node.Compute compute) {
       return isUnique(compute.input(), keys);
     }
-    return node instanceof Node.Aggregate aggregate
-        
-        && keys.contains(aggregate.keys());
+    return node instanceof Node.Aggregate aggregate && keys.contains(aggregate.keys());
   }
 
   /** Those of the conditions that are such comparisons. */
@@ -144,6 +139,7 @@ final class SemiJoins {
   }
 
   private RexNode compare(Comparison comparison, int column) {
-    return Algebra.REX.makeCall(OPERATORS.get(comparison.kind()), comparison.left(), columns.ref(column));
+    return Algebra.REX.makeCall(
+        OPERATORS.get(comparison.kind()), comparison.left(), columns.ref(column));
   }
 }

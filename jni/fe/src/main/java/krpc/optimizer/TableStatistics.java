@@ -59,9 +59,17 @@ final class TableStatistics {
       return ColumnStatistics.unknown(rows);
     }
     double min =
-        parts.stream().mapToDouble(Footer.Column::min).filter(Double::isFinite).min().orElse(Double.NaN);
+        parts.stream()
+            .mapToDouble(Footer.Column::min)
+            .filter(Double::isFinite)
+            .min()
+            .orElse(Double.NaN);
     double max =
-        parts.stream().mapToDouble(Footer.Column::max).filter(Double::isFinite).max().orElse(Double.NaN);
+        parts.stream()
+            .mapToDouble(Footer.Column::max)
+            .filter(Double::isFinite)
+            .max()
+            .orElse(Double.NaN);
     double nulls = parts.stream().mapToDouble(Footer.Column::nulls).sum();
     double nullFraction = Math.max(0, Math.min(1, nulls / sampledRows));
     Footer.Column largest =
@@ -70,7 +78,8 @@ final class TableStatistics {
     if (largest.whole() && min <= max) {
       distinct = Math.min(distinct, max - min + 1);
     }
-    return new ColumnStatistics(Math.max(1, distinct), min, max, nullFraction, largest.bytes(), rows);
+    return new ColumnStatistics(
+        Math.max(1, distinct), min, max, nullFraction, largest.bytes(), rows);
   }
 
   /** The distinct values among all {@code values} of a column, whose range is {@code span} wide. */
@@ -101,7 +110,8 @@ final class TableStatistics {
     for (int i = 0; i < files.size(); i++) {
       DataFilePB file = files.get(i);
       ScanRangePB.Builder range = ScanRangePB.newBuilder().setPath(Footers.localPath(file));
-      List<Footer.RowGroup> groups = footers.containsKey(i) ? footers.get(i).rowGroups() : List.of();
+      List<Footer.RowGroup> groups =
+          footers.containsKey(i) ? footers.get(i).rowGroups() : List.of();
       long row = 0;
       long bytes = 0;
       for (Footer.RowGroup group : groups) {

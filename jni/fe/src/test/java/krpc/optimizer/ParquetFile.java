@@ -55,9 +55,20 @@ final class ParquetFile {
     for (Chunk chunk : chunks) {
       List<String> path = List.of(column(columns.size()).name);
       ColumnMetaData column =
-          new ColumnMetaData(Type.INT64, List.of(Encoding.PLAIN), path, CompressionCodec.UNCOMPRESSED, rows, bytes, bytes, pages.size());
+          new ColumnMetaData(
+              Type.INT64,
+              List.of(Encoding.PLAIN),
+              path,
+              CompressionCodec.UNCOMPRESSED,
+              rows,
+              bytes,
+              bytes,
+              pages.size());
       column.setStatistics(
-          new Statistics().setMin_value(littleEndian(chunk.min())).setMax_value(littleEndian(chunk.max())).setNull_count(chunk.nulls()));
+          new Statistics()
+              .setMin_value(littleEndian(chunk.min()))
+              .setMax_value(littleEndian(chunk.max()))
+              .setNull_count(chunk.nulls()));
       if (chunk.entries() > 0) {
         column.setDictionary_page_offset(pages.size());
         PageHeader header = new PageHeader(PageType.DICTIONARY_PAGE, 8 * chunk.entries(), bytes);
@@ -83,8 +94,10 @@ final class ParquetFile {
   }
 
   DataFilePB write(Path path, byte[] footer) throws IOException {
-    ByteBuffer file = ByteBuffer.allocate(pages.size() + footer.length + 8).order(ByteOrder.LITTLE_ENDIAN);
-    Files.write(path, file.put(pages.toByteArray()).put(footer).putInt(footer.length).put(MAGIC).array());
+    ByteBuffer file =
+        ByteBuffer.allocate(pages.size() + footer.length + 8).order(ByteOrder.LITTLE_ENDIAN);
+    Files.write(
+        path, file.put(pages.toByteArray()).put(footer).putInt(footer.length).put(MAGIC).array());
     return DataFilePB.newBuilder().setPath("file:" + path).setSize(file.capacity()).build();
   }
 

@@ -39,7 +39,14 @@ final class Shop {
 
   Shop(Path folder) throws IOException {
     this.folder = folder;
-    add("sales", 1_000_000, List.of("s_id", "s_item", "s_buyer", "s_count"), 1_000_000, 10_000, 50_000, 100);
+    add(
+        "sales",
+        1_000_000,
+        List.of("s_id", "s_item", "s_buyer", "s_count"),
+        1_000_000,
+        10_000,
+        50_000,
+        100);
     add("buyers", 50_000, List.of("b_id", "b_age"), 50_000, 100);
     add("items", 10_000, List.of("i_id", "i_kind"), 10_000, 10);
     add("kinds", 10, List.of("k_id", "k_rank"), 10, 10);
@@ -47,7 +54,8 @@ final class Shop {
   }
 
   Optimized optimize(String sql) throws CatalogException {
-    return optimizer.optimize(Analyzer.analyze(sql, "shop", name -> tables.get(name.getTable())).root());
+    return optimizer.optimize(
+        Analyzer.analyze(sql, "shop", name -> tables.get(name.getTable())).root());
   }
 
   /** Such as {@code inner[a = b](t[c > 1], u)}, where brackets hold conditions. */
@@ -68,7 +76,12 @@ final class Shop {
       return inputs + "[" + text(filter.getCondition(), rel) + "]";
     }
     if (rel instanceof Join join) {
-      return join.getJoinType().lowerName + "[" + text(join.getCondition(), rel) + "](" + inputs + ")";
+      return join.getJoinType().lowerName
+          + "["
+          + text(join.getCondition(), rel)
+          + "]("
+          + inputs
+          + ")";
     }
     String name = rel instanceof Aggregate ? "group" : rel.getRelTypeName().replace("Logical", "");
     return name.toLowerCase(Locale.ROOT) + "(" + inputs + ")";
@@ -101,9 +114,12 @@ final class Shop {
   }
 
   /** Each column's values run from 1 to its greatest. */
-  private void add(String name, long rows, List<String> columns, long... greatest) throws IOException {
+  private void add(String name, long rows, List<String> columns, long... greatest)
+      throws IOException {
     TablePB.Builder table =
-        TablePB.newBuilder().setName(TableNamePB.newBuilder().setDatabase("shop").setTable(name)).setFormat(TablePB.Format.PARQUET);
+        TablePB.newBuilder()
+            .setName(TableNamePB.newBuilder().setDatabase("shop").setTable(name))
+            .setFormat(TablePB.Format.PARQUET);
     Chunk[] chunks = new Chunk[columns.size()];
     for (int i = 0; i < chunks.length; i++) {
       table.addColumns(column(columns.get(i), ColumnTypePB.Kind.BIGINT));
@@ -115,11 +131,15 @@ final class Shop {
         name,
         GetPartialCatalogObjectResponsePB.newBuilder()
             .setTable(table)
-            .addFiles(new ParquetFile(columns).rowGroup(rows, 9, chunks).write(folder.resolve(name)))
+            .addFiles(
+                new ParquetFile(columns).rowGroup(rows, 9, chunks).write(folder.resolve(name)))
             .build());
   }
 
   private static ColumnPB column(String name, ColumnTypePB.Kind kind) {
-    return ColumnPB.newBuilder().setName(name).setType(ColumnTypePB.newBuilder().setKind(kind)).build();
+    return ColumnPB.newBuilder()
+        .setName(name)
+        .setType(ColumnTypePB.newBuilder().setKind(kind))
+        .build();
   }
 }

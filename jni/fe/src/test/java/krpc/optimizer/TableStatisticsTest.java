@@ -24,7 +24,10 @@ class TableStatisticsTest {
   private static final int LARGE = (int) TableStatistics.MIN_RANGE_BYTES;
   private static final Chunk DIGITS = Chunk.between(0, 9);
   private static final TablePB TABLE =
-      TablePB.newBuilder().setFormat(TablePB.Format.PARQUET).addColumns(ColumnPB.newBuilder().setName("x")).build();
+      TablePB.newBuilder()
+          .setFormat(TablePB.Format.PARQUET)
+          .addColumns(ColumnPB.newBuilder().setName("x"))
+          .build();
 
   @TempDir Path folder;
   private final Cache<DataFilePB, Footer> cache = Footers.newCache();
@@ -39,7 +42,9 @@ class TableStatisticsTest {
   }
 
   private static List<String> bounds(TableStatistics table) {
-    return table.ranges().stream().map(r -> r.getFirstRow() + "-" + (r.hasEndRow() ? r.getEndRow() : "")).toList();
+    return table.ranges().stream()
+        .map(r -> r.getFirstRow() + "-" + (r.hasEndRow() ? r.getEndRow() : ""))
+        .toList();
   }
 
   @Test
@@ -62,7 +67,9 @@ class TableStatisticsTest {
   void boundsAndNullsSpanRowGroups() throws IOException {
     file.rowGroup(1000, 9, new Chunk(5, 20, 100, 0)).rowGroup(1000, 9, new Chunk(-4, 7, 400, 0));
     ColumnStatistics column = read().column(0);
-    assertEquals(List.of(-4.0, 20.0, 25.0, 0.25), List.of(column.min(), column.max(), column.domain(), column.nullFraction()));
+    assertEquals(
+        List.of(-4.0, 20.0, 25.0, 0.25),
+        List.of(column.min(), column.max(), column.domain(), column.nullFraction()));
   }
 
   @Test
@@ -93,8 +100,12 @@ class TableStatisticsTest {
   void unreadableFilesAreWholeRangesAndCountByTheirSize() throws IOException {
     DataFilePB good = file.rowGroup(100, 999, DIGITS).write(folder.resolve("good"));
     DataFilePB absent = good.toBuilder().setPath("file:" + folder + "/absent").build();
-    DataFilePB text = good.toBuilder().setPath("file:" + Files.writeString(folder.resolve("text"), "PAR")).build();
-    TableStatistics table = read(good, absent, text, good.toBuilder().setPath("file:" + folder).build());
+    DataFilePB text =
+        good.toBuilder()
+            .setPath("file:" + Files.writeString(folder.resolve("text"), "PAR"))
+            .build();
+    TableStatistics table =
+        read(good, absent, text, good.toBuilder().setPath("file:" + folder).build());
     assertEquals(List.of("0-", "0-", "0-", "0-"), bounds(table));
     assertEquals(400, table.rows(), 0.1);
   }
@@ -103,7 +114,8 @@ class TableStatisticsTest {
   void csvFilesAreNotOpened() throws IOException {
     file.rowGroup(1, LARGE, DIGITS).rowGroup(1, LARGE, DIGITS);
     TablePB csv = TABLE.toBuilder().setFormat(TablePB.Format.CSV).build();
-    TableStatistics table = new TableStatistics(csv, List.of(file.write(folder.resolve("f"))), new Footers(cache));
+    TableStatistics table =
+        new TableStatistics(csv, List.of(file.write(folder.resolve("f"))), new Footers(cache));
     assertEquals(List.of("0-"), bounds(table));
     assertTrue(table.rows() > 100_000);
   }
