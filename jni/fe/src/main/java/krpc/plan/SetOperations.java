@@ -21,8 +21,7 @@ final class SetOperations {
     if (node.kind != SqlKind.UNION) {
       return compare(context, node, operands);
     }
-    double rows = operands.stream().mapToDouble(operand -> operand.size.rows()).sum();
-    Step all = unionAll(operands, types, context.size(node).withRows(rows));
+    Step all = unionAll(operands);
     if (node.all) {
       return all;
     }
@@ -37,29 +36,62 @@ final class SetOperations {
     return columns.equals(input.columns()) ? input : Steps.project(input, columns, input.size);
   }
 
-  private static Step unionAll(List<Step> operands, List<RelDataType> types, Step.Size size) {
-    Placement first = operands.get(0).distribution.placement();
-    boolean alike = operands.stream().allMatch(o -> o.distribution.placement() == first);
-    long exchanges =
-        operands.stream().filter(o -> o.fragmentHas(Operator.Exchange.class::isInstance)).count();
-    if (alike && exchanges <= 1) {
-      Operator union = new Operator.SetOperation(SqlKind.UNION, true);
-      return new Step(union, operands, types, Distribution.arbitrary(first), size);
+  /** A fragment can hold any number of scans, but only one exchange. */
+  private static Step unionAll(List<Step> operands) {
+    boolean single = operands.stream().allMatch(Step::isSingle);
+    if (single && operands.stream().filter(Step::readsExchange).count() <= 1) {
+      return together(operands);
     }
-    boolean single = alike && first == Placement.SINGLE;
-    Partitioning partitioning = single ? Partitioning.BROADCAST : Partitioning.ROUND_ROBIN;
-    List<Step> senders = new ArrayList<>();
+    List<Step> scans = new ArrayList<>();
+    List<Step> singles = new ArrayList<>();
+    List<Step> others = new ArrayList<>();
     for (Step operand : operands) {
-      boolean passing =
-          operand.operator instanceof Operator.Exchange below && below.mergeKeys().isEmpty();
-      senders.addAll(passing ? operand.inputs : List.of(operand));
+      (operand.readsExchange() ? others : operand.isSingle() ? singles : scans).add(operand);
+    }
+    if (!singles.isEmpty()) {
+      others.add(together(singles));
+    }
+    if (scans.isEmpty()) {
+      return sent(others, single ? Placement.SINGLE : Placement.PARTITIONED);
+    }
+    if (others.isEmpty()) {
+      return together(scans);
+    }
+    if (size(scans).rows() >= size(others).rows()) {
+      scans.add(sent(others, Placement.SCAN));
+      return together(scans);
+    }
+    others.add(together(scans));
+    return sent(others, Placement.PARTITIONED);
+  }
+
+  /** In one fragment. They all have the same placement. */
+  private static Step together(List<Step> operands) {
+    Step first = operands.get(0);
+    if (operands.size() == 1) {
+      return first;
     }
     return new Step(
-        new Operator.Exchange(partitioning, List.of(), List.of()),
-        senders,
-        types,
-        Distribution.arbitrary(single ? Placement.SINGLE : Placement.PARTITIONED),
-        size);
+        new Operator.SetOperation(SqlKind.UNION, true),
+        operands,
+        first.types,
+        Distribution.arbitrary(first.distribution.placement()),
+        size(operands));
+  }
+
+  private static Step sent(List<Step> operands, Placement to) {
+    Partitioning how = to == Placement.SINGLE ? Partitioning.BROADCAST : Partitioning.ROUND_ROBIN;
+    return new Step(
+        new Operator.Exchange(how, List.of(), List.of()),
+        operands.stream().flatMap(operand -> Steps.senders(operand).stream()).toList(),
+        operands.get(0).types,
+        Distribution.arbitrary(to),
+        size(operands));
+  }
+
+  private static Step.Size size(List<Step> operands) {
+    double rows = operands.stream().mapToDouble(operand -> operand.size.rows()).sum();
+    return operands.get(0).size.withRows(rows);
   }
 
   /** The first operand streams past the others, which are kept. */

@@ -9,6 +9,7 @@ import krpc.analysis.Algebra;
 import krpc.catalog.ColumnTypes;
 import krpc.plan.Operator.Aggregate;
 import krpc.plan.Operator.Aggregate.Phase;
+import org.apache.calcite.rel.RelCollations;
 import org.apache.calcite.rel.core.AggregateCall;
 import org.apache.calcite.rel.type.RelDataType;
 import org.apache.calcite.rex.RexInputRef;
@@ -26,7 +27,7 @@ import org.apache.calcite.util.ImmutableBitSet;
 final class SplitAggregate {
   /** Each gives the same over its own results, and with or without repeated values. */
   private static final Set<String> IDEMPOTENT =
-      Set.of("min", "max", "bool_and", "bool_or", "bit_and", "bit_or", "any_value");
+      Set.of("min", "max", "bool_and", "bool_or", "any_value");
 
   private static final RelDataType WHOLE_NUMBER = Algebra.type(ColumnTypes.decimal(38, 0));
 
@@ -82,17 +83,35 @@ final class SplitAggregate {
 
   private RexNode result(AggregateCall call) {
     return switch (call.getAggregation().getKind()) {
-      // Every instance gives a row for a count without keys, so the sum is never NULL.
-      case COUNT -> Algebra.cast(merged(call, Algebra.SUM), call.getType());
+      case COUNT -> count(call);
       case SUM -> merged(call, Algebra.SUM);
       case AVG -> average(call);
       default -> merged(call, call.getAggregation());
     };
   }
 
+  /** Without keys every instance gives a row, so this is never NULL. */
+  private RexNode count(AggregateCall call) {
+    List<Integer> column = List.of(add(call, firstCalls, firstTypes));
+    // It is a BIGINT at once: from a sum's usual DECIMAL(38,0), the cast takes 600 ns a group.
+    return addToSecond(
+        AggregateCall.create(
+            Algebra.SUM,
+            false,
+            false,
+            false,
+            List.of(),
+            column,
+            -1,
+            null,
+            RelCollations.EMPTY,
+            call.getType(),
+            null));
+  }
+
   private RexNode average(AggregateCall call) {
     RexNode sum = merged(withFunction(call, Algebra.SUM), Algebra.SUM);
-    RexNode count = merged(withFunction(call, Algebra.COUNT), Algebra.SUM);
+    RexNode count = count(withFunction(call, Algebra.COUNT));
     int scale = SqlTypeUtil.isDecimal(sum.getType()) ? sum.getType().getScale() : 0;
     if (scale == 0) {
       return Algebra.divide(sum, count);

@@ -13,11 +13,15 @@ import krpc.analysis.Scope;
 import krpc.catalog.proto.SortKeyPB;
 import krpc.plan.Select.Clause;
 import org.apache.calcite.rel.RelNode;
+import org.apache.calcite.rel.core.AggregateCall;
 import org.apache.calcite.rel.core.CorrelationId;
+import org.apache.calcite.rel.type.RelDataType;
 import org.apache.calcite.rex.RexCorrelVariable;
 import org.apache.calcite.rex.RexFieldAccess;
 import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.sql.SqlKind;
+import org.apache.calcite.sql.type.SqlTypeName;
 import org.apache.calcite.util.ImmutableBitSet;
 
 /**
@@ -39,8 +43,7 @@ final class SqlPrinter {
     Select select = new SqlPrinter(fragment.inputs()).select(root);
     List<String> columns = new ArrayList<>();
     for (int i = 0; i < root.width(); i++) {
-      columns.add(
-          "CAST(" + select.columns().get(i) + " AS " + DuckSql.type(root.types.get(i)) + ")");
+      columns.add(cast(select.columns().get(i), root.types.get(i)));
     }
     return select.giving(columns, true).sql();
   }
@@ -105,7 +108,13 @@ final class SqlPrinter {
     Select input = open(select(step.input()), Clause.GROUP);
     Scope scope = new StepScope(step, input.columns(), Set.of());
     List<String> columns = new ArrayList<>(pick(input.columns(), aggregate.keys()));
-    aggregate.calls().forEach(call -> columns.add(DuckSql.aggregate(call, scope)));
+    for (AggregateCall call : aggregate.calls()) {
+      String text = DuckSql.aggregate(call, scope);
+      boolean addsCounts =
+          call.getAggregation().getKind() == SqlKind.SUM
+              && call.getType().getSqlTypeName() == SqlTypeName.BIGINT;
+      columns.add(addsCounts ? cast(text, call.getType()) : text);
+    }
     String keys = String.join(", ", pick(input.columns(), aggregate.keys()));
     String clause = !keys.isEmpty() ? "GROUP BY " + keys : columns.isEmpty() ? "GROUP BY ()" : "";
     return input.with(Clause.GROUP, clause).giving(columns, true);
@@ -134,7 +143,7 @@ final class SqlPrinter {
     List<String> nulls = new ArrayList<>();
     for (int i = 0; i < Math.max(1, step.width()); i++) {
       names.add("c" + i);
-      nulls.add(i < step.width() ? "CAST(NULL AS " + DuckSql.type(step.types.get(i)) + ")" : "0");
+      nulls.add(i < step.width() ? cast("NULL", step.types.get(i)) : "0");
     }
     Scope scope = new StepScope(step, List.of(), Set.of());
     List<String> rows = new ArrayList<>();
@@ -168,6 +177,10 @@ final class SqlPrinter {
   private String expression(
       RexNode expression, Step step, List<String> columns, Set<CorrelationId> variables) {
     return DuckSql.expression(expression, new StepScope(step, columns, variables));
+  }
+
+  private static String cast(String text, RelDataType type) {
+    return "CAST(" + text + " AS " + DuckSql.type(type) + ")";
   }
 
   private static List<String> pick(List<String> columns, ImmutableBitSet positions) {

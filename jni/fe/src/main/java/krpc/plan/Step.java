@@ -108,6 +108,10 @@ final class Step {
     return fragmentSteps().stream().anyMatch(step -> test.test(step.operator));
   }
 
+  boolean readsExchange() {
+    return fragmentHas(Operator.Exchange.class::isInstance);
+  }
+
   private void addFragmentSteps(List<Step> steps) {
     if (!isBoundary()) {
       children().forEach(child -> child.addFragmentSteps(steps));

@@ -102,17 +102,20 @@ final class Steps {
     return build(hash(input, columns), new Operator.Build(Placement.EACH_INSTANCE, true));
   }
 
+  /**
+   * Rows that would only pass through a fragment, in no order, can go straight from its senders.
+   */
+  static List<Step> senders(Step rows) {
+    boolean passing = rows.operator instanceof Operator.Exchange e && e.mergeKeys().isEmpty();
+    return passing ? rows.inputs : List.of(rows);
+  }
+
   private static Step build(Step body, Operator.Build build) {
     return new Step(build, List.of(body), body.types, body.distribution, body.size);
   }
 
   private static Step exchange(Step input, Operator.Exchange exchange, Distribution distribution) {
-    // Rows that are only passing through a fragment can go straight from their senders.
-    boolean passing =
-        exchange.mergeKeys().isEmpty()
-            && input.operator instanceof Operator.Exchange below
-            && below.mergeKeys().isEmpty();
-    List<Step> senders = passing ? input.inputs : List.of(input);
+    List<Step> senders = exchange.mergeKeys().isEmpty() ? senders(input) : List.of(input);
     return new Step(exchange, senders, input.types, distribution, input.size);
   }
 }

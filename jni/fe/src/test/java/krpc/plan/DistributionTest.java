@@ -81,10 +81,11 @@ class DistributionTest {
   @Test
   void groupsStayWhereJoinPutThemUnlessTheirKeyWasFilledWithNulls() throws Exception {
     String sql = "SELECT %s, count(*) FROM big x %s JOIN small y ON x.k = y.k GROUP BY 1";
-    String moved = "PARTITIONED(" + PARTITIONED_JOIN + " HASH)";
+
     assertEquals(PARTITIONED_JOIN, shape(sql.formatted("y.k", "INNER"), NO_BROADCAST));
     assertEquals(PARTITIONED_JOIN, shape(sql.formatted("x.k", "LEFT"), NO_BROADCAST));
     assertEquals(PARTITIONED_JOIN, shape(sql.formatted("y.k", "RIGHT"), NO_BROADCAST));
+    String moved = "PARTITIONED(" + PARTITIONED_JOIN + " HASH)";
     assertEquals(moved, shape(sql.formatted("y.k", "LEFT"), NO_BROADCAST));
     assertEquals(moved, shape(sql.formatted("x.k", "RIGHT"), NO_BROADCAST));
     assertEquals(moved, shape(sql.formatted("x.k", "FULL"), NO_BROADCAST));
@@ -139,8 +140,11 @@ class DistributionTest {
     String sql = "SELECT k FROM big %s SELECT %s FROM small";
     assertEquals("SCAN(big, small)", shape(sql.formatted("UNION ALL", "k"), BY_COST));
     assertEquals(
-        "PARTITIONED(SCAN(big) ROUND_ROBIN + SINGLE(SCAN(small) BROADCAST) ROUND_ROBIN)",
+        "SCAN(big, SINGLE(SCAN(small) BROADCAST) ROUND_ROBIN)",
         shape(sql.formatted("UNION ALL", "max(k)"), BY_COST));
+    assertEquals(
+        "PARTITIONED(" + HASHED + " ROUND_ROBIN + SINGLE() ROUND_ROBIN)",
+        shape("SELECT DISTINCT k FROM big UNION ALL SELECT 1 UNION ALL SELECT 2", BY_COST));
     assertEquals(PARTITIONED_JOIN, shape(sql.formatted("EXCEPT ALL", "k"), BY_COST));
   }
 
