@@ -76,7 +76,7 @@ class ClusterTest(ShellChecks, ProgramTest):
             ("CREATE TABEL t", "line 1, column 8: syntax error"),
             ("USE default; CREATE TABEL t", "line 1, column 21: syntax error"),
             ("-- note\nUSE default; CREATE\n  TABEL t", "line 3, column 3: syntax error"),
-            ("SELECT 1", "line 1, column 1: SELECT is not supported"),
+            ("TRUNCATE t", "line 1, column 1: TRUNCATE is not supported"),
             ("USE default;\nDESCRIBE absent; CREATE DATABASE never", "in the statement at line 2, column 1"),
         ]:
             with self.subTest(sql):
