@@ -25,6 +25,13 @@ SCALE = int(os.environ.get("KRPC_SQL_SCALE", "1"))
 TPCH = Tpch(Path(os.environ["KRPC_TPCH_DIR"]), "0.01")
 # 3.6 billion rows, which no test waits for.
 ENDLESS = "SELECT x.l_orderkey, y.l_comment FROM lineitem x, lineitem y"
+# The gauges that are 0 in an idle cluster.
+HOLDINGS = """
+    krpcd_pool_running_queries krpcd_pool_queued_queries krpcd_pool_admitted_bytes krpcd_admission_admitted_slots
+    krpcd_open_statements krpcd_coordinated_queries krpcd_admission_requests krpcd_queries
+    krpcd_executing_queries krpcd_executing_limit_bytes krpcd_running_instances
+    krpcd_stream_receivers krpcd_stream_early_senders krpcd_stream_uncopied_bytes
+    krpcd_filter_queries krpcd_filter_reserved_bytes""".split()  # noqa: SIM905
 
 
 class SqlError(Exception):
@@ -93,7 +100,7 @@ class Metrics:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         self.samples = []
         for daemon in daemons:
-            with direct.open(f"http://{daemon['status_address']}/metrics", timeout=PATIENCE) as page:
+            with direct.open(daemon["status_url"] + "metrics", timeout=PATIENCE) as page:
                 for name, labels, value in re.findall(r"^(\w+)(\{.*\})? (\S+)$", page.read().decode(), re.MULTILINE):
                     self.samples.append((name, dict(re.findall(r'(\w+)="([^"]*)"', labels)), float(value)))
 
@@ -140,6 +147,9 @@ class ClusterTest(unittest.TestCase):
     def metrics(self, role=None):
         return Metrics(self.cluster.daemons(role))
 
+    def queued(self):
+        return self.metrics("admission").total("krpcd_pool_queued_queries")
+
     def query_files(self):
         """What the executors have spilled."""
         folders = self.cluster.dir.glob("tmp/executor*")
@@ -168,6 +178,3 @@ class ClusterTest(unittest.TestCase):
 
     def assert_like_duckdb(self, sql, **options):
         self.assertIsNone(reference.Answer.of(self.duckdb, sql).difference(self.cluster.rows(sql, **options)), sql)
-
-
-HOLDINGS = []

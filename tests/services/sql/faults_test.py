@@ -92,7 +92,7 @@ class WriteTest(ClusterTest):
         if at_commit:
             self.pause(catalog)
             self.resume(laggard)
-            wait_until(lambda: self.metrics("executor").total("INSTANCES") == 0, "the writing to end")
+            wait_until(lambda: self.metrics("executor").total("krpcd_running_instances") == 0, "the writing to end")
         os.kill(victim["pid"], signal.SIGKILL)
         self.resume(laggard)
         self.resume(catalog)

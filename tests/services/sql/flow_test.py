@@ -16,7 +16,7 @@ class FlowTest(ClusterTest):
         # Other queries serve as a clock. Between two of them, no more bytes may come than they account for.
         def received():
             self.assertEqual(self.cluster.rows("SELECT count(*) FROM a"), [["200"]])
-            return self.metrics("coordinator").total("RECEIVED", method="TransmitData")
+            return self.metrics("coordinator").total("krpc_server_request_bytes_total", method="TransmitData")
 
         def has_stopped():
             first, _, _, last = (received() for _ in range(4))
@@ -25,7 +25,7 @@ class FlowTest(ClusterTest):
 
         start = received()
         wait_until(has_stopped, "the rows to stop")
-        self.assertEqual(self.metrics("admission").total("RUNNING"), 1)
+        self.assertEqual(self.metrics("admission").total("krpcd_pool_running_queries"), 1)
 
     def test_a_client_that_was_slow_gets_every_row(self):
         sql = "SELECT l_orderkey, l_linenumber, l_comment FROM lineitem ORDER BY l_comment, l_orderkey, l_linenumber"
@@ -38,7 +38,7 @@ class FlowTest(ClusterTest):
 
     def test_the_query_of_a_killed_client_is_cancelled(self):
         client = self.stalled_client()
-        self.assertEqual(self.metrics("admission").total("RUNNING"), 1)
+        self.assertEqual(self.metrics("admission").total("krpcd_pool_running_queries"), 1)
         client.kill()
         self.wait_until_nothing_is_held()
 

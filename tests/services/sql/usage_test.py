@@ -25,11 +25,11 @@ LOPSIDED = "SELECT * FROM (SELECT * FROM a ORDER BY id LIMIT 199) x, (SELECT * F
 
 def uses(metrics):
     calls = {
-        method: metrics.total("CALLS", service=service, method=method)
+        method: metrics.total("krpc_server_calls_total", service=service, method=method)
         for service, methods in METHODS.items()
         for method in methods
     }
-    return calls | {sink: metrics.total("SINKS", sink=sink) for sink in SINKS}
+    return calls | {sink: metrics.total("krpcd_instances_total", sink=sink) for sink in SINKS}
 
 
 class UsageTest(ClusterTest):
@@ -67,10 +67,10 @@ class UsageTest(ClusterTest):
         sql = "SELECT count(*), sum(l_quantity) FROM lineitem JOIN part ON l_partkey = p_partkey WHERE p_size = 7"
 
         def dropped(**options):
-            before = self.metrics("executor").total("FILTERED")
+            before = self.metrics("executor").total("krpcd_filtered_rows_total")
             self.assert_like_duckdb(sql, **options)
             self.wait_until_nothing_is_held()
-            return self.metrics("executor").total("FILTERED") - before
+            return self.metrics("executor").total("krpcd_filtered_rows_total") - before
 
         self.assertEqual(dropped(runtime_filters="false"), 0)
         # 1 row in 50 has a match. A scan waits only so long for a filter, so a busy machine may need more tries.
