@@ -2,30 +2,17 @@
 #include <krpc/admission/client.h>
 #include <krpc/catalog/frontend.h>
 #include <krpc/control/node.h>
+#include <krpc/exchange/data_stream_service.h>
 
 #include <utility>
 
 #include "common/wire.h"
 #include "krpcd/process.h"
+#include "query/dispatcher.h"
 #include "sql/sql_service.h"
 
 namespace krpc::daemon {
 namespace {
-
-Status SendText(const catalog::TextResultPB& result, Statement& statement) {
-  std::vector<ColumnPB> columns;
-  for (const std::string& name : result.columns()) {
-    columns.emplace_back().set_name(name);
-    columns.back().set_type("string");
-  }
-  statement.SetColumns(std::move(columns));
-  for (const catalog::TextResultPB::Row& text : result.rows()) {
-    RowPB row;
-    *row.mutable_values() = text.values();
-    KRPC_RETURN_IF_ERROR(statement.AddRow(std::move(row)));
-  }
-  return Status::OK();
-}
 
 class CoordinatorDuties final : public Duties, public StatementRunner {
  public:
@@ -33,7 +20,12 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
       : client_(process.client),
         frontend_(std::move(frontend)),
         admission_(process.AdmissionEndpoint()),
-        node_(std::move(node)) {
+        streams_(process.client),
+        filters_(process.client),
+        node_(std::move(node)),
+        queries_({process.PublicAddress(), *node_, streams_, filters_}, admission_, frontend_->catalog()),
+        dispatcher_(*frontend_, queries_, {.instances_per_host = process.options.instances_per_host}) {
+    exchange::AddDataStreamService(process.server, streams_, filters_);
     control::AddControlService(process.server, *node_);
     SqlOptions options;
     options.max_statements = process.options.max_statements.value_or(options.max_statements);
@@ -53,26 +45,17 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
 
   Result<std::shared_ptr<void>> Accept() override { return node_->AcceptRequest(); }
 
-  Result<SessionPB> Run(Statement& statement) override {
-    SessionPB session = statement.request().session();
-    catalog::Session names;
-    if (!session.database().empty()) names.database = session.database();
-    const Result<catalog::ExecRequestPB> request = frontend_->CreateExecRequest(statement.request().sql(), names);
-    KRPC_RETURN_IF_ERROR(request.status());
-    if (statement.stop_token().stop_requested()) return Cancelled();
-
-    const Result<catalog::TextResultPB> result = frontend_->Execute(*request, names);
-    KRPC_RETURN_IF_ERROR(result.status());
-    KRPC_RETURN_IF_ERROR(SendText(*result, statement));
-    session.set_database(names.database);
-    return session;
-  }
+  Result<SessionPB> Run(Statement& statement) override { return dispatcher_.Run(statement); }
 
  private:
   Client& client_;
   const std::unique_ptr<catalog::Frontend> frontend_;
   admission::AdmissionClient admission_;
+  exchange::StreamManager streams_;
+  exchange::FilterManager filters_;
   const std::unique_ptr<control::Node> node_;
+  QueryRunner queries_;
+  Dispatcher dispatcher_;
   std::shared_ptr<SqlService> sql_;
 };
 
