@@ -11,6 +11,8 @@ import java.util.function.Function;
 import krpc.analysis.CatalogTable;
 import org.apache.calcite.rel.core.JoinRelType;
 import org.apache.calcite.rel.core.Values;
+import org.apache.calcite.rex.RexCall;
+import org.apache.calcite.sql.type.SqlTypeUtil;
 import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlKind;
@@ -21,6 +23,9 @@ final class Estimator {
   // Keeps products finite.
   private static final double MAX_ROWS = 1e30;
   private static final double MIN_UNMATCHED = 0.1;
+  // Of functions that give far fewer values than they take.
+  private static final Map<String, Double> USUAL_VALUES =
+      Map.of("year", 10.0, "quarter", 4.0, "month", 12.0, "day", 31.0, "hour", 24.0);
 
   record Estimate(double rows, Map<Integer, ColumnStatistics> columns) {
     Estimate {
@@ -179,9 +184,11 @@ final class Estimator {
     }
     ImmutableBitSet read = Expressions.columns(expression);
     double domain = Expressions.isPinned(expression) ? input.rows() : input.distinct(read);
-    // Few years, months or hours are ever seen.
-    return ColumnStatistics.ofDomain(
-        expression.isA(SqlKind.EXTRACT) ? Math.min(domain, 30) : domain, input.rows());
+    if (expression instanceof RexCall call) {
+      domain = Math.min(domain, USUAL_VALUES.getOrDefault(call.op.getName(), domain));
+    }
+    boolean isCondition = SqlTypeUtil.isBoolean(expression.getType());
+    return ColumnStatistics.ofDomain(isCondition ? 2 : domain, input.rows());
   }
 
   private Estimate join(Node.Join join) {

@@ -27,19 +27,11 @@ final class Expressions {
   // They never fail, whatever their operands are.
   private static final Set<String> TOTAL_FUNCTIONS =
       Set.of(
-          "upper",
-          "lower",
-          "length",
-          "trim",
-          "ltrim",
-          "rtrim",
-          "concat",
-          "contains",
-          "starts_with",
-          "ends_with",
-          "year",
-          "month",
-          "day");
+          """
+          upper lower trim ltrim rtrim replace concat concat_ws length char_length strpos contains
+          starts_with ends_with greatest least year quarter month week day hour minute dayofweek
+          """
+              .split("\\s+"));
 
   private Expressions() {}
 
@@ -146,11 +138,21 @@ final class Expressions {
       case CAST -> widens(call.operands.get(0).getType(), call.type);
       // A pattern must not end in its escape.
       case LIKE -> call.operands.size() == 2;
+      case MOD -> isSmallPositive(operand(call, 1));
       default ->
-          TOTAL_FUNCTIONS.contains(call.op.getName())
-              || call.op.getName().equals("substring")
-                  && call.operands.stream().skip(1).allMatch(RexLiteral.class::isInstance);
+          switch (call.op.getName()) {
+            case "substring", "substr", "left", "right" ->
+                call.operands.stream().skip(1).allMatch(Expressions::isSmallPositive);
+            default -> TOTAL_FUNCTIONS.contains(call.op.getName());
+          };
     };
+  }
+
+  private static boolean isSmallPositive(RexNode value) {
+    return value instanceof RexLiteral literal
+        && literal.getValue() instanceof Number number
+        && number.doubleValue() > 0
+        && number.doubleValue() <= Integer.MAX_VALUE;
   }
 
   private static boolean widens(RelDataType from, RelDataType to) {

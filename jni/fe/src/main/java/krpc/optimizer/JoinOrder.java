@@ -10,7 +10,7 @@ import org.apache.calcite.rex.RexNode;
 /** Reorders each tree of joins, and puts the side to build on the right. */
 final class JoinOrder {
   // A set of inputs must fit in a long. Deeper joins make a graph of their own.
-  private static final int MAX_JOINS = 40;
+  private static final int MAX_JOINS = 62;
 
   private final Columns columns;
   private final Estimator estimator;

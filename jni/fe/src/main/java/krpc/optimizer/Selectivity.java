@@ -62,10 +62,7 @@ final class Selectivity {
 
       case IS_NULL -> Math.max(0.001, nullFraction(operand(condition, 0)));
       case IS_NOT_NULL -> 1 - nullFraction(operand(condition, 0));
-      case LIKE ->
-          ((RexCall) condition).op instanceof SqlLikeOperator like && like.isNegated()
-              ? 1 - PATTERN
-              : PATTERN;
+      case LIKE -> PATTERN;
       case EQUALS, IS_NOT_DISTINCT_FROM -> keep(condition, equality(condition));
       case NOT_EQUALS, IS_DISTINCT_FROM -> 1 - Math.min(0.5, equality(condition));
       case LESS_THAN, LESS_THAN_OR_EQUAL -> below(operand(condition, 0), operand(condition, 1));
