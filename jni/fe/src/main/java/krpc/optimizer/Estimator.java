@@ -12,10 +12,10 @@ import krpc.analysis.CatalogTable;
 import org.apache.calcite.rel.core.JoinRelType;
 import org.apache.calcite.rel.core.Values;
 import org.apache.calcite.rex.RexCall;
-import org.apache.calcite.sql.type.SqlTypeUtil;
 import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlKind;
+import org.apache.calcite.sql.type.SqlTypeUtil;
 import org.apache.calcite.util.ImmutableBitSet;
 
 /** Guesses each node's rows and values, taking columns to be independent and evenly spread. */

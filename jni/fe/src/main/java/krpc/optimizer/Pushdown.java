@@ -149,7 +149,7 @@ final class Pushdown {
     }
     // A row on the right matters only if it matches. On the left, that depends on the join.
     boolean leftMustMatch = type == JoinRelType.INNER || type == JoinRelType.SEMI;
-    ImmutableBitSet matched = Conditions.notNull(on);
+    final ImmutableBitSet matched = Conditions.notNull(on);
     List<RexNode> toLeft = take(on, within(leftColumns).and(c -> leftMustMatch && !isPinned(c)));
     toLeft.addAll(take(above, within(leftColumns)));
     List<RexNode> toRight = take(on, within(rightColumns).and(c -> !isPinned(c)));

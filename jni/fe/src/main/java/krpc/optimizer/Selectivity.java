@@ -10,7 +10,6 @@ import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlKind;
-import org.apache.calcite.sql.fun.SqlLikeOperator;
 import org.apache.calcite.util.ImmutableBitSet;
 
 /** Guesses the share of rows that conditions keep, and what is then known of their columns. */

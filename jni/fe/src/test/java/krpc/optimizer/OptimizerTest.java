@@ -65,6 +65,12 @@ class OptimizerTest {
   }
 
   @Test
+  void whatAnOrImpliesCountsOnce() throws CatalogException {
+    String branches = "i_kind = 1 and s_id < 100000 or i_kind = 2 and s_id > 900000";
+    estimatesRows(20_000, "select * from sales join items on s_item = i_id where " + branches);
+  }
+
+  @Test
   void estimatesValuesAndBytes() throws CatalogException {
     Optimized query = shop.optimize("select s_count, s_item from sales where s_item <= 50");
     assertEquals(100, query.distinctValues(query.root(), ImmutableBitSet.of(0)), 2);
