@@ -21,6 +21,8 @@ ANY_KIND = [
     "nullif({same}, {same})",
     "greatest({same}, {same})",
     "least({same}, {same})",
+    "if({boolean}, {same}, {same})",
+    "ifnull({same}, {same})",
 ]
 FORMS = {
     "int": [
@@ -29,11 +31,14 @@ FORMS = {
         *("CAST({decimal} AS INT)", "CAST({double} AS BIGINT)", "CAST({boolean} AS INT)", "TRY_CAST({string} AS INT)"),
         *("EXTRACT(YEAR FROM {date})", "EXTRACT(MONTH FROM {timestamp})", "EXTRACT(DAY FROM {date})"),
         *("EXTRACT(DOW FROM {date})", "EXTRACT(SECOND FROM {timestamp})", "year({date})", "POSITION('a' IN {string})"),
+        *("({int} // 2)", "{double}::INT", "(ascii({string}) % 50)", "strpos({string}, {string})", "quarter({date})"),
+        *("date_diff('month', {date}, {timestamp})", "date_part('doy', {timestamp})", "round({int}, -1)"),
     ],
     "decimal": [
         *("({decimal} + {decimal})", "({decimal} - {int})", "({decimal} * {N})", "({decimal} * 0.5)", "(- {decimal})"),
         *("abs({decimal})", "round({decimal})", "floor({decimal})", "ceil({decimal})", "({decimal} % 2)"),
         *("CAST({int} AS DECIMAL(18,3))", "CAST({decimal} AS DECIMAL(15,0))", "coalesce({decimal}, {int})"),
+        *("trunc({decimal})", "greatest({int}, {decimal})", "({int} + 0.25)", "{double}::DECIMAL"),
     ],
     "double": [
         *("({double} + {double})", "({double} - {int})", "({double} * {N})", "({int} / 4)", "({decimal} / 2)"),
@@ -45,8 +50,11 @@ FORMS = {
         *("concat({string}, {string})", "left({string}, {N})", "right({string}, {N})", "reverse({string})"),
         *("CAST({int} AS VARCHAR)", "CAST({date} AS VARCHAR)", "CAST({boolean} AS VARCHAR)"),
         *("CAST({timestamp} AS VARCHAR)", "TRIM(LEADING 'a' FROM {string})"),
+        *("lpad({string}, {N}, 'é')", "split_part({string}, ' ', 1)", "regexp_replace({string}, '\\w', '.', 'g')"),
+        *("concat_ws('-', {string}, {int})", "({string} || {int})", "strftime({date}, '%d/%m')", "md5({string})"),
+        *("dayname({date})", "repeat({string}, {N})", "CAST({decimal} AS VARCHAR)"),
     ],
-    "date": ["CAST({timestamp} AS DATE)", "({date} + {N})", "CAST({date} + INTERVAL '1' MONTH AS DATE)"],
+    "date": ["last_day({date})", "CAST({timestamp} AS DATE)", "({date} + {N})", "CAST({date} + INTERVAL '1' MONTH AS DATE)"],
     "timestamp": [
         *("CAST({date} AS TIMESTAMP)", "({date} + INTERVAL '120' DAY)", "({timestamp} - INTERVAL '1' YEAR)"),
         *("({timestamp} + INTERVAL '90' MINUTE)", "date_trunc('month', {timestamp})"),
@@ -54,6 +62,7 @@ FORMS = {
     "boolean": [
         *("({string} LIKE 'a%')", "({string} NOT LIKE '%_c')", "({string} LIKE '%!%' ESCAPE '!')"),
         *("({string} ILIKE 'A%')", "({string} LIKE '%\\%')", "starts_with({string}, {string})"),
+        *("contains({string}, {string})", "regexp_matches({string}, '^a.')", "({date} > '2024-01-31')", "({int} = '7')"),
         *("({boolean} IS TRUE)", "({boolean} IS NOT TRUE)", "({boolean} IS FALSE)", "({boolean} IS NOT FALSE)"),
     ],
     INEXACT: [
@@ -165,7 +174,7 @@ class Expressions:
             calls += [f"{source.choice(['bool_and', 'bool_or'])}({self.value(kind, 1)})"]
         if kind == INEXACT:
             calls += [f"avg({distinct}{self.value(source.choice(NUMBERS), 1)})"] * 3
-            calls += [f"{source.choice(['stddev_samp', 'var_pop'])}({self.value('int', 1)})"]
+            calls += [f"{source.choice(['stddev_samp', 'var_pop', 'median'])}({self.value('int', 1)})"]
         call = source.choice(calls)
         return reducible(f"{call} FILTER (WHERE {self.condition(0)})", call) if source.random() < 0.12 else call
 
@@ -190,7 +199,7 @@ class Expressions:
             total, value = f"{partition}{order}, {', '.join(unique_key)}", self.column(kind)
             start = source.choice(["UNBOUNDED PRECEDING", "2 PRECEDING", "CURRENT ROW"])
             end = source.choice(["UNBOUNDED FOLLOWING", "1 FOLLOWING", "CURRENT ROW"])
-            framed = source.choice([call, call, f"first_value({value})", f"last_value({value})"])
+            framed = source.choice([call, call, f"first_value({value})", f"last_value({value})", f"nth_value({value}, 2)"])
             choices += [f"{framed} OVER ({total} ROWS BETWEEN {start} AND {end})"]
             choices += [f"{source.choice([f'lag({value})', f'lead({value}, 2, {value})'])} OVER ({total})"]
             if kind == "int":

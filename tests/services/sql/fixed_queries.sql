@@ -37,3 +37,22 @@ SELECT count(*) FROM (SELECT * FROM big LIMIT 2500 OFFSET 10) t;
 SELECT j, b, grouping(j, b), count(DISTINCT k), count(DISTINCT s), sum(d) FROM a GROUP BY CUBE (j, b);
 SELECT j, sum(sum(k)) OVER (ORDER BY j) FROM a GROUP BY j;
 SELECT * FROM odd ORDER BY "c1";
+
+-- Rewrites that depend on the sizes of tables.
+SELECT c.id, count(big.id), sum(big.d), min(big.s) FROM c LEFT JOIN big ON big.j = c.j GROUP BY c.id;
+SELECT count(*), sum(big.d) FROM big JOIN c ON big.j = c.j;
+SELECT id FROM c WHERE EXISTS (SELECT 1 FROM big WHERE big.id = c.id AND big.j <> c.j);
+SELECT id FROM c WHERE NOT EXISTS (SELECT 1 FROM big WHERE big.id = c.id AND big.j > c.j);
+SELECT id FROM nulls_only n WHERE NOT EXISTS (SELECT 1 FROM big WHERE big.k IS NOT DISTINCT FROM n.k AND big.id < n.id * 9);
+SELECT * FROM (SELECT a.s FROM a JOIN (SELECT max(s) s FROM b WHERE s = '7') m ON a.s >= m.s AND a.s <= m.s) WHERE CAST(s AS INT) = 7;
+
+-- Types of results.
+SELECT d + f, d * d, d - k, d % 0.75, k * 1.50, -d, k / j, k // j, d // 2, round(d, 1), d::DECIMAL(5,1), f % 2 FROM b;
+SELECT sum(k) * 1.5, sum(d) * sum(d), sum(k) / count(*), sum(k) // 7, sum(k) % 7, sum(f), sum(b), round(avg(d), 2) FROM b;
+SELECT d FROM a UNION SELECT k FROM b UNION ALL SELECT f FROM c;
+SELECT dt FROM a INTERSECT SELECT ts FROM b;
+SELECT 2147483648, 9223372036854775808, 0.10, 1e2, -0.5, 123456789012345678901234567890.123, '', DATE '0099-01-01';
+SELECT x.id, t.n FROM c x, LATERAL (SELECT count(*) AS n FROM a WHERE a.k = x.k) t;
+SELECT id, k FROM a QUALIFY row_number() OVER (PARTITION BY k ORDER BY id) = 1;
+SELECT arg_max(s, id), arg_min(k, id), median(d), corr(k, j), covar_pop(d, f) FROM a GROUP BY b;
+SELECT id, sum(k) OVER w, count(*) OVER w FROM a WINDOW w AS (PARTITION BY j ORDER BY id);

@@ -33,11 +33,13 @@ def same_value(left, right):
     if isinstance(left, float) and isinstance(right, float):
         # A FLOAT is printed with only the digits that it has.
         return math.isclose(left, right, rel_tol=1e-7, abs_tol=1e-9) or (math.isnan(left) and math.isnan(right))
+    if isinstance(left, decimal.Decimal):
+        return str(left) == str(right)  # Also in scale.
     return left == right
 
 
 def same_row(left, right):
-    return left == right or all(map(same_value, left, right))
+    return all(map(same_value, left, right))
 
 
 @dataclass(frozen=True)
