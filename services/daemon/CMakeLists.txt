@@ -38,8 +38,8 @@ krpc_add_daemon_library(cluster
   LIBRARIES krpc_daemon_shared krpc::libedit)
 
 krpc_add_daemon_library(pages
-  SOURCES jvm.cc pools.cc readings.cc
-  LIBRARIES krpc::admission krpc::jni krpc::status_http)
+  SOURCES jvm.cc pools.cc query_pages.cc readings.cc
+  LIBRARIES krpc_daemon_query krpc_exec_run krpc::admission krpc::jni krpc::status_http)
 target_link_libraries(krpc_daemon_krpcd PUBLIC krpc_daemon_pages)
 
 add_executable(krpcd src/krpcd/main.cc)

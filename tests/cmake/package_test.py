@@ -41,16 +41,19 @@ class PackageTest(ProjectTest):
         project.build()
         run(project.binary / "calculator")
 
-    def test_the_testing_example_of_the_manual(self):
+    def test_the_testing_and_monitoring_examples_of_the_manual(self):
         project = self.new_project().write_lists(
             f'krpc_add_library(stubs PROTOS "{CALCULATOR}/calculator.proto" IMPORT_DIRS "{CALCULATOR}")\n'
             f'add_executable(example "{SOURCE_DIR}/docs/examples/testing.cc")\n'
-            "target_link_libraries(example PRIVATE stubs krpc::testing)",
-            "find_package(krpc REQUIRED COMPONENTS testing)",
+            "target_link_libraries(example PRIVATE stubs krpc::testing)\n"
+            f'add_executable(monitoring "{SOURCE_DIR}/docs/examples/monitoring.cc")\n'
+            "target_link_libraries(monitoring PRIVATE stubs krpc::status_http)",
+            "find_package(krpc REQUIRED COMPONENTS testing status_http)",
         )
         project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
         project.build()
         run(project.binary / "example")
+        run(project.binary / "monitoring")
 
     def test_each_service_library_links_alone(self):
         examples = {"exchange": "shuffle", "control": "control", "admission": "admission"}

@@ -28,6 +28,17 @@ TEST(ListenAddressTest, AnyOtherNeedsAuthenticationOrLeave) {
   }
 }
 
+TEST(ListenAddressTest, StatusPagesNeedLeaveToGoBeyondLoopbackEvenWithAuthentication) {
+  using daemon::CheckStatusAddress;
+  EXPECT_TRUE(Succeeded(CheckStatusAddress({.status_listen = "localhost:0"})));
+  EXPECT_TRUE(Failed(CheckStatusAddress({.status_listen = "unix:/a"}), StatusCode::kInvalidArgument, "Unix"));
+  daemon::DaemonOptions options = {.status_listen = "0.0.0.0:0"};
+  options.security.set_authentication("required");
+  EXPECT_TRUE(Failed(CheckStatusAddress(options), StatusCode::kInvalidArgument, "--allow_unauthenticated"));
+  options.allow_unauthenticated = true;
+  EXPECT_TRUE(Succeeded(CheckStatusAddress(options)));
+}
+
 TEST(ListenAddressTest, PeersAreNeverToldToCallAWildcard) {
   daemon::DaemonOptions options = {.role = Role::kExecutor, .listen = "0.0.0.0:0", .allow_unauthenticated = true};
   EXPECT_TRUE(Failed(CheckListenAddress(options), StatusCode::kInvalidArgument, "needs --hostname"));

@@ -8,7 +8,9 @@
 
 #include "common/wire.h"
 #include "krpcd/process.h"
+#include "pages/query_pages.h"
 #include "query/dispatcher.h"
+#include "shared/security.h"
 #include "sql/sql_service.h"
 
 namespace krpc::daemon {
@@ -18,6 +20,7 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
  public:
   CoordinatorDuties(Process& process, std::unique_ptr<catalog::Frontend> frontend, std::unique_ptr<control::Node> node)
       : client_(process.client),
+        shows_sql_(AsServer(process.options.security).authentication != Requirement::kRequired),
         frontend_(std::move(frontend)),
         admission_(process.AdmissionEndpoint()),
         streams_(process.client),
@@ -43,12 +46,17 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
     common::ToProto(admission_.Snapshot().lease.Prepend("it has no lease with admission"), status->mutable_readiness());
   }
 
+  void AddPages(StatusServer& status) const override {
+    AddCoordinatorPage(status, {*node_, streams_, filters_}, admission_, queries_, shows_sql_);
+  }
+
   Result<std::shared_ptr<void>> Accept() override { return node_->AcceptRequest(); }
 
   Result<SessionPB> Run(Statement& statement) override { return dispatcher_.Run(statement); }
 
  private:
   Client& client_;
+  const bool shows_sql_;
   const std::unique_ptr<catalog::Frontend> frontend_;
   admission::AdmissionClient admission_;
   exchange::StreamManager streams_;

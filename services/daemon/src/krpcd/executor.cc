@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "common/wire.h"
 #include "krpcd/process.h"
+#include "pages/query_pages.h"
 #include "run/engine.h"
 
 namespace krpc::daemon {
@@ -55,6 +56,10 @@ class ExecutorDuties final : public Duties {
 
   void Describe(GetStatusResponsePB* status) const override {
     common::ToProto(member_->status().Prepend("it has no lease with admission"), status->mutable_readiness());
+  }
+
+  void AddPages(StatusServer& status) const override {
+    AddExecutorPage(status, {*node_, machinery_->streams, machinery_->filters}, *machinery_->engine);
   }
 
  private:

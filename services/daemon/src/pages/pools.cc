@@ -36,8 +36,9 @@ void WritePool(const admission::PoolSnapshot& pool, PrometheusWriter& out) {
   std::vector<Reading> readings = {{"pool_running_queries", pool.running, "Queries that hold resources.", labels},
                                    {"pool_queued_queries", pool.queued, "Queries that wait.", labels},
                                    {"pool_admitted_bytes", pool.memory_admitted, "Memory held, on all hosts.", labels}};
-  for (const auto& [outcome, count] : {std::pair{"admitted", pool.admitted}, std::pair{"rejected", pool.rejected},
-                                       std::pair{"timed_out", pool.timed_out}, std::pair{"cancelled", pool.cancelled}}) {
+  for (const auto& [outcome, count] :
+       {std::pair{"admitted", pool.admitted}, std::pair{"rejected", pool.rejected},
+        std::pair{"timed_out", pool.timed_out}, std::pair{"cancelled", pool.cancelled}}) {
     readings.push_back({"pool_requests_total", count, "Requests with a verdict.", {labels[0], {"outcome", outcome}}});
   }
   WriteReadings(readings, out);
@@ -60,7 +61,8 @@ StatusTable RequestsTable(const ControllerSnapshot& snapshot) {
   StatusTable table{"queries", {"id", "pool", "user", "state", "age", "hosts", "slots_per_host", "waiting_for"}};
   for (const admission::QuerySnapshot& it : snapshot.queries) {
     if (table.rows.size() == kMostRequestsListed) {
-      table.note = std::to_string(kMostRequestsListed) + " of " + std::to_string(snapshot.queries.size()) + " are listed.";
+      table.note =
+          std::to_string(kMostRequestsListed) + " of " + std::to_string(snapshot.queries.size()) + " are listed.";
       break;
     }
     table.rows.push_back({it.query_id.ToString(), it.pool, it.user, it.running ? "running" : "queued", it.age,

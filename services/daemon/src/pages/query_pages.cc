@@ -1,0 +1,103 @@
+#include "pages/query_pages.h"
+
+#include <chrono>
+
+#include "pages/readings.h"
+
+namespace krpc::daemon {
+namespace {
+
+std::vector<Reading> ExchangeReadings(const NodeParts& parts) {
+  const exchange::StreamStats streams = parts.streams.stats();
+  const exchange::FilterStats filters = parts.filters.stats();
+  return {
+      {"stream_receivers", streams.receivers, "Receivers that are open."},
+      {"stream_early_senders", streams.early_senders, "Senders that wait for their receivers to open."},
+      {"stream_uncopied_bytes", streams.uncopied_bytes, "Batches that stay in the frames that they came in."},
+      {"filter_queries", filters.queries, "Queries that have runtime filters here."},
+      {"filter_reserved_bytes", filters.reserved_bytes, "Memory kept for their filters."},
+      {"filters_sent_total", filters.sent, "Calls that carried a filter or a part of one."},
+      {"filters_sent_bytes_total", filters.sent_bytes, "The size of what they carried."},
+      {"filters_lost_total", filters.undelivered, "Filters that went unused.", {{"cause", "undelivered"}}},
+      {"filters_lost_total", filters.unreadable, "Filters that went unused.", {{"cause", "unreadable"}}},
+      {"filters_lost_total", filters.too_large, "Filters that went unused.", {{"cause", "too_large"}}},
+  };
+}
+
+std::vector<Reading> ExecutorReadings(const control::NodeCounters& node, const exec::EngineStats& engine) {
+  const auto finished = [](const char* sink, uint64_t count) {
+    return Reading("instances_total", count, "Instances that have succeeded.", {{"sink", sink}});
+  };
+  return {
+      {"executing_queries", node.executing_queries, "Queries that have an instance here, or a last report to make."},
+      {"executing_limit_bytes", node.memory_bytes, "The sum of the memory limits of those that have an instance."},
+      {"running_instances", engine.instances, "Instances of fragments."},
+      {"open_databases", engine.databases, "DuckDB databases that queries hold."},
+      {"join_builds", engine.builds, "Build sides of joins that queries hold."},
+      finished("data_stream", engine.finished.data_stream),
+      finished("plan_root", engine.finished.plan_root),
+      finished("table", engine.finished.table),
+      finished("hash_join_builder", engine.finished.hash_join_builder),
+      finished("nested_loop_join_builder", engine.finished.nested_loop_join_builder),
+      {"failed_instances_total", engine.instances_failed, "Instances that have failed."},
+      {"stopped_instances_total", engine.instances_stopped, "Instances that were cancelled, or no longer needed."},
+      {"filtered_rows_total", engine.rows_filtered, "Rows that runtime filters dropped."},
+  };
+}
+
+std::vector<Reading> CoordinatorReadings(const control::NodeCounters& node, const admission::ClientSnapshot& admission,
+                                         const RunnerSnapshot& runner) {
+  return {
+      {"open_statements", node.client_requests, "Statements that run, or that their clients have not closed."},
+      {"queries", runner.queries.size(), "Queries that are queued or running."},
+      {"admission_requests", admission.queries.size(), "Queries that await admission, or have not released it."},
+      {"coordinated_queries", node.coordinated_queries, "Queries that some executor is not done with."},
+      {"queries_total", runner.succeeded, "Queries that have ended.", {{"outcome", "succeeded"}}},
+      {"queries_total", runner.failed, "Queries that have ended.", {{"outcome", "failed"}}},
+  };
+}
+
+StatusTable QueriesTable(const RunnerSnapshot& runner, bool shows_sql) {
+  const TimePoint now = std::chrono::steady_clock::now();
+  StatusTable table{"queries", {"id", "user", "state", "age", "instances", "finished", "rows", "waiting_for", "sql"}};
+  if (!shows_sql) table.note = "Their SQL is left out, as this daemon requires authentication and this page cannot.";
+  for (const QuerySnapshot& it : runner.queries) {
+    const ProgressPB& progress = it.progress;
+    table.rows.push_back({it.id.ToString(), it.user, progress.stage() == ProgressPB::RUNNING ? "running" : "queued",
+                          now - it.planned, progress.instances(), progress.finished_instances(),
+                          progress.rows_produced(), progress.queued_reason(), shows_sql ? it.sql : StatusCell()});
+  }
+  return table;
+}
+
+}  // namespace
+
+void AddExecutorPage(StatusServer& status, NodeParts parts, const exec::Engine& engine) {
+  const auto read = [parts, &engine] { return ExecutorReadings(parts.node.counters(), engine.stats()); };
+  status.AddMetrics([parts, read](PrometheusWriter& out) {
+    WriteReadings(read(), out);
+    WriteReadings(ExchangeReadings(parts), out);
+  });
+  status.AddPage("queries", "What queries hold here, and the instances that have run", [parts, read] {
+    return std::vector{ReadingsTable("executor", read()), ReadingsTable("exchange", ExchangeReadings(parts))};
+  });
+}
+
+void AddCoordinatorPage(StatusServer& status, NodeParts parts, const admission::AdmissionClient& admission,
+                        const QueryRunner& runner, bool shows_sql) {
+  const auto read = [parts, &admission](const RunnerSnapshot& snapshot) {
+    return CoordinatorReadings(parts.node.counters(), admission.Snapshot(), snapshot);
+  };
+  status.AddMetrics([parts, read, &runner](PrometheusWriter& out) {
+    WriteReadings(read(runner.Snapshot()), out);
+    WriteReadings(ExchangeReadings(parts), out);
+  });
+  status.AddPage("queries", "Queries that are queued or running, and what they hold",
+                 [parts, read, &runner, shows_sql] {
+                   const RunnerSnapshot snapshot = runner.Snapshot();
+                   return std::vector{QueriesTable(snapshot, shows_sql), ReadingsTable("coordinator", read(snapshot)),
+                                      ReadingsTable("exchange", ExchangeReadings(parts))};
+                 });
+}
+
+}  // namespace krpc::daemon
