@@ -13,7 +13,7 @@ import krpc.catalog.proto.FragmentPB.Placement;
  */
 record Fragment(int id, Step root, List<Step> inputs, Step receiver, int consumer) {
   /** Each instance of a fragment is a thread. */
-  static final int MAX_PER_QUERY = 128;
+  static final int MAX_PER_QUERY = 256;
 
   /** Each comes before those that it reads. */
   static List<Fragment> cut(Step root) throws CatalogException {

@@ -56,7 +56,8 @@ final class SqlPrinter {
 
   private Select select(Step step) {
     if (step.operator instanceof Operator.Filter filter) {
-      Select input = open(select(step.input()), Clause.WHERE);
+      // In a join's own SELECT, DuckDB would try the condition on rows that the join drops.
+      Select input = open(select(step.input()), Clause.JOIN);
       String condition = expression(filter.condition(), step, input.columns(), filter.variables());
       return input.with(Clause.WHERE, "WHERE " + condition);
     } else if (step.operator instanceof Operator.Project project) {

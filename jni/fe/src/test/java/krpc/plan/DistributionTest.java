@@ -36,6 +36,15 @@ class DistributionTest {
   }
 
   @Test
+  void conditionThatCanFailStaysOutsideTheJoinThatGuardsIt() throws Exception {
+    String sql =
+        "SELECT * FROM (SELECT x.s FROM big x JOIN small y ON x.k = y.k) t WHERE CAST(s AS INT) ="
+            + " 1";
+    String printed = message(sql, BY_COST).getFragments(0).getSql();
+    assertTrue(printed.matches(".* FROM \\(SELECT .* JOIN .*\\) AS t\\d WHERE .*"), printed);
+  }
+
+  @Test
   void whatOneInstanceHasNeedsNoExchange() throws Exception {
     assertEquals("SINGLE()", shape("VALUES (1), (2)", BY_COST));
     assertEquals(
@@ -173,7 +182,7 @@ class DistributionTest {
         String.join(
             " UNION ALL ", Collections.nCopies(Fragment.MAX_PER_QUERY, "SELECT max(k) FROM small"));
     CatalogException refusal = assertThrows(CatalogException.class, () -> message(sql, BY_COST));
-    assertTrue(refusal.getMessage().contains("at most 128 are allowed"), refusal.getMessage());
+    assertTrue(refusal.getMessage().contains("at most 256 are allowed"), refusal.getMessage());
   }
 
   @Test
