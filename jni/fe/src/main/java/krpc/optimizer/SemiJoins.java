@@ -57,6 +57,7 @@ final class SemiJoins {
     Map<Integer, AggregateCall> calls = new LinkedHashMap<>();
     List<Integer> keys = new ArrayList<>();
     List<RexNode> on = new ArrayList<>();
+    RexNode inequality = null;
     // A column of the groups that is not NULL in a match.
     int witness = -1;
     for (Comparison comparison : comparisons(join.right(), join.conditions())) {
@@ -70,7 +71,7 @@ final class SemiJoins {
         for (SqlAggFunction extreme : extremes(comparison.kind())) {
           any.add(compare(comparison, columns.addCall(extreme, column, calls)));
         }
-        on.add(Conditions.or(any));
+        inequality = Conditions.or(any);
       }
     }
     ImmutableBitSet keySet = ImmutableBitSet.of(keys);
@@ -79,16 +80,29 @@ final class SemiJoins {
       groups = new Node.Aggregate(groups, keySet, calls);
     }
     if (join.type() == JoinRelType.SEMI) {
+      if (inequality != null) {
+        on.add(inequality);
+      }
       return new Node.Join(JoinRelType.INNER, groups, join.left(), on);
+    }
+    if (inequality != null) {
+      // Not in ON, where an OR would make DuckDB try every pair of an outer join's rows.
+      return rowsWhere(SqlStdOperatorTable.IS_NOT_TRUE, inequality, groups, join.left(), on);
     }
     if (witness < 0) {
       Map<Integer, RexNode> marker = new LinkedHashMap<>();
       witness = columns.asColumn(Algebra.REX.makeLiteral(true), marker);
       groups = new Node.Compute(groups, marker);
     }
+    return rowsWhere(SqlStdOperatorTable.IS_NULL, columns.ref(witness), groups, join.left(), on);
+  }
+
+  /** Joins each row to its group or to NULLs, and keeps it if {@code value} passes the test. */
+  private static Node rowsWhere(
+      SqlOperator test, RexNode value, Node groups, Node rows, List<RexNode> on) {
     return Node.filter(
-        new Node.Join(JoinRelType.RIGHT, groups, join.left(), on),
-        List.of(Algebra.REX.makeCall(SqlStdOperatorTable.IS_NULL, columns.ref(witness))));
+        new Node.Join(JoinRelType.RIGHT, groups, rows, on),
+        List.of(Algebra.REX.makeCall(test, value)));
   }
 
   private static List<SqlAggFunction> extremes(SqlKind kind) {
