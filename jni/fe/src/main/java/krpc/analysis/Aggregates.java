@@ -45,7 +45,11 @@ final class Aggregates {
     ENTRIES.put("avg", new Entry(Algebra.AVG, Parameters.of("number"), false));
     ENTRIES.put("min", new Entry(Algebra.MIN, Parameters.of("any"), false));
     ENTRIES.put("max", new Entry(Algebra.MAX, Parameters.of("any"), false));
-    add("stddev stddev_samp stddev_pop variance var_samp var_pop", "double", type -> Types.DOUBLE, false);
+    add(
+        "stddev stddev_samp stddev_pop variance var_samp var_pop",
+        "double",
+        type -> Types.DOUBLE,
+        false);
     add("corr covar_samp covar_pop", "double double", type -> Types.DOUBLE, false);
     add("bool_and bool_or", "boolean", same, false);
     add("median", "fraction", same, false);

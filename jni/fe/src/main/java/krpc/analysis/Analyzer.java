@@ -31,7 +31,8 @@ public final class Analyzer {
       FROM w LEFT JOIN t ON w.k = t.k
       WHERE n IN (1, 2) AND DATE '2000-01-01' + INTERVAL 1 DAY > '2000-01-01'
         AND EXISTS (SELECT * FROM t u WHERE u.k = n) AND s > (SELECT min(k) FROM t u WHERE u.k = n)
-      UNION ALL VALUES (1, 'c', 2) ORDER BY 1 LIMIT 1""";
+      UNION ALL VALUES (1, 'c', 2) ORDER BY 1 LIMIT 1\
+      """;
 
   private Analyzer() {}
 
@@ -54,12 +55,14 @@ public final class Analyzer {
   public static Query warmUp() {
     ColumnPB.Builder column =
         ColumnPB.newBuilder().setName("k").setType(ColumnTypes.of(ColumnTypePB.Kind.INT));
-    TablePB.Builder table = TablePB.newBuilder().setFormat(TablePB.Format.PARQUET).addColumns(column);
+    TablePB.Builder table =
+        TablePB.newBuilder().setFormat(TablePB.Format.PARQUET).addColumns(column);
     try {
       return analyze(
           WARM_UP,
           "default",
-          name -> GetPartialCatalogObjectResponsePB.newBuilder().setTable(table.setName(name)).build());
+          name ->
+              GetPartialCatalogObjectResponsePB.newBuilder().setTable(table.setName(name)).build());
     } catch (CatalogException e) {
       throw new IllegalStateException(e);
     }

@@ -84,7 +84,8 @@ final class Arithmetic {
             ? a.getPrecision() + b.getPrecision()
             : Math.max(Types.wholeDigits(a), Types.wholeDigits(b)) + scale + (remainder ? 0 : 1);
     if (scale > Types.MAX_DIGITS) {
-      throw new Refusal("this product needs " + scale + " digits after the point; cast a side to DOUBLE");
+      throw new Refusal(
+          "this product needs " + scale + " digits after the point; cast a side to DOUBLE");
     }
     if (remainder && digits > Types.MAX_DIGITS) {
       return call(operator, Types.DOUBLE, Coercion.castAll(List.of(left, right), Types.DOUBLE));

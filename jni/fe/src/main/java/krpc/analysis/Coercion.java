@@ -98,7 +98,9 @@ final class Coercion {
     } else if (!Types.isNumber(a) || !Types.isNumber(b)) {
       return null;
     } else if (Types.isFloating(a) || Types.isFloating(b)) {
-      return Types.same(a, Types.DOUBLE) || Types.same(b, Types.DOUBLE) ? Types.DOUBLE : Types.FLOAT;
+      return Types.same(a, Types.DOUBLE) || Types.same(b, Types.DOUBLE)
+          ? Types.DOUBLE
+          : Types.FLOAT;
     } else if (Types.isInteger(a) && Types.isInteger(b)) {
       return a.getPrecision() > b.getPrecision() ? a : b;
     }
@@ -126,7 +128,9 @@ final class Coercion {
     deciding.removeIf(
         value ->
             Types.isNull(value.getType())
-                || (equality ? Types.isString(value.getType()) : Literals.stringValue(value) != null));
+                || (equality
+                    ? Types.isString(value.getType())
+                    : Literals.stringValue(value) != null));
     RelDataType type = common(deciding.isEmpty() ? values : deciding);
     if (Types.isDecimal(type)) {
       int scale = type.getScale();

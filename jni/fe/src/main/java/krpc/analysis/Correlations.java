@@ -24,7 +24,9 @@ final class Correlations {
   record Pulled(RelNode rows, List<RexNode> columns, List<RexNode> conditions) {
     Pulled select(List<RexNode> values) {
       return new Pulled(
-          rows, values.stream().map(value -> Nodes.substitute(value, columns)).toList(), conditions);
+          rows,
+          values.stream().map(value -> Nodes.substitute(value, columns)).toList(),
+          conditions);
     }
   }
 
@@ -82,7 +84,8 @@ final class Correlations {
     }
     List<RexNode> local = new ArrayList<>();
     List<RexNode> correlated = new ArrayList<>(input.conditions);
-    for (RexNode part : input.select(RelOptUtil.conjunctions(((Filter) node).getCondition())).columns) {
+    for (RexNode part :
+        input.select(RelOptUtil.conjunctions(((Filter) node).getCondition())).columns) {
       (free(part).isEmpty() ? local : correlated).add(part);
     }
     return new Pulled(Nodes.filter(input.rows, local), input.columns, correlated);

@@ -74,9 +74,21 @@ public final class DuckSql {
     } else if (node instanceof RexOver over) {
       return over(over, scope);
     } else if (node instanceof RexCall call) {
-      return call(call, scope);
+      return mayLoseType(call) ? cast(call(call, scope), call.type) : call(call, scope);
     }
     throw new IllegalArgumentException("cannot print " + node);
+  }
+
+  /** DuckDB folds some calls to a NULL of no type, if an argument is a constant NULL. */
+  private static boolean mayLoseType(RexCall call) {
+    return (Types.isDecimal(call.type) || call.op == SqlStdOperatorTable.CONCAT)
+        && !call.isA(List.of(SqlKind.CAST, SqlKind.CASE, SqlKind.COALESCE))
+        && call.operands.stream()
+            .anyMatch(
+                operand ->
+                    operand instanceof RexLiteral literal
+                        ? literal.isNull()
+                        : RexUtil.isConstant(operand));
   }
 
   private static List<String> operands(List<RexNode> nodes, Scope scope) {
@@ -105,9 +117,20 @@ public final class DuckSql {
       return "(" + String.join(" || ", parts) + ")";
     }
     return switch (call.getKind()) {
-      case AND, OR, EQUALS, NOT_EQUALS, LESS_THAN, LESS_THAN_OR_EQUAL, GREATER_THAN,
-              GREATER_THAN_OR_EQUAL, IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM, PLUS, MINUS, TIMES,
-              DIVIDE ->
+      case AND,
+          OR,
+          EQUALS,
+          NOT_EQUALS,
+          LESS_THAN,
+          LESS_THAN_OR_EQUAL,
+          GREATER_THAN,
+          GREATER_THAN_OR_EQUAL,
+          IS_DISTINCT_FROM,
+          IS_NOT_DISTINCT_FROM,
+          PLUS,
+          MINUS,
+          TIMES,
+          DIVIDE ->
           "(" + String.join(" " + name + " ", parts) + ")";
       case MOD -> "(" + String.join(" % ", parts) + ")";
       case NOT, MINUS_PREFIX -> "(" + name + " " + parts.get(0) + ")";
@@ -156,7 +179,13 @@ public final class DuckSql {
       case IN -> "(" + expression(node.operands.get(0), scope) + " IN " + query + ")";
       case SOME -> {
         String comparison = ((SqlQuantifyOperator) node.op).comparisonKind.sql;
-        yield "(" + expression(node.operands.get(0), scope) + " " + comparison + " ANY " + query + ")";
+        yield "("
+            + expression(node.operands.get(0), scope)
+            + " "
+            + comparison
+            + " ANY "
+            + query
+            + ")";
       }
       default -> throw new IllegalArgumentException("cannot print the sub-query " + node.op);
     };

@@ -86,8 +86,7 @@ final class ExpressionBinder {
     String name = String.join(".", identifier.names);
     Source.Column column = frame.source.find(identifier.names);
     SqlNode aliased = identifier.isSimple() ? frame.aliases.get(name) : null;
-    boolean usable = column != null && (frame.grouping == null || frame.grouping.keysUse(column.value()));
-    if (!usable && aliased != null && expandingAliases.add(name)) {
+    if (aliased != null && !hidesAlias(column) && expandingAliases.add(name)) {
       try {
         return bind(aliased);
       } finally {
@@ -101,9 +100,19 @@ final class ExpressionBinder {
     return switch (name) {
       case "current_date" -> Literals.temporal(queries.session().now, Types.DATE);
       case "localtimestamp" -> Literals.temporal(queries.session().now, Types.TIMESTAMP);
-      case "current_timestamp" -> throw Refusal.unsupported("CURRENT_TIMESTAMP, which has a time zone,");
+      case "current_timestamp" ->
+          throw Refusal.unsupported("CURRENT_TIMESTAMP, which has a time zone,");
       default -> throw new Refusal("there is no column " + Names.quoted(name));
     };
+  }
+
+  private boolean hidesAlias(Source.Column column) {
+    if (column == null || frame.grouping == null || !expandingAliases.isEmpty()) {
+      return column != null;
+    }
+    return clause.equals("HAVING")
+        ? frame.grouping.isKey(column.value())
+        : frame.grouping.keysUse(column.value());
   }
 
   private static RexNode literal(SqlLiteral literal) {
@@ -135,9 +144,11 @@ final class ExpressionBinder {
       return Algebra.REX.makeCall(Types.STRING, SqlStdOperatorTable.CONCAT, parts);
     }
     return switch (call.getKind()) {
-      case PLUS, MINUS, TIMES, DIVIDE, MOD -> arithmetic(call.getKind(), call.operand(0), call.operand(1));
+      case PLUS, MINUS, TIMES, DIVIDE, MOD ->
+          arithmetic(call.getKind(), call.operand(0), call.operand(1));
       case MINUS_PREFIX -> Arithmetic.negate(bind(call.operand(0)));
-      case PLUS_PREFIX -> Parameters.of("number").accept("+", bindAll(call.getOperandList())).get(0);
+      case PLUS_PREFIX ->
+          Parameters.of("number").accept("+", bindAll(call.getOperandList())).get(0);
       case CAST, SAFE_CAST -> {
         String type = ((SqlDataTypeSpec) call.operand(1)).getTypeName().getSimple();
         yield Casts.cast(bind(call.operand(0)), type, call.getKind() == SqlKind.SAFE_CAST);
@@ -153,7 +164,8 @@ final class ExpressionBinder {
       case TRIM -> trim(call);
       case OVER -> window(call);
       case FILTER, IGNORE_NULLS, RESPECT_NULLS ->
-          throw Refusal.unsupported("the aggregate " + Names.quoted(Syntax.functionName(call.operand(0))));
+          throw Refusal.unsupported(
+              "the aggregate " + Names.quoted(Syntax.functionName(call.operand(0))));
       default -> predicates.bind(call);
     };
   }
@@ -166,7 +178,8 @@ final class ExpressionBinder {
       return Intervals.add(bind(right), 1, (SqlCall) left, this);
     }
     if (left.getKind() == SqlKind.DIVIDE
-        && Respelling.INTEGER_DIVISION_MARK.equals(Syntax.simpleName(((SqlCall) left).operand(1)))) {
+        && Respelling.INTEGER_DIVISION_MARK.equals(
+            Syntax.simpleName(((SqlCall) left).operand(1)))) {
       return Arithmetic.divideIntegers(bind(((SqlCall) left).operand(0)), bind(right));
     }
     return Arithmetic.apply(kind, bind(left), bind(right));
@@ -184,7 +197,9 @@ final class ExpressionBinder {
     boolean supplied =
         characters.getParserPosition().getLineNum() <= call.getParserPosition().getLineNum();
     return Functions.call(
-        name, bindAll(supplied ? List.of(call.<SqlNode>operand(2)) : List.of(call.operand(2), characters)));
+        name,
+        bindAll(
+            supplied ? List.of(call.<SqlNode>operand(2)) : List.of(call.operand(2), characters)));
   }
 
   private RexNode window(SqlCall call) {

@@ -39,6 +39,10 @@ final class Frame {
     return null;
   }
 
+  boolean usesOuter(RexNode value) {
+    return Correlations.free(value).stream().anyMatch(used -> !used.equals(variable));
+  }
+
   /** The variable, if any, by which the sub-queries bound since the last call name this row. */
   Set<CorrelationId> takeVariables() {
     Set<CorrelationId> taken = variable == null ? Set.of() : Set.of(variable);

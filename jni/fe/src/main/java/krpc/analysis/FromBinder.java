@@ -32,7 +32,7 @@ record FromBinder(QueryBinder queries) {
   Source bind(SqlNode from) {
     Session session = queries.session();
     session.countRelation();
-    if (from == null) {
+    if (from == null || Respelling.NO_TABLE.equals(Syntax.simpleName(from))) {
       return new Source(Nodes.oneRow(session.cluster), List.of());
     }
     return session.within(from, () -> from instanceof SqlJoin join ? joins(join) : table(from));
@@ -44,7 +44,9 @@ record FromBinder(QueryBinder queries) {
     SqlNode body = parts.get(0);
     List<String> path = body instanceof SqlIdentifier name ? name.names : List.of();
     Relation relation =
-        path.isEmpty() ? queries.bind(body) : path.size() == 1 ? queries.defined(path.get(0)) : null;
+        path.isEmpty()
+            ? queries.bind(body)
+            : path.size() == 1 ? queries.defined(path.get(0)) : null;
     List<ColumnPB> stored = List.of();
     if (relation == null) {
       CatalogTable table = queries.session().table(path);
@@ -66,7 +68,8 @@ record FromBinder(QueryBinder queries) {
     for (int i = 0; i < names.size(); i++) {
       ColumnTypePB type = stored.isEmpty() ? null : stored.get(i).getType();
       String unreadable = type != null && Types.isNull(Types.of(type)) ? type.getOtherName() : null;
-      columns.add(new Column(path, names.get(i), Nodes.column(relation.node(), i), false, unreadable));
+      columns.add(
+          new Column(path, names.get(i), Nodes.column(relation.node(), i), false, unreadable));
     }
     return new Source(relation.node(), columns);
   }
@@ -126,7 +129,8 @@ record FromBinder(QueryBinder queries) {
         };
     boolean conditioned = join.getConditionType() != JoinConditionType.NONE;
     if (conditioned == (join.isNatural() || join.getJoinType() == JoinType.CROSS)) {
-      throw new Refusal(conditioned ? "this join takes no condition" : "this join needs ON or USING");
+      throw new Refusal(
+          conditioned ? "this join takes no condition" : "this join needs ON or USING");
     }
     if (join.isNatural() || join.getConditionType() == JoinConditionType.USING) {
       return using(sharedNames(join, left, right), type, left, right);
@@ -146,13 +150,14 @@ record FromBinder(QueryBinder queries) {
     if (!variables.isEmpty()) {
       throw Refusal.unsupported("a correlated sub-query in the ON of an outer join");
     }
-    return retyped(Nodes.join(left.node(), right.node(), type, RelOptUtil.conjunctions(on)), both.columns());
+    return retyped(
+        Nodes.join(left.node(), right.node(), type, RelOptUtil.conjunctions(on)), both.columns());
   }
 
   private static List<String> sharedNames(SqlJoin join, Source left, Source right) {
     if (!join.isNatural()) {
-      return ((SqlNodeList) join.getCondition()).stream()
-          .map(name -> String.join(".", ((SqlIdentifier) name).names)).distinct().toList();
+      return ((SqlNodeList) join.getCondition())
+          .stream().map(name -> String.join(".", ((SqlIdentifier) name).names)).distinct().toList();
     }
     List<String> names =
         left.all(List.of()).stream()

@@ -44,17 +44,30 @@ final class Functions {
     add("ascii", "string", Types.INTEGER);
     add("contains starts_with ends_with", "string string", Types.BOOLEAN);
     add("regexp_matches regexp_full_match", "string string string?", Types.BOOLEAN);
-    add("position", "string string", (name, values) -> DuckFunction.call("strpos", Types.BIGINT, List.of(values.get(1), values.get(0))));
+    add(
+        "position",
+        "string string",
+        (name, values) ->
+            DuckFunction.call("strpos", Types.BIGINT, List.of(values.get(1), values.get(0))));
 
-    add("sqrt cbrt exp ln log log2 log10 sin cos tan asin acos atan degrees radians", "double", Types.DOUBLE);
+    add(
+        "sqrt cbrt exp ln log log2 log10 sin cos tan asin acos atan degrees radians",
+        "double",
+        Types.DOUBLE);
     add("power pow atan2", "double double", Types.DOUBLE);
     add("pi", "", Types.DOUBLE);
     add("isnan isinf isfinite", "double", Types.BOOLEAN);
     add("sign", "number", Types.TINYINT);
-    add("abs", "number", (name, values) -> DuckFunction.call(name, values.get(0).getType(), values));
+    add(
+        "abs",
+        "number",
+        (name, values) -> DuckFunction.call(name, values.get(0).getType(), values));
     add("floor ceil ceiling", "fraction", Functions::round);
     add("round trunc", "number int?", Functions::round);
-    add("mod", "number number", (name, values) -> Arithmetic.apply(SqlKind.MOD, values.get(0), values.get(1)));
+    add(
+        "mod",
+        "number number",
+        (name, values) -> Arithmetic.apply(SqlKind.MOD, values.get(0), values.get(1)));
 
     add(DATE_PARTS, "time", Types.BIGINT);
     add("epoch", "time", Types.DOUBLE);
@@ -84,7 +97,11 @@ final class Functions {
       case "coalesce" -> coalesce(counted(name, arguments, 1, Integer.MAX_VALUE));
       case "ifnull" -> coalesce(counted(name, arguments, 2, 2));
       case "nullif" -> nullIf(counted(name, arguments, 2, 2).get(0), arguments.get(1));
-      case "if" -> caseOf(counted(name, arguments, 3, 3).subList(0, 1), arguments.subList(1, 2), arguments.get(2));
+      case "if" ->
+          caseOf(
+              counted(name, arguments, 3, 3).subList(0, 1),
+              arguments.subList(1, 2),
+              arguments.get(2));
       case "greatest", "least" -> {
         RelDataType type = Coercion.common(counted(name, arguments, 1, Integer.MAX_VALUE));
         yield DuckFunction.call(name, type, Coercion.castAll(arguments, type));
@@ -138,11 +155,14 @@ final class Functions {
   private static RexNode round(String name, List<RexNode> arguments) {
     RelDataType type = arguments.get(0).getType();
     if (Types.isDecimal(type)) {
-      BigDecimal digits = arguments.size() == 1 ? BigDecimal.ZERO : Literals.exactValue(arguments.get(1));
+      BigDecimal digits =
+          arguments.size() == 1 ? BigDecimal.ZERO : Literals.exactValue(arguments.get(1));
       if (digits == null) {
         throw new Refusal(name + " of a decimal needs a literal number of digits");
       }
-      type = Types.decimal(type.getPrecision(), Math.max(0, Math.min(digits.intValue(), type.getScale())));
+      type =
+          Types.decimal(
+              type.getPrecision(), Math.max(0, Math.min(digits.intValue(), type.getScale())));
     }
     return DuckFunction.call(name, type, arguments);
   }
@@ -159,6 +179,8 @@ final class Functions {
     if (!EXTRACTED.contains(part)) {
       throw Refusal.unsupported("the date part " + Names.quoted(written));
     }
-    return call(part.equals("dow") ? "dayofweek" : part.equals("doy") ? "dayofyear" : part, arguments.subList(1, 2));
+    return call(
+        part.equals("dow") ? "dayofweek" : part.equals("doy") ? "dayofyear" : part,
+        arguments.subList(1, 2));
   }
 }

@@ -96,7 +96,7 @@ final class Grouping {
         Aggregates.bind(written, new ExpressionBinder(queries, frame, "an aggregate"), false);
     List<RexNode> inputs = call.inputs();
     if (RelOptUtil.InputFinder.bits(inputs, null).isEmpty()
-        && inputs.stream().anyMatch(input -> !Correlations.free(input).isEmpty())) {
+        && inputs.stream().anyMatch(frame::usesOuter)) {
       throw Refusal.unsupported("an aggregate of only an outer query's columns");
     }
     return keys.size() + Nodes.intern(calls, call);
@@ -143,7 +143,9 @@ final class Grouping {
     for (Aggregates.Call call : calls) {
       List<Integer> arguments = call.arguments().stream().map(values::indexOf).toList();
       int filter = values.indexOf(call.filter());
-      bound.add(Algebra.aggregate(call.function(), call.distinct(), arguments, filter, rows.getRowType()));
+      bound.add(
+          Algebra.aggregate(
+              call.function(), call.distinct(), arguments, filter, rows.getRowType()));
     }
     return Nodes.aggregate(rows, set.cardinality(), bound);
   }
@@ -176,6 +178,10 @@ final class Grouping {
     return column == null
         ? null
         : new RexInputRef(sourceWidth() + column, Nodes.column(node, column).getType());
+  }
+
+  boolean isKey(RexNode value) {
+    return keys.contains(value);
   }
 
   boolean keysUse(RexNode column) {

@@ -108,7 +108,9 @@ final class Intervals {
           throw unreadable(text);
         }
         parts.merge(
-            unit.part, Math.multiplyExact(Long.parseLong(words[i]), sign * unit.size), Math::addExact);
+            unit.part,
+            Math.multiplyExact(Long.parseLong(words[i]), sign * unit.size),
+            Math::addExact);
       }
     } catch (NumberFormatException | ArithmeticException e) {
       throw unreadable(text);
@@ -118,7 +120,9 @@ final class Intervals {
 
   private static Refusal unreadable(String text) {
     return new Refusal(
-        "the interval " + Names.quoted(text.strip()) + " is not whole numbers and units, as in '1 year 2 days'");
+        "the interval "
+            + Names.quoted(text.strip())
+            + " is not whole numbers and units, as in '1 year 2 days'");
   }
 
   private static Unit unit(String word) {

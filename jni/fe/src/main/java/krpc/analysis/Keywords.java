@@ -1,5 +1,6 @@
 package krpc.analysis;
 
+import java.util.List;
 import java.util.Locale;
 import java.util.Set;
 import krpc.analysis.Lexeme.Kind;
@@ -15,10 +16,13 @@ final class Keywords {
                   + " union using when where window with")
               .split(" "));
 
+  private static final Set<String> ENDS_OPERAND =
+      Set.of(", and or is when then else select from on where by having qualify".split(" "));
+
   private Keywords() {}
 
   static boolean isKeyword(Lexeme before, Lexeme word, Lexeme after, boolean inWindow) {
-    if (before.is(".") || (before.is("as") && !word.is("select", "from"))) {
+    if (before.is(".") || (before.is("as") && !word.is("select"))) {
       return false;
     }
     return switch (word.text()) {
@@ -61,6 +65,20 @@ final class Keywords {
         };
     if (feature != null && !mayBeName) {
       throw word.place(Refusal.unsupported(feature));
+    }
+  }
+
+  /** Calcite and DuckDB group {@code a IS DISTINCT FROM b = c} differently. */
+  static void checkDistinctFrom(List<Lexeme> rest) {
+    int depth = 0;
+    for (Lexeme next : rest) {
+      depth += next.is("(", "case") ? 1 : next.is(")", "end") ? -1 : 0;
+      if (depth < 0 || (depth == 0 && ENDS_OPERAND.contains(next.syntax()))) {
+        return;
+      }
+      if (depth == 0 && next.is("=", "==", "<>", "!=", "<", "<=", ">", ">=")) {
+        throw next.place(new Refusal("a comparison after IS DISTINCT FROM needs parentheses"));
+      }
     }
   }
 

@@ -152,7 +152,8 @@ record Lexeme(Kind kind, String text, int line, int column) {
 
     private Lexeme take(Kind kind, String text, int end) {
       Lexeme lexeme =
-          new Lexeme(kind, kind == Kind.STRING ? text : text.toLowerCase(Locale.ROOT), line, column);
+          new Lexeme(
+              kind, kind == Kind.STRING ? text : text.toLowerCase(Locale.ROOT), line, column);
       advanceTo(end);
       return lexeme;
     }

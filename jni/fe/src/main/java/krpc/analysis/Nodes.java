@@ -65,7 +65,8 @@ final class Nodes {
         : newProject(input, columns(input, width(input)), Set.of());
   }
 
-  private static RelNode newProject(RelNode input, List<RexNode> values, Set<CorrelationId> variables) {
+  private static RelNode newProject(
+      RelNode input, List<RexNode> values, Set<CorrelationId> variables) {
     RelOptCluster cluster = input.getCluster();
     RelDataType row = Types.row(RexUtil.types(values));
     return new LogicalProject(

@@ -70,7 +70,8 @@ record Ordering(List<SqlNode> keys, SqlNode offset, SqlNode limit) {
     String name = Syntax.simpleName(key);
     int column = name == null ? Syntax.ordinal(key, names.size()) : names.indexOf(name);
     if (column < 0) {
-      throw new Refusal("this ORDER BY takes only the names and positions of the result's columns").at(key);
+      throw new Refusal("this ORDER BY takes only the names and positions of the result's columns")
+          .at(key);
     }
     return column;
   }

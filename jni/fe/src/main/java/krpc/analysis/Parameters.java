@@ -33,13 +33,17 @@ record Parameters(List<Kind> kinds, int required) {
   static Parameters of(String text) {
     List<String> words = text.isEmpty() ? List.of() : Arrays.asList(text.split(" "));
     return new Parameters(
-        words.stream().map(word -> Kind.valueOf(word.replace("?", "").toUpperCase(Locale.ROOT))).toList(),
+        words.stream()
+            .map(word -> Kind.valueOf(word.replace("?", "").toUpperCase(Locale.ROOT)))
+            .toList(),
         (int) words.stream().filter(word -> !word.endsWith("?")).count());
   }
 
   static Refusal mismatch(String function, List<RexNode> arguments) {
     String types =
-        arguments.stream().map(value -> Types.name(value.getType())).collect(Collectors.joining(", "));
+        arguments.stream()
+            .map(value -> Types.name(value.getType()))
+            .collect(Collectors.joining(", "));
     return new Refusal(function + " cannot take (" + types + ")");
   }
 
@@ -53,7 +57,8 @@ record Parameters(List<Kind> kinds, int required) {
     List<RexNode> accepted = new ArrayList<>();
     for (RexNode argument : arguments) {
       Kind kind = kinds.get(accepted.size());
-      RelDataType type = kind == Kind.FIRST ? accepted.get(0).getType() : typeFor(kind, argument.getType());
+      RelDataType type =
+          kind == Kind.FIRST ? accepted.get(0).getType() : typeFor(kind, argument.getType());
       if (!takes(kind, argument) || !Coercion.canCast(argument.getType(), type)) {
         throw mismatch(function, arguments);
       }
@@ -86,7 +91,9 @@ record Parameters(List<Kind> kinds, int required) {
       case DOUBLE -> Types.DOUBLE;
       case NUMBER, SUMMAND -> Types.isNumber(type) ? type : Types.BIGINT;
       case FRACTION ->
-          Types.isInteger(type) || Types.isNull(type) || Types.same(type, Types.HUGEINT) ? Types.DOUBLE : type;
+          Types.isInteger(type) || Types.isNull(type) || Types.same(type, Types.HUGEINT)
+              ? Types.DOUBLE
+              : type;
       case TIME -> Types.isTemporal(type) ? type : Types.TIMESTAMP;
       case TIMESTAMP -> Types.TIMESTAMP;
     };

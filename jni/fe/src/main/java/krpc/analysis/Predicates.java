@@ -27,15 +27,22 @@ record Predicates(ExpressionBinder binder, QueryBinder queries) {
       case NOT, IS_TRUE, IS_NOT_TRUE, IS_FALSE, IS_NOT_FALSE ->
           Algebra.REX.makeCall(operator, binder.condition(call.operand(0)));
       case IS_NULL, IS_NOT_NULL -> Algebra.REX.makeCall(operator, binder.bind(call.operand(0)));
-      case EQUALS, NOT_EQUALS, LESS_THAN, LESS_THAN_OR_EQUAL, GREATER_THAN, GREATER_THAN_OR_EQUAL,
-              IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM ->
+      case EQUALS,
+          NOT_EQUALS,
+          LESS_THAN,
+          LESS_THAN_OR_EQUAL,
+          GREATER_THAN,
+          GREATER_THAN_OR_EQUAL,
+          IS_DISTINCT_FROM,
+          IS_NOT_DISTINCT_FROM ->
           Coercion.compare(operator, binder.bind(call.operand(0)), binder.bind(call.operand(1)));
       case BETWEEN -> between(call, (SqlBetweenOperator) operator);
       case LIKE -> like(call, (SqlLikeOperator) operator);
       case IN -> in(call);
       case NOT_IN -> Nodes.not(in(call));
       case SOME -> any(call, ((SqlQuantifyOperator) operator).comparisonKind);
-      case ALL -> Nodes.not(any(call, ((SqlQuantifyOperator) operator).comparisonKind.negateNullSafe()));
+      case ALL ->
+          Nodes.not(any(call, ((SqlQuantifyOperator) operator).comparisonKind.negateNullSafe()));
       case EXISTS -> RexSubQuery.exists(query(call.operand(0)).node());
       default -> throw Refusal.unsupported(Syntax.describe(call));
     };
@@ -53,8 +60,10 @@ record Predicates(ExpressionBinder binder, QueryBinder queries) {
     RexNode between =
         Nodes.and(
             List.of(
-                Algebra.REX.makeCall(SqlStdOperatorTable.GREATER_THAN_OR_EQUAL, values.get(0), values.get(1)),
-                Algebra.REX.makeCall(SqlStdOperatorTable.LESS_THAN_OR_EQUAL, values.get(0), values.get(2))));
+                Algebra.REX.makeCall(
+                    SqlStdOperatorTable.GREATER_THAN_OR_EQUAL, values.get(0), values.get(1)),
+                Algebra.REX.makeCall(
+                    SqlStdOperatorTable.LESS_THAN_OR_EQUAL, values.get(0), values.get(2))));
     return operator.isNegated() ? Nodes.not(between) : between;
   }
 
@@ -102,7 +111,8 @@ record Predicates(ExpressionBinder binder, QueryBinder queries) {
   private RelNode oneColumn(SqlNode node) {
     Relation query = query(node);
     if (query.names().size() != 1) {
-      throw new Refusal("this sub-query must give one column, not " + query.names().size()).at(node);
+      throw new Refusal("this sub-query must give one column, not " + query.names().size())
+          .at(node);
     }
     return query.node();
   }

@@ -52,7 +52,10 @@ public record Query(RelNode root, List<ColumnPB> columns) {
 
   private RexNode valueFor(ColumnPB column, int source) throws CatalogException {
     String target =
-        "column " + Names.quoted(column.getName()) + " of type " + ColumnTypes.toText(column.getType());
+        "column "
+            + Names.quoted(column.getName())
+            + " of type "
+            + ColumnTypes.toText(column.getType());
     if (column.getType().getKind() == ColumnTypePB.Kind.OTHER) {
       throw Refusal.unsupported("writing " + target).checked();
     }

@@ -76,7 +76,8 @@ record QueryBinder(Session session, Definition definitions, Frame outer) {
     for (SqlNode node : with.withList) {
       SqlWithItem item = (SqlWithItem) node;
       if (!names.add(item.name.getSimple())) {
-        throw new Refusal("WITH names " + Names.quoted(item.name.getSimple()) + " twice").at(item.name);
+        throw new Refusal("WITH names " + Names.quoted(item.name.getSimple()) + " twice")
+            .at(item.name);
       }
       binder = new QueryBinder(session, new Definition(item, binder), outer);
     }
@@ -143,7 +144,8 @@ record QueryBinder(Session session, Definition definitions, Frame outer) {
     List<RexNode> values = rows.stream().map(row -> row.get(column)).toList();
     RelDataType type = Coercion.common(values);
     // An INSERT would round '1.5' on its way through the integer type of another row.
-    if (Types.isNumber(type) && values.stream().anyMatch(value -> Types.isString(value.getType()))) {
+    if (Types.isNumber(type)
+        && values.stream().anyMatch(value -> Types.isString(value.getType()))) {
       throw new Refusal("column " + (column + 1) + " of VALUES mixes strings and numbers");
     }
     return type;
@@ -157,7 +159,8 @@ record QueryBinder(Session session, Definition definitions, Frame outer) {
       List<RexNode> row = rows.get(i);
       boolean literal = row.stream().allMatch(RexLiteral.class::isInstance);
       if (literal) {
-        literals.add(row.stream().map(RexLiteral.class::cast).collect(ImmutableList.toImmutableList()));
+        literals.add(
+            row.stream().map(RexLiteral.class::cast).collect(ImmutableList.toImmutableList()));
       }
       if (!literals.isEmpty() && (!literal || i == rows.size() - 1)) {
         parts.add(Nodes.values(session.cluster, Types.row(types), literals));
@@ -173,7 +176,8 @@ record QueryBinder(Session session, Definition definitions, Frame outer) {
 
   private static void checkWidth(String what, int first, int other, SqlNode place) {
     if (first != other) {
-      throw new Refusal("%s has %s columns at first, but %s here".formatted(what, first, other)).at(place);
+      throw new Refusal("%s has %s columns at first, but %s here".formatted(what, first, other))
+          .at(place);
     }
   }
 }

@@ -2,6 +2,7 @@ package krpc.analysis;
 
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.Deque;
 import java.util.List;
 import java.util.Set;
@@ -21,6 +22,9 @@ final class Respelling {
   /** A call of a count and a unit, or of a text. No user's name has a capital. */
   static final String INTERVAL = "Interval";
 
+  /** Stands for an absent FROM clause. */
+  static final String NO_TABLE = "No table";
+
   private static final int MAX_PARENTHESES = 64;
   private static final int MAX_NUMBER_LENGTH = 400;
   private static final Set<String> SYMBOLS =
@@ -33,6 +37,10 @@ final class Respelling {
   private final List<String> pieces = new ArrayList<>();
   private final List<Lexeme> lineOrigins = new ArrayList<>();
   private final Deque<Parenthesis> open = new ArrayDeque<>();
+
+  /** By depth of parentheses. */
+  private final BitSet inSelectList = new BitSet();
+
   private int position;
 
   Respelling(String sql) {
@@ -71,6 +79,9 @@ final class Respelling {
     String owner = open.peek().owner;
     if (word.is("as") && (owner.equals("cast") || owner.equals("try_cast"))) {
       write("as " + typeName());
+    } else if (owner.equals("substring") && word.is("from", "for")) {
+      write(word.is("for") ? ", 1," : ",");
+      open.push(new Parenthesis("substring from", open.pop().piece, false));
     } else if (separatesArguments(owner, word)) {
       write(",");
     } else if (owner.equals("extract") && peek(-1).is("(")) {
@@ -85,15 +96,40 @@ final class Respelling {
       write(word.text() + " nulls");
       position += 2;
     } else if (Keywords.isKeyword(peek(-1), word, peek(1), open.peek().window)) {
-      write(word.text());
+      keyword(word);
     } else {
       name(word);
     }
   }
 
+  private void keyword(Lexeme word) {
+    int depth = open.size();
+    if (word.is("order", "limit", "offset", "fetch")) {
+      allowOrdering();
+    } else if (word.is("from") && peek(-1).is("distinct")) {
+      Keywords.checkDistinctFrom(input.subList(position + 1, input.size()));
+    } else if (word.is("select", "from")) {
+      inSelectList.set(depth, word.is("select"));
+    } else if (word.is("where", "group", "having") && inSelectList.get(depth)) {
+      // Calcite takes these clauses only after a FROM.
+      inSelectList.clear(depth);
+      write("from " + quoted(NO_TABLE));
+    }
+    write(word.text());
+  }
+
+  /** Calcite takes {@code ((a) UNION (b) ORDER BY c)} only if a WITH shows it to be a query. */
+  private void allowOrdering() {
+    int start = open.peek().piece + 1;
+    if (open.size() > 1 && start + 1 < pieces.size() && pieces.get(start + 1).startsWith("(")) {
+      pieces.set(start, "( with \"Unused\" as (select 1)");
+    }
+  }
+
   private static boolean separatesArguments(String function, Lexeme word) {
     return switch (function) {
-      case "extract", "substring" -> word.is("from", "for") ;
+      case "extract" -> word.is("from");
+      case "substring from" -> word.is("for");
       case "position" -> word.is("in");
       default -> false;
     };
@@ -160,6 +196,7 @@ final class Respelling {
       throw peek(0).unexpected();
     }
     write(")");
+    inSelectList.clear(open.size());
     if (open.pop().owner.equals("interval")) {
       intervalUnit();
     }

@@ -23,7 +23,9 @@ import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.fun.SqlStdOperatorTable;
 import org.apache.calcite.util.ImmutableBitSet;
 
-/** Replaces scalar sub-queries that cannot give two rows by columns, which it joins to the input. */
+/**
+ * Replaces scalar sub-queries that cannot give two rows by columns, which it joins to the input.
+ */
 final class ScalarJoins {
   private final RexNode filter;
   private final Map<RexSubQuery, RexNode> replacements = new IdentityHashMap<>();
@@ -44,7 +46,8 @@ final class ScalarJoins {
   List<RexNode> replaceAll(List<RexNode> values) {
     for (RexNode value : values) {
       for (RexSubQuery query : Correlations.subQueries(value)) {
-        if (!query.isA(SqlKind.SCALAR_QUERY) || replacements.computeIfAbsent(query, this::join) == null) {
+        if (!query.isA(SqlKind.SCALAR_QUERY)
+            || replacements.computeIfAbsent(query, this::join) == null) {
           return null;
         }
       }
@@ -69,7 +72,9 @@ final class ScalarJoins {
     if (query instanceof Project || (orNone && query instanceof Filter)) {
       return hasOneRow(query.getInput(0), orNone);
     } else if (query instanceof Sort sort) {
-      return orNone && sort.fetch != null && Literals.exactValue(sort.fetch).compareTo(BigDecimal.ONE) <= 0;
+      return orNone
+          && sort.fetch != null
+          && Literals.exactValue(sort.fetch).compareTo(BigDecimal.ONE) <= 0;
     }
     return (query instanceof Aggregate aggregate && aggregate.getGroupCount() == 0)
         || (query instanceof Values values && values.tuples.size() == 1);
@@ -98,16 +103,21 @@ final class ScalarJoins {
     }
     List<RexNode> conditions = new ArrayList<>();
     for (RexNode key : outerKeys) {
-      RexNode equal = Algebra.REX.makeCall(SqlStdOperatorTable.EQUALS, key, Nodes.column(groups, conditions.size()));
+      RexNode equal =
+          Algebra.REX.makeCall(
+              SqlStdOperatorTable.EQUALS, key, Nodes.column(groups, conditions.size()));
       conditions.add(Correlations.overJoin(equal, node));
     }
     RelNode outer = node;
     node = Nodes.join(outer, groups, JoinRelType.LEFT, conditions);
-    RexNode value = Correlations.overJoin(Nodes.substitute(result, results(aggregate, innerKeys.size(), true)), outer);
+    RexNode value =
+        Correlations.overJoin(
+            Nodes.substitute(result, results(aggregate, innerKeys.size(), true)), outer);
     ImmutableBitSet added = ImmutableBitSet.range(Nodes.width(outer), Nodes.width(node));
     if (filter != null && rejectsNull(replace(filter, Map.of(query, value)), added)) {
       node = Nodes.join(outer, groups, JoinRelType.INNER, conditions);
-      return Correlations.overJoin(Nodes.substitute(result, results(aggregate, innerKeys.size(), false)), outer);
+      return Correlations.overJoin(
+          Nodes.substitute(result, results(aggregate, innerKeys.size(), false)), outer);
     }
     return value;
   }
@@ -116,8 +126,17 @@ final class ScalarJoins {
   private static boolean rejectsNull(RexNode value, ImmutableBitSet nulls) {
     return switch (value.getKind()) {
       case INPUT_REF -> nulls.contains(RelOptUtil.InputFinder.bits(value));
-      case EQUALS, NOT_EQUALS, LESS_THAN, LESS_THAN_OR_EQUAL, GREATER_THAN, GREATER_THAN_OR_EQUAL,
-              PLUS, MINUS, TIMES, DIVIDE, CAST ->
+      case EQUALS,
+          NOT_EQUALS,
+          LESS_THAN,
+          LESS_THAN_OR_EQUAL,
+          GREATER_THAN,
+          GREATER_THAN_OR_EQUAL,
+          PLUS,
+          MINUS,
+          TIMES,
+          DIVIDE,
+          CAST ->
           ((RexCall) value).operands.stream().anyMatch(operand -> rejectsNull(operand, nulls));
       default -> false;
     };
@@ -128,7 +147,8 @@ final class ScalarJoins {
     List<RexNode> results = new ArrayList<>();
     for (AggregateCall call : aggregate.getAggCallList()) {
       RexNode column =
-          Algebra.REX.makeInputRef(mayBeAbsent ? Types.nullable(call.type) : call.type, keys + results.size());
+          Algebra.REX.makeInputRef(
+              mayBeAbsent ? Types.nullable(call.type) : call.type, keys + results.size());
       results.add(
           mayBeAbsent && call.getAggregation() == Algebra.COUNT
               ? Functions.coalesce(List.of(column, Literals.integer(0, Types.BIGINT)))
@@ -137,7 +157,8 @@ final class ScalarJoins {
     return results;
   }
 
-  private static boolean splitEqualities(List<RexNode> conditions, List<RexNode> inner, List<RexNode> outer) {
+  private static boolean splitEqualities(
+      List<RexNode> conditions, List<RexNode> inner, List<RexNode> outer) {
     for (RexNode condition : conditions) {
       if (!condition.isA(SqlKind.EQUALS)) {
         return false;

@@ -42,11 +42,17 @@ record SemiJoins(Session session, RelNode input) {
     pulled.conditions().forEach(part -> conditions.add(Correlations.overJoin(part, input)));
     if (exists && conditions.isEmpty()) {
       rows = LogicalSort.create(rows, RelCollations.EMPTY, null, Literals.integer(1, Types.BIGINT));
-    } else if (negated && query.isA(SqlKind.IN) && Correlations.free(query.rel).isEmpty() && !hasLimit(rows)) {
+    } else if (negated
+        && query.isA(SqlKind.IN)
+        && Correlations.free(query.rel).isEmpty()
+        && !hasLimit(rows)) {
       return notIn(query.operands.get(0), rows);
     } else if (!exists) {
       RexNode match =
-          call(comparison(query), query.operands.get(0), Correlations.overJoin(pulled.columns().get(0), input));
+          call(
+              comparison(query),
+              query.operands.get(0),
+              Correlations.overJoin(pulled.columns().get(0), input));
       // One unknown comparison is enough to keep the negation from being true.
       conditions.add(negated ? call(SqlStdOperatorTable.IS_NOT_FALSE, match) : match);
     }
@@ -66,7 +72,8 @@ record SemiJoins(Session session, RelNode input) {
                 Algebra.aggregate(Algebra.COUNT, false, List.of(), -1, row),
                 Algebra.aggregate(Algebra.COUNT, false, List.of(0), -1, row)));
     RexNode all = joined(counts, 0);
-    RexNode hasRows = call(SqlStdOperatorTable.GREATER_THAN, all, Literals.integer(0, Types.BIGINT));
+    RexNode hasRows =
+        call(SqlStdOperatorTable.GREATER_THAN, all, Literals.integer(0, Types.BIGINT));
     RexNode hasNull = call(SqlStdOperatorTable.GREATER_THAN, all, joined(counts, 1));
     RexNode unknown = Nodes.or(List.of(hasNull, call(SqlStdOperatorTable.IS_NULL, value)));
     return Nodes.join(unmatched, counts, JoinRelType.ANTI, List.of(hasRows, unknown));

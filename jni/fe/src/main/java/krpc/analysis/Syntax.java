@@ -35,7 +35,8 @@ final class Syntax {
 
   /** The name of a plain call of a function, or else nothing. */
   static String functionName(SqlNode node) {
-    return node instanceof SqlCall call && call.getOperator() instanceof SqlUnresolvedFunction function
+    return node instanceof SqlCall call
+            && call.getOperator() instanceof SqlUnresolvedFunction function
         ? String.join(".", function.getNameAsId().names)
         : "";
   }
@@ -65,6 +66,7 @@ final class Syntax {
   /** For saying what is not supported. */
   static String describe(SqlNode node) {
     return switch (node.getKind()) {
+      case COLLECTION_TABLE -> "a table function";
       case ROW -> "a row value";
       case LITERAL_CHAIN -> "a string right after another";
       default -> node instanceof SqlCall call ? call.getOperator().getName() : node.getKind().sql;
@@ -110,6 +112,11 @@ final class Syntax {
     }
     String arguments =
         call.getOperandList().stream().map(Syntax::text).collect(Collectors.joining(", "));
-    return name + (call.getFunctionQuantifier() == null ? "(" : "(" + call.getFunctionQuantifier().getValue() + " ") + arguments + ")";
+    return name
+        + (call.getFunctionQuantifier() == null
+            ? "("
+            : "(" + call.getFunctionQuantifier().getValue() + " ")
+        + arguments
+        + ")";
   }
 }

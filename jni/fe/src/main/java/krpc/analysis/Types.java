@@ -103,7 +103,8 @@ final class Types {
   /** Whether they differ at most in allowing NULL. */
   static boolean same(RelDataType a, RelDataType b) {
     return a.getSqlTypeName() == b.getSqlTypeName()
-        && (!isDecimal(a) || (a.getPrecision() == b.getPrecision() && a.getScale() == b.getScale()));
+        && (!isDecimal(a)
+            || (a.getPrecision() == b.getPrecision() && a.getScale() == b.getScale()));
   }
 
   static boolean isNull(RelDataType type) {

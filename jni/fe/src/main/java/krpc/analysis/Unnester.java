@@ -37,7 +37,8 @@ record Unnester(Session session, Set<CorrelationId> variables) {
 
   RelNode project(RelNode input, List<RexNode> values) {
     ScalarJoins joins = new ScalarJoins(input, null);
-    List<RexNode> replaced = values.stream().allMatch(this::isLocal) ? joins.replaceAll(values) : null;
+    List<RexNode> replaced =
+        values.stream().allMatch(this::isLocal) ? joins.replaceAll(values) : null;
     return replaced == null
         ? Nodes.project(input, values, usedIn(values))
         : Nodes.project(joins.node(), replaced);
@@ -65,7 +66,9 @@ record Unnester(Session session, Set<CorrelationId> variables) {
 
   private Set<CorrelationId> usedIn(List<RexNode> values) {
     boolean used =
-        values.stream().flatMap(value -> Correlations.free(value).stream()).anyMatch(variables::contains);
+        values.stream()
+            .flatMap(value -> Correlations.free(value).stream())
+            .anyMatch(variables::contains);
     return used ? variables : Set.of();
   }
 }

@@ -29,7 +29,8 @@ record Windows(Frame frame, ExpressionBinder binder) {
       if ((!partition.isEmpty() && !window.getPartitionList().isEmpty())
           || (!order.isEmpty() && !window.getOrderList().isEmpty())
           || (window != windows.get(0) && window.getLowerBound() != null)) {
-        throw new Refusal("a window can only add to the one that it names, which must have no frame");
+        throw new Refusal(
+            "a window can only add to the one that it names, which must have no frame");
       }
       partition.addAll(binder.bindAll(window.getPartitionList()));
       window.getOrderList().forEach(key -> order.add(orderKey(Ordering.Key.of(key))));
@@ -69,17 +70,24 @@ record Windows(Frame frame, ExpressionBinder binder) {
     List<RexNode> arguments =
         call.arguments().isEmpty() ? List.of(Literals.integer(1, Types.INTEGER)) : call.arguments();
     return arguments.stream()
-        .map(value -> Functions.caseOf(List.of(call.filter()), List.of(value), Literals.nullOf(Types.NULL)))
+        .map(
+            value ->
+                Functions.caseOf(
+                    List.of(call.filter()), List.of(value), Literals.nullOf(Types.NULL)))
         .toList();
   }
 
   /** The window, then the one that it names, and so on. */
   private List<SqlWindow> withBases(SqlNode written) {
     List<SqlWindow> windows = new ArrayList<>();
-    for (SqlNode next = written; next != null; next = windows.get(windows.size() - 1).getRefName()) {
-      SqlNode window = next instanceof SqlIdentifier name ? frame.windows.get(name.getSimple()) : next;
+    for (SqlNode next = written;
+        next != null;
+        next = windows.get(windows.size() - 1).getRefName()) {
+      SqlNode window =
+          next instanceof SqlIdentifier name ? frame.windows.get(name.getSimple()) : next;
       if (window == null || windows.contains(window)) {
-        throw new Refusal("there is no earlier window " + Names.quoted(Syntax.simpleName(next))).at(next);
+        throw new Refusal("there is no earlier window " + Names.quoted(Syntax.simpleName(next)))
+            .at(next);
       }
       windows.add((SqlWindow) window);
     }
