@@ -6,7 +6,6 @@ import java.util.Optional;
 import krpc.analysis.Algebra;
 import org.apache.calcite.plan.RelOptUtil;
 import org.apache.calcite.rel.core.Join;
-import org.apache.calcite.rel.type.RelDataType;
 import org.apache.calcite.rex.RexCall;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.rex.RexUtil;
@@ -27,30 +26,35 @@ record JoinCondition(List<Equality> equalities, List<RexNode> rest) {
     return split;
   }
 
+  /** Whether each part compares something of the left input with something of the right. */
+  static boolean onlyComparesSides(RexNode condition, int leftWidth) {
+    return RelOptUtil.conjunctions(condition).stream()
+        .allMatch(part -> part.isA(SqlKind.BINARY_COMPARISON) && leftOperand(part, leftWidth) >= 0);
+  }
+
   private static Optional<Equality> equality(RexNode part, int leftWidth) {
     boolean nullsMatch = part.isA(SqlKind.IS_NOT_DISTINCT_FROM);
-    if (!nullsMatch && !part.isA(SqlKind.EQUALS) || !Operators.isRepeatable(part)) {
+    boolean equates = (nullsMatch || part.isA(SqlKind.EQUALS)) && Operators.isRepeatable(part);
+    int first = equates ? leftOperand(part, leftWidth) : -1;
+    if (first < 0) {
       return Optional.empty();
     }
-    List<RexNode> operands = ((RexCall) part).getOperands();
-    for (int first = 0; first < 2; first++) {
-      RexNode left = operands.get(first);
-      RexNode right = operands.get(1 - first);
-      ImmutableBitSet leftColumns = RelOptUtil.InputFinder.bits(left);
-      if (leftColumns.isEmpty()
-          || leftColumns.length() > leftWidth
-          || RelOptUtil.InputFinder.bits(right).nextSetBit(0) < leftWidth) {
-        continue;
+    RexNode left = ((RexCall) part).getOperands().get(first);
+    RexNode right = RexUtil.shift(((RexCall) part).getOperands().get(1 - first), -leftWidth);
+    return KeyTypes.common(left.getType(), right.getType(), Algebra.TYPES)
+        .map(type -> new Equality(Algebra.cast(left, type), Algebra.cast(right, type), nullsMatch));
+  }
+
+  /** Which operand is of the left input alone, while the other is of the right alone, or -1. */
+  private static int leftOperand(RexNode comparison, int leftWidth) {
+    List<RexNode> operands = ((RexCall) comparison).getOperands();
+    for (int i = 0; i < 2; i++) {
+      ImmutableBitSet own = RelOptUtil.InputFinder.bits(operands.get(i));
+      ImmutableBitSet other = RelOptUtil.InputFinder.bits(operands.get(1 - i));
+      if (!own.isEmpty() && own.length() <= leftWidth && other.nextSetBit(0) >= leftWidth) {
+        return i;
       }
-      Optional<RelDataType> common =
-          KeyTypes.common(left.getType(), right.getType(), Algebra.TYPES);
-      return common.map(
-          type ->
-              new Equality(
-                  Algebra.cast(left, type),
-                  Algebra.cast(RexUtil.shift(right, -leftWidth), type),
-                  nullsMatch));
     }
-    return Optional.empty();
+    return -1;
   }
 }

@@ -15,6 +15,7 @@ import krpc.plan.Select.Clause;
 import org.apache.calcite.rel.RelNode;
 import org.apache.calcite.rel.core.AggregateCall;
 import org.apache.calcite.rel.core.CorrelationId;
+import org.apache.calcite.rel.core.JoinRelType;
 import org.apache.calcite.rel.type.RelDataType;
 import org.apache.calcite.rex.RexCorrelVariable;
 import org.apache.calcite.rex.RexFieldAccess;
@@ -101,6 +102,14 @@ final class SqlPrinter {
     List<String> both = new ArrayList<>(left.columns());
     both.addAll(right.columns());
     String condition = expression(join.condition(), step, both, join.variables());
+    if (!join.type().projectsRight()
+        && !join.keys().isEmpty()
+        && !JoinCondition.onlyComparesSides(join.condition(), step.input().width())) {
+      // As a join, DuckDB would ignore the keys and try every pair of rows.
+      String test = join.type() == JoinRelType.ANTI ? "WHERE NOT EXISTS" : "WHERE EXISTS";
+      return left.with(
+          Clause.WHERE, test + " (SELECT 1 FROM " + right.from() + " WHERE " + condition + ")");
+    }
     return left.with(Clause.JOIN, join.type() + " JOIN " + right.from() + " ON " + condition)
         .giving(join.type().projectsRight() ? both : left.columns(), false);
   }

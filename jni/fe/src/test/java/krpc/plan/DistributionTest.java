@@ -45,6 +45,16 @@ class DistributionTest {
   }
 
   @Test
+  void antiJoinIsPrintedInTheFormThatDuckDbHashes() throws Exception {
+    String sql =
+        "SELECT s FROM big x WHERE NOT EXISTS (SELECT 1 FROM small y WHERE x.k = y.k AND %s)";
+    String compared = message(sql.formatted("x.l < y.l"), BY_COST).getFragments(0).getSql();
+    assertTrue(compared.contains(" ANTI JOIN input_1 "), compared);
+    String mixed = message(sql.formatted("x.l + y.l > 3"), BY_COST).getFragments(0).getSql();
+    assertTrue(mixed.contains(" WHERE NOT EXISTS (SELECT 1 FROM input_1 "), mixed);
+  }
+
+  @Test
   void whatOneInstanceHasNeedsNoExchange() throws Exception {
     assertEquals("SINGLE()", shape("VALUES (1), (2)", BY_COST));
     assertEquals(
