@@ -39,7 +39,7 @@ final class Aggregates {
   private static final Map<String, Entry> ENTRIES = new HashMap<>();
 
   static {
-    UnaryOperator<RelDataType> same = type -> type;
+    final UnaryOperator<RelDataType> same = type -> type;
     ENTRIES.put("count", new Entry(Algebra.COUNT, Parameters.of("any?"), false));
     ENTRIES.put("sum", new Entry(Algebra.SUM, Parameters.of("summand"), false));
     ENTRIES.put("avg", new Entry(Algebra.AVG, Parameters.of("number"), false));

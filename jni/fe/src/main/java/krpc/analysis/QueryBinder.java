@@ -37,10 +37,6 @@ record QueryBinder(Session session, Definition definitions, Frame outer) {
     return new QueryBinder(session, definitions, frame);
   }
 
-  Relation bind(SqlNode query) {
-    return bind(query, Ordering.NONE);
-  }
-
   /** The WITH query of this name, or null. */
   Relation defined(String name) {
     for (Definition next = definitions; next != null; next = next.place.definitions) {
@@ -50,6 +46,10 @@ record QueryBinder(Session session, Definition definitions, Frame outer) {
       }
     }
     return null;
+  }
+
+  Relation bind(SqlNode query) {
+    return bind(query, Ordering.NONE);
   }
 
   private Relation bind(SqlNode query, Ordering ordering) {

@@ -66,7 +66,8 @@ final class SelectBinder {
       values.add(queries.session().within(item.node, () -> lift(item.bind(binder))));
     }
     List<String> names = items.stream().map(Item::name).toList();
-    List<RelFieldCollation> collation = ordering.collation(key -> sortColumn(key, names, values));
+    final List<RelFieldCollation> collation =
+        ordering.collation(key -> sortColumn(key, names, values));
     int width = values.size();
     if (select.getQualify() != null) {
       values.add(condition(select.getQualify(), "QUALIFY"));

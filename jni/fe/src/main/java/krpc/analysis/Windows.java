@@ -21,7 +21,7 @@ import org.apache.calcite.sql.SqlWindow;
 record Windows(Frame frame, ExpressionBinder binder) {
   RexNode bind(SqlCall over) {
     Aggregates.Call call = Aggregates.bind(over.operand(0), binder, true);
-    List<RexNode> arguments = filtered(call);
+    final List<RexNode> arguments = filtered(call);
     List<SqlWindow> windows = withBases(over.operand(1));
     List<RexNode> partition = new ArrayList<>();
     List<RexFieldCollation> order = new ArrayList<>();

@@ -179,7 +179,7 @@ SELECT 1 FROM other # 15: no such table
   }
 
   @Test
-  void havingPrefersAnAliasToAColumnThatIsNoKey() throws CatalogException {
+  void havingPrefersAliasesToColumnsThatAreNoKeys() throws CatalogException {
     String start = "SELECT k + 1 AS k FROM t GROUP BY k + 1 HAVING ";
     assertEquals(
         RelOptUtil.toString(analyze(start + "t.k + 1 + 1 > 2").root()),
@@ -187,7 +187,7 @@ SELECT 1 FROM other # 15: no such table
   }
 
   @Test
-  void ordersASetOperationInParentheses() throws CatalogException {
+  void ordersSetOperationsInParentheses() throws CatalogException {
     Query query = analyze("SELECT * FROM ((SELECT k FROM t) UNION (SELECT 1) ORDER BY 1 DESC)");
     assertTrue(RelOptUtil.toString(query.root()).contains("DESC-nulls-last"));
   }
