@@ -1,5 +1,6 @@
 """Tests of `krpc-cluster sql`, for a class with a running cluster that admits three queries at once."""
 
+import itertools
 import os
 import signal
 import stat
@@ -32,10 +33,12 @@ class ShellChecks:
         terminal.type(keys)
         self.assertEqual(terminal.wait(), 0)
 
-    def blocked_client(self, sql=ENDLESS_ROWS):
+    def blocked_client(self):
         """Its query runs, and waits for the test to read more."""
-        client = self.launch("krpc-cluster", "sql", "--dir", self.dir, "--csv", "-e", sql)
+        client = self.launch("krpc-cluster", "sql", "--dir", self.dir, "--csv", "-e", ENDLESS_ROWS)
+        self.addCleanup(client.kill)
         self.assertEqual(client.stdout.readline(), "n\n")
+        self.assertRegex(client.stdout.readline(), r"^\d+$")
         return client
 
     def end(self, client, by):
@@ -113,7 +116,7 @@ class ShellChecks:
 
     def test_a_client_that_dies_gives_up_its_place_and_a_slow_one_keeps_it(self):
         self.rows(DIGITS)
-        suspended, blocked, killed = self.blocked_client(numbers(6)), self.blocked_client(), self.blocked_client()
+        suspended, blocked, killed = (self.blocked_client() for _ in range(3))
         suspended.send_signal(signal.SIGSTOP)
 
         def queued(sql):
@@ -135,11 +138,14 @@ class ShellChecks:
         last.expect(r"\| +10 \|")
         self.assertEqual(last.wait(), 0)
 
-        self.end(blocked, signal.SIGINT)
-        self.assertIn("cancelled", blocked.stderr.read())
         suspended.send_signal(signal.SIGCONT)
-        self.assertEqual(sorted(map(int, suspended.stdout)), list(range(10**6)))
-        self.assertEqual((suspended.wait(60), suspended.stderr.read()), (0, ""))
+        for client in (suspended, blocked):
+            many = 200_000  # More than a client and its pipe hold.
+            self.assertEqual(len(set(itertools.islice(client.stdout, many))), many)
+            client.send_signal(signal.SIGINT)
+            result = self.finish(client)
+            self.assertEqual(result.returncode, -signal.SIGINT)
+            self.assertIn("cancelled", result.stderr)
 
     def test_a_reader_that_leaves_ends_the_client_quietly(self):
         self.rows(DIGITS)

@@ -30,6 +30,7 @@ class Terminal:
             preexec_fn=lambda: fcntl.ioctl(2, termios.TIOCSCTTY, 0),
             **{"stdin": screen, "stdout": screen, "stderr": screen} | options,
         )
+        test.addCleanup(self.process.kill)
         os.close(screen)
         self.unread = b""
 
