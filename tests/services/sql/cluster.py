@@ -29,7 +29,7 @@ ENDLESS = "SELECT x.l_orderkey, y.l_comment FROM lineitem x, lineitem y"
 HOLDINGS = """
     krpcd_pool_running_queries krpcd_pool_queued_queries krpcd_pool_admitted_bytes krpcd_admission_admitted_slots
     krpcd_open_statements krpcd_coordinated_queries krpcd_admission_requests krpcd_queries
-    krpcd_executing_queries krpcd_executing_limit_bytes krpcd_running_instances
+    krpcd_executing_queries krpcd_executing_limit_bytes krpcd_running_instances krpcd_open_databases krpcd_join_builds
     krpcd_stream_receivers krpcd_stream_early_senders krpcd_stream_uncopied_bytes
     krpcd_filter_queries krpcd_filter_reserved_bytes""".split()  # noqa: SIM905
 

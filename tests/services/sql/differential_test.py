@@ -91,6 +91,14 @@ class DifferentialTest(ClusterTest):
                     keys = range(len(answer.types)) if ordered else ()
                     self.assertIsNone(difference(self.cluster, answer, sql, keys, options))
 
+    def test_what_is_unsupported_is_refused_by_name(self):
+        for sql, name in [
+            ("SELECT id FROM a WHERE (k, j) NOT IN (SELECT k, j FROM c)", "a row value"),
+            ("SELECT * FROM c, LATERAL (SELECT count(*) FROM a WHERE a.k = c.k) t", "LATERAL"),
+            ("SELECT random() FROM c", '"random"'),
+        ]:
+            self.assertRaisesRegex(SqlError, rf"line 1, column \d+: .*{name} is not supported", self.cluster.rows, sql)
+
 
 class MethodTest(unittest.TestCase):
     def test_each_sort_of_difference_is_seen(self):

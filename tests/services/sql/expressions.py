@@ -81,8 +81,9 @@ class Column:
 class Expressions:
     """`subquery(kind, columns)` may give an expression with a sub-query in it."""
 
-    def __init__(self, source, columns, subquery=None):
+    def __init__(self, source, columns, subquery=None, bare_share=0.55):
         self.source, self.columns, self.subquery = source, columns, subquery
+        self.bare_share = bare_share
 
     def literal(self, kind):
         source = self.source
@@ -111,7 +112,7 @@ class Expressions:
         source = self.source
         if kind == INEXACT:
             return reducible(self.fill(source.choice(FORMS[kind]), kind, 1), "1e0")
-        if depth <= 0 or source.random() < 0.55:
+        if depth <= 0 or source.random() < self.bare_share:
             return self.column(kind) if source.random() < 0.9 else self.literal(kind)
         if kind == "boolean":
             return self.condition(depth - 1)

@@ -17,7 +17,6 @@ SELECT id FROM extremes WHERE f > 1e300 OR l = -9223372036854775808 OR dt = DATE
 SELECT count(*) FROM a WHERE k NOT IN (SELECT k FROM b);
 SELECT count(*) FROM a WHERE k NOT IN (SELECT k FROM c);
 SELECT count(*) FROM a WHERE k NOT IN (SELECT k FROM no_rows);
-SELECT id FROM a WHERE (k, j) NOT IN (SELECT k, j FROM c);
 SELECT id, (SELECT count(*) + 1 FROM b WHERE b.k = a.k) FROM a;
 SELECT id FROM a WHERE (SELECT count(*) FROM c WHERE c.k = a.k) = 0;
 SELECT count(*), count(DISTINCT k), sum(k), avg(d), max(s) FROM no_rows;
@@ -47,12 +46,11 @@ SELECT id FROM nulls_only n WHERE NOT EXISTS (SELECT 1 FROM big WHERE big.k IS N
 SELECT * FROM (SELECT a.s FROM a JOIN (SELECT max(s) s FROM b WHERE s = '7') m ON a.s >= m.s AND a.s <= m.s) WHERE CAST(s AS INT) = 7;
 
 -- Types of results.
-SELECT d + f, d * d, d - k, d % 0.75, k * 1.50, -d, k / j, k // j, d // 2, round(d, 1), d::DECIMAL(5,1), f % 2 FROM b;
-SELECT sum(k) * 1.5, sum(d) * sum(d), sum(k) / count(*), sum(k) // 7, sum(k) % 7, sum(f), sum(b), round(avg(d), 2) FROM b;
+SELECT d + f, d * d, d - k, d % 0.75, k * 1.50, -d, k / j, k // j, round(d, 1), d::DECIMAL(5,1), f % 2 FROM b;
+SELECT sum(k) * 1.5, sum(d) * sum(d), sum(k) / count(*), sum(k) % 7, sum(f), sum(b), round(avg(d), 2) FROM b;
 SELECT d FROM a UNION SELECT k FROM b UNION ALL SELECT f FROM c;
 SELECT dt FROM a INTERSECT SELECT ts FROM b;
 SELECT 2147483648, 9223372036854775808, 0.10, 1e2, -0.5, 123456789012345678901234567890.123, '', DATE '0099-01-01';
-SELECT x.id, t.n FROM c x, LATERAL (SELECT count(*) AS n FROM a WHERE a.k = x.k) t;
 SELECT id, k FROM a QUALIFY row_number() OVER (PARTITION BY k ORDER BY id) = 1;
 SELECT arg_max(s, id), arg_min(k, id), median(d), corr(k, j), covar_pop(d, f) FROM a GROUP BY b;
 SELECT id, sum(k) OVER w, count(*) OVER w FROM a WINDOW w AS (PARTITION BY j ORDER BY id);

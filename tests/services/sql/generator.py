@@ -56,6 +56,8 @@ class Generator:
         return Expressions(self.source, columns, subquery)
 
     def statement(self):
+        if self.chance(0.08):
+            return Query(self.many_expressions())
         prefix = ""
         if self.chance(0.1):
             shared = self.query(self.kinds(), 1, MOST_INNER_ROWS)
@@ -73,6 +75,11 @@ class Generator:
             keys = keys[: self.source.randint(1, len(keys))]
             order_by = self.order_by(body, keys)
         return Query(prefix + body.sql + optional(order_by), order_by, tuple(keys))
+
+    def many_expressions(self):
+        table = self.table(0, MOST_INNER_ROWS)
+        values = (Expressions(self.source, table.columns, bare_share=0.2).value(kind) for kind in KINDS * 2 + [INEXACT])
+        return f"SELECT {''.join(optional(f'{value}, ') for value in values)}1 FROM {table.sql}"
 
     def order_by(self, query, keys):
         names = (self.source.choice([str(at + 1), query.columns[at].sql]) for at in keys)
