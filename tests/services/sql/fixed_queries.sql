@@ -35,6 +35,8 @@ SELECT s FROM a ORDER BY k DESC, id LIMIT 7 OFFSET 2;
 SELECT count(*) FROM (SELECT * FROM big LIMIT 2500 OFFSET 10) t;
 SELECT j, b, grouping(j, b), count(DISTINCT k), count(DISTINCT s), sum(d) FROM a GROUP BY CUBE (j, b);
 SELECT j, sum(sum(k)) OVER (ORDER BY j) FROM a GROUP BY j;
+SELECT * FROM ((SELECT k FROM a) UNION (SELECT k FROM b) ORDER BY 1 LIMIT 3) t;
+SELECT date(ts), date('1994-01-01') + INTERVAL '1' YEAR FROM c;
 SELECT * FROM odd ORDER BY "c1";
 
 -- Rewrites that depend on the sizes of tables.

@@ -68,12 +68,10 @@ class UsageTest(ClusterTest):
 
         def dropped(**options):
             before = self.metrics("executor").total("krpcd_filtered_rows_total")
-            self.assert_like_duckdb(sql, **options)
+            self.assert_like_duckdb(sql, broadcast_limit=0, **options)
             self.wait_until_nothing_is_held()
             return self.metrics("executor").total("krpcd_filtered_rows_total") - before
 
         self.assertEqual(dropped(runtime_filters="false"), 0)
-        # 1 row in 50 has a match. A scan waits only so long for a filter, so a busy machine may need more tries.
-        for limit in ("1GB", 0):
-            with self.subTest(broadcast_limit=limit):
-                wait_until(lambda limit=limit: dropped(broadcast_limit=limit) > 50_000, "rows to be dropped")
+        # Of 60,175 rows, 1,479 have a match.
+        self.assertIn(dropped(), range(50_000, 60_175 - 1_479 + 1))

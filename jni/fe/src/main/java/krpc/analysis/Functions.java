@@ -97,6 +97,7 @@ final class Functions {
       case "coalesce" -> coalesce(counted(name, arguments, 1, Integer.MAX_VALUE));
       case "ifnull" -> coalesce(counted(name, arguments, 2, 2));
       case "nullif" -> nullIf(counted(name, arguments, 2, 2).get(0), arguments.get(1));
+      case "date" -> Casts.cast(counted(name, arguments, 1, 1).get(0), name, false);
       case "if" ->
           caseOf(
               counted(name, arguments, 3, 3).subList(0, 1),
