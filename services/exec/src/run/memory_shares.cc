@@ -48,8 +48,8 @@ Result<MemoryShares> MemoryShares::Divide(uint64_t limit, const Layout& layout, 
   const uint64_t others = kDatabaseOverhead + instances * kInstanceOverhead + streams * shares.stream_buffer +
                           (shares.has_room_for_filters ? filters : 0);
   if (limit < others + kLeastDatabase) return shares.Exceeded();
-  // DuckDB's resident memory passes its limit by up to a quarter.
-  shares.database = (limit - others) / 5 * 4;
+  // DuckDB's resident memory passes its limit by up to a third.
+  shares.database = (limit - others) / 4 * 3;
   return shares;
 }
 
