@@ -1,8 +1,8 @@
 #include "filter/filter_registry.h"
 
+#include <algorithm>
 #include <set>
 #include <string>
-#include <algorithm>
 #include <utility>
 #include <vector>
 
