@@ -26,13 +26,13 @@ th, td { padding: .2em .6em; text-align: left; vertical-align: top; }
 th { vertical-align: bottom; background: #8882; }
 section > table > tbody > tr { border-bottom: 1px solid #8884; }
 td { white-space: pre; }
-td.prose { white-space: pre-wrap; overflow-wrap: anywhere; min-width: 18em; max-width: 60em; }
+td.prose { white-space: pre-wrap; overflow-wrap: anywhere; min-width: 14em; max-width: 60em; }
 td td { padding: 0 .6em 0 0; }
 .number { text-align: right; font-variant-numeric: tabular-nums; }
 )";
 
-// Longer text may be broken into lines.
-constexpr size_t kLongestUnbroken = 48;
+// Whether it may be broken into lines. Names and ids are not, unless they are very long.
+bool IsProse(const std::string& text) { return text.size() > (text.find(' ') == std::string::npos ? 64 : 24); }
 
 std::string HtmlText(std::string_view bytes) {
   std::string html;
@@ -111,7 +111,7 @@ bool IsNumber(const StatusCell& cell) {
 std::string_view OpeningTag(const StatusCell& cell) {
   if (IsNumber(cell)) return "<td class=\"number\">";
   const auto* const text = std::get_if<std::string>(&cell.value());
-  return text != nullptr && text->size() > kLongestUnbroken ? "<td class=\"prose\">" : "<td>";
+  return text != nullptr && IsProse(*text) ? "<td class=\"prose\">" : "<td>";
 }
 
 std::string RowsAsHtml(const StatusTable& table) {
