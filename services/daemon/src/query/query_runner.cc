@@ -92,7 +92,10 @@ class QueryRunner::Attempt {
     KRPC_RETURN_IF_ERROR(ticket.status().Prepend("the query was not admitted"));
     if (request.max_hosts == admission::kAllHosts) runner_.expected_executors_ = ticket->schedule().hosts.size();
 
-    if (query_.plan.has_write()) KRPC_RETURN_IF_ERROR(folder_.emplace(query_.plan.write().folder()).Create());
+    if (query_.plan.has_write()) {
+      const catalog::WritePB& write = query_.plan.write();
+      KRPC_RETURN_IF_ERROR(folder_.emplace(write.folder()).Create(write.commit().has_create()));
+    }
     Result<std::unique_ptr<QueryExecution>> execution =
         QueryExecution::Start(runner_.services_, request.query_id, std::move(query_.plan), *std::move(ticket),
                               query_.options.instances_per_host);
@@ -107,8 +110,9 @@ class QueryRunner::Attempt {
     const Written written = execution_->TotalWritten();
     catalog::UpdateCatalogRequestPB commit = execution_->layout().plan().write().commit();
     commit.set_file_count(written.files);
-    const Result<std::string> committed = runner_.catalog_.UpdateCatalog(commit);
-    KRPC_RETURN_IF_ERROR(committed.status());
+    Result<std::string> committed = runner_.catalog_.UpdateCatalog(commit);
+    // With IF NOT EXISTS, another may have taken the name meanwhile.
+    if (!committed.ok() || (commit.has_create() && !committed->starts_with("created "))) return committed;
     return "Inserted " + std::to_string(written.rows) + (written.rows == 1 ? " row." : " rows.");
   }
 
