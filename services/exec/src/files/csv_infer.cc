@@ -55,8 +55,9 @@ Result<CsvLayout> FirstLayout(const std::vector<std::string>& paths, const catal
     if (!layout.ok() || !layout->names.empty()) return layout;
   }
   if (!table.columns().empty()) return CsvLayout{};
-  return FileError(paths.front(), table.csv().skip_rows() > 0 ? "nothing follows the lines that the option skip leaves out"
-                                                              : "it is empty: list the table's columns");
+  return FileError(paths.front(), table.csv().skip_rows() > 0
+                                      ? "nothing follows the lines that the option skip leaves out"
+                                      : "it is empty: list the table's columns");
 }
 
 // So that no file's column is left out unasked.

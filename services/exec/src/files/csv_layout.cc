@@ -136,8 +136,8 @@ Result<const Head*> ChooseHead(const TextSource& source, const std::vector<Head>
   }
   if (chosen != nullptr) return chosen;
   const auto width = [](const Head& head) { return head.records.empty() ? 0 : head.records.front().fields.size(); };
-  chosen = &*std::max_element(heads.begin(), heads.end(),
-                              [&](const Head& a, const Head& b) { return width(a) < width(b); });
+  chosen =
+      &*std::max_element(heads.begin(), heads.end(), [&](const Head& a, const Head& b) { return width(a) < width(b); });
   KRPC_RETURN_IF_ERROR(chosen->failure);
   return chosen;
 }
@@ -175,8 +175,8 @@ Result<CsvLayout> FindWithoutHeader(const TextSource& source, const std::vector<
   const auto width = [&](const Head& head) -> size_t {
     return table.columns().empty() ? head.records.front().fields.size() : table.columns_size();
   };
-  const Result<const Head*> chosen =
-      ChooseHead(source, heads, [&](const Head& head) { return width(head) > 1 && AreRows(head.records, width(head)); });
+  const Result<const Head*> chosen = ChooseHead(
+      source, heads, [&](const Head& head) { return width(head) > 1 && AreRows(head.records, width(head)); });
   KRPC_RETURN_IF_ERROR(chosen.status());
   const Head& head = **chosen;
   if (head.records.empty()) return CsvLayout{source};

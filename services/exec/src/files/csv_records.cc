@@ -18,7 +18,15 @@ Status CsvRecords::SkipLines(uint64_t count) {
     record_offset_ = text_offset_ + next_;
     record_line_ = line_;
     bool in_quotes = false;
-    for (; !AtLineEnd(); ++next_) in_quotes = in_quotes != (Peek() == '"');
+    for (char before = delimiter_; !AtLineEnd(); before = text_[next_++]) {
+      // A quote may only open a field, end one, or be doubled. After any other, DuckDB skips too much.
+      const bool is_quote = Peek() == '"';
+      const bool has_closed = !in_quotes && before == '"';
+      if (is_quote ? !in_quotes && !has_closed && before != delimiter_ : has_closed && Peek() != delimiter_) {
+        strict_ = false;
+      }
+      in_quotes = in_quotes != is_quote;
+    }
     strict_ = strict_ && !in_quotes;
     TakeLineEnd();
   }
@@ -26,11 +34,14 @@ Status CsvRecords::SkipLines(uint64_t count) {
 }
 
 Result<bool> CsvRecords::Next(CsvRecord& record) {
+  // As many as a spreadsheet has.
+  constexpr size_t kMostFields = 16384;
   record_offset_ = text_offset_ + next_;
   record.first_line = record_line_ = line_;
   const bool found = Peek() != kEnd;
   size_t count = 0;
   for (bool more = !AtLineEnd(); more; next_ += more ? 1 : 0) {
+    if (count == kMostFields) Fail(record_line_, "has over " + std::to_string(kMostFields) + " fields");
     if (count == record.fields.size()) record.fields.emplace_back();
     TakeField(record.fields[count++]);
     more = Peek() == delimiter_;
@@ -74,7 +85,7 @@ void CsvRecords::TakeLineEnd() {
   ++line_;
   const bool both = first == '\r' && Peek() == '\n';
   if (both) ++next_;
-  const std::string_view kind = both ? "\\r\\n" : first == '\n' ? "\\n" : "\\r";
+  const std::string_view kind = both ? "\r\n" : first == '\n' ? "\n" : "\r";
   strict_ = strict_ && (line_end_.empty() || line_end_ == kind);
   line_end_ = kind;
 }
@@ -83,9 +94,8 @@ void CsvRecords::TakeField(std::string& field) {
   field.clear();
   for (int next = Peek(); next != delimiter_ && !AtLineEnd(); next = Peek()) {
     if (next == '"') {
-      const bool opens = field.find_first_not_of(' ') == std::string::npos;
       strict_ = strict_ && field.empty();
-      if (opens) return TakeQuoted(field);
+      if (field.find_last_not_of(' ') == std::string::npos) return TakeQuoted(field);
     }
     const char* const start = text_.data() + next_;
     const char* const last = text_.data() + text_.size();
@@ -109,6 +119,7 @@ void CsvRecords::TakeQuoted(std::string& field) {
     if (next == '\r' || (next == '\n' && !field.ends_with('\r'))) ++line_;
     field += static_cast<char>(next);
   }
+  if (line_end_.empty() && line_ > opening_line) strict_ = false;
   for (; Peek() == ' ' && delimiter_ != ' '; ++next_) strict_ = false;
   if (Peek() != delimiter_ && !AtLineEnd()) {
     Fail(opening_line,

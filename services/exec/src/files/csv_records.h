@@ -36,11 +36,9 @@ class CsvRecords {
   // False at the end. An empty line is a record with no fields.
   Result<bool> Next(CsvRecord& record);
 
-  // Whether all that has been read is strictly RFC 4180, with one kind of line end and no skipped line left in quotes.
+  // Whether all that has been read is strictly RFC 4180, with one kind of line end and with neither the first line nor
+  // a skipped one ending inside quotes.
   bool strict() const { return strict_; }
-
-  // The kind of line end, as DuckDB's option names it.
-  std::string_view line_end() const { return line_end_.empty() ? "\\n" : line_end_; }
 
  private:
   static constexpr int kEnd = -1;

@@ -22,7 +22,6 @@ namespace {
 // How DuckDB is to read some files.
 struct Dialect {
   char delimiter = ',';
-  std::string line_end = "\\n";
   uint64_t skipped_lines = 0;
   size_t width = 0;
   // The field of each column.
@@ -57,8 +56,6 @@ class CheckedRows {
     return records_.strict() && !skipped_row_ && !layout_.spaced && layout_.source.IsUtf8() &&
            first_width_ == layout_.names.size();
   }
-
-  std::string_view line_end() const { return records_.line_end(); }
 
  private:
   Status Check(const CsvRecord& row) {
@@ -144,6 +141,7 @@ class CleanCopy {
 
 std::string Field(size_t position) { return "f" + std::to_string(position); }
 
+// DuckDB is left to find each file's line ends: told that they are CRLF, it skips every row with the header.
 Result<std::string> ReadCsvSql(const std::vector<std::string>& paths, const Dialect& dialect, const std::string& path) {
   // Doubling its quotes can double a row.
   constexpr size_t kLongestLine = 3 * kMaxCsvRecordBytes;
@@ -156,8 +154,8 @@ Result<std::string> ReadCsvSql(const std::vector<std::string>& paths, const Dial
     select += ", " + Field(dialect.positions[i]) + " AS " + TextColumn(i);
   }
   return select + " FROM read_csv(" + *list + ", columns = {" + Join(fields, ", ") +
-         "}, delim = " + QuoteLiteral({&dialect.delimiter, 1}) + ", new_line = " + QuoteLiteral(dialect.line_end) +
-         ", skip = " + std::to_string(dialect.skipped_lines) + ", max_line_size = " + std::to_string(kLongestLine) +
+         "}, delim = " + QuoteLiteral({&dialect.delimiter, 1}) + ", skip = " + std::to_string(dialect.skipped_lines) +
+         ", max_line_size = " + std::to_string(kLongestLine) +
          ", buffer_size = " + std::to_string(kLongestLine + kMaxCsvRecordBytes) +
          ", quote = '\"', escape = '\"', header = false, auto_detect = false, strict_mode = true, parallel = false"
          ", compression = 'none', hive_partitioning = false)";
@@ -199,8 +197,7 @@ Result<std::string> CsvTextSql(const catalog::TablePB& table, const std::vector<
       KRPC_RETURN_IF_ERROR(copy.Add(*layout, positions));
       continue;
     }
-    Dialect dialect{layout->delimiter, std::string(rows.line_end()), layout->skipped_lines, layout->names.size(),
-                    positions};
+    Dialect dialect{layout->delimiter, layout->skipped_lines, layout->names.size(), positions};
     auto alike = std::find_if(tidy.begin(), tidy.end(), [&](const auto& group) { return group.first == dialect; });
     if (alike == tidy.end()) alike = tidy.insert(alike, {std::move(dialect), {}});
     alike->second.push_back(path);

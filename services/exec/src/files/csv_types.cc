@@ -61,7 +61,8 @@ class TypeFinder {
                               Join(values, ", ") + "])) AS v FROM (" + text + ")";
     KRPC_RETURN_IF_ERROR(connection_
                              .Execute("CREATE TEMPORARY TABLE cells AS SELECT c, v, count(*) AS n, min(path) AS path "
-                                      "FROM (" + cells + ") WHERE v <> '' GROUP BY c, v")
+                                      "FROM (" +
+                                      cells + ") WHERE v <> '' GROUP BY c, v")
                              .status());
     FindDecimalMark();
     FindDateFormat();
@@ -80,9 +81,9 @@ class TypeFinder {
   const Tally& Count(int column, const std::string& condition) {
     const auto [entry, added] = tallies_.try_emplace(condition, table_.columns_size());
     if (added && failure_.ok()) {
-      const Result<std::vector<TextRow>> rows = connection_.Query(
-          "SELECT c, ok, sum(n), count(*), left(min(v), 301), arg_min(path, v) FROM (SELECT *, " + condition +
-          " AS ok FROM cells) GROUP BY c, ok");
+      const Result<std::vector<TextRow>> rows =
+          connection_.Query("SELECT c, ok, sum(n), count(*), left(min(v), 301), arg_min(path, v) FROM (SELECT *, " +
+                            condition + " AS ok FROM cells) GROUP BY c, ok");
       failure_ = rows.status();
       for (const TextRow& row : rows.ok() ? *rows : std::vector<TextRow>()) {
         Tally& tally = entry->second.at(std::stoul(*row[0]));
@@ -138,7 +139,7 @@ class TypeFinder {
     }
     if (sure_comma && !sure_point) options_.set_decimal_comma(true);
     // Semicolons are how files are saved where a point groups digits.
-    if (doubtful && !sure_point && (sure_comma || (delimiter_ == ';' && !IsListed(*doubtful)))) {
+    if (doubtful && !sure_point && (sure_comma || delimiter_ == ';')) {
       Refuse(*doubtful, with_comma,
              "may have a point for thousands or for a fraction: use OPTIONS (decimal ',', thousands '.') or "
              "(thousands ',')");

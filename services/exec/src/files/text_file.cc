@@ -106,9 +106,9 @@ Status TextFile::Read(std::string& text) {
   text.resize(text.size() - out_left);
   if (!text.empty()) return Status::OK();
   const bool may_be_latin_1 = source_.IsUtf8() && source_.byte_order_mark_bytes == 0;
-  return Status::Corruption("is not valid " + source_.encoding + ": save the file as UTF-8" +
-                            (may_be_latin_1 ? " or, if it is Latin-1 or Windows-1252, use OPTIONS (encoding 'latin-1')"
-                                            : ""));
+  return Status::Corruption(
+      "is not valid " + source_.encoding + ": save the file as UTF-8" +
+      (may_be_latin_1 ? " or, if it is Latin-1 or Windows-1252, use OPTIONS (encoding 'latin-1')" : ""));
 }
 
 }  // namespace krpc::exec::files

@@ -62,9 +62,10 @@ std::string ParseDate(const std::string& value, const CsvOptionsPB& options) {
 std::string ParseTimestamp(const std::string& value, const CsvOptionsPB& options) {
   const std::string day = kIsoDay;
   // A cast straight to TIMESTAMP would ignore the offset.
-  std::string iso = "CASE WHEN " + Matches(value, day + "(" + kIsoTime + ")?") + " THEN " + TryCast(value, "TIMESTAMP") +
-                    " WHEN " + Matches(value, day + kIsoTime + R"((Z|[+-]\d\d(:?\d\d)?))") +
-                    " THEN make_timestamp(epoch_us(" + TryCast(value, "TIMESTAMPTZ") + ")) END";
+  std::string iso = "CASE WHEN " + Matches(value, day + "(" + kIsoTime + ")?") + " THEN " +
+                    TryCast(value, "TIMESTAMP") + " WHEN " +
+                    Matches(value, day + kIsoTime + R"((Z|[+-]\d\d(:?\d\d)?))") + " THEN make_timestamp(epoch_us(" +
+                    TryCast(value, "TIMESTAMPTZ") + ")) END";
   if (options.date_format().empty()) return iso;
   const std::vector<std::string> times = {"%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"};
   return "coalesce(" + ParseFormatted(value, options.date_format(), times) + ", " + iso + ")";

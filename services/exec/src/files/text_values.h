@@ -8,7 +8,8 @@
 namespace krpc::exec::files {
 
 // SQL that gives NULL unless the text `value` is exactly one of `type`.
-std::string ParseText(const std::string& value, const catalog::ColumnTypePB& type, const catalog::CsvOptionsPB& options);
+std::string ParseText(const std::string& value, const catalog::ColumnTypePB& type,
+                      const catalog::CsvOptionsPB& options);
 
 // SQL that gives NULL for the text that stands for it.
 std::string PresentText(const std::string& value, const catalog::CsvOptionsPB& options);

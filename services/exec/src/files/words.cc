@@ -1,12 +1,12 @@
 #include "files/words.h"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <clocale>
 #include <cuchar>
 #include <cwctype>
-#include <array>
-#include <climits>
 #include <system_error>
 
 namespace krpc::exec::files {

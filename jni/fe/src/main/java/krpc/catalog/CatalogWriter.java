@@ -78,6 +78,10 @@ final class CatalogWriter {
 
   String createTable(CreateTablePB request) throws CatalogException {
     TablePB table = request.getTable();
+    if (table.getExternal() && table.getFormat() == TablePB.Format.OTHER) {
+      // Nobody has looked at the files, so the default holds.
+      table = table.toBuilder().setFormat(TablePB.Format.PARQUET).build();
+    }
     TableNamePB name = table.getName();
     TableDefinitions.check(table);
     String databaseFolder = reader.databaseLocation(name.getDatabase());
