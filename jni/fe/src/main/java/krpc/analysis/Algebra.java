@@ -132,6 +132,8 @@ public final class Algebra {
     if (Types.isFloating(type)) {
       return Types.DOUBLE;
     }
-    return Types.isDecimal(type) ? Types.decimal(Types.MAX_DIGITS, type.getScale()) : Types.HUGEINT;
+    return Types.isDecimal(type) && !Types.isWhole(type)
+        ? Types.decimal(Types.MAX_DIGITS, type.getScale())
+        : Types.HUGEINT;
   }
 }

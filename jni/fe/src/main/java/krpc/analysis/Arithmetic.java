@@ -59,7 +59,7 @@ final class Arithmetic {
       type = Types.DOUBLE;
     } else if (Types.isNull(type)) {
       type = Types.BIGINT;
-    } else if (Types.isDecimal(type)) {
+    } else if (Types.isDecimal(type) && !Types.isWhole(type)) {
       return onDecimals(operator, asDecimal(left, type), asDecimal(right, type));
     }
     return call(operator, type, Coercion.castAll(operands, type));
@@ -101,7 +101,7 @@ final class Arithmetic {
   private static RexNode asDecimal(RexNode value, RelDataType ifNull) {
     RelDataType type = value.getType();
     return Algebra.cast(
-        value, Types.isNull(type) ? ifNull : Types.decimal(type.getPrecision(), type.getScale()));
+        value, Types.isNull(type) ? ifNull : Types.decimal(Types.digits(type), type.getScale()));
   }
 
   private static RexNode onDates(SqlOperator operator, RexNode left, RexNode right) {

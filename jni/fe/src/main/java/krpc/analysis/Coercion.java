@@ -91,9 +91,9 @@ final class Coercion {
       return b;
     } else if (Types.isTemporal(a) && Types.isTemporal(b)) {
       return Types.TIMESTAMP;
-    } else if (Types.same(a, Types.BOOLEAN) && Types.isInteger(b)) {
+    } else if (Types.same(a, Types.BOOLEAN) && Types.isWhole(b)) {
       return b;
-    } else if (Types.same(b, Types.BOOLEAN) && Types.isInteger(a)) {
+    } else if (Types.same(b, Types.BOOLEAN) && Types.isWhole(a)) {
       return a;
     } else if (!Types.isNumber(a) || !Types.isNumber(b)) {
       return null;
@@ -101,20 +101,16 @@ final class Coercion {
       return Types.same(a, Types.DOUBLE) || Types.same(b, Types.DOUBLE)
           ? Types.DOUBLE
           : Types.FLOAT;
-    } else if (Types.isInteger(a) && Types.isInteger(b)) {
+    } else if (Types.isWhole(a) && Types.isWhole(b)) {
       return a.getPrecision() > b.getPrecision() ? a : b;
     }
     int whole = Math.max(Types.wholeDigits(a), Types.wholeDigits(b));
     int scale = Math.max(a.getScale(), b.getScale());
     // Too many digits cost two decimals their scale, but a decimal and an integer their range.
-    boolean keepsScale = isWhole(a) || isWhole(b);
+    boolean keepsScale = Types.isWhole(a) || Types.isWhole(b);
     return Types.decimal(
         Math.min(whole + scale, Types.MAX_DIGITS),
         keepsScale ? scale : Math.min(scale, Types.MAX_DIGITS - whole));
-  }
-
-  private static boolean isWhole(RelDataType type) {
-    return Types.isInteger(type) || Types.same(type, Types.HUGEINT);
   }
 
   static RexNode compare(SqlOperator operator, RexNode left, RexNode right) {

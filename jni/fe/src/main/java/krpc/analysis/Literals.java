@@ -103,7 +103,7 @@ final class Literals {
       case SMALLINT -> bits < Short.SIZE;
       case INTEGER -> bits < Integer.SIZE;
       case BIGINT -> bits < Long.SIZE;
-      case DECIMAL -> value.setScale(type.getScale()).precision() <= type.getPrecision();
+      case DECIMAL -> value.setScale(type.getScale()).precision() <= Types.digits(type);
       default -> false;
     };
   }

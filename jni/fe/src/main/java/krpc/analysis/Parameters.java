@@ -90,10 +90,7 @@ record Parameters(List<Kind> kinds, int required) {
       case BIGINT -> Types.BIGINT;
       case DOUBLE -> Types.DOUBLE;
       case NUMBER, SUMMAND -> Types.isNumber(type) ? type : Types.BIGINT;
-      case FRACTION ->
-          Types.isInteger(type) || Types.isNull(type) || Types.same(type, Types.HUGEINT)
-              ? Types.DOUBLE
-              : type;
+      case FRACTION -> Types.isWhole(type) || Types.isNull(type) ? Types.DOUBLE : type;
       case TIME -> Types.isTemporal(type) ? type : Types.TIMESTAMP;
       case TIMESTAMP -> Types.TIMESTAMP;
     };

@@ -13,7 +13,7 @@ import org.apache.calcite.sql.type.SqlTypeFactoryImpl;
 import org.apache.calcite.sql.type.SqlTypeName;
 import org.apache.calcite.sql.type.SqlTypeUtil;
 
-/** DuckDB's types as Calcite's. All allow NULL. HUGEINT is DECIMAL(38,0). */
+/** DuckDB's types as Calcite's. All allow NULL. */
 final class Types {
   static final int MAX_DIGITS = 38;
   static final int MICROSECOND_DIGITS = 6;
@@ -32,7 +32,10 @@ final class Types {
   static final RelDataType SMALLINT = of(SqlTypeName.SMALLINT);
   static final RelDataType INTEGER = of(SqlTypeName.INTEGER);
   static final RelDataType BIGINT = of(SqlTypeName.BIGINT);
-  static final RelDataType HUGEINT = decimal(MAX_DIGITS, 0);
+
+  /** Fragments hold it as DECIMAL(38,0). The extra digit marks that it mixes like an integer. */
+  static final RelDataType HUGEINT = decimal(MAX_DIGITS + 1, 0);
+
   static final RelDataType FLOAT = of(SqlTypeName.REAL);
   static final RelDataType DOUBLE = of(SqlTypeName.DOUBLE);
   static final RelDataType STRING = of(SqlTypeName.VARCHAR);
@@ -81,7 +84,7 @@ final class Types {
       case BIGINT -> ColumnTypes.of(Kind.BIGINT);
       case REAL -> ColumnTypes.of(Kind.FLOAT);
       case FLOAT, DOUBLE -> ColumnTypes.of(Kind.DOUBLE);
-      case DECIMAL -> ColumnTypes.decimal(type.getPrecision(), type.getScale());
+      case DECIMAL -> ColumnTypes.decimal(digits(type), type.getScale());
       case CHAR, VARCHAR -> ColumnTypes.of(Kind.STRING);
       case DATE -> ColumnTypes.of(Kind.DATE);
       case TIMESTAMP -> ColumnTypes.of(Kind.TIMESTAMP);
@@ -115,6 +118,11 @@ final class Types {
     return SqlTypeUtil.isIntType(type);
   }
 
+  /** An integer, or a HUGEINT. */
+  static boolean isWhole(RelDataType type) {
+    return isInteger(type) || same(type, HUGEINT);
+  }
+
   static boolean isDecimal(RelDataType type) {
     return type.getSqlTypeName() == SqlTypeName.DECIMAL;
   }
@@ -135,16 +143,21 @@ final class Types {
     return same(type, DATE) || same(type, TIMESTAMP);
   }
 
-  /** The digits before the point of an integer or a decimal. */
+  /** Of an integer or a decimal. */
+  static int digits(RelDataType type) {
+    return Math.min(type.getPrecision(), MAX_DIGITS);
+  }
+
+  /** Those before the point. */
   static int wholeDigits(RelDataType type) {
-    return type.getPrecision() - type.getScale();
+    return digits(type) - type.getScale();
   }
 
   private static final class Limits extends RelDataTypeSystemImpl {
     @Override
     public int getMaxPrecision(SqlTypeName name) {
       return switch (name) {
-        case DECIMAL -> MAX_DIGITS;
+        case DECIMAL -> MAX_DIGITS + 1;
         case TIMESTAMP -> MICROSECOND_DIGITS;
         case CHAR, VARCHAR -> Integer.MAX_VALUE;
         default -> super.getMaxPrecision(name);
