@@ -229,6 +229,7 @@ catalog::QueryPlanPB Plan(const std::vector<catalog::FragmentPB>& fragments, con
   } else {
     plan.mutable_fragments(0)->mutable_table();
     plan.mutable_write()->set_folder(write_folder);
+    std::filesystem::create_directories(write_folder);
   }
   return plan;
 }

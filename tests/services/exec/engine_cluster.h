@@ -91,7 +91,7 @@ catalog::FragmentPB SendTo(uint32_t consumer, catalog::FragmentPB fragment,
 catalog::FragmentPB HashBuildFor(uint32_t consumer, catalog::FragmentPB fragment);
 catalog::FragmentPB LoopBuildFor(uint32_t consumer, catalog::FragmentPB fragment);
 
-// The first fragment gets the plan root sink or, if there is a folder, the table sink.
+// The first fragment gets the plan root sink or, if a folder is named, the table sink. That folder is made.
 catalog::QueryPlanPB Plan(const std::vector<catalog::FragmentPB>& fragments, const std::string& write_folder = "");
 
 void AddFilter(catalog::QueryPlanPB& plan, catalog::RuntimeFilterPB::Kind kind, uint32_t builder);

@@ -154,6 +154,13 @@ TEST_F(SinkTest, AWriteThatFailsOrIsStoppedLeavesNoFile) {
   EXPECT_EQ(FilesIn(cluster_.Path("b")), Lines{});
 }
 
+TEST_F(SinkTest, AWriteDoesNotBringBackAFolderThatWasRemoved) {
+  const auto plan = Plan({Fragment(kSingle, "SELECT 1 AS c0", "INTEGER")}, cluster_.Path("a"));
+  std::filesystem::remove(cluster_.Path("a"));
+  EXPECT_TRUE(Failed(cluster_.Run(plan), StatusCode::kIOError, "was its table dropped"));
+  EXPECT_FALSE(std::filesystem::exists(cluster_.Path("a")));
+}
+
 TEST_F(SinkTest, AWriteReplacesNoFile) {
   const auto plan = Plan({Fragment(kSingle, "SELECT 1 AS c0", "INTEGER")}, cluster_.Path("a"));
   ASSERT_TRUE(Succeeded(cluster_.Run(plan)));

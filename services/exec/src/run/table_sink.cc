@@ -1,4 +1,4 @@
-// The sink that writes a Parquet file. The coordinator makes it visible.
+// The sink that writes a Parquet file. The coordinator makes the folder, and then has it committed or removes it.
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -6,7 +6,6 @@
 #include <cerrno>
 #include <filesystem>
 #include <utility>
-#include <vector>
 
 #include "base/text.h"
 #include "duck/quote.h"
@@ -44,9 +43,12 @@ class TableSink final : public Sink {
   Status Consume(Connection& connection, const std::string& select,
                  const std::function<void()>& /*close_input*/) override {
     KRPC_RETURN_IF_ERROR(connection.CheckTypes(select, schema_));
-    KRPC_RETURN_IF_ERROR(MakeFolder());
     // A file that is there is another's, perhaps of a committed table.
     const int descriptor = open(file_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0 && errno == ENOENT) {
+      return Status::IOError("the folder \"" + folder_.string() +
+                             "\" is missing: was its table dropped, or does this executor not share it?");
+    }
     if (descriptor < 0) return WriteError("create", file_, errno);
     close(descriptor);
     is_unfinished_ = true;
@@ -73,7 +75,7 @@ class TableSink final : public Sink {
       if (error) return WriteError("measure", file_, error.value());
       bytes_ = static_cast<int64_t>(bytes);
     }
-    for (const std::filesystem::path& folder : changed_folders_) KRPC_RETURN_IF_ERROR(SyncToDisk(folder));
+    KRPC_RETURN_IF_ERROR(SyncToDisk(folder_));
     is_unfinished_ = false;
     return Status::OK();
   }
@@ -86,22 +88,10 @@ class TableSink final : public Sink {
   }
 
  private:
-  // Another instance may make some of the folders first, and then syncs their parents before the query can succeed.
-  Status MakeFolder() {
-    std::error_code error;
-    changed_folders_ = {folder_};
-    while (!std::filesystem::exists(changed_folders_.back(), error) && changed_folders_.back().has_relative_path()) {
-      changed_folders_.push_back(changed_folders_.back().parent_path());
-    }
-    std::filesystem::create_directories(folder_, error);
-    return error ? WriteError("create", folder_, error.value()) : Status::OK();
-  }
-
   const catalog::QueryPlanPB& plan_;
   const exchange::Schema schema_;
   const std::filesystem::path folder_;
   const std::filesystem::path file_;
-  std::vector<std::filesystem::path> changed_folders_;
   bool is_unfinished_ = false;
   std::atomic<int64_t> rows_ = 0;
   std::atomic<int64_t> bytes_ = 0;

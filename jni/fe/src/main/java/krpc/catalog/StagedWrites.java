@@ -5,6 +5,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.channels.FileChannel;
+import java.nio.channels.OverlappingFileLockException;
+import java.nio.file.NoSuchFileException;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.regex.Matcher;
@@ -26,16 +29,25 @@ final class StagedWrites {
     boolean test(TableNamePB table, String writeId) throws CatalogException;
   }
 
+  private enum Writer {
+    ALIVE,
+    DEAD,
+    UNKNOWN
+  }
+
   static final String FOLDER = "_staging";
 
   /** A file that names the table for which a staged folder is being moved. */
   private static final String MOVE = ".move";
 
+  /** A file that a coordinator locks before it makes the folder, and holds until that has gone. */
+  private static final String LOCK = ".lock";
+
   private static final String DEAD = ".dead";
   private static final Duration LONGEST_IDLE = Duration.ofDays(1);
 
   /** Only the front end's ids are swept, as other programs also use folders named _staging. */
-  private static final Pattern SWEPT = Pattern.compile("([0-9a-f]{32})(\\.move|\\.dead)?");
+  private static final Pattern SWEPT = Pattern.compile("([0-9a-f]{32})(\\.(?:move|lock|dead))?");
 
   private static final Pattern TABLE = Pattern.compile("([a-z0-9_]+)\\.([a-z0-9_]+)");
 
@@ -77,6 +89,8 @@ final class StagedWrites {
           if (!isMoved(fileSystem, staged, folder)) {
             countFiles(fileSystem, staged, write);
             files.own(staged.toString(), table);
+            // If the writer has just given up and removed the folder, that has made an empty one.
+            countFiles(fileSystem, staged, write);
             try (OutputStream note = fileSystem.create(staged.suffix(MOVE))) {
               note.write(table.getBytes(UTF_8));
             }
@@ -125,14 +139,21 @@ final class StagedWrites {
           }
           for (FileStatus entry : fileSystem.listStatus(new Path(path, FOLDER))) {
             Matcher name = SWEPT.matcher(entry.getPath().getName());
-            if (!name.matches() || !isIdle(fileSystem, entry, limit)) {
+            if (!name.matches()) {
+              continue;
+            }
+            Path staged = staged(path, name.group(1));
+            Writer writer = writerOf(fileSystem, staged);
+            // A lock file with no folder may be about to be locked.
+            boolean orphan = writer == Writer.DEAD && !LOCK.equals(name.group(2));
+            if (writer == Writer.ALIVE || !(orphan || isIdle(fileSystem, entry, limit))) {
               continue;
             }
             if (MOVE.equals(name.group(2))) {
               undoMove(fileSystem, location, name.group(1), inUse);
-            } else {
-              deleteStaged(fileSystem, staged(path, name.group(1)));
             }
+            deleteStaged(fileSystem, staged);
+            fileSystem.delete(staged.suffix(LOCK), false);
           }
           return null;
         });
@@ -155,6 +176,19 @@ final class StagedWrites {
       }
     }
     forgetMove(parent, writeId);
+  }
+
+  private static Writer writerOf(FileSystem fileSystem, Path staged) throws IOException {
+    if (!TableFiles.isLocal(fileSystem)) {
+      return Writer.UNKNOWN;
+    }
+    try (FileChannel lock = FileChannel.open(TableFiles.localFile(staged.suffix(LOCK)).toPath())) {
+      return lock.tryLock(0, 1, /* shared= */ true) == null ? Writer.ALIVE : Writer.DEAD;
+    } catch (OverlappingFileLockException e) {
+      return Writer.ALIVE;
+    } catch (NoSuchFileException e) {
+      return Writer.UNKNOWN;
+    }
   }
 
   private static boolean isIdle(FileSystem fileSystem, FileStatus entry, long limit)

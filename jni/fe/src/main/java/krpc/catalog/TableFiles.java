@@ -239,11 +239,11 @@ final class TableFiles {
     return name.startsWith("_") || name.startsWith(".");
   }
 
-  private static boolean isLocal(FileSystem fileSystem) {
+  static boolean isLocal(FileSystem fileSystem) {
     return fileSystem.getUri().getScheme().equals("file");
   }
 
-  private static File localFile(Path path) {
+  static File localFile(Path path) {
     return new File(path.toUri().getPath());
   }
 

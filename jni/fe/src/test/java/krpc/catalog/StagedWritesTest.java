@@ -1,11 +1,13 @@
 package krpc.catalog;
 
+import static java.nio.file.StandardOpenOption.WRITE;
 import static krpc.catalog.CatalogContract.write;
 import static krpc.catalog.TestCatalog.assertFails;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
@@ -121,6 +123,33 @@ class StagedWritesTest {
     Files.setLastModifiedTime(staging.resolve(id(3) + "/rows"), FileTime.from(Instant.now()));
     catalog.commit(insert(4).setFileCount(0));
     assertEquals(List.of(id(3), "not_ours"), names(staging));
+  }
+
+  @Test
+  void lockTellsWhetherWriteIsDeadWhateverItsAge() throws Exception {
+    catalog.run("CREATE TABLE w.t (a INT)");
+    Path staging = database.resolve("t/_staging");
+    for (String name : List.of(id(1) + "/rows", id(1) + ".lock", id(2) + ".lock")) {
+      write(staging.resolve(name));
+    }
+    age(staging);
+    for (String name : List.of(id(3) + "/rows", id(3) + ".lock", id(4) + ".lock")) {
+      write(staging.resolve(name));
+    }
+    try (FileChannel live = FileChannel.open(staging.resolve(id(1) + ".lock"), WRITE)) {
+      live.lock();
+      catalog.commit(insert(5).setFileCount(0));
+    }
+    assertEquals(List.of(id(1), id(1) + ".lock", id(4) + ".lock"), names(staging));
+  }
+
+  @Test
+  void createSweepsMovedFilesAtOnceIfTheirWriterIsDead() throws Exception {
+    moveAndDie(stageTable("lost", 1));
+    write(database.resolve("_staging/" + id(1) + ".lock"));
+    catalog.commit(stageTable("t", 2));
+    assertEquals(List.of("_staging", "t-" + id(2)), names(database));
+    assertEquals(List.of(), names(database.resolve("_staging")));
   }
 
   @Test
