@@ -54,7 +54,12 @@ FORMS = {
         *("concat_ws('-', {string}, {int})", "({string} || {int})", "strftime({date}, '%d/%m')", "md5({string})"),
         *("dayname({date})", "repeat({string}, {N})", "CAST({decimal} AS VARCHAR)"),
     ],
-    "date": ["last_day({date})", "CAST({timestamp} AS DATE)", "({date} + {N})", "CAST({date} + INTERVAL '1' MONTH AS DATE)"],
+    "date": [
+        "last_day({date})",
+        "CAST({timestamp} AS DATE)",
+        "({date} + {N})",
+        "CAST({date} + INTERVAL '1' MONTH AS DATE)",
+    ],
     "timestamp": [
         *("CAST({date} AS TIMESTAMP)", "({date} + INTERVAL '120' DAY)", "({timestamp} - INTERVAL '1' YEAR)"),
         *("({timestamp} + INTERVAL '90' MINUTE)", "date_trunc('month', {timestamp})"),
@@ -62,7 +67,12 @@ FORMS = {
     "boolean": [
         *("({string} LIKE 'a%')", "({string} NOT LIKE '%_c')", "({string} LIKE '%!%' ESCAPE '!')"),
         *("({string} ILIKE 'A%')", "({string} LIKE '%\\%')", "starts_with({string}, {string})"),
-        *("contains({string}, {string})", "regexp_matches({string}, '^a.')", "({date} > '2024-01-31')", "({int} = '7')"),
+        *(
+            "contains({string}, {string})",
+            "regexp_matches({string}, '^a.')",
+            "({date} > '2024-01-31')",
+            "({int} = '7')",
+        ),
         *("({boolean} IS TRUE)", "({boolean} IS NOT TRUE)", "({boolean} IS FALSE)", "({boolean} IS NOT FALSE)"),
     ],
     INEXACT: [
@@ -200,7 +210,9 @@ class Expressions:
             total, value = f"{partition}{order}, {', '.join(unique_key)}", self.column(kind)
             start = source.choice(["UNBOUNDED PRECEDING", "2 PRECEDING", "CURRENT ROW"])
             end = source.choice(["UNBOUNDED FOLLOWING", "1 FOLLOWING", "CURRENT ROW"])
-            framed = source.choice([call, call, f"first_value({value})", f"last_value({value})", f"nth_value({value}, 2)"])
+            framed = source.choice(
+                [call, call, f"first_value({value})", f"last_value({value})", f"nth_value({value}, 2)"]
+            )
             choices += [f"{framed} OVER ({total} ROWS BETWEEN {start} AND {end})"]
             choices += [f"{source.choice([f'lag({value})', f'lead({value}, 2, {value})'])} OVER ({total})"]
             if kind == "int":
