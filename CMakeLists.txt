@@ -65,5 +65,8 @@ endif()
 if(KRPC_INSTALL)
   include(cmake/project/KrpcInstall.cmake)
 endif()
+if(KRPC_INSTALL AND PROJECT_IS_TOP_LEVEL)
+  include(cmake/project/KrpcPackage.cmake)
+endif()
 
 include(cmake/project/KrpcSummary.cmake)

@@ -15,12 +15,13 @@ endmacro()
 # Finds each library, unless the project already has its target. Sets `error_var` to a message if any is missing, and:
 #   KRPC_PUBLIC_LIBRARIES, KRPC_PRIVATE_LIBRARIES      targets to link
 #   KRPC_{PUBLIC,PRIVATE}_PC_{MODULES,LIBS}            the same in pkg-config's terms
+#   KRPC_{PUBLIC,PRIVATE}_DEBIAN                       and in Debian's
 # PUBLIC_ONLY is for users of a shared runtime, who do not link its private libraries.
 function(_krpc_find_dependencies error_var)
   cmake_parse_arguments(PARSE_ARGV 1 find "PUBLIC_ONLY" "" "")
   list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
-  set(results KRPC_PUBLIC_LIBRARIES KRPC_PUBLIC_PC_MODULES KRPC_PUBLIC_PC_LIBS
-              KRPC_PRIVATE_LIBRARIES KRPC_PRIVATE_PC_MODULES KRPC_PRIVATE_PC_LIBS)
+  set(results KRPC_PUBLIC_LIBRARIES KRPC_PUBLIC_PC_MODULES KRPC_PUBLIC_PC_LIBS KRPC_PUBLIC_DEBIAN
+              KRPC_PRIVATE_LIBRARIES KRPC_PRIVATE_PC_MODULES KRPC_PRIVATE_PC_LIBS KRPC_PRIVATE_DEBIAN)
   foreach(result IN LISTS results ITEMS krpc_missing)
     set(${result} "")
   endforeach()
@@ -59,7 +60,10 @@ function(_krpc_dependency scope target)
   list(APPEND KRPC_${scope}_LIBRARIES ${target})
   list(APPEND KRPC_${scope}_PC_MODULES ${arg_PC_MODULE})
   list(APPEND KRPC_${scope}_PC_LIBS ${arg_PC_LIBS})
-  return(PROPAGATE krpc_missing KRPC_${scope}_LIBRARIES KRPC_${scope}_PC_MODULES KRPC_${scope}_PC_LIBS)
+  string(REPLACE " " ";" packages "${arg_DEBIAN}")
+  list(APPEND KRPC_${scope}_DEBIAN ${packages})
+  return(PROPAGATE krpc_missing KRPC_${scope}_LIBRARIES KRPC_${scope}_PC_MODULES KRPC_${scope}_PC_LIBS
+                   KRPC_${scope}_DEBIAN)
 endfunction()
 
 # Chooses the protoc that runs during the build. The choice is kept in a global property, because an imported

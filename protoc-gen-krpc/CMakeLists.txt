@@ -3,6 +3,7 @@ add_executable(
   comments.cc
   cpp_names.cc
   diagnostics.cc
+  emit_mock.cc
   emit_proxy.cc
   emit_service.cc
   generator.cc

@@ -101,7 +101,9 @@ void DefineProxy(const Service& service, SourceWriter& out) {
 
 }  // namespace
 
-std::string EmitProxyHeader(const File& file) { return SourceWriter::Header(file, "krpc/proxy.h", DeclareProxy); }
+std::string EmitProxyHeader(const File& file) {
+  return SourceWriter::Header(file, {"krpc/proxy.h"}, {".pb.h"}, DeclareProxy);
+}
 
 std::string EmitProxySource(const File& file) { return SourceWriter::Source(file, ".proxy.h", DefineProxy); }
 

@@ -76,7 +76,7 @@ void DefineInterface(const Service& service, SourceWriter& out) {
 }  // namespace
 
 std::string EmitServiceHeader(const File& file) {
-  return SourceWriter::Header(file, "krpc/service.h", DeclareInterface);
+  return SourceWriter::Header(file, {"krpc/service.h"}, {".pb.h"}, DeclareInterface);
 }
 
 std::string EmitServiceSource(const File& file) { return SourceWriter::Source(file, ".service.h", DefineInterface); }

@@ -11,5 +11,6 @@ std::string EmitServiceHeader(const File& file);
 std::string EmitServiceSource(const File& file);
 std::string EmitProxyHeader(const File& file);
 std::string EmitProxySource(const File& file);
+std::string EmitMockHeader(const File& file);
 
 }  // namespace krpc::generator

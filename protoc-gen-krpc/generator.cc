@@ -53,6 +53,7 @@ bool Generator::GenerateAll(const std::vector<const FileDescriptor*>& files, con
     WriteFile(*context, model.stem + ".service.cc", EmitServiceSource(model));
     WriteFile(*context, model.stem + ".proxy.h", EmitProxyHeader(model));
     WriteFile(*context, model.stem + ".proxy.cc", EmitProxySource(model));
+    if (options->mocks) WriteFile(*context, model.stem + ".mock.h", EmitMockHeader(model));
   }
   if (!options->pb) return true;
   const std::string cpp_parameter = options->dllexport_decl.empty() ? "" : "dllexport_decl=" + options->dllexport_decl;

@@ -10,8 +10,8 @@
 
 namespace krpc::generator {
 
-// Writes NAME.service.h/.cc and NAME.proxy.h/.cc, and on request NAME.pb.h/.cc. It supports the language features
-// that libprotoc's C++ generator supports, as only messages depend on them.
+// Writes NAME.service.h/.cc and NAME.proxy.h/.cc, and on request NAME.mock.h and NAME.pb.h/.cc. It supports the
+// language features that libprotoc's C++ generator supports, as only messages depend on them.
 class Generator final : public google::protobuf::compiler::CodeGenerator {
  public:
   bool Generate(const google::protobuf::FileDescriptor* file, const std::string& parameter,

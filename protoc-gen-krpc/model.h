@@ -30,6 +30,11 @@ struct Service {
   std::string name_function;   // The interface's static_service_name.
   std::string channel_member;  // The proxy's channel_.
   std::string message_base;    // What authorizers take: Message or MessageLite, fully qualified.
+  std::string mock_interface_class;
+  std::string mock_proxy_class;
+  std::string mock_proxy_function;  // The mock proxy's proxy(), proxy_ and client_.
+  std::string mock_proxy_member;
+  std::string mock_client_member;
   std::vector<Method> methods;
   std::vector<std::string> authorizers;
   std::vector<std::string> hidden_members;   // Members of krpc::Service that a method of the same name would hide.

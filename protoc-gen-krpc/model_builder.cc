@@ -80,11 +80,14 @@ class ModelBuilder {
     model_.stem = Stem(file_);
     model_.cpp_namespace = Namespace(file_);
     model_.export_macro = options_.dllexport_decl;
+    std::vector<Scope> members;
+    members.reserve(file_.service_count());
     for (int i = 0; i < file_.service_count(); ++i) {
-      Service service = ReadService(*file_.service(i));
-      ChooseNames(std::string(file_.service(i)->name()), service);
-      model_.services.push_back(std::move(service));
+      Service& service = model_.services.emplace_back(ReadService(*file_.service(i)));
+      members.push_back(ChooseNames(std::string(file_.service(i)->name()), service));
     }
+    // Last, so that they take no name from the code that is shipped.
+    for (int i = 0; i < file_.service_count(); ++i) NameMocks(model_.services[i], members[i]);
     return std::move(model_);
   }
 
@@ -156,7 +159,7 @@ class ModelBuilder {
 
   // The user's names come first; ours give way to them. The interface and the proxy share one scope, so that a method
   // has the same name in both.
-  void ChooseNames(const std::string& service_name, Service& service) {
+  Scope ChooseNames(const std::string& service_name, Service& service) {
     Scope members;
     members.Add(options_.dllexport_decl);
     NameUsersMembers(service, members);
@@ -169,6 +172,16 @@ class ModelBuilder {
     service.interface_class = namespace_scope_.Claim(service_name + "If", members);
     service.proxy_class = namespace_scope_.Claim(service_name + "Proxy", members);
     service.method_table = namespace_scope_.Claim("k" + service_name + "Methods", members);
+    return members;
+  }
+
+  void NameMocks(Service& service, Scope& members) {
+    members.Add(service.proxy_class);
+    service.mock_proxy_function = members.Claim("proxy");
+    service.mock_proxy_member = members.Claim("proxy_");
+    service.mock_client_member = members.Claim("client_");
+    service.mock_interface_class = namespace_scope_.Claim("Mock" + service.interface_class, members);
+    service.mock_proxy_class = namespace_scope_.Claim("Mock" + service.proxy_class, members);
   }
 
   const FileDescriptor& file_;

@@ -12,9 +12,11 @@ namespace {
 
 // Returns what is wrong with the option, if anything.
 std::string Apply(const std::string& key, const std::string& value, PluginOptions& options) {
-  if (key == "pb" || key == "skip_streaming") {
+  for (const auto& [name, flag] :
+       {std::pair("mocks", &options.mocks), {"pb", &options.pb}, {"skip_streaming", &options.skip_streaming}}) {
+    if (key != name) continue;
     if (!value.empty()) return "option " + key + " takes no value; write it alone, or leave it out";
-    (key == "pb" ? options.pb : options.skip_streaming) = true;
+    *flag = true;
     return {};
   }
   if (key == "dllexport_decl") {

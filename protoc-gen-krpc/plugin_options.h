@@ -7,9 +7,10 @@
 
 namespace krpc::generator {
 
-inline constexpr std::string_view kKnownOptions = "pb, skip_streaming, dllexport_decl=MACRO";
+inline constexpr std::string_view kKnownOptions = "mocks, pb, skip_streaming, dllexport_decl=MACRO";
 
 struct PluginOptions {
+  bool mocks = false;           // Write NAME.mock.h too.
   bool pb = false;              // Write NAME.pb.h/.cc too.
   bool skip_streaming = false;  // Leave streaming methods out instead of refusing the file.
   std::string dllexport_decl;   // Stands between `class` and each class's name.

@@ -30,7 +30,9 @@ bool IsRuntimeName(const Declaration& declared) {
   if (declared.scope == "krpc::internal") return declared.kind != Kind::kNamespace;
   if (declared.scope != "krpc") return false;
   if (declared.name == "internal") return declared.kind != Kind::kNamespace;
-  return IsOneOf(declared.name, {"Address",
+  return IsOneOf(declared.name, {"AddHealthService",
+                                 "AddReflectionService",
+                                 "Address",
                                  "Authenticator",
                                  "CallHandle",
                                  "CallObserver",
@@ -46,6 +48,7 @@ bool IsRuntimeName(const Declaration& declared) {
                                  "Execution",
                                  "Executor",
                                  "FindMetadata",
+                                 "HealthOptions",
                                  "IncomingCall",
                                  "IoOptions",
                                  "IoThreads",
@@ -54,11 +57,13 @@ bool IsRuntimeName(const Declaration& declared) {
                                  "MetadataEntry",
                                  "MethodOptions",
                                  "MethodStats",
+                                 "MockAnswer",
                                  "OutgoingCall",
                                  "PendingCall",
                                  "PrometheusWriter",
                                  "ProxyOptions",
                                  "RedactedText",
+                                 "ReflectionOptions",
                                  "RemoteError",
                                  "RemoteUser",
                                  "RequestId",

@@ -16,7 +16,7 @@ class SourceWriter {
   using ServiceEmitter = void (*)(const Service&, SourceWriter&);
 
   // A whole file, with what `emit` writes for each service inside the package's namespace.
-  static std::string Header(const File& file, std::string_view runtime_header, ServiceEmitter emit);
+  static std::string Header(const File& file, Parts library_headers, Parts own_suffixes, ServiceEmitter emit);
   static std::string Source(const File& file, std::string_view header_suffix, ServiceEmitter emit);
 
   void Line(Parts parts = {});

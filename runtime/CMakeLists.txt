@@ -50,6 +50,7 @@ add_library(krpc_runtime
   src/client/client_connection_reading.cc
   src/client/client_core.cc
   src/client/connector.cc
+  src/client/diverted_call.cc
   src/client/outbound_call.cc
   src/client/peer.cc
   src/client/retrying_call.cc
@@ -92,6 +93,7 @@ set_target_properties(krpc_runtime PROPERTIES
 set_target_properties(krpc_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
 
 add_subdirectory(kudu_compat)
+add_subdirectory(reflection)
 if(KRPC_BUILD_TESTING_LIBRARY)
   add_subdirectory(testing)
 endif()

@@ -43,6 +43,11 @@ if(KRPC_BUILD_TESTS)
   add_subdirectory(faults)
   add_subdirectory(cmake)
 
+  # What the preset `newest` builds.
+  add_custom_target(krpc_toolchain_tests)
+  add_dependencies(krpc_toolchain_tests
+    foreign_header_test generated_calls_test krpc_command krpc_probe_server krpc_tools_test)
+
   option(KRPC_BUILD_FUZZERS "Build the libFuzzer targets, which need Clang" OFF)
   if(KRPC_BUILD_FUZZERS)
     add_subdirectory(fuzz)

@@ -7,7 +7,7 @@ set(pkg_config_dir "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 get_target_property(KRPC_RUNTIME_TYPE krpc_runtime TYPE)
 
 # Libraries and programs.
-set(libraries runtime kudu_headers kudu_compat kudu_pb_util)
+set(libraries runtime reflection kudu_headers kudu_compat kudu_pb_util)
 if(TARGET krpc_testing)
   list(APPEND libraries testing)
   install(DIRECTORY runtime/testing/include/ TYPE INCLUDE)
@@ -46,7 +46,7 @@ if(TARGET krpc_protoc_gen_krpc)
   install(TARGETS krpc_protoc_gen_krpc EXPORT krpc)
 endif()
 file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-foreach(tool IN ITEMS krpc_probe_server)
+foreach(tool IN ITEMS krpc_command krpc_probe_server)
   if(TARGET ${tool})
     install(TARGETS ${tool})
     if(KRPC_RUNTIME_TYPE STREQUAL "SHARED_LIBRARY")
@@ -57,6 +57,8 @@ endforeach()
 
 # Headers, and each .proto file beside its .pb.h.
 install(DIRECTORY runtime/include/ runtime/kudu_compat/include/ runtime/kudu_compat/proto/
+                  runtime/reflection/include/ runtime/reflection/proto/
+                  "$<TARGET_PROPERTY:krpc_reflection,KRPC_GENERATED_DIR>/"
                   "$<TARGET_PROPERTY:krpc_kudu_compat,KRPC_GENERATED_DIR>/"
                   "$<TARGET_PROPERTY:krpc_kudu_pb_util,KRPC_GENERATED_DIR>/"
         TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "*.proto")

@@ -21,5 +21,6 @@ function(krpc_own_target target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wnon-virtual-dtor -Woverloaded-virtual -Wimplicit-fallthrough
     -Wno-missing-field-initializers  # Options are structs with defaults, set by designated initializers.
+    $<$<CXX_COMPILER_ID:Clang>:-Wno-nullability-extension>  # Recent releases of protoc write _Nonnull.
     $<$<BOOL:${KRPC_WERROR}>:-Werror>)
 endfunction()

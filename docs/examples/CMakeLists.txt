@@ -23,6 +23,12 @@ foreach(example IN LISTS examples)
   krpc_add_example(krpc_example_${stem} "${example}")
 endforeach()
 
+target_link_libraries(krpc_example_reflection PRIVATE krpc::reflection)
+
+if(KRPC_BUILD_TESTS)
+  add_subdirectory(mocks)
+endif()
+
 if(TARGET krpc::status_http)
   krpc_add_example(krpc_example_monitoring monitoring.cc)
   target_link_libraries(krpc_example_monitoring PRIVATE krpc::status_http)

@@ -12,8 +12,28 @@ target_link_libraries(krpc_probe_service PUBLIC krpc_probe_stubs)
 add_executable(krpc_probe_server probe_server.cc)
 krpc_own_target(krpc_probe_server)
 set_target_properties(krpc_probe_server PROPERTIES OUTPUT_NAME krpc-probe-server)
-target_link_libraries(krpc_probe_server PRIVATE krpc_probe_service glog::glog CLI11::CLI11)
+target_link_libraries(krpc_probe_server PRIVATE krpc_probe_service krpc::reflection glog::glog CLI11::CLI11)
 if(KRPC_BUILD_STATUS_HTTP)
   target_link_libraries(krpc_probe_server PRIVATE krpc::status_http)
   target_compile_definitions(krpc_probe_server PRIVATE KRPC_HAS_STATUS_HTTP)
 endif()
+
+add_executable(krpc_command
+  command/bench.cc
+  command/bench_report.cc
+  command/call.cc
+  command/describe.cc
+  command/files.cc
+  command/flags.cc
+  command/health.cc
+  command/main.cc
+  command/message_text.cc
+  command/near_name.cc
+  command/prepared_call.cc
+  command/schema.cc)
+krpc_own_target(krpc_command)
+set_target_properties(krpc_command PROPERTIES OUTPUT_NAME krpc UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(krpc_command PRIVATE ../src)
+target_compile_definitions(krpc_command PRIVATE KRPC_VERSION_TEXT="${PROJECT_VERSION}")
+target_link_libraries(krpc_command
+  PRIVATE krpc::reflection krpc::kudu_compat krpc::kudu_pb_util glog::glog CLI11::CLI11)

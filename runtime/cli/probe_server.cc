@@ -1,5 +1,7 @@
 // krpc-probe-server: serves probe.proto on loopback, for checking clients against.
 #include <glog/logging.h>
+#include <krpc/health.h>
+#include <krpc/reflection.h>
 #include <krpc/server.h>
 
 #include <CLI/CLI.hpp>
@@ -47,6 +49,8 @@ int Serve(uint16_t port, std::optional<uint16_t> status_port, const krpc::Server
 
   krpc::Server server({.security = security, .collect_metrics = status_port.has_value()});
   server.AddService(std::make_shared<krpc::probe::ProbeService>(), options);
+  krpc::AddReflectionService(server);
+  krpc::AddHealthService(server);
   if (const krpc::Status started = server.Start({"127.0.0.1", port}); !started.ok()) {
     std::cerr << "krpc-probe-server: " << started << '\n';
     return 1;

@@ -31,7 +31,8 @@ krpc_add_daemon_library(query
   LIBRARIES krpc_daemon_shared krpc_daemon_sql krpc_exec_files krpc_exec_schedule krpc::admission krpc::control)
 krpc_add_daemon_library(krpcd
   SOURCES admission.cc catalog.cc coordinator.cc executor.cc java.cc listen_address.cc process.cc serve.cc
-  LIBRARIES krpc_exec_run krpc_daemon_query krpc::admission krpc::catalog krpc::control krpc::exchange)
+  LIBRARIES krpc_exec_run krpc_daemon_query krpc::admission krpc::catalog krpc::control krpc::exchange
+            krpc::reflection)
 krpc_add_daemon_library(cluster
   SOURCES interrupts.cc launch.cc line_editor.cc output.cc printer.cc readiness.cc screen_text.cc script.cc shell.cc
           sql.cc sql_client.cc sql_runner.cc start.cc status.cc stop.cc

@@ -5,7 +5,7 @@ set(environment
   "KRPC_SANITIZE=${KRPC_SANITIZE}"
   "CXX=${CMAKE_CXX_COMPILER}")
 
-foreach(name IN ITEMS dev docs functions package regeneration subproject)
+foreach(name IN ITEMS debian dev docs functions package regeneration subproject)
   add_test(NAME cmake_${name}_test COMMAND Python3::Interpreter -B -m unittest -v ${name}_test
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   set_tests_properties(cmake_${name}_test PROPERTIES ENVIRONMENT "${environment}")

@@ -13,9 +13,12 @@ class PackageTest(ProjectTest):
         for name in [
             "bin/protoc-gen-krpc",
             "bin/krpc-probe-server",
+            "bin/krpc",
             "bin/krpcd",
             "bin/krpc-cluster",
             "include/krpc/server.h",
+            "include/krpc/health/health.proto",
+            "include/krpc/health/health.proxy.h",
             "include/krpc/daemon/sql_service.pb.h",
             "include/krpc/exchange/data_stream_service.proto",
             "include/krpc/exchange/data_stream_service.pb.h",
@@ -47,13 +50,16 @@ class PackageTest(ProjectTest):
             f'add_executable(example "{SOURCE_DIR}/docs/examples/testing.cc")\n'
             "target_link_libraries(example PRIVATE stubs krpc::testing)\n"
             f'add_executable(monitoring "{SOURCE_DIR}/docs/examples/monitoring.cc")\n'
-            "target_link_libraries(monitoring PRIVATE stubs krpc::status_http)",
+            "target_link_libraries(monitoring PRIVATE stubs krpc::status_http)\n"
+            f'add_executable(reflection "{SOURCE_DIR}/docs/examples/reflection.cc")\n'
+            "target_link_libraries(reflection PRIVATE krpc::reflection)",
             "find_package(krpc REQUIRED COMPONENTS testing status_http)",
         )
         project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
         project.build()
         run(project.binary / "example")
         run(project.binary / "monitoring")
+        run(project.binary / "reflection")
 
     def test_each_service_library_links_alone(self):
         examples = {"exchange": "shuffle", "control": "control", "admission": "admission"}

@@ -45,7 +45,7 @@ class SubprojectTest(ProjectTest):
         with self.subTest("it adds only the plugin and the runtime"):
             self.assertCountEqual(
                 [target for target in project.compile_commands() if target.startswith("krpc_")],
-                ["krpc_protoc_gen_krpc", "krpc_runtime", "krpc_kudu_compat", "krpc_kudu_pb_util"],
+                ["krpc_protoc_gen_krpc", "krpc_runtime", "krpc_reflection", "krpc_kudu_compat", "krpc_kudu_pb_util"],
             )
             self.assertIn("Total Tests: 0", run(CMAKE.removesuffix("cmake") + "ctest", "-N", cwd=project.binary))
             self.assertIn("CMAKE_BUILD_TYPE:STRING=\n", (project.binary / "CMakeCache.txt").read_text())

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -16,8 +17,17 @@ KUDU_PROTOS = ROOT / "runtime/kudu_compat/proto"
 CXX = os.environ.get("KRPC_CXX", "g++")
 PROTOC = os.environ.get("KRPC_PROTOC", "protoc")
 PROTOBUF_INCLUDE = os.environ.get("KRPC_PROTOBUF_INCLUDE", "/usr/include")
-INCLUDES = [f"-I{ROOT / 'runtime/include'}", "-idirafter", PROTOBUF_INCLUDE]
+# Naming /usr/include would move it ahead of the C++ library's folders.
+INCLUDES = [
+    f"-I{ROOT / 'runtime/include'}",
+    *([] if PROTOBUF_INCLUDE == "/usr/include" else ["-isystem", PROTOBUF_INCLUDE]),
+]
+# Editions that this protoc has. Its version reads "3.21.12", and from the next release on "22.0".
+PROTOC_RELEASE = int(re.search(r" (?:3\.)?(\d+)", subprocess.check_output([PROTOC, "--version"], text=True))[1])
+EDITIONS = [edition for edition, release in [("2023", 27), ("2024", 32)] if release <= PROTOC_RELEASE]
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Woverloaded-virtual", "-Wnon-virtual-dtor", "-Werror"]
+if "clang" in Path(CXX).name:
+    WARNINGS.append("-Wno-nullability-extension")  # Recent releases of protoc write _Nonnull.
 # The GNU dialect has every macro and keyword of the standard one, and a few more.
 FLAGS = ["-std=gnu++20", *WARNINGS, *INCLUDES]
 
@@ -106,7 +116,8 @@ class Workspace:
 
     def compile_stubs(self, more_code: str = "", flags: Iterable[str] = ()) -> Result:
         """All sources in one translation unit, which is quick and also shows that their names do not meet."""
-        return self.compile("".join(f'#include "{source}"\n' for source in self.stub_sources()) + more_code, flags)
+        files = [*self.stub_sources(), *sorted(self.out.rglob("*.mock.h"))]
+        return self.compile("".join(f'#include "{file}"\n' for file in files) + more_code, flags)
 
 
 class GeneratorTest(unittest.TestCase):

@@ -1,7 +1,7 @@
 """Each folder of cases/ is an import root. Its file `expect` holds `compiles`, `refused: WORD` (generation fails with a
 message that contains WORD) or `compiles-or-refused: WORD`."""
 
-from harness import HERE, GeneratorTest
+from harness import EDITIONS, HERE, GeneratorTest, proto2
 
 CASES = sorted(path.parent for path in (HERE / "cases").glob("*/expect"))
 
@@ -12,6 +12,8 @@ class Cases(GeneratorTest):
         for case in CASES:
             with self.subTest(case.name):
                 outcome, _, word = (case / "expect").read_text().strip().partition(": ")
+                if case.name.removeprefix("edition_") in EDITIONS:
+                    outcome = "compiles"
                 workspace = self.workspace(case)
                 result = workspace.generate("", arguments=[f"--cpp_out={workspace.out}"])
                 if result.returncode == 0:
@@ -23,6 +25,20 @@ class Cases(GeneratorTest):
                     self.assertIn(word, result.stderr)
                     self.assertRegex(result.stderr, r"case\.proto:\d+:\d+: ")
                     self.assertEqual(list(workspace.out.iterdir()), [])
+
+    def test_mocks_compile_where_names_are_awkward(self):
+        names = "async_suffix base_member_names deprecated empty_service keyword_methods lite_runtime macro_methods"
+        for name in [*names.split(), "method_named_like_type", "shadowing_package"]:
+            with self.subTest(name):
+                self.assert_ok(self.generated(HERE / "cases" / name, "pb,mocks").compile_stubs())
+
+    def test_mocks_take_no_name_from_the_schema_or_the_stubs(self):
+        methods = "".join(f"rpc {name}(M) returns (M);" for name in ["proxy", "proxy_", "client_", "method", "request"])
+        workspace = self.generated(
+            {"a.proto": proto2(f"message M {{}} service S {{ {methods} }} service MockS {{}}")}, "pb,mocks"
+        )
+        self.assertIn("class MockSIf :", workspace.read("a.service.h"))
+        self.assert_ok(workspace.compile_stubs("p::MockSIf_ service; auto proxy = p::MockSProxy_().proxy__();"))
 
     def test_lite_and_macro_cases_are_not_refused(self):
         self.assertIn("virtual void Read(", self.generated(HERE / "cases/lite_runtime").read("case.service.h"))

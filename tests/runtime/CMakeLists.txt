@@ -65,3 +65,4 @@ endif()
 
 add_subdirectory(monitoring)
 add_subdirectory(testing)
+add_subdirectory(tools)

@@ -10,11 +10,13 @@
 #include <krpc/retry_policy.h>
 #include <krpc/rpc_controller.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace krpc {
 
@@ -44,6 +46,16 @@ struct MethodRef {
   Repeatable repeatable;
 };
 
+// For mocks: takes a client's calls in place of its connections, on their callers' threads.
+struct DivertedOutcome {
+  Status status;
+  std::string response{};
+  std::vector<Sidecar> sidecars{};
+};
+using OutcomeReceiver = std::function<void(const DivertedOutcome&)>;
+using Diversion = std::function<void(std::string_view method, const google::protobuf::MessageLite& request,
+                                     const CallOptions&, OutcomeReceiver)>;
+
 // Carries a generated proxy's calls to one service at one address.
 class KRPC_EXPORT Channel {
  public:
@@ -51,6 +63,9 @@ class KRPC_EXPORT Channel {
 
   // `service` is the full name, in storage that outlasts the channel.
   Channel(Client& client, const Address& address, const ProxyOptions& options, std::string_view service);
+
+  // Before `client` has a proxy.
+  static void Divert(Client& client, Diversion diversion);
 
   template <typename Response>
   Result<Response> Call(MethodRef method, const Message& request, const CallOptions& options) const {

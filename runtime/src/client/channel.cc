@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/interceptors.h"
+#include "client/diverted_call.h"
 #include "client/peer.h"
 #include "client/retrying_call.h"
 
@@ -12,6 +13,8 @@ namespace krpc::internal {
 
 Channel::Channel(Client& client, const Address& address, const ProxyOptions& options, std::string_view service)
     : peer_(client.core_->GetPeer(address, options)), service_(service), retry_(options.retry) {}
+
+void Channel::Divert(Client& client, Diversion diversion) { client.core_->set_diversion(std::move(diversion)); }
 
 UntypedCall Channel::CallAndWait(MethodRef method, const Message& request, const CallOptions& options) const {
   auto call = std::make_shared<OutboundCall>(peer_, method.name, options, /*blocking=*/true);
@@ -93,6 +96,7 @@ Status Channel::Dispatch(const std::shared_ptr<OutboundCall>& call, MethodRef me
     return Status::IllegalState("a blocking call was made on an I/O thread; use the Async form");
   }
   if (options.stop_token != nullptr) call->CancelOn(*options.stop_token);
+  if (peer_->client().diversion()) return DivertedCall::Start(call, request, options);
   if (retry_) return RetryingCall::Start(call, *retry_, service_, method.repeatable, request, options);
   return peer_->Send(call, service_, request, options);
 }

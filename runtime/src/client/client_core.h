@@ -47,6 +47,8 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   // Null unless metrics are collected.
   CallMeters* meters() const { return meters_.get(); }
   std::stop_token shutdown_token() const { return shutting_down_.get_token(); }
+  const Diversion& diversion() const { return diversion_; }
+  void set_diversion(Diversion diversion) { diversion_ = std::move(diversion); }
 
   std::shared_ptr<Peer> GetPeer(const Address& address, const ProxyOptions& options);
   void ForgetPeer(const PeerKey& key);
@@ -72,6 +74,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth");
   const std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
   const std::unique_ptr<CallMeters> meters_ = options_.collect_metrics ? std::make_unique<CallMeters>() : nullptr;
+  Diversion diversion_;
   RequestTracker requests_;
   std::stop_source shutting_down_;
   std::atomic<int> shutdown_delays_ = 0;

@@ -80,11 +80,7 @@ void OutboundCall::Answer(bool is_error, Payload payload, Dormitory::Alarm& alar
   Finish(/*may_run_callback_here=*/true, alarm);
 }
 
-void OutboundCall::Fail(const Status& cause, Execution execution) {
-  status_ = Describe(cause, execution);
-  Dormitory::Alarm alarm(peer_->dormitory());
-  Finish(/*may_run_callback_here=*/false, alarm);
-}
+void OutboundCall::Fail(const Status& cause, Execution execution) { FinishWith(Describe(cause, execution), {}); }
 
 void OutboundCall::FinishAs(Status status, OutboundCall& last_attempt) {
   status_ = std::move(status);
@@ -92,6 +88,13 @@ void OutboundCall::FinishAs(Status status, OutboundCall& last_attempt) {
   request_bytes_ = last_attempt.request_bytes_;
   Dormitory::Alarm alarm(peer_->dormitory());
   Finish(/*may_run_callback_here=*/true, alarm);
+}
+
+void OutboundCall::FinishWith(Status status, Payload payload) {
+  status_ = std::move(status);
+  payload_ = std::move(payload);
+  Dormitory::Alarm alarm(peer_->dormitory());
+  Finish(/*may_run_callback_here=*/false, alarm);
 }
 
 void OutboundCall::Finish(bool may_run_callback_here, Dormitory::Alarm& alarm) {

@@ -76,11 +76,13 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   // Never does.
   void Fail(const Status& cause, Execution execution);
 
-  // For a RetryingCall, which stands in for the connection.
+  // For a RetryingCall or a DivertedCall, which stands in for the connection.
 
   // Gives a token that Cancel stops.
   std::stop_token DelegateCancellation();
   void FinishAs(Status status, OutboundCall& last_attempt);
+  // Never runs the callback within it.
+  void FinishWith(Status status, Payload payload);
 
  private:
   enum : uint32_t { kFinished = 1, kHasCallback = 2, kMayRead = 4, kReportsWaking = 8, kResponseRead = 16 };

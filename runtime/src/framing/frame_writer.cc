@@ -4,6 +4,7 @@
 #include <google/protobuf/message_lite.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "krpc/wire.pb.h"
@@ -141,7 +142,7 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
   PutHeader(out, header, message_size, sidecars);
   out.Varint(message_size + sidecar_bytes);
   if (message.object != nullptr) {
-    message.object->SerializeWithCachedSizesToArray(out.at);
+    std::ignore = message.object->SerializeWithCachedSizesToArray(out.at);
   } else {
     out.Bytes(message.bytes);
   }
@@ -156,8 +157,9 @@ void OutboundFrame::DropMetadata() {
   if (metadata_bytes == 0) return;
   const std::string_view old(head.bytes.get() + kLengthBytes, head.size - kLengthBytes);
   uint32_t header_size = 0;
-  google::protobuf::io::CodedInputStream(reinterpret_cast<const uint8_t*>(old.data()), static_cast<int>(old.size()))
-      .ReadVarint32(&header_size);
+  std::ignore =
+      google::protobuf::io::CodedInputStream(reinterpret_cast<const uint8_t*>(old.data()), static_cast<int>(old.size()))
+          .ReadVarint32(&header_size);
   const std::string_view header =
       old.substr(CodedOutputStream::VarintSize32(header_size), header_size - metadata_bytes);
   const std::string_view rest = old.substr(CodedOutputStream::VarintSize32(header_size) + header_size);

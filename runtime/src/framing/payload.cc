@@ -22,6 +22,12 @@ Payload::Payload(Buffer body, std::span<const uint32_t> sidecar_offsets)
   }
 }
 
+Payload::Payload(std::shared_ptr<BufferPool> pool, std::string_view message, std::vector<Sidecar> sidecars)
+    : body_(std::move(pool), message.size(), /*alignment=*/1, /*aligned_offset=*/0),
+      size_(message.size()),
+      message_(body_.data(), message.copy(body_.data(), message.size())),
+      sidecars_(std::move(sidecars)) {}
+
 Result<Sidecar> Payload::GetSidecar(int index) const {
   if (index < 0 || static_cast<size_t>(index) >= sidecars_.size()) {
     return Status::InvalidArgument("there is no sidecar " + std::to_string(index) + " among the " +

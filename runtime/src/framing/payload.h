@@ -22,6 +22,8 @@ class Payload {
   Payload() = default;
   // The offsets have been checked against the body.
   Payload(Buffer body, std::span<const uint32_t> sidecar_offsets);
+  // Copies `message`.
+  Payload(std::shared_ptr<BufferPool> pool, std::string_view message, std::vector<Sidecar> sidecars);
 
   std::string_view message() const { return message_; }
   const std::vector<Sidecar>& sidecars() const { return sidecars_; }

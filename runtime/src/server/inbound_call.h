@@ -30,6 +30,7 @@ class InboundCall final : public RpcContext {
   // The server whose handler is running on this thread, or null.
   static const void* ServerOfThisThread();
 
+  ServerConnection& connection() const { return *connection_; }
   HostedMethod& method() const { return method_; }
   CallerWatch& caller() const { return caller_; }
   size_t size() const { return request_.size(); }

@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "framing/error_body.h"
 #include "server/inbound_call.h"
+#include "server/served_names.h"
 #include "server/server_connection.h"
+#include "server/server_core.h"
 #include "server/service_host.h"
 
 namespace krpc {
@@ -36,6 +38,10 @@ Task<> AnswerFrom(std::shared_ptr<Service> service, CallHandle handle, Task<Stat
 }
 
 }  // namespace
+
+std::vector<std::string> internal::ServedNames(const RpcContext& context) {
+  return CallOf(&context).connection().server().service_names();
+}
 
 void RpcContext::RespondSuccess() {
   CallOf(this).Respond(InboundCall::Outcome::kSuccess, *CallOf(this).response_message_);

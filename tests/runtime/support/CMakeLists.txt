@@ -1,4 +1,4 @@
-krpc_add_library(krpc_test_stubs PROTOS test_service.proto)
+krpc_add_library(krpc_test_stubs PROTOS test_service.proto OPTIONS mocks)
 krpc_own_target(krpc_test_stubs)
 
 # It has the main() of the programs that link it.

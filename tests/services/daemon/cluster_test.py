@@ -17,7 +17,7 @@ class ClusterTest(ShellChecks, ProgramTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        for part in ["jni", "services/daemon"]:
+        for part in ["jni", "services/exec", "services/daemon"]:
             install = [os.environ["KRPC_CMAKE"], "--install", BUILD_DIR / part, "--prefix", cls.scratch / "first"]
             subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
         cls.bin = (cls.scratch / "first").rename(cls.scratch / "moved prefix") / "bin"

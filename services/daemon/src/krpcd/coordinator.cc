@@ -42,6 +42,8 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
 
   void Drain(Duration deadline) override { node_->Drain(deadline); }
 
+  Status CheckNotDraining() override { return node_->AcceptRequest().status(); }
+
   void Describe(GetStatusResponsePB* status) const override {
     common::ToProto(admission_.Snapshot().lease.Prepend("it has no lease with admission"), status->mutable_readiness());
   }

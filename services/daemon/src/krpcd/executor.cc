@@ -54,6 +54,8 @@ class ExecutorDuties final : public Duties {
 
   void Drain(Duration deadline) override { node_->Drain(deadline); }
 
+  Status CheckNotDraining() override { return node_->AcceptRequest().status(); }
+
   void Describe(GetStatusResponsePB* status) const override {
     common::ToProto(member_->status().Prepend("it has no lease with admission"), status->mutable_readiness());
   }

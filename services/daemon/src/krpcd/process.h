@@ -56,6 +56,8 @@ class Duties {
   // Takes no more work, and calls Process::may_exit when it holds none, or after `deadline`.
   virtual void Drain(Duration deadline) = 0;
 
+  virtual Status CheckNotDraining() { return Status::OK(); }
+
   // Fills in what only the role knows.
   virtual void Describe(GetStatusResponsePB* status) const = 0;
 

@@ -2,6 +2,8 @@
 
 #include <glog/logging.h>
 #include <krpc/daemon/daemon_service.service.h>
+#include <krpc/health.h>
+#include <krpc/reflection.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -11,6 +13,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "common/wire.h"
 #include "krpcd/java.h"
 #include "krpcd/listen_address.h"
 #include "krpcd/process.h"
@@ -38,6 +41,14 @@ class DaemonService final : public DaemonServiceIf {
   const Role role_;
   const std::weak_ptr<Duties> duties_;
 };
+
+Status HealthOf(const std::shared_ptr<Duties>& duties) {
+  if (duties == nullptr) return Status::ServiceUnavailable("it is stopping");
+  KRPC_RETURN_IF_ERROR(duties->CheckNotDraining());
+  GetStatusResponsePB status;
+  duties->Describe(&status);
+  return common::FromProto(status.readiness());
+}
 
 sigset_t SetOf(std::initializer_list<int> signals) {
   sigset_t set;
@@ -138,6 +149,10 @@ Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& op
   const Result<std::shared_ptr<Duties>> duties = StartDuties(process);
   KRPC_RETURN_IF_ERROR(duties.status());
   process.server.AddService(std::make_shared<DaemonService>(options.role, *duties));
+  AddReflectionService(process.server);
+  AddHealthService(process.server, {.check = [weak = std::weak_ptr(*duties)](const std::string& /*service*/) {
+                     return HealthOf(weak.lock());
+                   }});
 
   const sigset_t signals = SetOf({SIGTERM, SIGINT, SIGHUP, kDrainedSignal});
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);

@@ -1,0 +1,173 @@
+#include <google/protobuf/empty.pb.h>
+#include <krpc/remote_error.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <iostream>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "bench_report.h"
+#include "commands.h"
+#include "prepared_call.h"
+
+namespace krpc::cli {
+namespace {
+
+using namespace std::chrono_literals;
+// It keeps all fields, as unknown ones, at less cost than a message that is made at run time.
+using AnyMessage = google::protobuf::Empty;
+
+constexpr Duration kDefaultDuration = 10s;
+
+std::atomic<bool> interrupted = false;
+
+// Whether no call of this kind can succeed, as when the address or the credentials are wrong.
+bool IsHopeless(const Status& failure) {
+  const RemoteError* error = failure.remote_error();
+  if (error == nullptr) return failure.execution() == Execution::kNotRun && !failure.IsTimedOut();
+  return error->code() == RpcErrorCode::kNoSuchService || error->code() == RpcErrorCode::kNoSuchMethod;
+}
+
+// Keeps a number of lanes busy. Each starts a call when its last has ended, and the rate allows it.
+class Load {
+ public:
+  Load(Client& client, const Target& target, const PreparedCall& call, const BenchFlags& flags)
+      : client_(client), io_(*client.io_threads()), call_(call), flags_(flags), options_(call.options()) {
+    options_.stop_token = &stop_token_;
+    std::ignore = request_.ParseFromString(call.request().SerializeAsString());
+    for (uint32_t i = 0; i < flags.connections; ++i) {
+      ProxyOptions proxy = target.proxy;
+      if (i > 0) proxy.plane = std::to_string(i);
+      channels_.emplace_back(client, target.address, proxy, call.method().service()->full_name());
+    }
+  }
+
+  Status Run() {
+    const std::optional<Duration> duration =
+        flags_.calls ? flags_.duration : flags_.duration.value_or(kDefaultDuration);
+    start_ = finish_ = io_.Now();
+    if (duration) deadline_ = start_ + *duration;
+    open_lanes_ = flags_.concurrency;
+    timers_.resize(flags_.concurrency);
+    for (uint32_t lane = 0; lane < flags_.concurrency; ++lane) Continue(lane);
+    ShowProgressUntilDone();
+    client_.Shutdown();  // Waits for the callbacks to return.
+
+    KRPC_RETURN_IF_ERROR(hopeless_);
+    std::cout << (flags_.json ? report_.Json(finish_ - start_) : report_.Text(finish_ - start_));
+    if (report_.failures() == 0) return Status::OK();
+    return Status::RuntimeError(std::to_string(report_.failures()) + " of " + std::to_string(report_.calls()) +
+                                " calls failed");
+  }
+
+ private:
+  void ShowProgressUntilDone() {
+    const bool is_terminal = isatty(STDERR_FILENO) != 0;
+    TimePoint next_line = start_ + 1s;
+    std::unique_lock lock(mutex_);
+    while (!done_.wait_for(lock, 100ms, [this] { return open_lanes_ == 0; })) {
+      const TimePoint now = io_.Now();
+      const std::string line = report_.ProgressLine(now - start_);
+      const bool must_stop = interrupted || !hopeless_.ok();
+      lock.unlock();
+      if (must_stop) Stop();
+      if (is_terminal) {
+        std::cerr << '\r' + line + "\033[K";
+      } else if (now >= next_line) {
+        std::cerr << line + '\n';
+        next_line += 1s;
+      }
+      lock.lock();
+    }
+    if (is_terminal) std::cerr << "\r\033[K";
+  }
+
+  void Stop() {
+    stop_.request_stop();
+    const std::lock_guard lock(mutex_);
+    for (const Timer& timer : timers_) open_lanes_ -= timer.Cancel() ? 1 : 0;
+  }
+
+  void Continue(uint32_t lane) {
+    std::unique_lock lock(mutex_);
+    const TimePoint now = io_.Now();
+    const std::chrono::duration<double> offset(
+        flags_.calls_per_second ? static_cast<double>(started_) / *flags_.calls_per_second : 0);
+    const TimePoint due = std::max(now, start_ + std::chrono::duration_cast<Duration>(offset));
+    if (started_ == flags_.calls || due >= deadline_ || stop_.stop_requested() || !hopeless_.ok()) {
+      if (--open_lanes_ == 0) done_.notify_one();
+      return;
+    }
+    ++started_;
+    if (due > now) {
+      timers_[lane] = io_.RunAt(due, [this, lane] { Send(lane); });
+      return;
+    }
+    lock.unlock();
+    Send(lane);
+  }
+
+  void Send(uint32_t lane) {
+    const TimePoint sent = io_.Now();
+    channels_[lane % channels_.size()]
+        .CallAsync<AnyMessage>(call_.method_ref(), request_, options_)
+        .Then([this, lane, sent](const Result<AnyMessage>& reply) {
+          Record(reply.status(), sent);
+          Continue(lane);
+        });
+  }
+
+  void Record(const Status& outcome, TimePoint sent) {
+    const TimePoint now = io_.Now();
+    const std::lock_guard lock(mutex_);
+    if (outcome.IsAborted() && stop_.stop_requested()) return;
+    if (report_.calls() == 0 && !outcome.ok() && IsHopeless(outcome)) hopeless_ = outcome;
+    report_.Add(outcome, now - sent);
+    finish_ = std::max(finish_, now);
+  }
+
+  Client& client_;
+  IoThreads& io_;
+  const PreparedCall& call_;
+  const BenchFlags& flags_;
+  AnyMessage request_;
+  std::stop_source stop_;
+  const std::stop_token stop_token_ = stop_.get_token();
+  CallOptions options_;
+  std::vector<internal::Channel> channels_;
+  TimePoint start_;
+  TimePoint deadline_ = kNoDeadline;
+
+  std::mutex mutex_;  // Guards what follows.
+  std::condition_variable done_;
+  uint32_t open_lanes_ = 0;
+  uint64_t started_ = 0;
+  std::vector<Timer> timers_;
+  TimePoint finish_;
+  Status hopeless_;
+  BenchReport report_;
+};
+
+}  // namespace
+
+Status Bench(const Target& target, const CallFlags& flags, const BenchFlags& load) {
+  if (load.connections > load.concurrency) {
+    return Status::InvalidArgument("--connections is more than --concurrency, so some would stay idle");
+  }
+  Client client(target.client);
+  KRPC_RETURN_IF_ERROR(client.io_threads()->status());
+  const Result<Schema> schema = Schema::Load(target, client);
+  KRPC_RETURN_IF_ERROR(schema.status());
+  const Result<PreparedCall> call = PreparedCall::Prepare(*schema, target, flags);
+  KRPC_RETURN_IF_ERROR(call.status());
+  std::signal(SIGINT, [](int /*signal*/) { interrupted = true; });
+  return Load(client, target, *call, load).Run();
+}
+
+}  // namespace krpc::cli

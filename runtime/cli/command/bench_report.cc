@@ -1,0 +1,135 @@
+#include "bench_report.h"
+
+#include <google/protobuf/struct.pb.h>
+#include <krpc/remote_error.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <sstream>
+#include <utility>
+
+#include "base/utf8.h"
+#include "message_text.h"
+
+namespace krpc::cli {
+namespace {
+
+constexpr std::array<std::pair<const char*, double>, 7> kPercentiles = {
+    {{"min", 0}, {"p50", 50}, {"p90", 90}, {"p95", 95}, {"p99", 99}, {"p99.9", 99.9}, {"max", 100}}};
+
+double Seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
+// With three digits.
+std::string TimeText(double seconds) {
+  const auto [scale, unit] = seconds < 999.5e-6 ? std::pair(1e6, " us")
+                             : seconds < 0.9995 ? std::pair(1e3, " ms")
+                                                : std::pair(1.0, " s");
+  std::ostringstream text;
+  text << std::setprecision(seconds < 999.5 ? 3 : 9) << seconds * scale << unit;
+  return text.str();
+}
+
+double Rate(uint64_t calls, Duration elapsed) { return static_cast<double>(calls) / std::max(Seconds(elapsed), 1e-9); }
+
+std::string RateText(uint64_t calls, Duration elapsed) {
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(Rate(calls, elapsed) < 100 ? 1 : 0) << Rate(calls, elapsed) << " calls/s";
+  return text.str();
+}
+
+// A peer chooses its errors' codes from a fixed set, so there are few kinds.
+std::string KindOf(const Status& failure) {
+  std::ostringstream kind;
+  if (failure.remote_error() != nullptr) {
+    kind << failure.remote_error()->code();
+  } else {
+    kind << failure.code();
+  }
+  return kind.str();
+}
+
+}  // namespace
+
+void BenchReport::Add(const Status& outcome, Duration latency) {
+  if (!outcome.ok()) {
+    ++failures_;
+    FailureKind& kind = failure_kinds_[KindOf(outcome)];
+    if (kind.count++ == 0) kind.example = internal::ReadableText(internal::Abridged(outcome.ToString(), 300));
+    return;
+  }
+  ++successes_;
+  shortest_ = std::min(shortest_, latency);
+  longest_ = std::max(longest_, latency);
+  histogram_.Add(latency);
+  ++fine_counts_[static_cast<size_t>(std::log2(std::max(Seconds(latency) * 1e9, 1.0)) * kBucketsPerDoubling)];
+}
+
+Duration BenchReport::Percentile(double percent) const {
+  const auto rank = static_cast<uint64_t>(std::ceil(percent / 100 * static_cast<double>(successes_)));
+  if (rank <= 1) return shortest_;
+  if (rank >= successes_) return longest_;
+  size_t bucket = 0;
+  for (uint64_t seen = fine_counts_[0]; seen < rank;) seen += fine_counts_[++bucket];
+  const std::chrono::duration<double, std::nano> middle(
+      std::exp2((static_cast<double>(bucket) + 0.5) / kBucketsPerDoubling));
+  return std::clamp(std::chrono::duration_cast<Duration>(middle), shortest_, longest_);
+}
+
+std::string BenchReport::ProgressLine(Duration elapsed) const {
+  std::ostringstream line;
+  line << std::fixed << std::setprecision(1) << Seconds(elapsed) << " s: " << calls() << " calls, " << failures_
+       << " failed, " << RateText(successes_, elapsed);
+  return line.str();
+}
+
+std::string BenchReport::HistogramText() const {
+  constexpr uint64_t kWidth = 40;
+  const uint64_t tallest = std::ranges::max(histogram_.counts);
+  std::ostringstream text;
+  for (size_t i = TimeHistogram::BucketOf(shortest_); i <= TimeHistogram::BucketOf(longest_); ++i) {
+    const uint64_t count = histogram_.counts[i];
+    const bool is_last = i == TimeHistogram::kBounds.size();
+    text << (is_last ? "   > " : "  <= ") << std::setw(6)
+         << TimeText(Seconds(TimeHistogram::kBounds[is_last ? i - 1 : i])) << std::setw(11) << count
+         << (count > 0 ? "  " : "") << std::string((count * kWidth + tallest - 1) / tallest, '#') << '\n';
+  }
+  return text.str();
+}
+
+std::string BenchReport::Text(Duration elapsed) const {
+  std::ostringstream text;
+  text << "Calls:       " << calls() << " in " << TimeText(Seconds(elapsed)) << ", of which " << failures_
+       << " failed\nThroughput:  " << RateText(successes_, elapsed) << '\n';
+  if (successes_ > 0) {
+    text << "\nLatency:\n  mean " << std::setw(10) << TimeText(histogram_.sum.count() / static_cast<double>(successes_))
+         << '\n';
+    for (const auto& [name, percent] : kPercentiles) {
+      text << "  " << std::left << std::setw(5) << name << std::right << std::setw(10)
+           << TimeText(Seconds(Percentile(percent))) << '\n';
+    }
+    text << "\nHistogram:\n" << HistogramText();
+  }
+  if (failures_ > 0) text << "\nFailures:\n";
+  for (const auto& [name, kind] : failure_kinds_) text << "  " << kind.count << " like: " << kind.example << '\n';
+  return text.str();
+}
+
+std::string BenchReport::Json(Duration elapsed) const {
+  google::protobuf::Struct report;
+  auto& fields = *report.mutable_fields();
+  fields["calls"].set_number_value(static_cast<double>(calls()));
+  fields["failed"].set_number_value(static_cast<double>(failures_));
+  fields["seconds"].set_number_value(Seconds(elapsed));
+  fields["calls_per_second"].set_number_value(Rate(successes_, elapsed));
+  auto& failures = *fields["failures"].mutable_struct_value()->mutable_fields();
+  for (const auto& [name, kind] : failure_kinds_) failures[name].set_number_value(static_cast<double>(kind.count));
+  auto& latency = *fields["latency_us"].mutable_struct_value()->mutable_fields();
+  if (successes_ > 0) {
+    latency["mean"].set_number_value(histogram_.sum.count() * 1e6 / static_cast<double>(successes_));
+    for (const auto& [name, percent] : kPercentiles) latency[name].set_number_value(Seconds(Percentile(percent)) * 1e6);
+  }
+  return *MessageText(report, Format::kJson, /*emit_defaults=*/false);
+}
+
+}  // namespace krpc::cli

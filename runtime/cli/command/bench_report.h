@@ -1,0 +1,46 @@
+#pragma once
+
+#include <krpc/stats.h>
+#include <krpc/status.h>
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace krpc::cli {
+
+// The outcomes of a run of `krpc bench`, in fixed memory. Only the calls that succeeded are timed.
+class BenchReport {
+ public:
+  void Add(const Status& outcome, Duration latency);
+
+  uint64_t calls() const { return successes_ + failures_; }
+  uint64_t failures() const { return failures_; }
+
+  std::string ProgressLine(Duration elapsed) const;
+  std::string Text(Duration elapsed) const;
+  std::string Json(Duration elapsed) const;
+
+ private:
+  struct FailureKind {
+    uint64_t count = 0;
+    std::string example;
+  };
+
+  // Each doubling of the time has this many buckets, so a percentile is within 1%.
+  static constexpr size_t kBucketsPerDoubling = 128;
+
+  Duration Percentile(double percent) const;
+  std::string HistogramText() const;
+
+  uint64_t successes_ = 0;
+  uint64_t failures_ = 0;
+  Duration shortest_ = Duration::max();
+  Duration longest_ = Duration::zero();
+  std::array<uint64_t, 64 * kBucketsPerDoubling> fine_counts_{};
+  TimeHistogram histogram_;
+  std::map<std::string, FailureKind> failure_kinds_;
+};
+
+}  // namespace krpc::cli

@@ -1,0 +1,65 @@
+// The commands of `krpc`. Each prints its result, and leaves a failure for main to print.
+#pragma once
+
+#include <krpc/address.h>
+#include <krpc/call_options.h>
+#include <krpc/client.h>
+#include <krpc/proxy.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace krpc::cli {
+
+// A server, and how to reach it.
+struct Target {
+  std::string address;
+  ClientOptions client;
+  ProxyOptions proxy;
+  Duration timeout = kDefaultCallTimeout;
+  std::vector<MetadataEntry> metadata;
+
+  // With none, the schema comes by reflection.
+  std::vector<std::string> proto_files;
+  std::vector<std::string> import_dirs;
+
+  CallOptions call_options() const { return {.timeout = timeout, .metadata = metadata}; }
+};
+
+enum class Format { kJson, kText };
+
+struct CallFlags {
+  std::string method;
+  // The message itself, "@FILE", or "-" for standard input.
+  std::string request;
+  Format format = Format::kJson;
+  std::vector<std::string> sidecar_files;
+  std::vector<uint32_t> required_features;
+};
+
+struct OutputFlags {
+  bool emit_defaults = false;
+  std::string sidecars_dir;
+};
+
+struct BenchFlags {
+  // It ends at the first of these.
+  std::optional<uint64_t> calls;
+  std::optional<Duration> duration;
+  uint32_t concurrency = 16;
+  uint32_t connections = 1;
+  std::optional<double> calls_per_second;
+  bool json = false;
+};
+
+// An empty `service` lists the services.
+Status List(const Target& target, const std::string& service);
+// An empty `name` describes every service.
+Status Describe(const Target& target, const std::string& name);
+Status Call(const Target& target, const CallFlags& flags, const OutputFlags& output);
+Status Bench(const Target& target, const CallFlags& flags, const BenchFlags& load);
+Status CheckHealth(const Target& target, const std::string& service);
+
+}  // namespace krpc::cli

@@ -1,0 +1,87 @@
+// `krpc list` and `krpc describe`.
+#include <algorithm>
+#include <iostream>
+#include <string>
+
+#include "base/text.h"
+#include "base/utf8.h"
+#include "commands.h"
+#include "near_name.h"
+#include "schema.h"
+
+namespace krpc::cli {
+namespace {
+
+template <typename Element>
+void PrintDeclaration(const Element& element) {
+  google::protobuf::DebugStringOptions options;
+  options.include_comments = true;
+  std::cout << internal::ReadableText("// " + std::string(element.full_name()) + "\n" +
+                                      element.DebugStringWithOptions(options));
+}
+
+void PrintMethod(const google::protobuf::MethodDescriptor& method) {
+  PrintDeclaration(method);
+  std::cout << '\n';
+  PrintDeclaration(*method.input_type());
+  if (method.output_type() == method.input_type()) return;
+  std::cout << '\n';
+  PrintDeclaration(*method.output_type());
+}
+
+void PrintServices(const Schema& schema) {
+  const char* separator = "";
+  for (const std::string& name : schema.service_names()) {
+    std::cout << std::exchange(separator, "\n");
+    if (const auto service = schema.FindService(name); service.ok()) {
+      PrintDeclaration(**service);
+    } else {
+      std::cout << "// " << internal::ReadableText(service.status().message()) << '\n';
+    }
+  }
+}
+
+}  // namespace
+
+Status List(const Target& target, const std::string& service) {
+  Client client(target.client);
+  const Result<Schema> schema = Schema::Load(target, client);
+  KRPC_RETURN_IF_ERROR(schema.status());
+  if (service.empty()) {
+    for (const std::string& name : schema->service_names()) std::cout << internal::ReadableText(name) << '\n';
+    return Status::OK();
+  }
+  const Result<const google::protobuf::ServiceDescriptor*> found = schema->FindService(service);
+  KRPC_RETURN_IF_ERROR(found.status());
+  for (int i = 0; i < (*found)->method_count(); ++i) std::cout << PathOf(*(*found)->method(i)) << '\n';
+  return Status::OK();
+}
+
+Status Describe(const Target& target, const std::string& name) {
+  Client client(target.client);
+  const Result<Schema> schema = Schema::Load(target, client);
+  KRPC_RETURN_IF_ERROR(schema.status());
+  // Declarations write types with a leading dot.
+  std::string symbol = name.substr(name.starts_with('.') ? 1 : 0);
+  std::ranges::replace(symbol, '/', '.');
+  const google::protobuf::DescriptorPool& pool = schema->pool();
+  if (symbol.empty()) {
+    PrintServices(*schema);
+  } else if (const auto* service = pool.FindServiceByName(symbol)) {
+    PrintDeclaration(*service);
+  } else if (const auto* method = pool.FindMethodByName(symbol)) {
+    PrintMethod(*method);
+  } else if (const auto* message = pool.FindMessageTypeByName(symbol)) {
+    PrintDeclaration(*message);
+  } else if (const auto* enumeration = pool.FindEnumTypeByName(symbol)) {
+    PrintDeclaration(*enumeration);
+  } else if (std::ranges::binary_search(schema->service_names(), symbol)) {
+    return schema->FindService(symbol).status();
+  } else {
+    return Status::InvalidArgument("there is no service, method, message or enum " + internal::Quoted(name) +
+                                   DidYouMean(symbol, schema->AllNames()));
+  }
+  return Status::OK();
+}
+
+}  // namespace krpc::cli

@@ -1,0 +1,46 @@
+#include "files.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+namespace krpc::cli {
+namespace {
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+std::string ErrnoText() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+Result<std::string> ReadFile(const std::string& path, size_t max_bytes) {
+  const std::unique_ptr<std::FILE, CloseFile> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"));
+  std::FILE* const file = path == "-" ? stdin : opened.get();
+  if (file == nullptr) return Status::InvalidArgument("cannot read " + path + ": " + ErrnoText());
+  const std::string name = path == "-" ? "standard input" : path;
+  std::string bytes;
+  std::array<char, 65536> block;
+  while (const size_t size = std::fread(block.data(), 1, block.size(), file)) {
+    bytes.append(block.data(), size);
+    if (bytes.size() > max_bytes) {
+      return Status::InvalidArgument(name + " has more than " + std::to_string(max_bytes) +
+                                     " bytes; see --max_frame_bytes");
+    }
+  }
+  if (std::ferror(file) != 0) return Status::InvalidArgument("cannot read " + name + ": " + ErrnoText());
+  return bytes;
+}
+
+Status WriteFile(const std::string& path, std::string_view bytes) {
+  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "wb"));
+  const bool written = file != nullptr &&
+                       (bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file.get()) == 1) &&
+                       std::fflush(file.get()) == 0;
+  return written ? Status::OK() : Status::IOError("cannot write " + path + ": " + ErrnoText());
+}
+
+}  // namespace krpc::cli

@@ -1,0 +1,137 @@
+#include "flags.h"
+
+#include <cstdlib>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "files.h"
+#include "near_name.h"
+
+namespace krpc::cli {
+namespace {
+
+template <typename Value>
+CLI::Option* AddChoice(CLI::App& command, const std::string& name, Value& value,
+                       const std::map<std::string, Value>& choices, const std::string& help) {
+  std::vector<std::string> words;
+  words.reserve(choices.size());
+  for (const auto& [word, choice] : choices) words.push_back(word);
+  const auto set = [&value, name, choices, words](const std::string& word) {
+    if (!choices.contains(word)) {
+      throw CLI::ValidationError(name,
+                                 "there is no choice \"" + word + "\"" + DidYouMeanOrList(word, words, "it takes"));
+    }
+    value = choices.at(word);
+  };
+  return command.add_option_function<std::string>(name, set, help)->type_name(CLI::detail::join(words, "|"));
+}
+
+// Takes one value each time, so that it does not swallow the positional arguments after it.
+template <typename Values>
+CLI::Option* AddRepeatedFlag(CLI::App& command, const std::string& name, Values& values, const std::string& help) {
+  return command.add_option(name, values, help + "; may be repeated")->allow_extra_args(false);
+}
+
+void AddTokenFlag(CLI::App& command, const std::string& name, TokenSource& source, bool is_text,
+                  const std::string& help) {
+  const auto set = [&source, name, is_text](const std::string& file) {
+    Result<std::string> token = ReadFile(file, size_t{1} << 20);
+    if (!token.ok()) throw CLI::ValidationError(name, token.status().message());
+    if (is_text && token->starts_with("\xEF\xBB\xBF")) token->erase(0, 3);
+    if (is_text) CLI::detail::trim(*token);
+    source = [token = std::move(token)] { return token; };
+  };
+  command.add_option_function<std::string>(name, set, help)->type_name("FILE");
+}
+
+void AddSecurityFlags(CLI::App& command, Target& target) {
+  ClientSecurity& security = target.client.security;
+  const std::map<std::string, Requirement> requirements = {
+      {"disabled", Requirement::kDisabled}, {"optional", Requirement::kOptional}, {"required", Requirement::kRequired}};
+  const std::map<std::string, TlsVersion> versions = {{"1.2", TlsVersion::k1_2}, {"1.3", TlsVersion::k1_3}};
+  const auto add_file = [&](const char* name, std::string& value, const char* help) {
+    command.add_option(name, value, help)->type_name("FILE");
+  };
+  command.option_defaults()->group("Security");
+  AddChoice(command, "--encryption", security.encryption, requirements, "Default: optional");
+  AddChoice(command, "--authentication", security.authentication, requirements, "Default: optional");
+  command.add_flag("--encrypt_loopback", security.encrypt_loopback, "Encrypt within one machine too");
+  add_file("--ca", security.tls.ca_file, "Require TLS, and a server's certificate from this authority");
+  add_file("--cert", security.tls.certificate_file, "Authenticate with this certificate");
+  add_file("--key", security.tls.key_file, "The certificate's key");
+  command.add_option("--server_name", target.proxy.server_name, "The host in the server's certificate or principal");
+  command.add_flag_callback(
+      "--no_check_server_name", [&security] { security.check_server_name = false; },
+      "Accept the authority's certificate for any host");
+  AddChoice(command, "--tls_min_version", security.tls.min_version, versions, "Default: 1.2");
+  AddChoice(command, "--tls_max_version", security.tls.max_version, versions, "Default: 1.3");
+  command.add_option("--tls12_ciphers", security.tls.tls12_ciphers, "In OpenSSL's notation");
+  command.add_option("--tls13_suites", security.tls.tls13_suites, "In OpenSSL's notation");
+  command.add_option("--kerberos_service", security.kerberos_service, "The server's service name. Default: kudu");
+  add_file("--keytab", security.keytab_file, "Get a Kerberos ticket with this, instead of using kinit's");
+  command.add_option("--principal", security.principal, "The Kerberos principal to be");
+  command.add_option("--credential_cache", security.credential_cache, "Where the Kerberos ticket is");
+  AddTokenFlag(command, "--token_file", security.signed_token, /*is_text=*/false, "Authenticate with a signed token");
+  AddTokenFlag(command, "--jwt_file", security.jwt, /*is_text=*/true, "Authenticate with a JWT");
+  command.add_option("--user", target.client.user, "The name for a server that takes it on trust");
+}
+
+}  // namespace
+
+void AddDurationFlag(CLI::App& command, const std::string& name, const std::function<void(Duration)>& set,
+                     const std::string& help) {
+  const auto parse = [name, set](const std::string& text) {
+    const std::map<std::string, double> units = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+    char* unit = nullptr;
+    const double number = std::strtod(text.c_str(), &unit);
+    const double seconds = units.contains(unit) ? number * units.at(unit) : 0;
+    if (!(seconds > 0 && seconds < 1e9)) {
+      throw CLI::ValidationError(name, "\"" + text + "\" is not a positive time such as 500ms, 10s, 5m or 1h");
+    }
+    set(std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)));
+  };
+  command.add_option_function<std::string>(name, parse, help)->type_name("TIME");
+}
+
+void AddSchemaFlags(CLI::App& command, Target& target) {
+  AddRepeatedFlag(command, "--proto", target.proto_files, "Read the schema from this file instead of by reflection")
+      ->type_name("FILE");
+  AddRepeatedFlag(command, "-I,--proto_path", target.import_dirs, "Where imports are found")
+      ->check(CLI::ExistingDirectory.description(""))
+      ->type_name("DIR")
+      ->needs("--proto");
+}
+
+void AddConnectionFlags(CLI::App& command, Target& target) {
+  AddDurationFlag(
+      command, "--timeout", [&target](Duration time) { target.timeout = time; }, "For each call. Default: 30s");
+  AddDurationFlag(
+      command, "--connect_timeout", [&target](Duration time) { target.client.connect_timeout = time; }, "Default: 10s");
+  command.add_option("--max_frame_bytes", target.client.max_frame_bytes, "The largest call or answer. Default: 50 MiB")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
+  const auto add_metadata = [&target](const std::vector<std::string>& entries) {
+    for (const std::string& entry : entries) {
+      const size_t split = entry.find('=');
+      if (split == std::string::npos) throw CLI::ValidationError("--metadata", "\"" + entry + "\" is not KEY=VALUE");
+      target.metadata.push_back({entry.substr(0, split), entry.substr(split + 1)});
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>("--metadata", add_metadata, "Sent with each call; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("KEY=VALUE");
+  AddSecurityFlags(command, target);
+}
+
+void AddCallFlags(CLI::App& command, CallFlags& flags) {
+  command.add_option("METHOD", flags.method, "package.Service/Method")->required();
+  command.add_option("REQUEST", flags.request, "The message, @FILE, or - for standard input. Default: an empty one");
+  AddChoice(command, "--format", flags.format, {{"json", Format::kJson}, {"text", Format::kText}},
+            "Of the request and the response. Default: json");
+  AddRepeatedFlag(command, "--sidecar", flags.sidecar_files, "Send this file as the next sidecar, counting from 0")
+      ->type_name("FILE");
+  AddRepeatedFlag(command, "--require_feature", flags.required_features, "A feature that the service must have");
+}
+
+}  // namespace krpc::cli

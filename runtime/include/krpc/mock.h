@@ -1,0 +1,103 @@
+// What a generated NAME.mock.h needs.
+#pragma once
+
+#include <krpc/client.h>
+#include <krpc/proxy.h>
+#include <krpc/rpc_context.h>
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace krpc {
+namespace internal {
+
+// The part of MockAnswer that does not depend on the response's type.
+class UntypedAnswer {
+ public:
+  void Give(const DivertedOutcome& outcome) const {
+    std::unique_lock lock(state_->mutex);
+    if (state_->outcome) return;
+    state_->outcome = outcome;
+    const std::vector<OutcomeReceiver> waiting = std::exchange(state_->waiting, {});
+    lock.unlock();
+    for (const OutcomeReceiver& receiver : waiting) receiver(outcome);
+  }
+
+  void WhenGiven(OutcomeReceiver receiver) const {
+    std::unique_lock lock(state_->mutex);
+    if (!state_->outcome) return state_->waiting.push_back(std::move(receiver));
+    lock.unlock();
+    receiver(*state_->outcome);
+  }
+
+ private:
+  struct State {
+    std::mutex mutex;
+    std::optional<DivertedOutcome> outcome;
+    std::vector<OutcomeReceiver> waiting;
+  };
+
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+// A client whose calls go to a function.
+class MockClient : public Client {
+ public:
+  using Handler = std::function<UntypedAnswer(std::string_view method, const Channel::Message&, const CallOptions&)>;
+
+  MockClient(std::shared_ptr<IoThreads> io_threads, Handler handler) : Client(OptionsWith(std::move(io_threads))) {
+    Channel::Divert(*this, [handler = std::move(handler)](std::string_view method, const Channel::Message& request,
+                                                          const CallOptions& options, OutcomeReceiver receiver) {
+      handler(method, request, options).WhenGiven(std::move(receiver));
+    });
+  }
+
+ private:
+  static ClientOptions OptionsWith(std::shared_ptr<IoThreads> io_threads) {
+    return {.io_threads = io_threads != nullptr ? std::move(io_threads) : std::make_shared<IoThreads>(IoOptions{1})};
+  }
+};
+
+inline Status NoMockAction() { return Status::IllegalState("the mock has no action for this call"); }
+
+// What a mocked handler does by default.
+inline void FailMockedCall(const void* /*request*/, void* /*response*/, RpcContext* context) {
+  context->RespondFailure(NoMockAction());
+}
+
+}  // namespace internal
+
+// How a call to a mock proxy ends: with a response, with a failure, or later. Copies share one outcome.
+template <typename Response>
+class MockAnswer : public internal::UntypedAnswer {
+ public:
+  // What GoogleMock returns where no action is set.
+  MockAnswer() : MockAnswer(internal::NoMockAction()) {}
+  MockAnswer(const Response& response, std::vector<Sidecar> sidecars = {}) { Respond(response, std::move(sidecars)); }
+  MockAnswer(const Status& failure) { Fail(failure); }
+
+  // Leaves calls open until Respond or Fail, their deadlines, their cancellation, or the end of the mock.
+  static MockAnswer Later() { return MockAnswer(std::nullopt); }
+
+  // Each ends the calls that wait for this answer, and those that get it later. Only the first counts.
+  // Any thread may call them.
+  void Respond(const Response& response, std::vector<Sidecar> sidecars = {}) const {
+    Give({Status::OK(), response.SerializePartialAsString(), std::move(sidecars)});
+  }
+  void Fail(const Status& failure) const {
+    Give({failure.ok() ? Status::IllegalState("a mock's answer was made from an OK status") : failure, {}, {}});
+  }
+
+ private:
+  explicit MockAnswer(std::nullopt_t /*outcome*/) {}
+
+  using UntypedAnswer::Give;
+  using UntypedAnswer::WhenGiven;
+};
+
+}  // namespace krpc

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <krpc/fwd.h>
+
+#include <functional>
+
+namespace krpc {
+
+struct ReflectionOptions {
+  // Whether a caller may read the schema. Without it, all may whom the server's security and interceptors let in.
+  // It runs on several threads at once, and may block.
+  std::function<bool(const RpcContext&)> authorize{};
+};
+
+// Lets tools such as `krpc` read the schemas of all the server's services, whenever those are added. Call it before
+// Server::Start.
+void AddReflectionService(Server& server, ReflectionOptions options = {});
+
+}  // namespace krpc

@@ -1,0 +1,255 @@
+"""Checks `krpc` against krpc-probe-server. Their paths are the first two arguments."""
+
+import json
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import krpc_wire as wire
+
+KRPC, SERVER = sys.argv.pop(1), sys.argv.pop(1)
+ROOT = Path(__file__).resolve().parents[3]
+PROBE = "krpc.probe.Probe"
+ADD = f"{PROBE}/Add"
+PATIENCE = 60
+
+
+class CommandTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.address = self.serve()
+
+    def serve(self, *flags):
+        return f"127.0.0.1:{self.enterContext(wire.probe_server([SERVER, *flags]))[1]}"
+
+    def dead_address(self):
+        bound = self.enterContext(socket.socket())
+        bound.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{bound.getsockname()[1]}"
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def krpc(self, *arguments, status=0, stdin=""):
+        command = [KRPC, *map(str, arguments)]
+        result = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=self.folder, timeout=PATIENCE)
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        return result
+
+    def call(self, method, *arguments, **options):
+        return json.loads(self.krpc("call", self.address, f"{PROBE}/{method}", *arguments, **options).stdout)
+
+
+class Schemas(CommandTest):
+    def test_list(self):
+        services = self.krpc("list", self.address).stdout.split()
+        self.assertEqual(services, ["krpc.health.HealthService", PROBE, "krpc.reflection.ReflectionService"])
+        self.assertEqual(self.krpc("list", self.address, PROBE).stdout.split()[:2], [ADD, f"{PROBE}/Echo"])
+
+    def test_describe(self):
+        for names, words in [
+            ([], "service HealthService {"),
+            ([PROBE], "rpc Once("),
+            ([ADD], "required int32 sum = 1;"),
+            ([f"{PROBE}.Add"], "required int32 y = 2;"),
+            ([".krpc.probe.EchoRequest"], "required bytes data = 1;"),
+            (["kudu.rpc.ErrorStatusPB.RpcErrorCodePB"], "ERROR_APPLICATION = 1;"),
+        ]:
+            self.assertIn(words, self.krpc("describe", self.address, *names).stdout)
+
+    def test_files_need_no_server_and_keep_their_comments(self):
+        proto = f"--proto={ROOT}/runtime/cli/probe.proto"
+        self.assertEqual(self.krpc("list", proto).stdout, f"{PROBE}\n")
+        self.assertIn("// Holds a service thread", self.krpc("describe", proto, PROBE).stdout)
+        self.assertIn(ADD, self.krpc("list", self.dead_address(), PROBE, proto).stdout)
+
+    def test_imports_come_from_the_folders_or_are_built_in(self):
+        self.write("root/types/t.proto", 'syntax = "proto3"; message T { int32 x = 1; int32 y = 2; }')
+        imports = ["types/t.proto", "kudu/util/pb_util.proto", "google/protobuf/wrappers.proto"]
+        head = '\ufeffsyntax = "proto3";\r\npackage krpc.probe;' + "".join(f'import "{name}";' for name in imports)
+        self.write("root/api/a.proto", head + "service Probe { rpc Add(T) returns (google.protobuf.Int32Value); }")
+        for name in "root/api/a.proto", "api/a.proto":
+            self.assertEqual(self.call("Add", "--proto", name, "-I", "root/", '{"x": 1, "y": 2}'), 3)
+        error = self.krpc("list", "--proto=root/api/a.proto", status=2).stderr
+        self.assertRegex(error, "types/t.proto: .* -I")
+
+    def test_a_schema_that_is_not_the_servers(self):
+        self.write(
+            "old.proto",
+            """syntax = "proto2"; package krpc.probe; enum Color { RED = 0; GREEN = 1; }
+            message In { optional int32 x = 1; optional int32 y = 2; map<string, In> more = 3; repeated Color c = 4; }
+            message Less {} message Other { required string name = 5; }
+            service Probe { rpc Add(In) returns (Less); rpc WhoAmI(In) returns (Other); rpc Gone(In) returns (In);
+                            rpc Watch(In) returns (stream In); }""",
+        )
+        for method, request, status, words in [
+            ("Add", '{"x": 1, "y": 2}', 0, "fields that the schema lacks"),
+            ("Add", '{"more": {"k": {"c": ["GREN"]}}}', 2, "did you mean GREEN?"),
+            ("Add", "{}", 1, "lacks required fields"),
+            ("WhoAmI", "{}", 1, "the method ran, but its response is not a krpc.probe.Other"),
+            ("Gone", "{}", 1, "Gone"),
+            ("Watch", "{}", 2, "is streaming"),
+        ]:
+            result = self.krpc("call", self.address, f"{PROBE}/{method}", request, "--proto=old.proto", status=status)
+            self.assertIn(words, result.stderr)
+
+
+class Manual(CommandTest):
+    def test_the_commands_of_the_manual(self):
+        lines = re.search(r"```sh\n(.*?)```", (ROOT / "docs/cli.md").read_text(), re.DOTALL)[1].splitlines()
+        self.assertGreater(len(lines), 4)
+        for line in lines:
+            self.assertTrue(
+                self.krpc(*shlex.split(line.replace("localhost:7000", self.address), comments=True)[1:]).stdout
+            )
+
+
+class Calls(CommandTest):
+    def test_each_source_of_a_request(self):
+        request = '{"x": 2,\r\n "y": 3}\r\n'
+        self.write("plain.json", request)
+        self.write("marked.json", "\ufeff" + request)
+        for argument in request, "@plain.json", "@marked.json", "-":
+            self.assertEqual(self.call("Add", argument, stdin=request), {"sum": 5})
+
+    def test_text_format(self):
+        self.assertEqual(self.krpc("call", self.address, ADD, "x: 2 y: -3", "--format=text").stdout, "sum: -1\n")
+
+    def test_defaults_are_printed_on_request(self):
+        check = "call", self.address, "krpc.health.HealthService/Check"
+        self.assertEqual(json.loads(self.krpc(*check).stdout), {"serving": True})
+        self.assertEqual(json.loads(self.krpc(*check, "--emit_defaults").stdout), {"serving": True, "reason": ""})
+
+    def test_sidecars(self):
+        self.write("big", bytes(range(256)) * 5000)
+        self.write("empty", b"")
+        sent = "--sidecar", "big", "--sidecar", "empty", "--sidecar", "-", '{"indexes": [0, 1, 2]}'
+        self.call("Sidecars", *sent, "--sidecars_out=new/dir", stdin="piped")
+        saved = [path.read_bytes() for path in sorted(self.folder.glob("new/dir/*"))]
+        self.assertEqual(saved, [b"piped", b"", bytes(range(256)) * 5000])
+        self.assertIn("--sidecars_out", self.krpc("call", self.address, f"{PROBE}/Sidecars", *sent).stderr)
+
+    def test_failures(self):
+        for arguments, words in [
+            (["Fail", '{"message": "red \\u001b[31m"}'], "red \\x1B[31m"),
+            (["AppError", '{"detail": 7}'], '"detail": 7'),
+            (["Denied"], "Not authorized"),
+            (["Sleep", '{"millis": 60000}', "--timeout=2s"], "may have run"),
+            (["WhoAmI", "--require_feature=2"], "feature"),
+        ]:
+            result = self.krpc("call", self.address, f"{PROBE}/{arguments[0]}", *arguments[1:], status=1)
+            self.assertEqual(result.stdout, "")
+            self.assertIn(words.lower(), result.stderr.lower())
+        dead = self.dead_address()
+        self.assertRegex(self.krpc("list", dead, status=1).stderr, f"{dead}.*refused")
+
+    def test_mistakes_are_named_and_call_nothing(self):
+        self.write("wide.json", "{}".encode("utf-16"))
+        self.write("broken.proto", 'syntax = "proto3";\nmessage {')
+        once = f"call {self.address} {PROBE}/Once"
+        for line, words in [
+            ("lsit", "did you mean list?"),
+            ("list", "ADDRESS is required"),
+            ("list localhost", "localhost"),
+            (f"call {self.address}", "METHOD is required"),
+            (f"list {self.address} Probe", f"did you mean {PROBE}?"),
+            (f"describe {self.address} AddRequst", "did you mean krpc.probe.AddRequest?"),
+            (f"call {self.address} {PROBE}/Ad", "Add"),
+            (f"call {self.address} {PROBE}/Ecoh", "did you mean Echo?"),
+            (f"call {self.address} krpc.prob.Probe/Add", f"did you mean {ADD}?"),
+            (f"call {self.address} add", f"did you mean {ADD}?"),
+            (f"call {self.address} shop.Carts/Checkout", "the services are krpc.health"),
+            (f"call {self.address} {ADD} '{{\"x\": 1}}'", "y"),
+            (f"{once} '{{\"sleep_milis\": 1}}'", "did you mean sleep_millis?"),
+            (f"{once} --format=text 'fial: true'", "did you mean fail?"),
+            (f'{once} \'{{"sleep_millis": "soon"}}\'', "soon"),
+            (f"{once} '{{\"fail\": '", "not JSON"),
+            (f"{once} {{ }}", "one argument too many"),
+            (f"{once} @absent.json", "absent.json: No such file"),
+            (f"{once} @wide.json", "UTF-16"),
+            (f"{once} - --sidecar -", "standard input"),
+            (f"{once} --sidecar=wide.json --sidecars_out=wide.json/x", "--sidecars_out"),
+            (f"{once} --timout=1s", "did you mean --timeout?"),
+            (f"{once} --timeout=1day", "1day"),
+            (f"{once} --encryption=requierd", "did you mean required?"),
+            (f"{once} --metadata=key", "KEY=VALUE"),
+            (f"{once} --ca=absent.pem", "absent.pem"),
+            (f"{once} --proto=absent.proto", "absent.proto"),
+            (f"{once} --proto=broken.proto", "broken.proto:2:9"),
+            (f"bench {self.address} {PROBE}/Once -c 0", "--concurrency"),
+        ]:
+            with self.subTest(line):
+                result = self.krpc(*shlex.split(line), status=2)
+                self.assertEqual(result.stdout, "")
+                self.assertIn(words, result.stderr)
+        self.assertEqual(self.call("Once"), {"counter": 1})
+
+    def test_health(self):
+        self.assertEqual(self.krpc("health", self.address).stdout, "SERVING\n")
+        self.assertEqual(self.krpc("health", self.address, PROBE).stdout, "SERVING\n")
+        self.assertIn("no service", self.krpc("health", self.address, "shop.Carts", status=1).stderr)
+        self.krpc("health", self.dead_address(), status=1)
+
+    def test_security(self):
+        self.assertEqual(self.call("WhoAmI", "--user=ann")["user"], "ann")
+        self.krpc("list", self.address, "--encryption=required", status=1)
+        signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:db"
+        for name, subject, flags in ("ca", "/CN=ca", ""), ("db", "/CN=db", signed), ("bob", "/UID=bob", signed):
+            command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+            command += f" -subj {subject} -out {name}.pem -keyout {name}.key {flags}"
+            subprocess.run(command.split(), cwd=self.folder, capture_output=True, check=True)
+        files = [
+            f"--{flag}={self.folder / name}" for flag, name in [("ca", "ca.pem"), ("cert", "db.pem"), ("key", "db.key")]
+        ]
+        self.address = self.serve("--authentication=required", *files)
+        bob = "--ca=ca.pem", "--cert=bob.pem", "--key=bob.key", "--encryption=required"
+        for naming in "--server_name=db", "--no_check_server_name":
+            self.assertEqual(self.call("WhoAmI", *bob, naming), {"user": "bob", "authenticated_by": "CLIENT_CERT"})
+        self.krpc("list", self.address, *bob, status=1)
+        self.assertIn("Not authorized", self.krpc("list", self.address, status=1).stderr)
+
+
+class Bench(CommandTest):
+    def test_it_makes_exactly_the_calls_asked_for(self):
+        report = self.krpc("bench", self.address, f"{PROBE}/Once", "-n500", "-c8", "--connections=3").stdout
+        self.assertIn("500 in", report)
+        self.assertRegex(report, r"p99 +[\d.]+ [um]?s")
+        self.assertEqual(sum(map(int, re.findall(r"<= .*s +(\d+)", report))), 500)
+        self.assertEqual(self.call("Once"), {"counter": 501})
+
+    def test_the_rate_and_the_duration_bound_the_calls(self):
+        flags = '{"millis": 3}', "--rate=40", "--duration=500ms", "--json"
+        report = json.loads(self.krpc("bench", self.address, f"{PROBE}/Sleep", *flags).stdout)
+        self.assertIn(report["calls"], range(1, 21))
+        times = [report["latency_us"][name] for name in ["min", "p50", "p90", "p99", "max"]]
+        self.assertEqual([3000, *times], sorted([3000, *times]))
+
+    def test_failures_are_counted_and_a_dead_server_ends_it(self):
+        result = self.krpc("bench", self.address, f"{PROBE}/Fail", '{"message": "no"}', "-n20", status=1)
+        self.assertRegex(result.stdout, "20 like: .*no")
+        proto = f"--proto={ROOT}/runtime/cli/probe.proto"
+        self.assertIn(
+            "refused", self.krpc("bench", self.dead_address(), f"{PROBE}/Once", proto, "-z1h", status=1).stderr
+        )
+
+    def test_it_shows_progress_and_reports_when_interrupted(self):
+        command = [KRPC, "bench", self.address, f"{PROBE}/Once", "--rate=0.01", "--duration=1h"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            self.addCleanup(process.kill)
+            while " 1 calls, 0 failed" not in (line := process.stderr.readline()):
+                self.assertIn(" 0 calls", line)
+            process.send_signal(signal.SIGINT)
+            self.assertRegex(process.communicate(timeout=PATIENCE)[0], "Calls: +1 in")
+            self.assertEqual(process.returncode, 0)
+
+
+if __name__ == "__main__":
+    unittest.main()
