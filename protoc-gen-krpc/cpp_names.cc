@@ -32,6 +32,7 @@ std::unordered_set<std::string_view> Words(std::string_view text) {
 
 std::unordered_map<std::string_view, MacroKind> ListedMacros() {
   std::unordered_map<std::string_view, MacroKind> macros;
+  for (const std::string_view name : Words(kLaterMacros)) macros[name] = MacroKind::kLater;
   for (const std::string_view name : Words(kObjectMacros)) macros[name] = MacroKind::kObject;
   for (const std::string_view name : Words(kFunctionMacros)) macros[name] = MacroKind::kFunction;
   for (const std::string_view name : Words(kOwnNameMacros)) macros[name] = MacroKind::kOwnName;

@@ -18,6 +18,7 @@ enum class MacroKind {
   kFunction,  // Replaced only before a parenthesis: assert.
   kOwnName,   // Expands to itself in glibc, but need not: stdin.
   kGnuOnly,   // Defined under -std=gnu++20 but not -std=c++20: linux.
+  kLater,     // Comes only with a protobuf later than 3.21: NAN.
 };
 MacroKind FindMacro(std::string_view name);
 

@@ -126,6 +126,7 @@ bool IsBrokenByMacro(const Declaration& declared) {
              !IsOneOf(declared.name, {"major", "minor", "makedev"});  // Only <sys/sysmacros.h> defines these.
     case MacroKind::kGnuOnly:  // A field `unix` is common and works under -std=c++20. Our code never spells it.
       return declared.kind != Kind::kField && declared.kind != Kind::kEnumValue;
+    case MacroKind::kLater:
     case MacroKind::kNone:
     case MacroKind::kOwnName:
       break;

@@ -135,10 +135,30 @@ class GeneratorTest(unittest.TestCase):
     def assert_ok(self, result: Result) -> None:
         self.assertEqual(result.returncode, 0, result.stderr[:4000])
 
+    def assert_refused(self, files, position, *words, options="pb"):
+        workspace = self.workspace(files)
+        result = workspace.generate(options)
+        self.assertEqual(result.returncode, 1)
+        self.assertRegex(result.stderr, rf"--krpc_out: {position}[^\n]+; \w+")
+        for word in words:
+            self.assertIn(word, result.stderr)
+        self.assertEqual(list(workspace.out.iterdir()), [])
+        return workspace
+
+    def method_names(self, methods):
+        """From the name on the wire to the one in C++."""
+        workspace = self.generated({"a.proto": proto2("message M {}\n" + service(methods))})
+        rows = re.findall(r'&SIf_*::(\w+)>\("(\w+)"', workspace.read("a.service.cc"))
+        return workspace, {wire: cpp for cpp, wire in rows}
+
     def generated(self, schemas: "Path | Mapping[str, str | bytes]", options: str = "pb") -> Workspace:
         workspace = self.workspace(schemas)
         self.assert_ok(workspace.generate(options))
         return workspace
+
+
+def service(methods, name="S"):
+    return f"service {name} {{\n" + "".join(f"rpc {method}(.p.M) returns (.p.M);\n" for method in methods) + "}\n"
 
 
 def proto2(body: str, package: str = "p") -> str:

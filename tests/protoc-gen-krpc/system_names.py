@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from harness import COMMON_HEADERS, CXX, INCLUDES, KEYWORDS, ROOT, run
+from harness import COMMON_HEADERS, CXX, INCLUDES, KEYWORDS, PROTOC_RELEASE, ROOT, run
 
 LISTS_FILE = ROOT / "protoc-gen-krpc/system_names.h"
 # cpp_names.cc knows these by their form.
@@ -52,13 +52,18 @@ def main() -> None:
     for name, definition in (macros("-std=gnu++20") | standard).items():
         if BY_FORM.fullmatch(name):
             continue
-        if name not in standard:
+        if PROTOC_RELEASE > 21:
+            # Not the guards of headers, which change with each release, nor the compiler's intrinsics.
+            if not re.fullmatch(r"_.*|.*_", name) and not any(name in words for words in lists.values()):
+                lists["kLaterMacros"].add(name)
+        elif name not in standard:
             lists["kGnuOnlyMacros"].add(name)
         elif definition.startswith("("):
             lists["kFunctionMacros"].add(name)
         else:
             lists["kOwnNameMacros" if definition.strip() == name else "kObjectMacros"].add(name)
-    lists["kGlobalNames"] |= global_names()
+    if PROTOC_RELEASE == 21:
+        lists["kGlobalNames"] |= global_names()
     blocks = (
         f'\ninline constexpr std::string_view {name} = R"(\n{textwrap.fill(" ".join(sorted(words)), 120)}\n)";\n'
         for name, words in lists.items()

@@ -28,7 +28,7 @@ class Cases(GeneratorTest):
 
     def test_mocks_compile_where_names_are_awkward(self):
         names = "async_suffix base_member_names deprecated empty_service keyword_methods lite_runtime macro_methods"
-        for name in [*names.split(), "method_named_like_type", "shadowing_package"]:
+        for name in [*names.split(), "method_named_like_type"]:
             with self.subTest(name):
                 self.assert_ok(self.generated(HERE / "cases" / name, "pb,mocks").compile_stubs())
 

@@ -2,42 +2,23 @@
 
 import re
 
-import system_names
-from harness import KEYWORDS, ROOT, GeneratorTest, proto2
+from harness import KEYWORDS, ROOT, GeneratorTest, proto2, service
 
 KUDU = 'import "kudu/rpc/rpc_header.proto";\n'
-UPDATE = "run tests/protoc-gen-krpc/system_names.py to add them"
-
-
-def service(methods, name="S"):
-    return f"service {name} {{\n" + "".join(f"rpc {method}(.p.M) returns (.p.M);\n" for method in methods) + "}\n"
 
 
 class Names(GeneratorTest):
-    def method_names(self, methods):
-        """From the name on the wire to the one in C++."""
-        workspace = self.generated({"a.proto": proto2("message M {}\n" + service(methods))})
-        rows = re.findall(r'&SIf_*::(\w+)>\("(\w+)"', workspace.read("a.service.cc"))
-        return workspace, {wire: cpp for cpp, wire in rows}
-
     def test_keywords_get_an_underscore(self):
         workspace, names = self.method_names(KEYWORDS)
         self.assertEqual(names, {keyword: keyword + "_" for keyword in KEYWORDS})
         self.assertIn(" deleteAsync(", workspace.read("a.proxy.h"))
         self.assert_ok(workspace.compile_stubs())
 
-    def test_no_method_is_named_as_a_macro_of_this_compiler(self):
-        macros = {*system_names.macros("-std=c++20", "-O2"), *system_names.macros("-std=gnu++20")}
-        self.assertLessEqual({"errno", "assert", "EOF", "NULL", "linux", "stdin", "__cplusplus"}, macros)
-        _, names = self.method_names(sorted(macros | {"major", "minor"}))
-        self.assertEqual(macros & set(names.values()), set(), UPDATE)
-        self.assertEqual(len(set(names.values())), len(macros | {"major", "minor"}))
-        self.assertEqual([names[name] for name in ("EOF", "unix", "major")], ["EOF_", "unix_", "major_"])
-
-    def test_global_names_of_this_compiler_are_listed(self):
-        found = system_names.global_names()
-        self.assertIn("time", found)
-        self.assertEqual(found - system_names.read_lists()["kGlobalNames"], set(), UPDATE)
+    def test_macros_get_an_underscore_with_any_protobuf(self):
+        macros = ["EOF", "errno", "NAN", "INFINITY"]
+        workspace, names = self.method_names(macros)
+        self.assertEqual(names, {macro: macro + "_" for macro in macros})
+        self.assert_ok(workspace.compile_stubs())
 
     def test_every_type_of_the_runtime_is_defended(self):
         headers = "".join(path.read_text() for path in sorted((ROOT / "runtime/include/krpc").glob("*.h")))

@@ -49,7 +49,7 @@ class Output(GeneratorTest):
         workspace = self.generated(HERE / "cases/no_package", "pb,dllexport_decl=API")
         self.assertIn("class API PingerIf :", workspace.read("case.service.h"))
         self.assertIn("class API PingerProxy {", workspace.read("case.proxy.h"))
-        self.assertIn("class API PingRequest ", workspace.read("case.pb.h"))
+        self.assertRegex(workspace.read("case.pb.h"), r"class API [\w ]*PingRequest ")
 
     def test_messages_are_written_only_on_request(self):
         stubs = ["case.proxy.cc", "case.proxy.h", "case.service.cc", "case.service.h"]

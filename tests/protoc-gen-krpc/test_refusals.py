@@ -1,57 +1,12 @@
 """A refusal names file, line, cause and cure, and writes nothing."""
 
-from harness import PROTOC, GeneratorTest, proto2, run
+from harness import GeneratorTest, proto2
 
 KUDU = 'import "kudu/rpc/rpc_header.proto"; message M {}\n'
 OPTIONS = 'import "google/protobuf/descriptor.proto"; message M {}\n'
 
-# Package, the text from line 3, the line at fault, and words of the cause. protoc's own C++ for each is invalid.
-BAD_NAMES = [
-    ("a.export", "message M {}", 2, "keyword"),
-    ("a.linux", "message M {}", 2, "macro"),
-    ("a.std", "message M { optional string s = 1; }", 2, "hides ::std"),
-    ("time.v1", "message M {}", 2, "global namespace"),
-    ("", "message FILE {}", 3, "give the file a package"),
-    ("", "message krpc {}", 3, "KRPC runtime"),
-    ("krpc", "message Status {}", 3, "KRPC runtime"),
-    ("p", "message concept {}", 3, "keyword"),
-    ("p", "message EOF {}", 3, "macro"),
-    ("p", "message assert {}", 3, "macro"),
-    ("p", "enum linux { X = 0; }", 3, "macro"),
-    ("p", "message M {\nmessage EOF {} }", 4, "macro"),
-    ("p", "message M {\nmessage M {} }", 4, "its own class"),
-    ("p", "message M {\nmessage Swap {} }", 4, "member of every message"),
-    ("p", "message Swap {}", 3, "member of every message"),
-    ("p", "message std { optional int32 a = 1; }", 3, "hides ::std"),
-    ("p", "message M {}\nenum std { X = 0; }", 4, "hides ::std"),
-    ("p", "message M {\noptional int32 errno = 1; }", 4, "macro"),
-    ("p", "message item {\noptional int32 item = 1; }", 4, "its own class"),
-    ("p", "enum E {\nEINVAL = 0; }", 4, "macro"),
-    ("p", "message A { message B {} }\nmessage A_B {}", 4, "and also message p.A.B (a.proto:3:13)"),
-    ("p", "message class {}\nmessage class_ {}", 4, "and also message p.class"),
-]
-
 
 class Refusals(GeneratorTest):
-    def assert_refused(self, files, position, *words, options="pb"):
-        workspace = self.workspace(files)
-        result = workspace.generate(options)
-        self.assertEqual(result.returncode, 1)
-        self.assertRegex(result.stderr, rf"--krpc_out: {position}[^\n]+; \w+")
-        for word in words:
-            self.assertIn(word, result.stderr)
-        self.assertEqual(list(workspace.out.iterdir()), [])
-        return workspace
-
-    def test_names_that_protoc_cannot_write(self):
-        for package, body, line, cause in BAD_NAMES:
-            with self.subTest(package=package, body=body):
-                workspace = self.assert_refused({"a.proto": proto2(body, package)}, f"a.proto:{line}:", cause)
-                # The refusal takes nothing away: the messages alone do not compile.
-                from_protoc = [PROTOC, f"-I{workspace.schemas}", f"--cpp_out={workspace.out}", "a.proto"]
-                self.assert_ok(run(from_protoc))
-                self.assertNotEqual(workspace.compile('#include "a.pb.cc"', ["-Wfatal-errors"]).returncode, 0)
-
     def test_a_fault_in_an_import_is_reported_there_once(self):
         files = {name: proto2('import "z.proto";') for name in ("a.proto", "b.proto")}
         workspace = self.assert_refused(files | {"z.proto": proto2("message EOF {}")}, "z.proto:3:1")

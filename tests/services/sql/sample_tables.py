@@ -40,7 +40,8 @@ TABLES = [
 
 # Values that generated expressions could not use without overflow or rounding. The fixed queries read them.
 EXTREMES = """
-    SELECT id, t::TINYINT t, i::INT i, l::BIGINT l, d::DECIMAL(38,2) d, f::DOUBLE f, f::FLOAT r, dt::DATE dt FROM (VALUES
+    SELECT id, t::TINYINT t, i::INT i, l::BIGINT l, d::DECIMAL(38,2) d, f::DOUBLE f, f::FLOAT r, dt::DATE dt
+    FROM (VALUES
     (1, '-128', '-2147483648', '-9223372036854775808', '-9999999999999999999999999999999999.99', '-inf', '0001-01-01'),
     (2, '127', '2147483647', '9223372036854775807', '9999999999999999999999999999999999.99', 'inf', '9999-12-31'),
     (3, '127', '2147483647', '9223372036854775807', '0.01', 'nan', '1582-10-10'),
