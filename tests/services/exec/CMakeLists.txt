@@ -3,3 +3,5 @@ krpc_add_gtest(krpc_engine_test
   LIBRARIES krpc_exec_run krpc_test_support
   LABELS exec)
 set_target_properties(krpc_engine_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+add_subdirectory(files)

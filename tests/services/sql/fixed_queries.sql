@@ -56,3 +56,11 @@ SELECT 2147483648, 9223372036854775808, 0.10, 1e2, -0.5, 12345678901234567890123
 SELECT id, k FROM a QUALIFY row_number() OVER (PARTITION BY k ORDER BY id) = 1;
 SELECT arg_max(s, id), arg_min(k, id), median(d), corr(k, j), covar_pop(d, f) FROM a GROUP BY b;
 SELECT id, sum(k) OVER w, count(*) OVER w FROM a WINDOW w AS (PARTITION BY j ORDER BY id);
+SELECT sum(k) FROM a UNION ALL SELECT d FROM b;
+SELECT CAST(sum(k) AS DECIMAL(38,0)) FROM a UNION ALL SELECT d FROM b;
+
+-- Where Calcite's own types, literals or printing would differ.
+SELECT dt + INTERVAL '120' DAY, dt - INTERVAL '-3' MONTH, dt + INTERVAL '1000' DAY FROM a;
+SELECT avg(k), sum(2147483647), CAST(max(k) AS VARCHAR), 12345678901234567890.5 + 1 FROM a WHERE k != 3;
+SELECT 'größe 文件 😀' || s, length('文件'), (SELECT max(k) FROM b) FROM c;
+SELECT k, id FROM b ORDER BY k DESC, id;
