@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <csignal>
@@ -24,6 +25,7 @@ using namespace std::chrono_literals;
 using AnyMessage = google::protobuf::Empty;
 
 constexpr Duration kDefaultDuration = 10s;
+constexpr Duration kCatchUp = 10ms;
 
 std::atomic<bool> interrupted = false;
 
@@ -31,7 +33,10 @@ std::atomic<bool> interrupted = false;
 bool IsHopeless(const Status& failure) {
   const RemoteError* error = failure.remote_error();
   if (error == nullptr) return failure.execution() == Execution::kNotRun && !failure.IsTimedOut();
-  return error->code() == RpcErrorCode::kNoSuchService || error->code() == RpcErrorCode::kNoSuchMethod;
+  return std::ranges::count(
+             std::array{RpcErrorCode::kNoSuchService, RpcErrorCode::kNoSuchMethod, RpcErrorCode::kUnauthorized,
+                        RpcErrorCode::kInvalidAuthenticationToken, RpcErrorCode::kInvalidJwt},
+             error->code()) > 0;
 }
 
 // Keeps a number of lanes busy. Each starts a call when its last has ended, and the rate allows it.
@@ -51,7 +56,7 @@ class Load {
   Status Run() {
     const std::optional<Duration> duration =
         flags_.calls ? flags_.duration : flags_.duration.value_or(kDefaultDuration);
-    start_ = finish_ = io_.Now();
+    start_ = finish_ = next_due_ = io_.Now();
     if (duration) deadline_ = start_ + *duration;
     open_lanes_ = flags_.concurrency;
     timers_.resize(flags_.concurrency);
@@ -60,7 +65,9 @@ class Load {
     client_.Shutdown();  // Waits for the callbacks to return.
 
     KRPC_RETURN_IF_ERROR(hopeless_);
-    std::cout << (flags_.json ? report_.Json(finish_ - start_) : report_.Text(finish_ - start_));
+    // The last call has its share of the rate's time too, and one that hangs past the end does not dilute the rate.
+    const Duration elapsed = std::min(interrupted ? io_.Now() : std::max(finish_, next_due_), deadline_) - start_;
+    std::cout << (flags_.json ? report_.Json(elapsed) : report_.Text(elapsed));
     if (report_.failures() == 0) return Status::OK();
     return Status::RuntimeError(std::to_string(report_.failures()) + " of " + std::to_string(report_.calls()) +
                                 " calls failed");
@@ -97,14 +104,15 @@ class Load {
   void Continue(uint32_t lane) {
     std::unique_lock lock(mutex_);
     const TimePoint now = io_.Now();
-    const std::chrono::duration<double> offset(
-        flags_.calls_per_second ? static_cast<double>(started_) / *flags_.calls_per_second : 0);
-    const TimePoint due = std::max(now, start_ + std::chrono::duration_cast<Duration>(offset));
-    if (started_ == flags_.calls || due >= deadline_ || stop_.stop_requested() || !hopeless_.ok()) {
+    // Calls that a stall has held up are not made up for in a burst.
+    const TimePoint due = std::max(next_due_, now - kCatchUp);
+    if (started_ == flags_.calls || std::max(due, now) >= deadline_ || stop_.stop_requested() || !hopeless_.ok()) {
       if (--open_lanes_ == 0) done_.notify_one();
       return;
     }
     ++started_;
+    const std::chrono::duration<double> interval(flags_.calls_per_second ? 1 / *flags_.calls_per_second : 0);
+    next_due_ = due + std::chrono::duration_cast<Duration>(interval);
     if (due > now) {
       timers_[lane] = io_.RunAt(due, [this, lane] { Send(lane); });
       return;
@@ -148,6 +156,7 @@ class Load {
   std::condition_variable done_;
   uint32_t open_lanes_ = 0;
   uint64_t started_ = 0;
+  TimePoint next_due_;
   std::vector<Timer> timers_;
   TimePoint finish_;
   Status hopeless_;
@@ -160,7 +169,12 @@ Status Bench(const Target& target, const CallFlags& flags, const BenchFlags& loa
   if (load.connections > load.concurrency) {
     return Status::InvalidArgument("--connections is more than --concurrency, so some would stay idle");
   }
-  Client client(target.client);
+  if (load.calls_per_second && !(*load.calls_per_second >= 1e-3)) {
+    return Status::InvalidArgument("--rate must be at least 0.001");
+  }
+  ClientOptions options = target.client;
+  options.max_unsent_bytes_per_connection = SIZE_MAX;  // The concurrency bounds them.
+  Client client(std::move(options));
   KRPC_RETURN_IF_ERROR(client.io_threads()->status());
   const Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());

@@ -66,7 +66,7 @@ void BenchReport::Add(const Status& outcome, Duration latency) {
 }
 
 Duration BenchReport::Percentile(double percent) const {
-  const auto rank = static_cast<uint64_t>(std::ceil(percent / 100 * static_cast<double>(successes_)));
+  const auto rank = static_cast<uint64_t>(std::ceil(std::round(percent * 10) * static_cast<double>(successes_) / 1000));
   if (rank <= 1) return shortest_;
   if (rank >= successes_) return longest_;
   size_t bucket = 0;

@@ -89,8 +89,7 @@ class Program {
         ->check(CLI::Range(1, 65'536).description(""));
     bench.add_option("--connections", load_.connections, "Connections that share them. Default: 1")
         ->check(CLI::Range(1, 65'536).description(""));
-    bench.add_option("--rate", load_.calls_per_second, "Start at most this many calls a second")
-        ->check(CLI::Range(1e-3, 1e9).description(""));
+    bench.add_option("--rate", load_.calls_per_second, "Start at most this many calls a second");
     bench.add_flag("--json", load_.json, "Print the report as JSON");
   }
 

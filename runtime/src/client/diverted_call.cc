@@ -13,6 +13,7 @@ Status DivertedCall::Start(const std::shared_ptr<OutboundCall>& call, const goog
   ClientCore& client = call->peer().client();
   KRPC_RETURN_IF_ERROR(client.loops().status());
   KRPC_RETURN_IF_ERROR(CheckedSize(request, client.options().max_frame_bytes).status().Prepend("bad request"));
+  const ClientCore::ShutdownDelay delay = client.DelayShutdown();  // The mock must outlast its action.
   if (client.shutdown_token().stop_requested()) return Status::Aborted("the mock has been destroyed");
   const std::stop_token cancelled = call->DelegateCancellation();
   if (cancelled.stop_requested()) return Status::Aborted("the call was cancelled");

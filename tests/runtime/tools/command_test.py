@@ -185,6 +185,7 @@ class Calls(CommandTest):
             (f"{once} --proto=absent.proto", "absent.proto"),
             (f"{once} --proto=broken.proto", "broken.proto:2:9"),
             (f"bench {self.address} {PROBE}/Once -c 0", "--concurrency"),
+            (f"bench {self.address} {PROBE}/Once --rate=nan", "--rate"),
         ]:
             with self.subTest(line):
                 result = self.krpc(*shlex.split(line), status=2)
@@ -229,12 +230,14 @@ class Bench(CommandTest):
         flags = '{"millis": 3}', "--rate=40", "--duration=500ms", "--json"
         report = json.loads(self.krpc("bench", self.address, f"{PROBE}/Sleep", *flags).stdout)
         self.assertIn(report["calls"], range(1, 21))
+        self.assertLessEqual(report["calls_per_second"], 40.001)
         times = [report["latency_us"][name] for name in ["min", "p50", "p90", "p99", "max"]]
         self.assertEqual([3000, *times], sorted([3000, *times]))
 
     def test_failures_are_counted_and_a_dead_server_ends_it(self):
         result = self.krpc("bench", self.address, f"{PROBE}/Fail", '{"message": "no"}', "-n20", status=1)
         self.assertRegex(result.stdout, "20 like: .*no")
+        self.assertIn("authorized", self.krpc("bench", self.address, f"{PROBE}/Denied", "-z1h", status=1).stderr)
         proto = f"--proto={ROOT}/runtime/cli/probe.proto"
         self.assertIn(
             "refused", self.krpc("bench", self.dead_address(), f"{PROBE}/Once", proto, "-z1h", status=1).stderr

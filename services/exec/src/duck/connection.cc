@@ -124,6 +124,7 @@ Result<uint64_t> Connection::Execute(const std::string& sql) {
   KRPC_RETURN_IF_ERROR(rows.status());
   // duckdb_rows_changed gives 0 for CREATE TABLE AS.
   const duck::Chunk chunk(duckdb_fetch_chunk(rows->get()));
+  if (const char* error = duckdb_result_error(rows->address())) return state_->Explain(error);
   if (chunk.get() == nullptr || duckdb_column_type(rows->address(), 0) != DUCKDB_TYPE_BIGINT) return uint64_t{0};
   return *static_cast<uint64_t*>(duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk.get(), 0)));
 }

@@ -20,8 +20,6 @@ using TextRow = std::vector<std::optional<std::string>>;
 
 // Rows that SQL reads.
 struct BatchSource {
-  static constexpr size_t kBestRows = 2048;
-
   exchange::Schema schema{};
 
   // May block, and is not woken by the connection's stop token. Gives nothing at the end. A failure fails the statement

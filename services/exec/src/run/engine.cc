@@ -71,11 +71,11 @@ void Engine::Run(control::Assignment assignment, control::Reporter& reporter, si
     const std::lock_guard lock(mutex_);
     threads_taken_ -= threads;
   }
+  // Batches come from the C library, which keeps what threads free in the middle of their heaps.
+  malloc_trim(0);
   // Only now, as admission will give the memory to another query. Instances that have finished ignore this.
   for (size_t instance = 0; instance < instances; ++instance) reporter.Finish(instance, last);
 
-  // Batches come from the C library, which keeps what threads free in the middle of their heaps.
-  malloc_trim(0);
   // A failure will show when a query needs the database.
   if (!shutdown_.stop_requested()) std::ignore = resources_.spare.Refill();
 }

@@ -223,5 +223,4 @@ final class CatalogWriter {
     }
     return words;
   }
-
 }

@@ -66,6 +66,8 @@ final class StagedWrites {
           Path staged = staged(path, write.getWriteId());
           Path committed = new Path(path, "insert-" + write.getWriteId());
           if (isMoved(fileSystem, staged, committed)) {
+            // Whoever moved it may have died before doing this.
+            TableFiles.syncParent(fileSystem, committed);
             return true;
           }
           if (countFiles(fileSystem, staged, write) == 0) {
@@ -86,7 +88,9 @@ final class StagedWrites {
         (fileSystem, path) -> {
           Path staged = staged(path, write.getWriteId());
           Path folder = tableFolder(path, write.getTable(), write.getWriteId());
-          if (!isMoved(fileSystem, staged, folder)) {
+          if (isMoved(fileSystem, staged, folder)) {
+            TableFiles.syncParent(fileSystem, folder);
+          } else {
             countFiles(fileSystem, staged, write);
             files.own(staged.toString(), table);
             // If the writer has just given up and removed the folder, that has made an empty one.

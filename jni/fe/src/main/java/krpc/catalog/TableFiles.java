@@ -163,8 +163,7 @@ final class TableFiles {
     }
   }
 
-  static boolean isOwner(FileSystem fileSystem, Path folder, String table)
-      throws IOException {
+  static boolean isOwner(FileSystem fileSystem, Path folder, String table) throws IOException {
     byte[] name = table.getBytes(UTF_8);
     try (InputStream mark = fileSystem.open(new Path(folder, OWNER))) {
       return Arrays.equals(name, mark.readNBytes(name.length + 1));
@@ -180,8 +179,12 @@ final class TableFiles {
     if (!renamed) {
       throw new IOException("the staged folder cannot be renamed");
     }
+    syncParent(fileSystem, to);
+  }
+
+  static void syncParent(FileSystem fileSystem, Path path) throws IOException {
     if (isLocal(fileSystem)) {
-      try (FileChannel parent = FileChannel.open(localFile(to.getParent()).toPath())) {
+      try (FileChannel parent = FileChannel.open(localFile(path.getParent()).toPath())) {
         parent.force(/* metaData= */ true);
       }
     }

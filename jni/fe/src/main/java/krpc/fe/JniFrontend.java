@@ -13,9 +13,9 @@ import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
 import krpc.catalog.proto.StatementPB;
 import krpc.catalog.proto.TableNamePB;
 import krpc.catalog.proto.TextResultPB;
-import krpc.sql.StatementParser;
 import krpc.sql.SqlText;
 import krpc.sql.Statement;
+import krpc.sql.StatementParser;
 
 /**
  * What a coordinator calls. Each method takes and gives a serialized message. Any thread may call
@@ -44,7 +44,9 @@ public final class JniFrontend {
     StatementPB request = StatementPB.parseFrom(bytes);
     try {
       String sql = SqlText.decode(request.getSql());
-      return analyze(StatementParser.parse(sql, request.getDatabase()), request).build().toByteArray();
+      return analyze(StatementParser.parse(sql, request.getDatabase()), request)
+          .build()
+          .toByteArray();
     } catch (CatalogException e) {
       return ExecRequestPB.newBuilder().setStatus(e.toStatus()).build().toByteArray();
     }
@@ -57,7 +59,8 @@ public final class JniFrontend {
   }
 
   /** Whether a change is possible is left to the catalog, as the cache may be behind. */
-  private ExecRequestPB.Builder analyze(Statement statement, StatementPB session) throws CatalogException {
+  private ExecRequestPB.Builder analyze(Statement statement, StatementPB session)
+      throws CatalogException {
     if (statement instanceof Statement.Planned planned) {
       return queries.run(planned, session);
     }

@@ -46,7 +46,6 @@ final class Writes {
         UpdateCatalogRequestPB.newBuilder().setTable(table.getName()).setTableId(table.getId()));
   }
 
-
   boolean exists(TableNamePB name) throws CatalogException {
     try {
       cache.get(Part.TABLE, name);
@@ -82,7 +81,8 @@ final class Writes {
       throws CatalogException {
     if (!location.startsWith("file:/")) {
       throw new CatalogException(
-          Code.NOT_SUPPORTED, Names.quoted(location) + " is not a local path, so cannot be written");
+          Code.NOT_SUPPORTED,
+          Names.quoted(location) + " is not a local path, so cannot be written");
     }
     String id = UUID.randomUUID().toString().replace("-", "");
     return WritePB.newBuilder()

@@ -14,8 +14,8 @@ import krpc.catalog.proto.DataFilePB;
 import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
 import krpc.catalog.proto.TablePB;
 import krpc.common.Common.StatusPB.Code;
-import krpc.sql.StatementParser;
 import krpc.sql.Statement;
+import krpc.sql.StatementParser;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -48,8 +48,8 @@ abstract class CatalogContract {
         "CREATE TABLE d.T (A BOOLEAN, b TINYINT, c SMALLINT, d INTEGER, e BIGINT, f FLOAT, g"
             + " DOUBLE, h DECIMAL(38,9), i STRING, j VARCHAR(9), k DATE, `Größe, 😀` TIMESTAMP, "
             + "x".repeat(Names.MAX_LENGTH)
-            + " INT) STORED AS CSV OPTIONS (delimiter '\\t', skip 2, encoding 'CP1252', decimal ',',"
-            + " thousands ' ', date_format '%d.%m.%Y', null 'NA')";
+            + " INT) STORED AS CSV OPTIONS (delimiter '\\t', skip 2, encoding 'CP1252', decimal"
+            + " ',', thousands ' ', date_format '%d.%m.%Y', null 'NA')";
     catalog.run(sql);
     catalog.close();
     catalog = new TestCatalog(config());

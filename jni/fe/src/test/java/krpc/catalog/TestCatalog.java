@@ -14,8 +14,8 @@ import krpc.catalog.proto.GetPartialCatalogObjectResponsePB;
 import krpc.catalog.proto.MetastoreConfigPB;
 import krpc.catalog.proto.UpdateCatalogRequestPB;
 import krpc.common.Common.StatusPB.Code;
-import krpc.sql.StatementParser;
 import krpc.sql.Statement;
+import krpc.sql.StatementParser;
 import org.junit.jupiter.api.function.Executable;
 
 /** Drives a JniCatalog by SQL, and throws its failures. */

@@ -155,7 +155,8 @@ SET a =                              | 8  | expected a value
   void parsesOptionsWithOrWithoutEqualsAmongClausesInAnyOrder() throws Exception {
     String start = "CREATE EXTERNAL TABLE t ";
     TablePB table =
-        table(start + "STORED AS CSV LOCATION '/a' OPTIONS (delimiter '\\t', header false, skip 2)");
+        table(
+            start + "STORED AS CSV LOCATION '/a' OPTIONS (delimiter '\\t', header false, skip 2)");
     assertEquals(
         TextFormat.parse("delimiter: '\\t' no_header: true skip_rows: 2", CsvOptionsPB.class),
         table.getCsv());
@@ -269,7 +270,8 @@ SET a =                              | 8  | expected a value
 
   private static void assertFails(ByteString sql, String start, String words) {
     String message =
-        assertThrows(CatalogException.class, () -> StatementParser.parse(SqlText.decode(sql), "here"))
+        assertThrows(
+                CatalogException.class, () -> StatementParser.parse(SqlText.decode(sql), "here"))
             .getMessage();
     assertTrue(message.startsWith(start) && message.contains(words), message);
   }
