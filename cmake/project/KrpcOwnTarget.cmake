@@ -22,5 +22,6 @@ function(krpc_own_target target)
     -Wall -Wextra -Wpedantic -Wnon-virtual-dtor -Woverloaded-virtual -Wimplicit-fallthrough
     -Wno-missing-field-initializers  # Options are structs with defaults, set by designated initializers.
     $<$<CXX_COMPILER_ID:Clang>:-Wno-nullability-extension>  # Recent releases of protoc write _Nonnull.
+    $<$<AND:$<CXX_COMPILER_ID:GNU>,$<NOT:$<CONFIG:Debug>>>:-Wno-restrict>  # GCC 12 misfires on "a" + string.
     $<$<BOOL:${KRPC_WERROR}>:-Werror>)
 endfunction()

@@ -32,7 +32,8 @@ add_executable(krpc_command
   command/prepared_call.cc
   command/schema.cc)
 krpc_own_target(krpc_command)
-set_target_properties(krpc_command PROPERTIES OUTPUT_NAME krpc UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(krpc_command PROPERTIES OUTPUT_NAME krpc RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin"
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(krpc_command PRIVATE ../src)
 target_compile_definitions(krpc_command PRIVATE KRPC_VERSION_TEXT="${PROJECT_VERSION}")
 target_link_libraries(krpc_command

@@ -82,7 +82,7 @@ void AddSecurityFlags(CLI::App& command, Target& target) {
 void AddDurationFlag(CLI::App& command, const std::string& name, const std::function<void(Duration)>& set,
                      const std::string& help) {
   const auto parse = [name, set](const std::string& text) {
-    const std::map<std::string, double> units = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+    const std::map<std::string, double> units = {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
     char* unit = nullptr;
     const double number = std::strtod(text.c_str(), &unit);
     const double seconds = units.contains(unit) ? number * units.at(unit) : 0;

@@ -81,7 +81,8 @@ class Program {
   }
 
   void AddLoadFlags(CLI::App& bench) {
-    bench.add_option("-n,--calls", load_.calls, "Stop after this many")->check(CLI::Range(1.0, 1e15).description(""));
+    bench.add_option("-n,--calls", load_.calls, "Stop after this many")
+        ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
     AddDurationFlag(
         bench, "-z,--duration", [this](Duration time) { load_.duration = time; },
         "Stop after this long. Default: 10s, unless --calls is given");

@@ -84,6 +84,7 @@ Status ParseJson(const std::string& text, Message& message) {
   }
   std::string mistake = UnknownName(json, *message.GetDescriptor());
   if (mistake.empty()) mistake = std::string(parsed.message());
+  if (mistake.ends_with("TYPE_BYTES")) mistake += "; JSON has bytes in Base64, and --format=text has them as they are";
   return Status::InvalidArgument(mistake.starts_with(": ") ? mistake.substr(2) : mistake);
 }
 

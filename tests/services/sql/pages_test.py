@@ -13,6 +13,7 @@ from support import BUILD_DIR, PATIENCE
 
 # `./dev` unpacks it beside the build.
 PROMTOOL = shutil.which("promtool", path=f"{os.environ['PATH']}:{BUILD_DIR.parent / 'promtool'}") or "promtool"
+KRPC = BUILD_DIR / "bin/krpc"
 MARKUP = "SELECT count(*) FROM lineitem WHERE l_comment = '</td><script>größe</script>'"
 
 
@@ -31,12 +32,13 @@ class PagesTest(ClusterTest):
         (coordinator,), (admission,) = self.cluster.daemons("coordinator"), self.cluster.daemons("admission")
         for _ in range(MAX_RUNNING):
             self.stalled_client()
-        self.client(MARKUP)
+        waiting = self.client(MARKUP)
 
         def queries():
             return tables(coordinator, "queries")["queries"]
 
         wait_until(lambda: any(query["waiting_for"] for query in queries()), "a query to be queued")
+        self.assertIn(b"krpc-cluster: queued: ", waiting.stderr.readline())
         listed = queries()
         expected = [("running", ENDLESS)] * MAX_RUNNING + [("queued", MARKUP)]
         self.assertEqual([(query["state"], query["sql"].strip()) for query in listed], expected)
@@ -58,6 +60,8 @@ class PagesTest(ClusterTest):
                 self.assertEqual(links, ["metrics", "rpcz", *pages[daemon["role"]]])
                 for link in links[1:]:
                     self.assertTrue(any(tables(daemon, link).values()), link)
+                for command, words in ("list", "krpc.daemon.DaemonService\n"), ("health", "SERVING\n"):
+                    self.assertIn(words, subprocess.check_output([KRPC, command, daemon["address"]], text=True))
                 metrics = fetch(daemon, "metrics")
                 self.assertNotIn("# Error", metrics)
                 command = [PROMTOOL, "check", "metrics"]

@@ -15,6 +15,7 @@
 namespace krpc::daemon {
 namespace {
 
+constexpr Duration kSilentQueueing = std::chrono::seconds(5);
 constexpr Duration kQuietPeriod = std::chrono::seconds(1);
 constexpr Duration kDrawInterval = std::chrono::milliseconds(200);
 
@@ -62,6 +63,10 @@ void StatusLine::Note(const FetchResponsePB& piece) {
 
 void StatusLine::Refresh(bool cancelling) {
   const TimePoint now = std::chrono::steady_clock::now();
+  if (!enabled_ && progress_.stage() == ProgressPB::QUEUED && now - start_ >= kSilentQueueing &&
+      !std::exchange(told_of_queue_, true)) {
+    std::cerr << "krpc-cluster: " + ScreenLines(Describe()) + '\n';
+  }
   if (!enabled_ || now < next_draw_ || IsBackgroundJob()) return;
   next_draw_ = now + kDrawInterval;
   const std::string state = cancelling ? "cancelling; Ctrl-C again stops waiting" : Describe();

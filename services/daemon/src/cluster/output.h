@@ -43,6 +43,7 @@ class StatusLine {
   TimePoint next_draw_;
   ProgressPB progress_;
   uint64_t rows_ = 0;
+  bool told_of_queue_ = false;
   bool has_columns_ = false;
   size_t drawn_width_ = 0;
 };

@@ -70,7 +70,7 @@ struct Option {
 };
 
 constexpr std::array<Option, 6> kOptions = {{
-    {"broadcast_limit", "The largest build side that is broadcast. Empty: chosen by cost",
+    {"broadcast_limit", "The largest build side that is broadcast. Empty: 64MB",
      [](std::string_view text, QueryOptions& options) { return ReadSize(text, 0, options.broadcast_limit); },
      [](const QueryOptions& options) { return SizeText(options.broadcast_limit); }},
     {"instances_per_host", "The threads that a fragment has on each executor",

@@ -20,11 +20,6 @@ constexpr size_t kSampledFiles = 1000;
 constexpr size_t kSampledValues = 1'000'000;
 constexpr size_t kMostColumns = 2000;
 
-bool LooksLikeValue(const std::string& name) {
-  return name.find_first_of("0123456789") != std::string::npos &&
-         name.find_first_not_of("0123456789+-.,/: ") == std::string::npos;
-}
-
 Status NameColumns(const CsvLayout& layout, catalog::TablePB* table) {
   const std::string& path = layout.source.path;
   if (layout.names.size() > kMostColumns) {
@@ -33,10 +28,10 @@ Status NameColumns(const CsvLayout& layout, catalog::TablePB* table) {
   std::set<std::string> keys;
   for (size_t i = 0; i < layout.names.size(); ++i) {
     const std::string name = layout.NameOf(i);
-    if (LooksLikeValue(name)) {
+    if (LooksLikeValue(name) && !table->csv().header_stated()) {
       return FileError(path, "line " + std::to_string(layout.skipped_lines) + " has the value " + Shown(name) +
-                                 ", so it may not be a header: use OPTIONS (header false) or the option skip, or list "
-                                 "the table's columns");
+                                 ", so it may not be a header: use OPTIONS (header false), (header true) or the "
+                                 "option skip, or list the table's columns");
     }
     if (!keys.insert(NameKey(name)).second) {
       return FileError(path, "two columns are named " + Shown(name) +

@@ -148,6 +148,20 @@ bool IsHeaderAt(const Head& head, size_t position) {
          AreRows(std::span(head.records).subspan(position + 1), record.Extent());
 }
 
+Status TitleError(const TextSource& source, const CsvRecord& header) {
+  return FileError(source.path, "the header seems to be line " + std::to_string(header.first_line) +
+                                    ", below a title: use OPTIONS (" + SkipOption(header) +
+                                    "), or list the table's columns");
+}
+
+// A title may have as many commas as the header. It shows by an empty line, then only words, and then values.
+bool StartsWithWideTitle(const std::vector<CsvRecord>& records) {
+  return records.size() > 2 && records[1].first_line > records[0].last_line + 1 &&
+         records[2].first_line == records[1].last_line + 1 && records[1].Filled() == records[0].Extent() &&
+         std::ranges::none_of(records[1].fields, LooksLikeValue) &&
+         std::ranges::any_of(records[2].fields, LooksLikeValue);
+}
+
 Result<CsvLayout> FindUnknownHeader(const TextSource& source, const std::vector<Head>& heads) {
   const auto fits = [](const Head& head) { return head.failure.ok() && IsHeaderAt(head, 0); };
   if (std::none_of(heads.begin(), heads.end(), [&](const Head& head) { return !head.records.empty() && fits(head); })) {
@@ -155,18 +169,16 @@ Result<CsvLayout> FindUnknownHeader(const TextSource& source, const std::vector<
     for (const Head& head : heads) {
       for (size_t i = 1; i + 1 < head.records.size(); ++i) {
         const bool earliest = header == nullptr || head.records[i].first_line < header->first_line;
-        if (earliest && IsHeaderAt(head, i)) header = &head.records[i];
+        if (earliest && IsHeaderAt(head, i) && !std::ranges::all_of(head.records[i].fields, LooksLikeValue))
+          header = &head.records[i];
       }
     }
-    if (header != nullptr) {
-      return FileError(source.path, "the header seems to be line " + std::to_string(header->first_line) +
-                                        ", below a title: use OPTIONS (" + SkipOption(*header) +
-                                        "), or list the table's columns");
-    }
+    if (header != nullptr) return TitleError(source, *header);
   }
   const Result<const Head*> head = ChooseHead(source, heads, fits);
   KRPC_RETURN_IF_ERROR(head.status());
   if ((*head)->records.empty()) return CsvLayout{source};
+  if (StartsWithWideTitle((*head)->records)) return TitleError(source, (*head)->records[1]);
   return WithHeader(source, (*head)->delimiter, (*head)->records.front());
 }
 
@@ -189,6 +201,11 @@ Result<CsvLayout> FindWithoutHeader(const TextSource& source, const std::vector<
 }
 
 }  // namespace
+
+bool LooksLikeValue(const std::string& field) {
+  return field.find_first_of("0123456789") != std::string::npos &&
+         field.find_first_not_of("0123456789+-.,/: ") == std::string::npos;
+}
 
 std::string CsvLayout::NameOf(size_t position) const {
   const std::string name = ColumnName(names[position]);

@@ -33,4 +33,7 @@ Result<CsvLayout> FindLayout(const std::string& path, const catalog::TablePB& ta
 // The field of each of the table's columns, in a layout that is not empty.
 std::vector<size_t> FieldPositions(const CsvLayout& layout, const catalog::TablePB& table);
 
+// Whether a field is a number, a date or a time, and so hardly a name.
+bool LooksLikeValue(const std::string& field);
+
 }  // namespace krpc::exec::files

@@ -117,7 +117,7 @@ class TypeFinder {
   }
 
   void FindDecimalMark() {
-    if (options_.decimal_comma() || options_.thousands() == ",") return;
+    if (options_.decimal_comma() || options_.decimal_point_stated() || options_.thousands() == ",") return;
     CsvOptionsPB comma = options_;
     comma.set_decimal_comma(true);
     const std::string with_point = Parses(ColumnTypePB::DOUBLE, options_);
@@ -142,7 +142,7 @@ class TypeFinder {
     if (doubtful && !sure_point && (sure_comma || delimiter_ == ';')) {
       Refuse(*doubtful, with_comma,
              "may have a point for thousands or for a fraction: use OPTIONS (decimal ',', thousands '.') or "
-             "(thousands ',')");
+             "(decimal '.')");
     }
   }
 
@@ -170,7 +170,8 @@ class TypeFinder {
       options_.set_date_format(formats.front());
     } else if (formats.empty()) {
       Refuse(columns.front(), iso,
-             "looks like a date, but no one format fits all the dates: use the option date_format, as in '%d/%m/%y'");
+             "looks like a date, but no usual format with a four-digit year fits all the dates: use the option "
+             "date_format, as in '%d/%m/%y'");
     } else {
       Refuse(columns.front(), iso,
              "may have its day or its month first: use OPTIONS (date_format '" + formats[0] + "') or (date_format '" +

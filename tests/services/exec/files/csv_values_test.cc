@@ -28,6 +28,7 @@ TEST_F(CsvValuesTest, FindsWhatTheValuesLeaveInNoDoubt) {
            {{"1,5", "2,125"}, "double = x|1.5; x|2.125"},
            {{"1,5"}, "decimal(4,2) = x|1.50", "", "DECIMAL(4,2)"},
            {{"1.234,5"}, "double = x|1234.5", "decimal_comma: true thousands: '.'"},
+           {{"1.659"}, "double = x|1.659", "decimal_point_stated: true"},
            {{"1,234"}, "bigint = x|1234", "thousands: ','"},
            {{"007", "12"}, "string = x|007; x|12"},
            {{"007"}, "int = x|7", "", "INTEGER"},

@@ -8,6 +8,8 @@ import krpc.catalog.proto.ColumnPB;
 import krpc.catalog.proto.ColumnTypePB;
 import krpc.catalog.proto.GetPartialCatalogObjectResponsePB;
 import krpc.catalog.proto.TablePB;
+import org.apache.calcite.rel.type.RelDataType;
+import org.apache.calcite.sql.SqlCall;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.SqlNode;
 import org.apache.calcite.sql.parser.SqlParseException;
@@ -38,17 +40,31 @@ public final class Analyzer {
 
   /** {@code database} is that of tables that name none. */
   public static Query analyze(String sql, String database, Tables tables) throws CatalogException {
+    return analyze(sql, database, tables, List.of());
+  }
+
+  private static Query analyze(
+      String sql, String database, Tables tables, List<RelDataType> targets)
+      throws CatalogException {
     if (sql.length() > MAX_CHARACTERS) {
       throw CatalogException.invalid("the query has more than " + MAX_CHARACTERS + " characters");
     }
     try {
       Respelling text = new Respelling(sql);
-      return bind(parse(text), text, new Session(database, tables));
+      return bind(parse(text), text, new Session(database, tables), targets);
     } catch (Refusal refusal) {
       throw refusal.checked();
     } catch (StackOverflowError e) {
       throw Session.tooDeep().checked();
     }
+  }
+
+  /** The rows that an INSERT writes; see {@link Query#assignedTo}. */
+  public static Query analyzeInsert(
+      String sql, String database, Tables tables, TablePB table, List<String> namedColumns)
+      throws CatalogException {
+    return analyze(sql, database, tables, Query.targetTypes(table, namedColumns))
+        .assignedTo(table, namedColumns);
   }
 
   /** Loads the classes that the first query would wait for. It gives a query to plan, too. */
@@ -83,10 +99,15 @@ public final class Analyzer {
     }
   }
 
-  private static Query bind(SqlNode query, Respelling text, Session session) {
+  private static Query bind(
+      SqlNode query, Respelling text, Session session, List<RelDataType> targets) {
     Relation result;
     try {
-      result = new QueryBinder(session).bind(query);
+      QueryBinder binder = new QueryBinder(session);
+      result =
+          query.getKind() == SqlKind.VALUES
+              ? session.within(query, () -> binder.values((SqlCall) query, targets))
+              : binder.bind(query);
     } catch (Refusal refusal) {
       throw refusal.placedIn(text);
     }

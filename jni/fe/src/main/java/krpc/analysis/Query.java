@@ -19,7 +19,7 @@ public record Query(RelNode root, List<ColumnPB> columns) {
    * The rows that INSERT writes: all of the table's columns, in its order and types. {@code
    * namedColumns} says where this query's columns go, and if it is empty they go in order.
    */
-  public Query assignedTo(TablePB table, List<String> namedColumns) throws CatalogException {
+  Query assignedTo(TablePB table, List<String> namedColumns) throws CatalogException {
     List<String> targets = targets(table, namedColumns);
     if (targets.size() != columns.size()) {
       throw CatalogException.invalid(
@@ -31,6 +31,21 @@ public record Query(RelNode root, List<ColumnPB> columns) {
       values.add(valueFor(column, targets.indexOf(column.getName())));
     }
     return new Query(Nodes.project(root, values), table.getColumnsList());
+  }
+
+  /** Of the columns that an INSERT fills, in its order. None if one cannot be written. */
+  static List<RelDataType> targetTypes(TablePB table, List<String> namedColumns)
+      throws CatalogException {
+    List<String> all = targets(table, List.of());
+    List<RelDataType> types = new ArrayList<>();
+    for (String name : targets(table, namedColumns)) {
+      ColumnTypePB type = table.getColumns(all.indexOf(name)).getType();
+      if (type.getKind() == ColumnTypePB.Kind.OTHER) {
+        return List.of();
+      }
+      types.add(Types.of(type));
+    }
+    return types;
   }
 
   private static List<String> targets(TablePB table, List<String> named) throws CatalogException {

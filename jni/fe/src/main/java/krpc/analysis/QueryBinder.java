@@ -61,7 +61,7 @@ record QueryBinder(Session session, Definition definitions, Frame outer) {
               case WITH -> with((SqlWith) query).bind(((SqlWith) query).body, ordering);
               case ORDER_BY -> ordering.sort(ordered((SqlOrderBy) query));
               case UNION, INTERSECT, EXCEPT -> ordering.sort(setOperation((SqlCall) query));
-              case VALUES -> ordering.sort(values((SqlCall) query));
+              case VALUES -> ordering.sort(values((SqlCall) query, List.of()));
               default -> throw Refusal.unsupported(Syntax.describe(query));
             });
   }
@@ -125,7 +125,8 @@ record QueryBinder(Session session, Definition definitions, Frame outer) {
         .toList();
   }
 
-  private Relation values(SqlCall call) {
+  /** {@code targets} are the types of the columns that an INSERT fills, if it is one. */
+  Relation values(SqlCall call, List<RelDataType> targets) {
     Frame frame = new Frame(new Source(Nodes.oneRow(session.cluster), List.of()), outer);
     ExpressionBinder binder = new ExpressionBinder(this, frame, "VALUES");
     List<List<RexNode>> rows = new ArrayList<>();
@@ -134,16 +135,22 @@ record QueryBinder(Session session, Definition definitions, Frame outer) {
       checkWidth("VALUES", rows.get(0).size(), rows.get(rows.size() - 1).size(), row);
     }
     int width = rows.get(0).size();
-    List<RelDataType> types = IntStream.range(0, width).mapToObj(i -> typeOf(rows, i)).toList();
+    List<RelDataType> types =
+        IntStream.range(0, width)
+            .mapToObj(i -> typeOf(rows, i, targets.size() == width ? targets.get(i) : null))
+            .toList();
     rows.replaceAll(row -> castEach(row, types));
     return new Relation(
         rowsOf(rows, types), IntStream.range(0, width).mapToObj(i -> "col" + i).toList());
   }
 
-  private static RelDataType typeOf(List<List<RexNode>> rows, int column) {
+  private static RelDataType typeOf(List<List<RexNode>> rows, int column, RelDataType target) {
     List<RexNode> values = rows.stream().map(row -> row.get(column)).toList();
+    if (target != null) {
+      return InsertedValues.typeFor(values, target);
+    }
     RelDataType type = Coercion.common(values);
-    // An INSERT would round '1.5' on its way through the integer type of another row.
+    // '1.5' would be rounded on its way through the integer type of another row.
     if (Types.isNumber(type)
         && values.stream().anyMatch(value -> Types.isString(value.getType()))) {
       throw new Refusal("column " + (column + 1) + " of VALUES mixes strings and numbers");

@@ -106,6 +106,9 @@ record Windows(Frame frame, ExpressionBinder binder) {
     if (!(written instanceof SqlCall call)) {
       return written == null ? ifAbsent : RexWindowBounds.create(written, null);
     }
+    if (Intervals.isInterval(call.operand(0))) {
+      throw Refusal.unsupported("an interval as a frame's offset").at(written);
+    }
     RexNode offset = binder.bind(call.operand(0));
     if (Literals.exactValue(offset) == null || Literals.exactValue(offset).signum() < 0) {
       throw new Refusal("a frame's offset must be a literal number, and not negative").at(written);

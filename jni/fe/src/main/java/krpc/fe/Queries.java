@@ -5,6 +5,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import krpc.analysis.Analyzer;
 import krpc.analysis.Query;
+import krpc.analysis.Tables;
 import krpc.catalog.CatalogException;
 import krpc.catalog.Names;
 import krpc.catalog.proto.ExecRequestPB;
@@ -81,17 +82,17 @@ final class Queries {
   }
 
   private Plan plan(Statement.Planned statement, StatementPB session) throws CatalogException {
-    Query query =
-        Analyzer.analyze(
-            statement.query(),
-            session.getDatabase(),
-            name -> cache.get(Part.TABLE_AND_FILES, name));
-    WritePB write = null;
+    Tables tables = name -> cache.get(Part.TABLE_AND_FILES, name);
     if (statement instanceof Statement.Insert insert) {
       TablePB table = writes.target(insert.table());
-      query = query.assignedTo(table, insert.columns());
-      write = Writes.insert(table);
-    } else if (statement instanceof Statement.CreateAs as) {
+      Query rows =
+          Analyzer.analyzeInsert(
+              insert.query(), session.getDatabase(), tables, table, insert.columns());
+      return planner.plan(rows, session.getPlanOptions(), Writes.insert(table));
+    }
+    Query query = Analyzer.analyze(statement.query(), session.getDatabase(), tables);
+    WritePB write = null;
+    if (statement instanceof Statement.CreateAs as) {
       write = writes.create(as.create(), query.columns());
       query = new Query(query.root(), write.getCommit().getCreate().getTable().getColumnsList());
     }

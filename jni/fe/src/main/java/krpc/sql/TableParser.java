@@ -119,7 +119,7 @@ final class TableParser {
       String delimiter = tokens.string();
       csv.setDelimiter(delimiter.equals("\\t") ? "\t" : delimiter);
     } else if (named("header")) {
-      csv.setNoHeader(!truth());
+      csv.setNoHeader(!truth()).setHeaderStated(!csv.getNoHeader());
     } else if (named("skip")) {
       csv.setSkipRows(tokens.number());
     } else if (named("encoding")) {
@@ -130,7 +130,7 @@ final class TableParser {
       if (!mark.equals(",") && !mark.equals(".")) {
         throw start.error("decimal must be '.' or ','");
       }
-      csv.setDecimalComma(mark.equals(","));
+      csv.setDecimalComma(mark.equals(",")).setDecimalPointStated(mark.equals("."));
     } else if (named("thousands")) {
       csv.setThousands(tokens.string());
     } else if (named("date_format")) {
@@ -177,12 +177,12 @@ final class TableParser {
     if (tokens.accept("INTEGER")) {
       return ColumnTypes.of(Kind.INT);
     }
-    if (tokens.accept("DECIMAL")) {
+    if (tokens.accept("DECIMAL") || tokens.accept("NUMERIC")) {
       return tokens.accept("(")
           ? closed(ColumnTypes.decimal(tokens.number(), tokens.accept(",") ? tokens.number() : 0))
           : ColumnTypes.DEFAULT_DECIMAL;
     }
-    if (tokens.accept("STRING") || tokens.accept("VARCHAR")) {
+    if (tokens.accept("STRING") || tokens.accept("VARCHAR") || tokens.accept("TEXT")) {
       return tokens.accept("(")
           ? closed(ColumnTypes.varchar(tokens.number()))
           : ColumnTypes.of(Kind.STRING);
