@@ -56,6 +56,7 @@ SELECT 2147483648, 9223372036854775808, 0.10, 1e2, -0.5, 12345678901234567890123
 SELECT id, k FROM a QUALIFY row_number() OVER (PARTITION BY k ORDER BY id) = 1;
 SELECT arg_max(s, id), arg_min(k, id), median(d), corr(k, j), covar_pop(d, f) FROM a GROUP BY b;
 SELECT id, sum(k) OVER w, count(*) OVER w FROM a WINDOW w AS (PARTITION BY j ORDER BY id);
+SELECT sum(l) // 2, -7 // sum(t), sum(i) // 0, sum(i) // NULL FROM extremes;
 SELECT sum(k) FROM a UNION ALL SELECT d FROM b;
 SELECT CAST(sum(k) AS DECIMAL(38,0)) FROM a UNION ALL SELECT d FROM b;
 

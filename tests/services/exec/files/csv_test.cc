@@ -72,6 +72,12 @@ TEST_F(CsvTest, ATitleIsSkippedOnlyIfThatIsNoGuess) {
   EXPECT_EQ(Read(kColumns, "skip_rows: 2"), "1|a; 2|b; 3|c");
 }
 
+TEST_F(CsvTest, ATitleThatIsNoCsvMustBeSkipped) {
+  Write("f", "\"Q1\" report\nid,name\n1,a\n");
+  EXPECT_THAT(Read(), AllOf(HasSubstr("line 1 has text after a closing quote"), HasSubstr("skip")));
+  EXPECT_EQ(Read(kColumns, "skip_rows: 1"), "1|a");
+}
+
 TEST_F(CsvTest, AStatedOptionSettlesADoubt) {
   Write("f", "region,2023\nN,1\n");
   EXPECT_THAT(CreateAndScan(Table()), HasSubstr("(header true)"));
@@ -135,8 +141,7 @@ TEST_F(CsvTest, RandomFilesGiveBackTheirValues) {
     const std::string delimiter = pick({",", ";", "\t"});
     const std::string end = pick({"\n", "\r\n", "\r"});
     std::string text = pick({"", "\xef\xbb\xbf"});
-    text += pick({"", "", end, "Title" + end, "\"A" + delimiter + "title\"" + end + end, "5\" or 6\"" + end,
-                  "\"Q1\" report" + end});
+    text += pick({"", "", end, "Title" + end, "\"A" + delimiter + "title\"" + end + end, "5\" or 6\"" + end});
     text += pick({"a", "\"a\"", "\"a\n\""}) + delimiter + "b";
     // Some are longer than a piece of the file.
     for (int row = file % 100 == 0 ? 9000 : random() % 5; row > 0; --row) {

@@ -67,6 +67,11 @@ final class Arithmetic {
 
   static RexNode divideIntegers(RexNode left, RexNode right) {
     List<RexNode> operands = List.of(left, right);
+    if (operands.stream()
+            .allMatch(value -> Types.isWhole(value.getType()) || Types.isNull(value.getType()))
+        && Types.same(Coercion.common(operands), Types.HUGEINT)) {
+      return DuckFunction.divideHugeints(operands);
+    }
     Parameters.of("bigint bigint").accept("//", operands);
     RelDataType common = Coercion.common(operands);
     RelDataType type = Types.isNull(common) ? Types.BIGINT : common;

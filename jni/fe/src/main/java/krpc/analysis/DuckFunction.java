@@ -10,9 +10,10 @@ import org.apache.calcite.sql.type.ReturnTypes;
 
 /** A scalar function of DuckDB's. Calcite knows only its name and type, so cannot misread it. */
 final class DuckFunction extends SqlFunction {
-  private final String intervalMaker;
+  /** With a %s for each argument, or null for a plain call. */
+  private final String template;
 
-  private DuckFunction(String name, RelDataType type, String intervalMaker) {
+  private DuckFunction(String name, RelDataType type, String template) {
     super(
         name,
         SqlKind.OTHER_FUNCTION,
@@ -20,7 +21,7 @@ final class DuckFunction extends SqlFunction {
         null,
         null,
         SqlFunctionCategory.SYSTEM);
-    this.intervalMaker = intervalMaker;
+    this.template = template;
   }
 
   static RexNode call(String name, RelDataType type, List<RexNode> arguments) {
@@ -32,13 +33,20 @@ final class DuckFunction extends SqlFunction {
   static RexNode addInterval(RexNode time, RexNode count, String units) {
     return Algebra.REX.makeCall(
         Types.TIMESTAMP,
-        new DuckFunction("add_" + units, Types.TIMESTAMP, "to_" + units),
+        new DuckFunction("add_" + units, Types.TIMESTAMP, "(%s + to_" + units + "(%s))"),
         List.of(time, count));
   }
 
+  /** Fragments hold a HUGEINT as a decimal, which DuckDB would divide as a double. */
+  static RexNode divideHugeints(List<RexNode> operands) {
+    String template = "CAST(CAST(%s AS HUGEINT) // CAST(%s AS HUGEINT) AS DECIMAL(38,0))";
+    return Algebra.REX.makeCall(
+        Types.HUGEINT, new DuckFunction("divide_hugeints", Types.HUGEINT, template), operands);
+  }
+
   String print(List<String> arguments) {
-    return intervalMaker == null
+    return template == null
         ? getName() + "(" + String.join(", ", arguments) + ")"
-        : "(" + arguments.get(0) + " + " + intervalMaker + "(" + arguments.get(1) + "))";
+        : template.formatted(arguments.toArray());
   }
 }
