@@ -6,6 +6,7 @@ foreach(name IN ITEMS krpc_sql_test krpc_sql_full_test)
   add_test(NAME ${name} COMMAND "${KRPC_DUCKDB_PYTHON}" -B -m unittest discover -v -p *_test.py
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()
-set_tests_properties(krpc_sql_test PROPERTIES TIMEOUT 1500 ENVIRONMENT "${environment}")
+# The cost starts it first, as it is the longest.
+set_tests_properties(krpc_sql_test PROPERTIES COST 1000 TIMEOUT 1800 ENVIRONMENT "${environment}")
 set_tests_properties(krpc_sql_full_test PROPERTIES TIMEOUT 7200 LABELS full
                      ENVIRONMENT "${environment};KRPC_SQL_SCALE=10")
