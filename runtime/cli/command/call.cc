@@ -96,7 +96,7 @@ Status Call(const Target& target, const CallFlags& flags, const OutputFlags& out
       channel.Call<google::protobuf::Empty>(call->method_ref(), call->request(), options);
   if (!reply.ok()) return Explained(reply.status(), *schema, *call, flags.format);
 
-  const Status saved = SaveSidecars(sidecars, output.sidecars_dir);
+  Status saved = SaveSidecars(sidecars, output.sidecars_dir);
   const std::unique_ptr<Message> response = call->NewMessage(*call->method().output_type());
   if (!response->ParsePartialFromString(reply->SerializeAsString()) || !response->IsInitialized()) {
     return Status::Corruption("the method ran, but its response is not a " + std::string(response->GetTypeName()) +

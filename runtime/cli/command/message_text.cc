@@ -57,7 +57,7 @@ std::string UnknownName(const Value& json, const FieldDescriptor& field) {
   }
   if (field.message_type() != nullptr) return UnknownName(json, *field.message_type());
   if (field.enum_type() == nullptr || json.kind_case() != Value::kStringValue) return {};
-  const std::string name(json.string_value());
+  const std::string& name = json.string_value();
   return field.enum_type()->FindValueByName(name) == nullptr ? NoSuchEnumValue(*field.enum_type(), name) : "";
 }
 

@@ -142,10 +142,10 @@ Status Schema::AddFile(const google::protobuf::FileDescriptorProto& proto) {
 
 std::vector<std::string> Schema::AllNames() const {
   std::vector<std::string> names = service_names_;
-  for (auto file = files_.rbegin(); file != files_.rend(); ++file) {
-    for (int i = 0; i < (*file)->service_count(); ++i) AddMethodPaths(*(*file)->service(i), names);
-    for (int i = 0; i < (*file)->message_type_count(); ++i) AddTypeNames(*(*file)->message_type(i), names);
-    for (int i = 0; i < (*file)->enum_type_count(); ++i) names.emplace_back((*file)->enum_type(i)->full_name());
+  for (const FileDescriptor* file : files_) {
+    for (int i = 0; i < file->service_count(); ++i) AddMethodPaths(*file->service(i), names);
+    for (int i = 0; i < file->message_type_count(); ++i) AddTypeNames(*file->message_type(i), names);
+    for (int i = 0; i < file->enum_type_count(); ++i) names.emplace_back(file->enum_type(i)->full_name());
   }
   return names;
 }

@@ -24,6 +24,7 @@ Duration Total(const TimeHistogram& times) { return std::chrono::round<Duration>
 
 std::vector<std::string> TextsOf(const ServerStats::Call& call) {
   std::vector<std::string> texts;
+  texts.reserve(call.trace.size());
   for (const ServerStats::TraceLine& line : call.trace) texts.push_back(line.text);
   return texts;
 }
@@ -255,6 +256,7 @@ TEST_F(StatsTest, NoCallIsLostWhileSnapshotsAreTaken) {
   });
   std::atomic<int> running = 4;
   std::vector<std::jthread> callers;
+  callers.reserve(4);
   for (int i = 0; i < 4; ++i) {
     callers.emplace_back([&, i] {
       TestServiceProxy proxy(*client_, server_->address(), {.plane = std::to_string(i)});

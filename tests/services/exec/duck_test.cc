@@ -17,6 +17,7 @@ class DuckTest : public ::testing::Test {
  protected:
   static exchange::Schema SchemaOf(const std::vector<std::string>& formats) {
     std::vector<exchange::Field> fields;
+    fields.reserve(formats.size());
     for (const std::string& format : formats) fields.push_back({.format = format});
     return exchange::Schema::Make(fields).value();
   }

@@ -65,7 +65,8 @@ TEST_F(ScanFilterTest, NoKeyThatMatchesIsDropped) {
   };
   for (const auto& [type, values] : cases) {
     const std::string list = "CAST([" + values + "] AS VARCHAR[])";
-    const catalog::InputPB probe = cluster_.Table("probe", "SELECT CAST(unnest(" + list + ") AS " + type + ") AS k");
+    const catalog::InputPB probe =
+        cluster_.Table("probe", ("SELECT CAST(unnest(" + list + ") AS ").append(type) + ") AS k");
     const Lines matches = AskDuckDb("SELECT len(" + list + ") - 1");
     SCOPED_TRACE(values);
     catalog::QueryPlanPB plan = Join(Filtered(probe, 1), "SELECT unnest(array_pop_back(" + list + "))", type, kMinMax);

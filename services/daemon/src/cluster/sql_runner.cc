@@ -74,7 +74,7 @@ SqlRunner::SqlRunner(const SqlCommand& command, std::optional<ClusterDir> dir, c
 
 Result<Address> SqlRunner::Coordinator() const {
   if (!dir_) {
-    const Address address(command_.coordinator);
+    Address address(command_.coordinator);
     KRPC_RETURN_IF_ERROR(address.status().Prepend("--coordinator"));
     return address;
   }

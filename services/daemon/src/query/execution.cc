@@ -72,7 +72,7 @@ Status QueryExecution::Run(const std::stop_token& stop, const RowConsumer& consu
   const std::stop_callback on_stop(stop, [this] { query_->Cancel(Cancelled()); });
   if (!result_) return query_->Wait();
 
-  const Status received = Receive(consume);
+  Status received = Receive(consume);
   if (received.ok()) {
     query_->FinishEarly();  // Whatever still runs is below a LIMIT that has been met.
   } else if (received.IsTimedOut()) {

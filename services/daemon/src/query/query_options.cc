@@ -104,7 +104,7 @@ Status ReadOption(std::string_view name, std::string_view value, QueryOptions& o
   const Result<const Option*> option = FindOption(name);
   KRPC_RETURN_IF_ERROR(option.status());
   const Status read = (*option)->read(value, options);
-  if (read.ok()) return read;
+  if (read.ok()) return Status::OK();
   return Status::InvalidArgument(std::string(name) + " must be " + read.message() + ", not " + internal::Quoted(value));
 }
 

@@ -199,7 +199,7 @@ Result<std::string> CsvTextSql(const catalog::TablePB& table, const std::vector<
     }
     Dialect dialect{layout->delimiter, layout->skipped_lines, layout->names.size(), positions};
     auto alike = std::find_if(tidy.begin(), tidy.end(), [&](const auto& group) { return group.first == dialect; });
-    if (alike == tidy.end()) alike = tidy.insert(alike, {std::move(dialect), {}});
+    if (alike == tidy.end()) alike = tidy.insert(alike, {dialect, {}});
     alike->second.push_back(path);
   }
 

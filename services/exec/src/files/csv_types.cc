@@ -56,6 +56,7 @@ class TypeFinder {
 
   Result<std::vector<bool>> Run(const std::string& text) {
     std::vector<std::string> values;
+    values.reserve(table_.columns_size());
     for (int i = 0; i < table_.columns_size(); ++i) values.push_back(PresentText(TextColumn(i), options_));
     const std::string cells = "SELECT path, unnest(range(" + std::to_string(values.size()) + ")) AS c, trim(unnest([" +
                               Join(values, ", ") + "])) AS v FROM (" + text + ")";

@@ -141,7 +141,8 @@ Status InferStoredColumns(const FilesBySchema& groups, const std::string& first_
         return FileError(paths.front(), what + " is not in file " + Shown(first_path) + ": list the table's columns");
       }
       const std::optional<catalog::ColumnTypePB> type = TypeFor(stored.type);
-      if (!type) return FileError(paths.front(), what + " is a " + stored.type + ", which is not supported" + advice);
+      if (!type)
+        return FileError(paths.front(), (what + " is a " + stored.type + ", which is not supported").append(advice));
       if (stored.type == kNullType) continue;
       catalog::ColumnPB& so_far = *column->second;
       if (!so_far.has_type() || Holds(*type, so_far.type())) {

@@ -46,7 +46,7 @@ std::string ParseNumber(const std::string& value, const ColumnTypePB& type, cons
 
 std::string ParseFormatted(const std::string& value, const std::string& format, const std::vector<std::string>& times) {
   std::vector<std::string> formats = {format};
-  for (const std::string& time : times) formats.push_back(format + " " + time);
+  for (const std::string& time : times) formats.push_back((format + " ").append(time));
   const std::string parsed = "try_strptime(trim(" + value + "), " + QuoteList(formats) + ")";
   // %Y also takes two digits, for the first century, and any format takes the words for infinity and the epoch.
   return When("year(" + parsed + ") >= 1000 AND " + Matches(value, R"(.*\d.*)"), parsed);

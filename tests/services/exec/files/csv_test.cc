@@ -140,13 +140,14 @@ TEST_F(CsvTest, RandomFilesGiveBackTheirValues) {
   for (int file = 0; file < 200; ++file) {
     const std::string delimiter = pick({",", ";", "\t"});
     const std::string end = pick({"\n", "\r\n", "\r"});
+    const std::string two_ends = end + end;
     std::string text = pick({"", "\xef\xbb\xbf"});
-    text += pick({"", "", end, "Title" + end, "\"A" + delimiter + "title\"" + end + end, "5\" or 6\"" + end});
+    text += pick({"", "", end, "Title" + end, ("\"A" + delimiter + "title\"").append(two_ends), "5\" or 6\"" + end});
     text += pick({"a", "\"a\"", "\"a\n\""}) + delimiter + "b";
     // Some are longer than a piece of the file.
     for (int row = file % 100 == 0 ? 9000 : random() % 5; row > 0; --row) {
       std::vector<std::string> values;
-      text += random() % 9 == 0 ? pick({end + end, "\n", end + delimiter + end}) : end;
+      text += random() % 9 == 0 ? pick({two_ends, "\n", (end + delimiter).append(end)}) : end;
       for (std::string value : {"x", ""}) {
         for (int i = random() % 4; i > 0; --i) {
           value.insert(0, pick({"é", "😀", " ", ",", ";", "\t", "\"", "\n", "\r\n", "\r", "\\", "#", "'"}));
@@ -159,7 +160,7 @@ TEST_F(CsvTest, RandomFilesGiveBackTheirValues) {
       }
       expected.push_back(files::Join(values, "|"));
     }
-    Write(std::to_string(file), text + pick({"", end, end + end}));
+    Write(std::to_string(file), text + pick({"", end, two_ends}));
   }
   std::sort(expected.begin(), expected.end());
   const std::string rows = Read("a VARCHAR b VARCHAR");
