@@ -62,7 +62,7 @@ TEST_F(CsvTest, EachFileOfAFolderHasItsOwnDialectAndOrder) {
 }
 
 TEST_F(CsvTest, ATitleIsSkippedOnlyIfThatIsNoGuess) {
-  for (const char* title : {"Sales\n\n", "Sales;\n;\n", "Sales; January\n\n", "Sales, 2024\nIn euros\n"}) {
+  for (const char* title : {"Sales\n\n", "Sales;\n;\n", "Sales, 2024\nIn euros\n"}) {
     Write("f", title + std::string("id;name\n1;a\n2;b\n"));
     EXPECT_THAT(CreateAndScan(Table()), HasSubstr("use OPTIONS (skip 2)")) << title;
     EXPECT_EQ(CreateAndScan(Table("", "skip_rows: 2")), "id bigint, name string = 1|a; 2|b");
@@ -70,6 +70,13 @@ TEST_F(CsvTest, ATitleIsSkippedOnlyIfThatIsNoGuess) {
   }
   Write("untitled", "id,name\n3,c\n");
   EXPECT_EQ(Read(kColumns, "skip_rows: 2"), "1|a; 2|b; 3|c");
+}
+
+TEST_F(CsvTest, ATitleAsWideAsTheHeaderMustBeSkipped) {
+  Write("f", "Sales, January\n\nid,name\n1,a\n");
+  EXPECT_THAT(CreateAndScan(Table()), HasSubstr("use OPTIONS (skip 2)"));
+  EXPECT_THAT(Read(), HasSubstr("use OPTIONS (skip 2)"));
+  EXPECT_EQ(CreateAndScan(Table("", "skip_rows: 2")), "id bigint, name string = 1|a");
 }
 
 TEST_F(CsvTest, ATitleThatIsNoCsvMustBeSkipped) {
