@@ -1,4 +1,4 @@
-# The Python tests run protoc and a compiler. They share one process, and so one precompiled header.
+# The Python tests run protoc and a compiler. Those of one process share a precompiled header.
 get_property(protoc GLOBAL PROPERTY KRPC_PROTOC)
 set(tools
   "KRPC_PLUGIN=$<TARGET_FILE:krpc::protoc-gen-krpc>"
@@ -6,10 +6,16 @@ set(tools
   "KRPC_CXX=${CMAKE_CXX_COMPILER}"
   "KRPC_PROTOBUF_INCLUDE=$<TARGET_PROPERTY:protobuf::libprotobuf,INTERFACE_INCLUDE_DIRECTORIES>"
   PYTHONDONTWRITEBYTECODE=1)
-add_test(NAME generator_test COMMAND Python3::Interpreter -m unittest WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+add_test(NAME generator_cases_test COMMAND Python3::Interpreter -m unittest test_cases
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+file(GLOB modules RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS test_*.py)
+list(REMOVE_ITEM modules test_cases.py)
+add_test(NAME generator_test COMMAND Python3::Interpreter -m unittest ${modules}
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 add_test(NAME generator_standalone_test COMMAND Python3::Interpreter -m unittest standalone_test
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-set_tests_properties(generator_test generator_standalone_test PROPERTIES ENVIRONMENT "${tools}" TIMEOUT 900)
+set_tests_properties(generator_cases_test generator_test generator_standalone_test
+  PROPERTIES ENVIRONMENT "${tools}" TIMEOUT 900)
 set_tests_properties(generator_standalone_test PROPERTIES LABELS full)
 execute_process(COMMAND "${protoc}" --version OUTPUT_VARIABLE protoc_version)
 if(protoc_version MATCHES " 3\\.21\\.")

@@ -113,7 +113,7 @@ DROP /* x */ TABLE IF EXISTS "D".t | drop_table {name {database: 'd' table: 't'}
 CREATE TABEL t                       | 8  | expected DATABASE, EXTERNAL or TABLE, but found "TABEL"
 ~~                                   | 1  | but found the end of the statement
 CREATE TABLE t (a INT b INT)         | 23 | expected "," or ")"
-CREATE TABLE t (a BLOB)              | 19 | STRING or VARCHAR, but found "BLOB"
+CREATE TABLE t (a BLOB)              | 19 | VARCHAR or TEXT, but found "BLOB"
 CREATE TABLE t (a DECIMAL(39))       | 19 | from 1 to 38
 CREATE TABLE t (a DECIMAL(3,4))      | 19 | from 0 to 3
 CREATE TABLE t (a STRING(4294967297))| 19 | from 1 to 65535
