@@ -47,9 +47,11 @@ TEST_F(KerberosTest, AKeytabLogsInOnceForManyConnections) {
 
 TEST_F(KerberosTest, AKeytabRenewsATicketThatHasExpired) {
   client().credential_cache = realm_->LogIn("brief", "-l 1s");
+  const auto expired = std::chrono::system_clock::now() + 2s;  // Tickets count whole seconds.
   StartServer();
-  // The KDC's clock cannot be replaced.
-  WaitUntil("the ticket expires", [&] { return Refused(Ask(localhost_), "there is no Kerberos ticket"); });
+  // The KDC's clock cannot be replaced. No call may poll: Cyrus SASL leaks a name if a ticket ends in mid-handshake.
+  WaitUntil("the ticket expires", [&] { return std::chrono::system_clock::now() > expired; });
+  EXPECT_TRUE(Refused(Ask(localhost_), "there is no Kerberos ticket"));
   UseKeytab("alice");
   EXPECT_TRUE(Succeeded(Ask(localhost_)));
 }
