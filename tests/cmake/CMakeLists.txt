@@ -10,7 +10,7 @@ foreach(name IN ITEMS debian dev docs functions package regeneration subproject)
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   set_tests_properties(cmake_${name}_test PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
-set_tests_properties(cmake_debian_test PROPERTIES LABELS full)
+set_tests_properties(cmake_debian_test cmake_subproject_test PROPERTIES LABELS full)
 # These compile, on every core.
 set_tests_properties(cmake_package_test cmake_subproject_test PROPERTIES PROCESSORS 2 TIMEOUT 1800)
 
