@@ -31,10 +31,11 @@ Status ToStatus(const char* error) {
   std::string_view text = error != nullptr ? error : "DuckDB failed, and gave no reason";
   // The excerpt of the SQL comes last, with a caret under the place.
   if (text.ends_with('^')) text = text.substr(0, text.rfind("\n\nLINE "));
-  // Its advice to change a setting is of no use to our users.
-  if (text.find("scalar_subquery_error_on_multiple_rows") != std::string_view::npos)
+  // What follows the first line of these is for DuckDB's own users, such as advice to change a setting.
+  if (text.starts_with("INTERNAL Error") ||
+      text.find("scalar_subquery_error_on_multiple_rows") != std::string_view::npos) {
     text = text.substr(0, text.find('\n'));
-  if (text.starts_with("INTERNAL Error")) text = text.substr(0, text.find('\n'));
+  }
   for (const ErrorKind& kind : kErrorKinds) {
     if (text.starts_with(kind.prefix)) return {kind.code, std::string(text)};
   }

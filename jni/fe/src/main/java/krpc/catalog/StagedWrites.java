@@ -66,8 +66,6 @@ final class StagedWrites {
           Path staged = staged(path, write.getWriteId());
           Path committed = new Path(path, "insert-" + write.getWriteId());
           if (isMoved(fileSystem, staged, committed)) {
-            // Whoever moved it may have died before doing this.
-            TableFiles.syncParent(fileSystem, committed);
             return true;
           }
           if (countFiles(fileSystem, staged, write) == 0) {
@@ -88,9 +86,7 @@ final class StagedWrites {
         (fileSystem, path) -> {
           Path staged = staged(path, write.getWriteId());
           Path folder = tableFolder(path, write.getTable(), write.getWriteId());
-          if (isMoved(fileSystem, staged, folder)) {
-            TableFiles.syncParent(fileSystem, folder);
-          } else {
+          if (!isMoved(fileSystem, staged, folder)) {
             countFiles(fileSystem, staged, write);
             files.own(staged.toString(), table);
             // If the writer has just given up and removed the folder, that has made an empty one.
@@ -220,6 +216,10 @@ final class StagedWrites {
     if (moved && fileSystem.exists(staged)) {
       throw new CatalogException(
           Code.ALREADY_PRESENT, "the write id " + staged.getName() + " has been used before");
+    }
+    if (moved) {
+      // Whoever moved it may have died before doing this.
+      TableFiles.syncParent(fileSystem, target);
     }
     return moved;
   }
