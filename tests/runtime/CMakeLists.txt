@@ -21,6 +21,7 @@ krpc_add_runtime_gtest(krpc_client_test
   resolver_test.cc
   retry_test.cc
   shared_reading_test.cc
+  time_limit_test.cc
   transport_test.cc)
 krpc_also_test_encrypted(krpc_client_test)
 

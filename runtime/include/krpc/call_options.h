@@ -21,7 +21,7 @@ inline constexpr Duration kDefaultCallTimeout = std::chrono::seconds(30);
 struct CallOptions {
   // The call ends at the earlier of these, or after kDefaultCallTimeout if neither is set. kNoTimeout or kNoDeadline
   // lifts the limit. A handler passes on its caller's with `{.deadline = context->GetClientDeadline()}`.
-  std::optional<Duration> timeout{};
+  std::optional<TimeLimit> timeout{};
   std::optional<TimePoint> deadline{};
 
   // Sent with the request. The handler gets them by their positions here.

@@ -32,7 +32,7 @@ struct ClientOptions {
   std::shared_ptr<Resolver> resolver{};
 
   // The limit on resolving a name, and then on connecting and negotiating with each of its addresses.
-  Duration connect_timeout = std::chrono::seconds(10);
+  TimeLimit connect_timeout = std::chrono::seconds(10);
 
   // A larger request fails unsent, and a larger response closes its connection. At most 2^31-1.
   size_t max_frame_bytes = size_t{50} << 20;
@@ -43,7 +43,7 @@ struct ClientOptions {
 
   // After this long in silence the kernel probes the peer, and closes the connection if it is gone. 0 turns it off.
   // The connection is also closed if the peer takes none of the bytes sent to it for 30 s longer than this.
-  std::chrono::seconds tcp_keepalive{60};
+  TimeLimit tcp_keepalive = std::chrono::seconds(60);
 
   // Run in order.
   std::vector<ClientInterceptor> interceptors{};

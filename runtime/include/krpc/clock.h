@@ -18,6 +18,27 @@ using TimePoint = std::chrono::steady_clock::time_point;
 inline constexpr Duration kNoTimeout = Duration::max();
 inline constexpr TimePoint kNoDeadline = TimePoint::max();
 
+// The type of every option and parameter that takes a length of time. It is a Duration that can be made from any
+// std::chrono::duration without overflow: one too long to hold, such as seconds::max(), becomes kNoTimeout, and one too
+// negative becomes Duration::min(). A fraction is rounded to the nearest tick, and NaN counts as zero.
+class TimeLimit : public Duration {
+ public:
+  constexpr TimeLimit() : Duration(zero()) {}
+  constexpr TimeLimit(Duration length) : Duration(length) {}
+
+  template <class Rep, class Period>
+  constexpr TimeLimit(std::chrono::duration<Rep, Period> length)
+      : Duration(Saturate(std::chrono::duration<long double, period>(length).count())) {}
+
+ private:
+  static constexpr Duration Saturate(long double ticks) {
+    if (ticks >= static_cast<long double>(max().count())) return max();
+    if (ticks <= static_cast<long double>(min().count())) return min();
+    if (ticks > 0) return Duration(static_cast<rep>(ticks + 0.5L));
+    return ticks < 0 ? Duration(static_cast<rep>(ticks - 0.5L)) : zero();
+  }
+};
+
 // The source of time for deadlines and timers. Derive from it to run them on time of your own, as a test would.
 class KRPC_EXPORT Clock {
  public:

@@ -27,7 +27,7 @@ struct IoOptions {
   // How long a blocking caller, or a loop that has just had work, looks for more before it sleeps. At most 1 s. Some
   // 50 µs at both ends cuts the latency of a lone call by a third, if each has a core to spend. 0 means never.
   // Unset, only blocking callers look, and only while responses come about as soon as a sleeper could be woken.
-  std::optional<Duration> busy_poll{};
+  std::optional<TimeLimit> busy_poll{};
 };
 
 // Names a task given to IoThreads::RunAfter. Dropping it does not cancel the task. Any thread may use it.
@@ -67,11 +67,11 @@ class KRPC_EXPORT IoThreads final : public Executor {
 
   // Each runs `task` on an I/O thread. An exception that leaves it is logged.
   void Execute(std::function<void()> task) override;
-  Timer RunAfter(Duration delay, std::function<void()> task);
+  Timer RunAfter(TimeLimit delay, std::function<void()> task);
   Timer RunAt(TimePoint when, std::function<void()> task);
 
   // `co_await io.SleepFor(delay)` resumes on an I/O thread with OK, or with Aborted if the threads stop first.
-  Sleep SleepFor(Duration delay);
+  Sleep SleepFor(TimeLimit delay);
 
  private:
   friend class internal::LoopGroup;

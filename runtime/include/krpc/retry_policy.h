@@ -12,11 +12,11 @@ struct RetryPolicy {
   int max_attempts = 4;
 
   // An attempt with no answer by then counts as lost. Without this, one that is never answered uses the whole deadline.
-  Duration attempt_timeout = kNoTimeout;
+  TimeLimit attempt_timeout = kNoTimeout;
 
   // The wait before a retry is random, between half the backoff and all of it. The backoff doubles each time.
-  Duration initial_backoff = std::chrono::milliseconds(20);
-  Duration max_backoff = std::chrono::seconds(2);
+  TimeLimit initial_backoff = std::chrono::milliseconds(20);
+  TimeLimit max_backoff = std::chrono::seconds(2);
 
   // So that retries do not multiply an overload: each takes 1 from a budget that the calls to one address and plane
   // share, and each call puts a little back.

@@ -35,7 +35,7 @@ class KRPC_EXPORT RpcController {
   ~RpcController();
 
   // A call has no time limit unless one is set. Each replaces the other.
-  void set_timeout(Duration timeout);
+  void set_timeout(TimeLimit timeout);
   void set_deadline(TimePoint deadline);
 
   // Where the callback runs; null means an I/O thread. Must outlast the call.

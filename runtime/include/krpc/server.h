@@ -65,10 +65,10 @@ struct ServiceOptions {
 // Limits on the results kept for methods with `track_rpc_result`.
 struct ResultTrackerOptions {
   // A result unused for this long is dropped, and another attempt then gets kRequestStale.
-  Duration result_lifetime = std::chrono::minutes(10);
+  TimeLimit result_lifetime = std::chrono::minutes(10);
 
   // A sender silent for this long is forgotten, and another attempt then runs as a new request.
-  Duration client_lifetime = std::chrono::hours(1);
+  TimeLimit client_lifetime = std::chrono::hours(1);
 
   // Over this, the results unused for longest are dropped early. If the senders alone fill half of it, new ones get
   // kServerTooBusy.
@@ -78,13 +78,13 @@ struct ResultTrackerOptions {
 // Which calls are kept, with their traces, by a server that collects metrics.
 struct SlowCallOptions {
   // From a call's arrival to its answer.
-  Duration threshold = std::chrono::milliseconds(100);
+  TimeLimit threshold = std::chrono::milliseconds(100);
 
   // Each method keeps its slowest call and its latest, this many in all.
   size_t kept_per_method = 4;
 
   // A method keeps at most one in this time, unless the call is its slowest yet.
-  Duration sampling_interval = std::chrono::seconds(1);
+  TimeLimit sampling_interval = std::chrono::seconds(1);
 };
 
 struct ServerOptions {
@@ -115,13 +115,13 @@ struct ServerOptions {
   size_t max_connections = 65'536;
 
   // A connection that has not finished negotiating by then is closed.
-  Duration handshake_timeout = std::chrono::seconds(3);
+  TimeLimit handshake_timeout = std::chrono::seconds(3);
 
   // A connection is closed if, for this long, it sends no more of a frame that it began, or reads none of its answers.
-  Duration stall_timeout = std::chrono::seconds(60);
+  TimeLimit stall_timeout = std::chrono::seconds(60);
 
   // After this long in silence the kernel probes the peer, and closes the connection if it is gone. 0 turns it off.
-  std::chrono::seconds tcp_keepalive{60};
+  TimeLimit tcp_keepalive = std::chrono::seconds(60);
 
   ResultTrackerOptions result_tracker{};
 
@@ -179,7 +179,7 @@ class KRPC_EXPORT Server {
   // deadline it refuses those still queued and closes the connections. True if every call was answered in time.
   // In a handler or on an I/O thread it only begins the drain, and returns false.
   bool Shutdown(TimePoint deadline);
-  bool Shutdown(Duration timeout = std::chrono::seconds(30));
+  bool Shutdown(TimeLimit timeout = std::chrono::seconds(30));
 
   const std::shared_ptr<IoThreads>& io_threads() const { return io_threads_; }
 

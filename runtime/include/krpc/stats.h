@@ -29,9 +29,9 @@ struct KRPC_EXPORT TimeHistogram {
                                          Micros(2'500'000), Micros(5'000'000), Micros(10'000'000), Micros(30'000'000),
                                          Micros(60'000'000)};
 
-  static size_t BucketOf(Duration time);
+  static size_t BucketOf(TimeLimit time);
 
-  void Add(Duration time);
+  void Add(TimeLimit time);
   uint64_t count() const;
 
   // The bound of the bucket that holds a quantile, such as 0.99. It is kNoTimeout for the last, and 0 if all are empty.

@@ -10,6 +10,9 @@ inline TimePoint After(TimePoint start, Duration delay) {
   return delay == kNoTimeout || start >= kNoDeadline - delay ? kNoDeadline : start + delay;
 }
 
+// Rounds up, so that a short time does not become 0, which turns some limits off.
+inline std::chrono::seconds WholeSeconds(Duration length) { return std::chrono::ceil<std::chrono::seconds>(length); }
+
 class SteadyClock final : public Clock {
  public:
   TimePoint Now() const override { return std::chrono::steady_clock::now(); }

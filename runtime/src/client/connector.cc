@@ -38,8 +38,8 @@ void Connector::TryNextAddress() {
       NoteFailure(socket.status());
       continue;
     }
-    socket->ConfigureTcp(client_.options().tcp_keepalive);
-    socket->LimitUnacknowledgedTime(client_.options().tcp_keepalive);
+    socket->ConfigureTcp(WholeSeconds(client_.options().tcp_keepalive));
+    socket->LimitUnacknowledgedTime(WholeSeconds(client_.options().tcp_keepalive));
     const bool is_local = IsWithinOneMachine(socket->LocalAddress(), address);
     if (is_local) socket->StopPacing();
     const auto negotiation = std::make_shared<ClientNegotiation>(client_.policy(), peer_.server_name(), is_local);

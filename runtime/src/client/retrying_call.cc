@@ -104,7 +104,7 @@ std::optional<TimePoint> RetryingCall::PlanRetry(const Status& failure) {
   if (peer_.loop() == nullptr || !peer_.loop()->IsCurrent()) return std::nullopt;  // There is no loop to wait on.
   const TimePoint retry_at = After(peer_.loop()->Now(), WithJitter(backoff_));
   if (retry_at >= deadline_ || !peer_.retry_budget().TrySpend(policy_)) return std::nullopt;
-  backoff_ = backoff_ > policy_.max_backoff / 2 ? policy_.max_backoff : 2 * backoff_;
+  backoff_ = backoff_ > policy_.max_backoff / 2 ? Duration(policy_.max_backoff) : 2 * backoff_;
   return retry_at;
 }
 

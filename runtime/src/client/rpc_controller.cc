@@ -11,7 +11,7 @@ RpcController::RpcController() = default;
 
 RpcController::~RpcController() = default;
 
-void RpcController::set_timeout(Duration timeout) {
+void RpcController::set_timeout(TimeLimit timeout) {
   timeout_ = timeout;
   deadline_ = kNoDeadline;
 }

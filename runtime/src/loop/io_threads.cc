@@ -29,7 +29,7 @@ void IoThreads::Execute(std::function<void()> task) {
   internal::RunLoggingExceptions("a task", task);  // NOLINT(bugprone-use-after-move): Post left it.
 }
 
-Timer IoThreads::RunAfter(Duration delay, std::function<void()> task) {
+Timer IoThreads::RunAfter(TimeLimit delay, std::function<void()> task) {
   return RunAt(internal::After(Now(), delay), std::move(task));
 }
 
@@ -38,7 +38,7 @@ Timer IoThreads::RunAt(TimePoint when, std::function<void()> task) {
   return loop == nullptr ? Timer() : internal::TimerState::Start(loop, when, std::move(task));
 }
 
-IoThreads::Sleep IoThreads::SleepFor(Duration delay) { return {this, delay}; }
+IoThreads::Sleep IoThreads::SleepFor(TimeLimit delay) { return {this, delay}; }
 
 void IoThreads::Sleep::await_suspend(std::coroutine_handle<> coroutine) {
   // The coroutine resumes when the task is destroyed, which happens whether the task has run or been dropped.

@@ -46,6 +46,6 @@ Status Server::ReloadCertificates() { return core_->ReloadCertificates(); }
 
 bool Server::Shutdown(TimePoint deadline) { return core_->Shutdown(deadline, *io_threads_); }
 
-bool Server::Shutdown(Duration timeout) { return Shutdown(internal::After(io_threads_->Now(), timeout)); }
+bool Server::Shutdown(TimeLimit timeout) { return Shutdown(internal::After(io_threads_->Now(), timeout)); }
 
 }  // namespace krpc

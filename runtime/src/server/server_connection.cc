@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/time.h"
 #include "framing/error_body.h"
 #include "net/subnets.h"
 #include "server/inbound_call.h"
@@ -34,7 +35,7 @@ ServerConnection::ServerConnection(std::shared_ptr<ServerCore> server, std::shar
 void ServerConnection::Start(Socket socket) {
   Post([this, accepted = std::make_shared<Socket>(std::move(socket))] {
     if (closed_) return;
-    accepted->ConfigureTcp(server_->options().tcp_keepalive);
+    accepted->ConfigureTcp(WholeSeconds(server_->options().tcp_keepalive));
     remote_address_ = accepted->PeerAddress();
     local_address_ = accepted->LocalAddress();
     if (IsWithinOneMachine(local_address_, remote_address_)) accepted->StopPacing();

@@ -10,14 +10,14 @@
 
 namespace krpc {
 
-size_t TimeHistogram::BucketOf(Duration time) {
+size_t TimeHistogram::BucketOf(TimeLimit time) {
   // From the front, so that the quickest calls pay least.
   size_t bucket = 0;
   while (bucket < kBounds.size() && time > kBounds[bucket]) ++bucket;
   return bucket;
 }
 
-void TimeHistogram::Add(Duration time) {
+void TimeHistogram::Add(TimeLimit time) {
   ++counts[BucketOf(time)];
   sum += time;
 }

@@ -39,7 +39,7 @@ bool HasNodeName(const Address& address) {
 
 size_t Rule::hits() const { return relay_ == nullptr ? 0 : relay_->HitsOf(*state_); }
 
-bool Rule::WaitForHits(size_t count, Duration patience) const {
+bool Rule::WaitForHits(size_t count, TimeLimit patience) const {
   return relay_ == nullptr ? count == 0 : relay_->WaitForHits(*state_, count, patience);
 }
 
@@ -72,11 +72,11 @@ Rule Network::DropRequests(Calls calls) { return Add({Target::kRequests, Effect:
 
 Rule Network::DropReplies(Calls calls) { return Add({Target::kReplies, Effect::kDrop, std::move(calls)}); }
 
-Rule Network::DelayRequests(Calls calls, Duration delay) {
+Rule Network::DelayRequests(Calls calls, TimeLimit delay) {
   return Add({.target = Target::kRequests, .effect = Effect::kDelay, .calls = std::move(calls), .delay = delay});
 }
 
-Rule Network::DelayReplies(Calls calls, Duration delay) {
+Rule Network::DelayReplies(Calls calls, TimeLimit delay) {
   return Add({.target = Target::kReplies, .effect = Effect::kDelay, .calls = std::move(calls), .delay = delay});
 }
 
@@ -98,7 +98,7 @@ Rule Network::PartitionOneWay(Nodes from, Nodes to) {
   return Add({.target = Target::kLink, .effect = Effect::kBlock, .link = {std::move(from), std::move(to)}});
 }
 
-Rule Network::DelayBytes(Nodes from, Nodes to, Duration delay) {
+Rule Network::DelayBytes(Nodes from, Nodes to, TimeLimit delay) {
   internal::Link link{std::move(from), std::move(to)};
   return Add({.target = Target::kLink, .effect = Effect::kDelay, .link = std::move(link), .delay = delay});
 }

@@ -32,7 +32,7 @@ struct StatusServerOptions {
   size_t max_connections = 32;
 
   // A connection carries one request, and is closed after this long, not counting the making of pages.
-  Duration request_timeout = std::chrono::seconds(10);
+  TimeLimit request_timeout = std::chrono::seconds(10);
 
   // The most connections, and calls in flight, that /rpcz lists.
   size_t max_listed = 100;

@@ -16,9 +16,9 @@ class ManualClock final : public Clock {
 
   // The timers that become due run on their I/O threads, perhaps after this has returned.
   // The clock neither goes back nor reaches kNoDeadline: `by` is limited to what is possible.
-  void Advance(Duration by) {
+  void Advance(TimeLimit by) {
     TimePoint now = Now();
-    while (!now_.compare_exchange_weak(now, now + std::clamp(by, Duration::zero(), kLatest - now))) {
+    while (!now_.compare_exchange_weak(now, now + std::clamp<Duration>(by, Duration::zero(), kLatest - now))) {
     }
     NotifyAdvanced();
   }

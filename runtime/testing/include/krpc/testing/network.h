@@ -55,8 +55,8 @@ class KRPC_EXPORT Network {
   Rule DropReplies(Calls calls);
 
   // It waits while later ones pass it. kNoTimeout holds it until the rule is removed.
-  Rule DelayRequests(Calls calls, Duration delay);
-  Rule DelayReplies(Calls calls, Duration delay);
+  Rule DelayRequests(Calls calls, TimeLimit delay);
+  Rule DelayReplies(Calls calls, TimeLimit delay);
 
   // The first `after_bytes` of its frame arrive, or all if it has no more, and then the connection breaks.
   Rule CutRequests(Calls calls, size_t after_bytes);
@@ -69,7 +69,7 @@ class KRPC_EXPORT Network {
   Rule PartitionOneWay(Nodes from, Nodes to);
 
   // Bytes arrive late, and in order. The delays of several rules add up.
-  Rule DelayBytes(Nodes from, Nodes to, Duration delay);
+  Rule DelayBytes(Nodes from, Nodes to, TimeLimit delay);
 
   // Breaks one connection: the first that has carried `after_bytes` since this call, when it has another to carry.
   Rule CutBytes(Nodes from, Nodes to, size_t after_bytes);

@@ -47,7 +47,7 @@ class KRPC_EXPORT Rule {
   size_t hits() const;
 
   // Blocks until hits() is at least `count`. False if `patience` runs out first, in real time, or the network is gone.
-  [[nodiscard]] bool WaitForHits(size_t count = 1, Duration patience = std::chrono::seconds(30)) const;
+  [[nodiscard]] bool WaitForHits(size_t count = 1, TimeLimit patience = std::chrono::seconds(30)) const;
 
   // Ends the fault, and sends on whatever it is holding.
   void Remove() const;
