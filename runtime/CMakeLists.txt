@@ -14,6 +14,7 @@ add_library(krpc_runtime
   src/framing/error_body.cc
   src/framing/frame_reader.cc
   src/framing/frame_writer.cc
+  src/framing/message_scan.cc
   src/framing/payload.cc
   src/framing/remote_error.cc
   src/stats/meters.cc
@@ -60,6 +61,7 @@ add_library(krpc_runtime
   src/server/caller_watch.cc
   src/server/inbound_call.cc
   src/server/listener.cc
+  src/server/request_memory.cc
   src/server/result_tracker.cc
   src/server/rpc_context.cc
   src/server/served_meter.cc

@@ -72,5 +72,6 @@ if(NOT BUILD_SHARED_LIBS)
 endif()
 
 add_subdirectory(monitoring)
+add_subdirectory(parsing)
 add_subdirectory(testing)
 add_subdirectory(tools)

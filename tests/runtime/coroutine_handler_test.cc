@@ -24,7 +24,7 @@ TEST_F(CoroutineHandlerTest, ItsOutcomeIsTheAnswerUnlessItHasAnswered) {
   });
   EXPECT_EQ(TextOf(proxy_->Run(Text("ok"))), "relayed ok");
   EXPECT_TRUE(Failed(proxy_->Run(Text("fail")), RpcErrorCode::kApplication, Execution::kRan, "Not found: nothing"));
-  EXPECT_TRUE(Failed(proxy_->Run(Text("throw")), RpcErrorCode::kApplication, Execution::kRan, "boom"));
+  EXPECT_TRUE(Failed(proxy_->Run(Text("throw")), RpcErrorCode::kApplication, Execution::kRan, "threw"));
   EXPECT_TRUE(Failed(proxy_->Run(Text("answer")), RpcErrorCode::kServerTooBusy, Execution::kNotRun));
   EXPECT_TRUE(Failed(proxy_->Run(Text("answer, throw")), RpcErrorCode::kServerTooBusy, Execution::kNotRun));
   EXPECT_TRUE(server_->Shutdown());

@@ -52,7 +52,7 @@ TEST_F(InterceptorTest, AServerInterceptorCanRefuseACall) {
   }
   server_options_.interceptors = {[](IncomingCall& /*call*/) -> Status { throw std::runtime_error("oops"); }};
   Start();
-  EXPECT_TRUE(Failed(proxy_->Run(Text()), RpcErrorCode::kInvalidRequest, Execution::kNotRun, "oops"));
+  EXPECT_TRUE(Failed(proxy_->Run(Text()), RpcErrorCode::kInvalidRequest, Execution::kNotRun, "threw"));
   EXPECT_EQ(service_->runs, 0);
 }
 

@@ -13,7 +13,7 @@ TEST_F(LifetimeTest, AThrowBeforeRespondingAnswersWithAnError) {
     Start();
     service_->SetHandler([](const Request*, Response*, RpcContext*) { throw std::runtime_error("boom"); });
     for (int i = 0; i < 20; ++i) {
-      ASSERT_TRUE(Failed(proxy_->Run(Text()), RpcErrorCode::kApplication, Execution::kRan, "boom"));
+      ASSERT_TRUE(Failed(proxy_->Run(Text()), RpcErrorCode::kApplication, Execution::kRan, "threw"));
     }
     service_->SetHandler([](const Request*, Response*, RpcContext*) { throw 7; });
     EXPECT_TRUE(Failed(proxy_->Run(Text()), RpcErrorCode::kApplication, Execution::kRan, "threw"));

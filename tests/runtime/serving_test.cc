@@ -94,7 +94,7 @@ TEST_F(ServingTest, AuthorizationSeesTheRequestAndDecides) {
   EXPECT_TRUE(Failed(proxy_->Guarded(Text("refuse")), RpcErrorCode::kUnauthorized, Execution::kNotRun, "Guarded"));
   EXPECT_TRUE(Failed(proxy_->Guarded(Text("answer")), StatusCode::kRemoteError, "its own words"));
   EXPECT_TRUE(Failed(proxy_->Guarded(Text("answer and pass")), StatusCode::kRemoteError, "its own words"));
-  EXPECT_TRUE(Failed(proxy_->Guarded(Text("throw")), StatusCode::kRemoteError, "no policy"));
+  EXPECT_TRUE(Failed(proxy_->Guarded(Text("throw")), StatusCode::kRemoteError, "threw"));
   EXPECT_EQ(service_->runs, 0);
   EXPECT_EQ(TextOf(proxy_->Guarded(Text("pass"))), "pass");
   EXPECT_EQ(TextOf(proxy_->Run(Text("unguarded"))), "unguarded");

@@ -96,13 +96,14 @@ struct ServerOptions {
   // A larger request closes its connection, and a larger response is sent as an error. At most 2^31-1.
   size_t max_frame_bytes = size_t{50} << 20;
 
-  // One budget for unsent answers and for requests: arriving, queued, held, or kept as sidecars. While it is spent,
-  // calls get kServerTooBusy, except those that fit a method's reserved room. Its last eighth is for small calls on
-  // connections that have little else in memory.
+  // One budget for unsent answers and for requests: arriving, queued, parsed, held, or kept as sidecars. While it is
+  // spent, calls get kServerTooBusy, except those that fit a method's reserved room. Its last eighth is for small calls
+  // on connections that have little else in memory.
   size_t max_memory_bytes = size_t{1} << 30;
 
-  // The same for the requests of one connection, which also never get more than half of the above.
-  size_t max_memory_bytes_per_connection = size_t{128} << 20;
+  // The same for the requests of one connection, which also never get more than half of the above. A request that
+  // would take more than this by itself once parsed gets kInvalidRequest.
+  size_t max_memory_bytes_per_connection = size_t{512} << 20;
 
   // While a caller leaves more than this unread, its connection is not read and its queued calls wait.
   // It is never more than a quarter of max_memory_bytes.

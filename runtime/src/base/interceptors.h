@@ -2,6 +2,7 @@
 
 #include <krpc/interceptor.h>
 
+#include <type_traits>
 #include <vector>
 
 #include "base/text.h"
@@ -15,7 +16,11 @@ Status RunInterceptors(const std::vector<std::function<Status(Call&)>>& intercep
   try {
     for (const auto& interceptor : interceptors) KRPC_RETURN_IF_ERROR(interceptor(call));
   } catch (...) {
-    return Status::RuntimeError("an interceptor threw: " + CurrentExceptionText());
+    if constexpr (std::is_same_v<Call, IncomingCall>) {
+      return HideCurrentException("an interceptor");
+    } else {  // A client's status stays in its process.
+      return Status::RuntimeError("an interceptor threw: " + CurrentExceptionText());
+    }
   }
   return {};
 }

@@ -41,6 +41,19 @@ bool BufferPool::budget_spent(size_t frame_bytes, size_t counted) const {
   return parent_->bytes_in_use() - counted >= parent_->budget_ - kept_back;
 }
 
+bool BufferPool::TryChargeWithin(size_t limit, size_t bytes, size_t overdraft) {
+  size_t in_use = bytes_in_use();
+  do {
+    if (in_use + bytes > overdraft && in_use + bytes - overdraft > limit) return false;
+  } while (!bytes_in_use_.compare_exchange_weak(in_use, in_use + bytes, std::memory_order_relaxed));
+  if (parent_ == nullptr ||
+      parent_->TryChargeWithin(parent_->budget_ - parent_->kept_for_light_use(), bytes, overdraft)) {
+    return true;
+  }
+  bytes_in_use_.fetch_sub(bytes, std::memory_order_relaxed);
+  return false;
+}
+
 Block BufferPool::TakeLarge(size_t size) {
   if (parent_ != nullptr) return parent_->TakeLarge(size);
   const size_t capacity = SizeClass(size);

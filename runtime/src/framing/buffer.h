@@ -35,6 +35,7 @@ class BufferPool {
   explicit BufferPool(size_t budget = SIZE_MAX, std::shared_ptr<BufferPool> parent = nullptr)
       : budget_(budget), parent_(std::move(parent)) {}
 
+  size_t budget() const { return budget_; }
   size_t bytes_in_use() const { return bytes_in_use_.load(std::memory_order_relaxed); }
 
   // Whether a frame of `frame_bytes`, of which `counted` are in use here already, must be turned away. It asks if the
@@ -51,6 +52,10 @@ class BufferPool {
     }
   }
 
+  // Charges `bytes` only if no budget would be passed by more than `overdraft`. What is kept for light callers is not
+  // to be had this way.
+  bool TryCharge(size_t bytes, size_t overdraft) { return TryChargeWithin(budget_, bytes, overdraft); }
+
   // Neither counts against the budget. A block need not be returned, and need not have come from here.
   Block Take(size_t size) { return size < kSmallestSpare ? Block::Allocate(size) : TakeLarge(size); }
   static bool IsWorthReturning(const Block& block) { return block.bytes != nullptr && block.size >= kSmallestSpare; }
@@ -61,6 +66,7 @@ class BufferPool {
   static constexpr size_t kSmallestSpare = size_t{64} << 10;
 
   size_t kept_for_light_use() const { return budget_ / 8; }
+  bool TryChargeWithin(size_t limit, size_t bytes, size_t overdraft);
   Block TakeLarge(size_t size);
 
   const size_t budget_;
@@ -94,6 +100,7 @@ class Buffer {
 
   char* data() const { return data_; }
   size_t size() const { return size_; }
+  BufferPool* pool() const { return pool_.get(); }
   size_t bytes_counted() const { return charged_; }
 
   // Counts `bytes` more against the budget for as long as this buffer lives.

@@ -63,14 +63,11 @@ TimePoint InboundCall::Run(TimePoint now, bool loop_writes) {
   try {
     Handle();
   } catch (...) {
-    if (handle_taken_ || answer_claimed_) {
-      LogCurrentException("the handler of " + service_name() + "." + method_name());
-    } else {
-      FailIfUnanswered(RpcErrorCode::kApplication,
-                       Status::RuntimeError("the handler threw: " + CurrentExceptionText()));
-    }
+    const Status failure = ReportException();
+    if (!handle_taken_) FailIfUnanswered(RpcErrorCode::kApplication, failure);
   }
   server_of_this_thread = nullptr;
+  if (!answer_claimed_ || references_.load(std::memory_order_relaxed) > 1) memory_.CountSmallRequest();
 
   const TimePoint returned_at = connection_->loop()->Now();
   // Writing is not the handler's cost: it is paid wherever the handler runs.
@@ -84,18 +81,44 @@ void InboundCall::Refuse(RpcErrorCode code, const Status& reason) {
   Settle();
 }
 
+Status InboundCall::ReportException() const {
+  return HideCurrentException("the handler of " + service_name() + "." + method_name());
+}
+
 void InboundCall::Handle() {
   const MethodSpec& spec = method_.spec;
   request_message_ = spec.request().New(&arena_);
   response_message_ = spec.response().New(&arena_);
-  if (const Status parsed = ParseMessage(request_.message(), request_message_); !parsed.ok()) {
-    return FailIfUnanswered(RpcErrorCode::kInvalidRequest, Status::InvalidArgument("bad request: " + parsed.message()));
-  }
-  request_.DropMessage();
+  if (!ParseRequest()) return;
   if (!connection_->server().options().interceptors.empty() && !Intercept()) return;
   if (spec.authorizer != nullptr && !Authorize()) return;
   if (spec.track_result && request_id_ != nullptr && !BeginTracking()) return;
   spec.handler(&method_.host->service(), request_message_, response_message_, this);
+}
+
+bool InboundCall::ParseRequest() {
+  const Status parsed = memory_.Parse(*request_message_, arena_, MayOverdrawBudget());
+  if (parsed.ok()) return true;
+  // Before the answer, so that the caller's next call finds the memory free.
+  request_message_ = response_message_ = nullptr;
+  arena_.Reset();
+  memory_.ReleaseParsed();
+  if (parsed.IsServiceUnavailable()) {
+    FailIfUnanswered(RpcErrorCode::kServerTooBusy, parsed);
+  } else {
+    FailIfUnanswered(RpcErrorCode::kInvalidRequest, Status::InvalidArgument("bad request: " + parsed.message()));
+  }
+  return false;
+}
+
+// A call that fits its method's reserved room is parsed on the terms on which its frame was let in.
+bool InboundCall::MayOverdrawBudget() const {
+  const MethodOptions& room = method_.options;
+  if (room.reserved_calls == 0 || request_bytes_ > room.reserved_bytes) return false;
+  const ServerCore& server = connection_->server();
+  size_t excess = server.buffers()->bytes_in_use() - bytes_counted();
+  excess -= std::min(excess, server.options().max_memory_bytes);
+  return excess - std::min(excess, server.options().max_frame_bytes) < room.reserved_bytes;
 }
 
 bool InboundCall::Intercept() {

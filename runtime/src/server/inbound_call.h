@@ -16,6 +16,7 @@
 #include "krpc/wire.pb.h"
 #include "server/caller_watch.h"
 #include "server/hosted_method.h"
+#include "server/request_memory.h"
 
 namespace krpc::internal {
 
@@ -40,6 +41,12 @@ class InboundCall final : public RpcContext {
   size_t size() const { return request_.size(); }
   bool answered() const { return answer_claimed_; }
 
+  // What the request counts against the memory budget now, parsed or not. Any thread may call it.
+  size_t bytes_counted() const { return memory_.bytes_counted(); }
+
+  // Logs the exception that is being handled, and gives the status for the caller, which leaves its text out.
+  Status ReportException() const;
+
   // Runs the handler unless something stands in the way, and gives the time after. `loop_writes` leaves the writing of
   // the answer to the connection's loop.
   TimePoint Run(TimePoint now, bool loop_writes);
@@ -58,7 +65,9 @@ class InboundCall final : public RpcContext {
   ~InboundCall() = default;
 
   void Handle();
+  bool MayOverdrawBudget() const;
   // Each of these is false if the call has been dealt with.
+  bool ParseRequest();
   bool Intercept();
   bool Authorize();
   bool BeginTracking();
@@ -87,7 +96,8 @@ class InboundCall final : public RpcContext {
   std::vector<MetadataEntry> metadata_;
   const size_t request_bytes_;
   Payload request_;
-  mutable CallTrace trace_;  // Under ServerConnection::LockCalls.
+  RequestMemory memory_{request_};  // The connection keeps the pool alive.
+  mutable CallTrace trace_;         // Under ServerConnection::LockCalls.
   mutable CallerWatch caller_;
   std::vector<CallObserver> observers_;
   std::vector<Sidecar> response_sidecars_;

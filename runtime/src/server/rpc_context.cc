@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "base/text.h"
 #include "framing/error_body.h"
 #include "server/inbound_call.h"
 #include "server/served_names.h"
@@ -29,8 +28,7 @@ Task<> AnswerFrom(std::shared_ptr<Service> service, CallHandle handle, Task<Stat
     Task<Status> running = std::move(task);
     status = co_await running;
   } catch (...) {
-    if (CallOf(handle.get()).answered()) throw;
-    status = Status::RuntimeError("the handler threw: " + internal::CurrentExceptionText());
+    status = CallOf(handle.get()).ReportException();
   }
   if (!CallOf(handle.get()).answered()) status.ok() ? handle->RespondSuccess() : handle->RespondFailure(status);
   handle = {};
@@ -87,7 +85,7 @@ Status RpcContext::GetInboundSidecar(int index, Sidecar* sidecar) const {
   return internal::MoveTo(GetInboundSidecar(index), sidecar);
 }
 
-void RpcContext::DiscardTransfer() { CallOf(this).request_ = {}; }
+void RpcContext::DiscardTransfer() { CallOf(this).memory_.DropSidecars(); }
 
 TimePoint RpcContext::GetClientDeadline() const { return CallOf(this).deadline_; }
 

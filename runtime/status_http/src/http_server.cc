@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "base/time.h"
+#include "base/user_code.h"
 
 namespace krpc::internal {
 namespace {
@@ -168,7 +169,7 @@ HttpResponse HttpServer::Handle(const HttpRequest& request) {
   try {
     response = handler_(request);
   } catch (...) {
-    response = {MHD_HTTP_INTERNAL_SERVER_ERROR, "Making the page threw " + Quoted(CurrentExceptionText()) + ".\n"};
+    response = {MHD_HTTP_INTERNAL_SERVER_ERROR, HideCurrentException("Making the page").message() + ".\n"};
   }
   // No peer is to blame for the time that this took.
   const Duration taken = std::chrono::steady_clock::now() - start;

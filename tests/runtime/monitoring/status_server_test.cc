@@ -114,7 +114,8 @@ TEST_F(StatusServerTest, ABadRequestOrPageGetsItsCause) {
     EXPECT_THAT(response, HasSubstr(words));
   };
   expect(Get(status, "/ragged"), "500", "1 cells for 2 columns");
-  expect(Get(status, "/throws"), "500", "no luck");
+  expect(Get(status, "/throws"), "500", "threw an exception");
+  EXPECT_THAT(Get(status, "/throws"), Not(HasSubstr("no luck")));
   expect(Get(status, "/%3Cb%3E%ff"), "404", "text/plain");
   expect(Get(status, "/rpcz?format=xml"), "400", "html or json");
   expect(Exchange(status, "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999\r\n\r\n"), "405", "GET");
