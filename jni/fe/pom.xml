@@ -4,7 +4,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>krpc</groupId>
   <artifactId>krpc-fe</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
 
   <properties>
     <krpc.output>${project.basedir}/../../build/fe</krpc.output>

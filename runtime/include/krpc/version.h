@@ -3,7 +3,7 @@
 
 // The build reads these three.
 #define KRPC_VERSION_MAJOR 0
-#define KRPC_VERSION_MINOR 1
+#define KRPC_VERSION_MINOR 2
 #define KRPC_VERSION_PATCH 0
 
 // For `#if`: release 1.2.3 is 1'002'003.
