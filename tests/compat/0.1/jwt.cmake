@@ -1,1 +1,0 @@
-set_tests_properties(${target} PROPERTIES WORKING_DIRECTORY "${folder}")
