@@ -122,8 +122,8 @@ Result<Jvm> Jvm::Start(const JvmOptions& options) {
   if (internal::CreatedVm(RTLD_DEFAULT) != nullptr) {
     return Status::IllegalState("this process already has a JVM, which would ignore the options: use Jvm::Adopt");
   }
-  const auto deadline =
-      std::chrono::steady_clock::now() + std::min<Duration>(options.start_timeout, std::chrono::years(1));
+  const auto deadline = std::chrono::steady_clock::now() +
+                        std::clamp<Duration>(options.start_timeout, Duration::zero(), std::chrono::years(1));
 
   const Result<internal::Plan> plan = internal::MakePlan(options);
   KRPC_RETURN_IF_ERROR(plan.status());

@@ -159,7 +159,8 @@ void ClientCore::Ask(Entry& entry) {
   if (entry.stage == Stage::kQueued) {
     auto poll = MessageAbout<GetQueryStatusRequestPB>(entry.sequence);
     poll.set_wait_ms(ToMilliseconds(kLongestPoll));
-    return Call<VerdictPB>(std::move(poll), kLongestPoll + std::min(options_.call_timeout, kLongestLease), step);
+    return Call<VerdictPB>(std::move(poll), kLongestPoll + std::min<Duration>(options_.call_timeout, kLongestLease),
+                           step);
   }
   auto submission = MessageAbout<AdmitQueryRequestPB>(entry.sequence);
   ToProto(entry.request, submission.mutable_demand());

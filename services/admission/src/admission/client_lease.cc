@@ -55,7 +55,7 @@ void ClientCore::Beat() {
       claimed->set_memory_bytes(host.memory_bytes);
     }
   }
-  Call<AdmissionHeartbeatResponsePB>(std::move(heartbeat), std::min(options_.call_timeout, lease_length_ / 4),
+  Call<AdmissionHeartbeatResponsePB>(std::move(heartbeat), std::min<Duration>(options_.call_timeout, lease_length_ / 4),
                                      [this, sent = Now()](const auto& response) { OnBeat(sent, response); });
 }
 

@@ -40,8 +40,7 @@ Result<std::unique_ptr<FrontendCore>> FrontendCore::Start(const jni::Jvm& jvm, C
   FrontendConfigPB config;
   *config.mutable_catalog() = *handle;
   config.set_cache_bytes(options.cache_bytes);
-  config.set_shared_fetch_patience_ms(
-      std::chrono::floor<std::chrono::milliseconds>(options.shared_fetch_patience).count());
+  config.set_shared_fetch_patience_ms(options.shared_fetch_patience / std::chrono::milliseconds(1));
   const Result<jni::JavaClass> type = jvm.FindClass("krpc.fe.JniFrontend");
   KRPC_RETURN_IF_ERROR(type.status());
   const Result<jni::JavaObject> object = type->New(config);

@@ -72,7 +72,7 @@ Result<Query> Node::StartQuery(QueryPlan plan, QueryCallbacks callbacks) {
 
 Result<std::shared_ptr<void>> Node::AcceptRequest() { return core_->AcceptRequest(); }
 void Node::PeerDied(const UniqueId& node_id) { core_->PeerDied(node_id); }
-DrainStatus Node::Drain(std::optional<Duration> timeout) { return core_->Drain(timeout); }
+DrainStatus Node::Drain(std::optional<TimeLimit> timeout) { return core_->Drain(timeout); }
 NodeStats Node::GetStats() const { return core_->GetStats(); }
 
 Query::Query(std::shared_ptr<NodeCore> core, std::shared_ptr<internal::QueryState> state,

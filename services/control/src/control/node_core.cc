@@ -118,9 +118,7 @@ RemoteShutdownResponsePB NodeCore::Handle(const RemoteShutdownRequestPB& request
     return response;
   }
   std::optional<Duration> timeout;
-  if (request.has_timeout_ms()) {
-    timeout = std::min(milliseconds(request.timeout_ms()), std::chrono::duration_cast<milliseconds>(kNoTimeout));
-  }
+  if (request.has_timeout_ms()) timeout = TimeLimit(milliseconds(request.timeout_ms()));
   const DrainStatus status = Drain(timeout);
   response.set_acknowledged(status.acknowledged);
   response.set_may_exit(status.may_exit);

@@ -35,7 +35,7 @@ struct JvmOptions {
   bool use_libhdfs = true;
 
   // Long enough for a busy machine. Raise it if the JVM is to wait for a debugger.
-  Duration start_timeout = std::chrono::seconds(120);
+  TimeLimit start_timeout = std::chrono::seconds(120);
 };
 
 struct JvmMetrics {

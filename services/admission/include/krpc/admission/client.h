@@ -54,10 +54,10 @@ class [[nodiscard]] Ticket {
 
 struct AdmissionClientOptions {
   // A call that is unanswered for this long is sent again. A poll has this on top of the time that it may be held.
-  Duration call_timeout = std::chrono::seconds(2);
+  TimeLimit call_timeout = std::chrono::seconds(2);
 
   // A request fails when the controller has been out of reach for this long.
-  Duration silence_timeout = std::chrono::seconds(60);
+  TimeLimit silence_timeout = std::chrono::seconds(60);
 };
 
 struct AdmitOptions {

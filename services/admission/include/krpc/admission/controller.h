@@ -22,15 +22,15 @@ struct ControllerOptions {
 
   // A coordinator that is silent for this long has its queries released. It gives them up itself after four fifths of
   // this, which leaves it the rest to stop them. Leases are from 10 ms to a day.
-  Duration coordinator_lease = std::chrono::seconds(10);
+  TimeLimit coordinator_lease = std::chrono::seconds(10);
 
   // An executor that is silent for this long is in no new schedule.
-  Duration executor_lease = std::chrono::seconds(4);
+  TimeLimit executor_lease = std::chrono::seconds(4);
 
   // For this long after it starts, the controller learns what runs from heartbeats and admits nothing. It must cover
   // the leases that a predecessor gave, so unset it is `coordinator_lease`. Use 0 if no ticket of a predecessor can be
   // alive: in a new cluster, or when the only coordinator is in this process.
-  std::optional<Duration> recovery_period{};
+  std::optional<TimeLimit> recovery_period{};
 
   // More are refused.
   size_t max_coordinators = 1'000;

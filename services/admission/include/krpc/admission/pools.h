@@ -21,7 +21,7 @@ struct PoolOptions {
 
   // 0 means no queue: a query that cannot start at once is rejected.
   uint32_t max_queued = 200;
-  Duration queue_timeout = std::chrono::seconds(60);
+  TimeLimit queue_timeout = std::chrono::seconds(60);
 
   // For all the pool's queries, on all hosts together. 0 disables the pool.
   std::optional<uint64_t> max_memory_bytes{};

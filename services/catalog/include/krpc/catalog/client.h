@@ -15,13 +15,13 @@ namespace krpc::catalog {
 
 struct CatalogClientOptions {
   // The limit on a call with all its attempts.
-  Duration timeout = std::chrono::seconds(60);
+  TimeLimit timeout = std::chrono::seconds(60);
 
   // A call gives up sooner if the catalog refuses it or is not there for this long, which allows for a restart.
-  Duration outage_timeout = std::chrono::seconds(30);
+  TimeLimit outage_timeout = std::chrono::seconds(30);
 
   // An attempt with no answer by then counts as lost. Each one that is lost doubles this, so slow work still ends.
-  Duration attempt_timeout = std::chrono::seconds(2);
+  TimeLimit attempt_timeout = std::chrono::seconds(2);
 
   // As in ProxyOptions.
   std::string server_name{};

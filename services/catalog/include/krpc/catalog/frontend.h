@@ -23,7 +23,7 @@ struct FrontendOptions {
   int64_t cache_bytes = 0;
 
   // Those who miss the cache together share one fetch. One who has waited this long for another's makes its own.
-  Duration shared_fetch_patience = std::chrono::seconds(1);
+  TimeLimit shared_fetch_patience = std::chrono::seconds(1);
 };
 
 // What lasts from one of a user's statements to the next. One thread at a time may use it.

@@ -48,7 +48,7 @@ class Node {
 
   // Begins a drain, which cannot be undone. A repeat says how it stands, and can only bring the deadline closer.
   // `timeout` replaces DrainOptions::timeout.
-  DrainStatus Drain(std::optional<Duration> timeout = {});
+  DrainStatus Drain(std::optional<TimeLimit> timeout = {});
 
   NodeStats GetStats() const;
 

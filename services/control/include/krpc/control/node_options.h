@@ -26,14 +26,14 @@ struct NodeOptions {
 
   // A coordinator and an executor give up on their queries after this long without word from each other. It is renewed
   // eight times as often. The coordinator's setting holds for both. From 10 ms to 24 hours.
-  Duration lease = std::chrono::seconds(8);
+  TimeLimit lease = std::chrono::seconds(8);
 
   // How often an executor sends the counters, profiles and items that are new. A failure and the end go at once.
   // At least 1 ms.
-  Duration report_interval = std::chrono::seconds(1);
+  TimeLimit report_interval = std::chrono::seconds(1);
 
   // How long a coordinator waits for the final report of a live host that it has told to stop.
-  Duration stop_timeout = std::chrono::seconds(30);
+  TimeLimit stop_timeout = std::chrono::seconds(30);
 
   // A start waits, for up to a lease, while the memory limits of the queries that run here leave no room for its own.
   // Set it to what the executor offers for admission, which may give away the share of a query that has yet to stop.

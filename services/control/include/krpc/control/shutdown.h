@@ -20,11 +20,11 @@ struct DrainOptions {
   std::function<void(std::function<void()> on_acknowledged)> announce{};
 
   // Without `announce`, the schedulers are taken to know after this long.
-  Duration grace_period = std::chrono::seconds(120);
+  TimeLimit grace_period = std::chrono::seconds(120);
 
   // From the start of a drain that names none to its deadline. Queries are cancelled shortly before that: by a fifth of
   // this, and at most 60 s.
-  Duration timeout = std::chrono::hours(1);
+  TimeLimit timeout = std::chrono::hours(1);
 
   // The schedulers know and the node holds nothing, or the deadline has come. The library itself never exits.
   std::function<void()> on_may_exit{};
@@ -43,6 +43,6 @@ struct DrainStatus {
 };
 
 // Calls Node::Drain on the node at `address`. It blocks for at most 10 s, so any thread but an I/O thread may call it.
-Result<DrainStatus> RemoteShutdown(Client& client, const Address& address, std::optional<Duration> timeout = {});
+Result<DrainStatus> RemoteShutdown(Client& client, const Address& address, std::optional<TimeLimit> timeout = {});
 
 }  // namespace krpc::control

@@ -52,7 +52,7 @@ struct FilterPlan {
   std::vector<FilterRoute> filters{};
 
   // FilterTarget::Wait gives up this long after the query was registered on its host.
-  Duration wait_timeout = std::chrono::milliseconds(1000);
+  TimeLimit wait_timeout = std::chrono::milliseconds(1000);
 };
 
 struct FilterTargetStats {
@@ -132,10 +132,10 @@ struct FilterOptions {
   size_t max_sent_bytes = size_t{48} << 20;
 
   // A call with no answer by then counts as lost.
-  Duration call_timeout = std::chrono::seconds(10);
+  TimeLimit call_timeout = std::chrono::seconds(10);
 
   // For how long a host is tried again, while calls fail or it has not registered the query.
-  Duration delivery_timeout = std::chrono::seconds(60);
+  TimeLimit delivery_timeout = std::chrono::seconds(60);
 };
 
 struct FilterStats {

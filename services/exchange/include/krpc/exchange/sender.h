@@ -60,7 +60,7 @@ struct SenderOptions {
   size_t batch_bytes = size_t{256} << 10;
 
   // Gathered rows wait about this long for more, and then go.
-  Duration flush_interval = std::chrono::milliseconds(100);
+  TimeLimit flush_interval = std::chrono::milliseconds(100);
 
   // For each destination.
   size_t max_batches_in_flight = 64;

@@ -42,17 +42,17 @@ struct SlowWait {
 // Give all the managers of a cluster the same times.
 struct StreamOptions {
   // An idle channel makes a call this often, and the times below are checked this often.
-  Duration heartbeat_interval = std::chrono::seconds(5);
+  TimeLimit heartbeat_interval = std::chrono::seconds(5);
 
   // Either end fails after this long without a word from the other. Until then a sender sends again, on a new
   // connection if need be. At least four heartbeats.
-  Duration silence_timeout = std::chrono::seconds(60);
+  TimeLimit silence_timeout = std::chrono::seconds(60);
 
   // How long a sender with something to send waits for its receiver to be created, and a consumer for a sender.
-  Duration start_timeout = std::chrono::seconds(120);
+  TimeLimit start_timeout = std::chrono::seconds(120);
 
   // A wait is reported after this long, and again each time that it has doubled.
-  Duration slow_wait_threshold = std::chrono::seconds(10);
+  TimeLimit slow_wait_threshold = std::chrono::seconds(10);
 
   // By default, it logs a warning. It runs on an I/O thread and must not block. It may run for several senders at once,
   // and just after its sender and the manager have been destroyed, so it must own what it uses.
