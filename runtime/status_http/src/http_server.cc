@@ -32,8 +32,16 @@ constexpr std::array<std::pair<const char*, const char*>, 5> kCommonHeaders = {{
     {"X-Content-Type-Options", "nosniff"},
 }};
 
-// Gives a socket on the first address of the host that can be bound.
-Result<int> OpenListeningSocket(const Address& address) {
+bool IsLoopback(const addrinfo& entry) {
+  if (entry.ai_family == AF_INET) {
+    return ntohl(reinterpret_cast<const sockaddr_in*>(entry.ai_addr)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+  }
+  const in6_addr& host = reinterpret_cast<const sockaddr_in6*>(entry.ai_addr)->sin6_addr;
+  return IN6_IS_ADDR_LOOPBACK(&host) || (IN6_IS_ADDR_V4MAPPED(&host) && host.s6_addr[12] == IN_LOOPBACKNET);
+}
+
+// Gives a socket on the first address of the host that this machine has.
+Result<int> OpenListeningSocket(const Address& address, bool loopback_only) {
   KRPC_RETURN_IF_ERROR(address.status());
   if (address.is_unix()) return Status::NotSupported("a status server cannot listen on a Unix socket");
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
@@ -44,6 +52,13 @@ Result<int> OpenListeningSocket(const Address& address) {
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(list, &freeaddrinfo);
   int cause = 0;
   for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
+    if (loopback_only && !IsLoopback(*entry)) {
+      return Status::InvalidArgument(
+          address.ToString() +
+          " is not a loopback address, and anyone who reaches it could read the status pages. Listen on 127.0.0.1, "
+          "behind a proxy that authenticates if others need them, or else set "
+          "StatusServerOptions::allow_unauthenticated");
+    }
     const int fd = socket(entry->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     constexpr int kOn = 1;
     if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &kOn, sizeof(kOn)) == 0 &&
@@ -52,6 +67,8 @@ Result<int> OpenListeningSocket(const Address& address) {
     }
     cause = errno;
     if (fd >= 0) close(fd);
+    // The name's other addresses may be free, but its callers would then reach one server or the other by chance.
+    if (cause == EADDRINUSE) break;
   }
   return SystemError("cannot listen on " + address.ToString(), cause);
 }
@@ -88,19 +105,23 @@ HttpServer::~HttpServer() {
     eventfd_write(stop_event_, 1);
     thread_.join();
   }
-  if (daemon_ != nullptr) MHD_stop_daemon(daemon_);
+  if (daemon_ != nullptr) {
+    shutdown(listener_, SHUT_RDWR);  // Closing is not enough, if a forked child has a copy.
+    MHD_stop_daemon(daemon_);
+  }
   if (stop_event_ >= 0) close(stop_event_);
 }
 
-Status HttpServer::Start(const Address& address) {
+Status HttpServer::Start(const Address& address, bool loopback_only) {
   stop_event_ = eventfd(0, EFD_CLOEXEC);
   if (stop_event_ < 0) return SystemError("cannot make an event", errno);
-  const Result<int> listener = OpenListeningSocket(address);
+  const Result<int> listener = OpenListeningSocket(address, loopback_only);
   KRPC_RETURN_IF_ERROR(listener.status());
-  address_ = BoundAddress(*listener);
+  listener_ = *listener;
+  address_ = BoundAddress(listener_);
   // It takes the socket. Only some versions close that after a failure, so we must not.
   daemon_ = MHD_start_daemon(MHD_USE_EPOLL, 0, nullptr, nullptr, &OnRequest, this,  //
-                             MHD_OPTION_LISTEN_SOCKET, *listener,                   //
+                             MHD_OPTION_LISTEN_SOCKET, listener_,                   //
                              MHD_OPTION_CONNECTION_LIMIT, static_cast<unsigned>(max_connections_),
                              MHD_OPTION_CONNECTION_MEMORY_LIMIT, kBytesPerConnection,  //
                              MHD_OPTION_NOTIFY_CONNECTION, &OnConnection, this, MHD_OPTION_END);

@@ -41,7 +41,7 @@ class HttpServer {
   ~HttpServer();
 
   // Call it once.
-  Status Start(const Address& address);
+  Status Start(const Address& address, bool loopback_only);
 
   const Address& address() const { return address_; }
 
@@ -60,6 +60,7 @@ class HttpServer {
   const Handler handler_;
   Address address_;
   int stop_event_ = -1;
+  int listener_ = -1;  // The daemon closes it.
   MHD_Daemon* daemon_ = nullptr;
   std::thread thread_;
 

@@ -32,6 +32,11 @@ std::string HostOf(std::string_view header) {
   return std::string(header.substr(0, header.find(':')));
 }
 
+std::string WithoutFinalDot(std::string name) {
+  if (name.ends_with('.')) name.pop_back();
+  return name;
+}
+
 bool IsNumericHost(const std::string& host) {
   in6_addr parsed{};
   return inet_pton(AF_INET, host.c_str(), &parsed) == 1 || inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
@@ -119,7 +124,7 @@ class StatusSite {
     if (!address.host().empty()) options_.host_names.push_back(address.host());
     auto http = std::make_unique<HttpServer>(options_.max_connections, options_.request_timeout,
                                              [this](const HttpRequest& request) { return Answer(request); });
-    KRPC_RETURN_IF_ERROR(http->Start(address));
+    KRPC_RETURN_IF_ERROR(http->Start(address, /*loopback_only=*/!options_.allow_unauthenticated));
     http_ = std::move(http);
     return {};
   }
@@ -132,7 +137,9 @@ class StatusSite {
   }
 
   bool IsOurName(const std::string& host) const {
-    const auto matches = [&host](const std::string& name) { return strcasecmp(name.c_str(), host.c_str()) == 0; };
+    const auto matches = [&host](const std::string& name) {
+      return strcasecmp(WithoutFinalDot(name).c_str(), WithoutFinalDot(host).c_str()) == 0;
+    };
     return IsNumericHost(host) || std::ranges::any_of(options_.host_names, matches);
   }
 

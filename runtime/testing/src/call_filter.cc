@@ -33,6 +33,7 @@ void CallFilter::Feed(std::string_view input, TimePoint now, std::string& output
     input.remove_prefix(piece.size());
     Take(piece, output);
   }
+  if (unreadable_) rules_.NoteUnreadable(target_, conversation_.route);
   unread_ = is_cut() ? std::string() : std::string(input);
 }
 
@@ -42,6 +43,7 @@ bool CallFilter::BeginFrame(std::string_view bytes, TimePoint now) {
   if (frame.kind == FrameStart::Kind::kIncomplete) return false;
   mode_ = Mode::kPassing;
   if (frame.kind == FrameStart::Kind::kUnreadable) {
+    unreadable_ = true;
     bytes_left_ = std::numeric_limits<uint64_t>::max();
     return true;
   }

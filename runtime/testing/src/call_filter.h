@@ -66,6 +66,7 @@ class CallFilter {
   uint64_t rules_version_ = 0;
 
   Mode mode_ = Mode::kBetweenFrames;
+  bool unreadable_ = false;
   uint64_t bytes_left_ = 0;  // In this mode.
   std::string unread_;       // Less than a header.
 

@@ -70,7 +70,7 @@ void Relay::Stop() {
 
 Status Relay::status() const {
   const std::lock_guard lock(mutex_);
-  return status_;
+  return status_.ok() ? rules_.status() : status_;
 }
 
 Address Relay::ServerAddress(const Address& name) {

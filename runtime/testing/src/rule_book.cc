@@ -60,4 +60,15 @@ std::shared_ptr<const RuleState> RuleBook::Apply(Target target, const Route& rou
   return nullptr;
 }
 
+void RuleBook::NoteUnreadable(Target target, const Route& route) {
+  const auto might_apply = [&](const auto& entry) {
+    const Calls& calls = entry.second->calls;
+    return entry.second->target == target && Picks(calls, route, {calls.service, calls.method});
+  };
+  if (!status_.ok() || std::ranges::none_of(call_rules_, might_apply)) return;
+  status_ =
+      Status::NotSupported("a fault of calls missed those from " + route.caller + " to " + route.server +
+                           ", because their connection is encrypted. Use a fault of links, or turn encryption off");
+}
+
 }  // namespace krpc::testing::internal

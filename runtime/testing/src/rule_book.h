@@ -1,6 +1,7 @@
 #pragma once
 
 #include <krpc/clock.h>
+#include <krpc/status.h>
 #include <krpc/testing/rule.h>
 
 #include <cstddef>
@@ -65,6 +66,10 @@ class RuleBook {
   // The rule for a request or a reply, with its hit counted, or null.
   std::shared_ptr<const RuleState> Apply(Target target, const Route& route, const Method& method);
 
+  // For bytes in which no call can be seen. If a rule might have applied to them, status() says so from then on.
+  void NoteUnreadable(Target target, const Route& route);
+  const Status& status() const { return status_; }
+
   const Rules& link_rules() const { return link_rules_; }
 
   // Changes whenever a rule is added or removed.
@@ -75,6 +80,7 @@ class RuleBook {
   Rules link_rules_;
   uint64_t version_ = 0;
   uint64_t removed_below_ = 0;
+  Status status_;
 };
 
 }  // namespace krpc::testing::internal

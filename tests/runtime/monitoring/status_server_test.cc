@@ -1,8 +1,11 @@
 #include <gmock/gmock.h>
 #include <krpc/status_server.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmath>
+#include <csignal>
 
 #include "support/fixture.h"
 
@@ -39,6 +42,39 @@ TEST_F(StatusServerTest, ItListensOnLoopbackUnlessToldOtherwise) {
   EXPECT_TRUE(Failed(status.Start(), StatusCode::kIllegalState));
   EXPECT_TRUE(Failed(StatusServer().Start(status.address()), StatusCode::kNetworkError, "already in use"));
   EXPECT_TRUE(Failed(StatusServer().Start("unix:@a"), StatusCode::kNotSupported, "Unix"));
+}
+
+TEST_F(StatusServerTest, ItRefusesToListenBeyondThisMachineUnlessAllowed) {
+  for (const char* address : {"0.0.0.0:0", "[::]:0", "192.0.2.1:0", "[::ffff:192.0.2.1]:0"}) {
+    EXPECT_TRUE(Failed(StatusServer().Start(address), StatusCode::kInvalidArgument, "allow_unauthenticated"))
+        << address;
+  }
+  for (const char* address : {"127.0.0.2:0", "localhost:0"}) EXPECT_TRUE(Succeeded(StatusServer().Start(address)));
+  // No machine has this address, so it gets as far as binding and is open to nobody.
+  EXPECT_TRUE(Failed(StatusServer({.allow_unauthenticated = true}).Start("192.0.2.1:0"), StatusCode::kNetworkError,
+                     "cannot listen"));
+}
+
+TEST_F(StatusServerTest, TwoCannotShareANameAndPort) {
+  StatusServer first;
+  ASSERT_TRUE(Succeeded(first.Start("localhost:0")));
+  EXPECT_TRUE(Failed(StatusServer().Start({"localhost", first.address().port()}), StatusCode::kNetworkError, "in use"));
+}
+
+TEST_F(StatusServerTest, AForkedChildDoesNotKeepAStoppedServersPort) {
+  std::optional<StatusServer> status(std::in_place);
+  ASSERT_TRUE(Succeeded(status->Start()));
+  const Address address = status->address();
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) {
+    sleep(kPatience.count());  // Until it is killed.
+    _exit(0);
+  }
+  status.reset();
+  EXPECT_TRUE(Succeeded(StatusServer().Start(address)));
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
 }
 
 TEST_F(StatusServerTest, APageIsServedBothWays) {
@@ -95,7 +131,7 @@ TEST_F(StatusServerTest, ServersAndClientsAreToldApartByName) {
 TEST_F(StatusServerTest, ItAnswersOnlyToItsOwnNames) {
   StatusServer status({.host_names = {"db1.example"}});
   ASSERT_TRUE(Succeeded(status.Start()));
-  for (const char* host : {"127.0.0.1:80", "LOCALHOST:1", "[::1]", "db1.example:8080"}) {
+  for (const char* host : {"127.0.0.1:80", "LOCALHOST:1", "[::1]", "db1.example:8080", "db1.example."}) {
     EXPECT_THAT(Get(status, "/rpcz", host), StartsWith("HTTP/1.1 200")) << host;
   }
   for (const char* host : {"rebound.example", "localhost.example:80", "127.0.0.1.example", "[", "[]", ":80"}) {

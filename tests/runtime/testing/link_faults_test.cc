@@ -87,8 +87,12 @@ TEST_F(LinkFaultsTest, ACutInNegotiationFailsTheCallAsNotRun) {
 
 TEST_F(LinkFaultsTest, AnEncryptedConnectionMeetsThemButNotTheRulesForCalls) {
   Node secure(network_, "secure", Requirement::kRequired);
+  network_.DropRequests({.to = "b"});
+  ASSERT_TRUE(Succeeded(a_.To("secure").Echo(Text())));
+  EXPECT_TRUE(Succeeded(network_.status()));
   const Rule for_calls = network_.CutRequests({}, 0);
   ASSERT_TRUE(Succeeded(a_.To("secure").Echo(Text())));
+  EXPECT_TRUE(Failed(network_.status(), StatusCode::kNotSupported, "from a to secure"));
 
   const Rule partition = network_.Partition({"secure"});
   Call call = a_.To("secure").RunAsync(Text("held"));

@@ -36,6 +36,10 @@ struct StatusServerOptions {
 
   // The most connections, and calls in flight, that /rpcz lists.
   size_t max_listed = 100;
+
+  // Lets Start listen beyond this machine. The pages have no TLS and no authentication, so anyone who can reach the
+  // address can then read users' names, addresses, traces and the texts of errors.
+  bool allow_unauthenticated = false;
 };
 
 // Serves an index, /metrics for Prometheus, /rpcz, and the application's own pages, over plain HTTP and to anyone who
@@ -62,7 +66,7 @@ class KRPC_EXPORT StatusServer {
   // Serves /`name`, and /`name`?format=json. A name has small letters, digits and underscores.
   void AddPage(const std::string& name, std::string description, std::function<std::vector<StatusTable>()> tables);
 
-  // Port 0 picks a free one.
+  // Port 0 picks a free one. An address that is not loopback is refused, unless `allow_unauthenticated` is set.
   Status Start(const Address& address = "127.0.0.1:0");
 
   // After Start: what was bound, and the same as in "http://127.0.0.1:8080/".

@@ -115,7 +115,8 @@ Result<ListenAddresses> CheckAddresses(const DaemonOptions& options) {
 }
 
 StatusServerOptions StatusOptionsOf(const DaemonOptions& options) {
-  StatusServerOptions status = {.title = "krpcd " + DaemonName{options.role, options.number}.ToString()};
+  StatusServerOptions status = {.title = "krpcd " + DaemonName{options.role, options.number}.ToString(),
+                                .allow_unauthenticated = options.allow_unauthenticated};
   for (const std::string& name :
        {options.hostname, options.listen.host(), options.status_listen.value_or(Address()).host()}) {
     if (!name.empty()) status.host_names.push_back(name);

@@ -35,6 +35,7 @@ class KRPC_EXPORT Network {
   ~Network();
 
   // The first failure of the network itself, such as running out of descriptors. Callers saw it as a NetworkError.
+  // Or NotSupported, if a fault of calls might have applied to a connection that is encrypted.
   Status status() const;
 
   // Threads on the network's clock, for all nodes to share.
@@ -48,7 +49,7 @@ class KRPC_EXPORT Network {
   std::shared_ptr<Resolver> ResolverFor(std::string node);
 
   // Faults of single calls. A request or reply meets only the oldest rule that applies to it. These cannot see into an
-  // encrypted connection, and do not apply to one.
+  // encrypted connection: its calls pass, and status() then fails, so that a test does not pass for lack of its fault.
 
   // It vanishes, and the connection carries on.
   Rule DropRequests(Calls calls);
