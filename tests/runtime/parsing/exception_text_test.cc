@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <krpc/health.h>
 #include <krpc/health/health.proxy.h>
 #include <krpc/task.h>

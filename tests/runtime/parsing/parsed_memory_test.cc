@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <krpc/stats.h>
 
 #include "lite_shapes.proxy.h"
