@@ -26,12 +26,15 @@ add_executable(krpc_command
   command/describe.cc
   command/files.cc
   command/flags.cc
+  command/gaps.cc
   command/health.cc
+  command/json.cc
   command/main.cc
   command/message_text.cc
   command/near_name.cc
   command/prepared_call.cc
-  command/schema.cc)
+  command/schema.cc
+  command/schema_files.cc)
 krpc_own_target(krpc_command)
 set_target_properties(krpc_command PROPERTIES OUTPUT_NAME krpc RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin"
   UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

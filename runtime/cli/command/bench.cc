@@ -176,7 +176,7 @@ Status Bench(const Target& target, const CallFlags& flags, const BenchFlags& loa
   options.max_unsent_bytes_per_connection = SIZE_MAX;  // The concurrency bounds them.
   Client client(std::move(options));
   KRPC_RETURN_IF_ERROR(client.io_threads()->status());
-  const Result<Schema> schema = Schema::Load(target, client);
+  Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());
   const Result<PreparedCall> call = PreparedCall::Prepare(*schema, target, flags);
   KRPC_RETURN_IF_ERROR(call.status());

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/utf8.h"
-#include "message_text.h"
+#include "json.h"
 
 namespace krpc::cli {
 namespace {
@@ -129,7 +129,7 @@ std::string BenchReport::Json(Duration elapsed) const {
     latency["mean"].set_number_value(histogram_.sum.count() * 1e6 / static_cast<double>(successes_));
     for (const auto& [name, percent] : kPercentiles) latency[name].set_number_value(Seconds(Percentile(percent)) * 1e6);
   }
-  return *MessageText(report, Format::kJson, /*emit_defaults=*/false);
+  return *ToJson(report, /*emit_defaults=*/false);
 }
 
 }  // namespace krpc::cli

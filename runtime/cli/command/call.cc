@@ -19,7 +19,7 @@ namespace {
 using google::protobuf::Message;
 
 // What a schema says of the details that come with an application's error, as lines that follow the error.
-std::string DetailsText(const RemoteError& error, const Schema& schema, const PreparedCall& call, Format format) {
+std::string DetailsText(const RemoteError& error, Schema& schema, const PreparedCall& call, Format format) {
   std::vector<const google::protobuf::FieldDescriptor*> extensions;
   if (const auto* carrier = schema.pool().FindMessageTypeByName("kudu.rpc.ErrorStatusPB")) {
     schema.pool().FindAllExtensions(carrier, &extensions);
@@ -29,14 +29,16 @@ std::string DetailsText(const RemoteError& error, const Schema& schema, const Pr
     if (extension->message_type() == nullptr) continue;
     const std::unique_ptr<Message> details = call.NewMessage(*extension->message_type());
     if (!error.GetDetails(extension->number(), details.get()).ok()) continue;
-    const Result<std::string> printed = MessageText(*details, format, /*emit_defaults=*/false);
-    text += "\n" + std::string(extension->full_name()) + ":\n" + (printed.ok() ? *printed : printed.status().message());
+    Result<PrintedMessage> printed = MessageText(*details, format, /*emit_defaults=*/false, schema);
+    if (!printed.ok() || printed->lacks_fields) printed = MessageText(*details, Format::kText, false, schema);
+    text += "\n" + std::string(extension->full_name()) + ":\n";
+    text += printed.ok() ? printed->text : printed.status().message();
     if (text.ends_with('\n')) text.pop_back();
   }
   return text;
 }
 
-Status Explained(const Status& failure, const Schema& schema, const PreparedCall& call, Format format) {
+Status Explained(const Status& failure, Schema& schema, const PreparedCall& call, Format format) {
   std::string text = failure.message();
   if (failure.execution() == Execution::kMayHaveRun) text += " (the method may have run)";
   if (failure.remote_error() != nullptr) text += DetailsText(*failure.remote_error(), schema, call, format);
@@ -44,16 +46,15 @@ Status Explained(const Status& failure, const Schema& schema, const PreparedCall
 }
 
 // The call has run, so a response that JSON cannot show is shown all the same.
-Status PrintResponse(Message& response, Format format, bool emit_defaults) {
-  Result<std::string> text = MessageText(response, format, emit_defaults);
-  if (!text.ok()) {
-    const Result<std::string> plain = MessageText(response, Format::kText, emit_defaults);
-    return text.status().Prepend("the method ran, and gave\n" + (plain.ok() ? *plain : "") + "but");
+Status PrintResponse(const Message& response, Format format, bool emit_defaults, Schema& schema) {
+  const Result<PrintedMessage> printed = MessageText(response, format, emit_defaults, schema);
+  if (!printed.ok()) {
+    const Result<PrintedMessage> plain = MessageText(response, Format::kText, emit_defaults, schema);
+    return Status::NotSupported("the method ran, and gave\n" + (plain.ok() ? plain->text : "") + "but " +
+                                printed.status().message());
   }
-  std::cout << *text;
-  const size_t whole_size = response.ByteSizeLong();
-  response.DiscardUnknownFields();
-  if (format == Format::kJson && response.ByteSizeLong() != whole_size) {
+  std::cout << printed->text;
+  if (printed->lacks_fields) {
     std::cerr << "krpc: the response has fields that the schema lacks; --format=text shows them\n";
   }
   return Status::OK();
@@ -81,7 +82,7 @@ Status SaveSidecars(const std::vector<Sidecar>& sidecars, const std::string& dir
 
 Status Call(const Target& target, const CallFlags& flags, const OutputFlags& output) {
   Client client(target.client);
-  const Result<Schema> schema = Schema::Load(target, client);
+  Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());
   const Result<PreparedCall> call = PreparedCall::Prepare(*schema, target, flags);
   KRPC_RETURN_IF_ERROR(call.status());
@@ -102,7 +103,7 @@ Status Call(const Target& target, const CallFlags& flags, const OutputFlags& out
     return Status::Corruption("the method ran, but its response is not a " + std::string(response->GetTypeName()) +
                               "; is the schema the server's?");
   }
-  KRPC_RETURN_IF_ERROR(PrintResponse(*response, flags.format, output.emit_defaults));
+  KRPC_RETURN_IF_ERROR(PrintResponse(*response, flags.format, output.emit_defaults, *schema));
   return saved;
 }
 

@@ -21,10 +21,12 @@ struct Target {
   Duration timeout = kDefaultCallTimeout;
   std::vector<MetadataEntry> metadata;
 
-  // With none, the schema comes by reflection.
   std::vector<std::string> proto_files;
   std::vector<std::string> import_dirs;
+  std::vector<std::string> descriptor_sets;
 
+  // If not, the schema comes by reflection.
+  bool has_schema_files() const { return !proto_files.empty() || !descriptor_sets.empty(); }
   CallOptions call_options() const { return {.timeout = timeout, .metadata = metadata}; }
 };
 

@@ -101,6 +101,8 @@ void AddSchemaFlags(CLI::App& command, Target& target) {
       ->check(CLI::ExistingDirectory.description(""))
       ->type_name("DIR")
       ->needs("--proto");
+  AddRepeatedFlag(command, "--protoset", target.descriptor_sets, "Read the schema from this output of protoc -o")
+      ->type_name("FILE");
 }
 
 void AddConnectionFlags(CLI::App& command, Target& target) {

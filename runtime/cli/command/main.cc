@@ -116,9 +116,9 @@ class Program {
     return Status::InvalidArgument("there is no flag " + word + (near.empty() ? "; see --help" : near));
   }
 
-  // Reading .proto files needs no server, so the address may then be left out.
+  // Reading files needs no server, so the address may then be left out.
   Status SettleAddress(bool reads_only_schema) {
-    if (reads_only_schema && !target_.proto_files.empty()) {
+    if (reads_only_schema && target_.has_schema_files()) {
       if (name_.empty() && target_.address.find(':') == std::string::npos) name_ = target_.address;
       return Status::OK();
     }

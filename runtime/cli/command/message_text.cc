@@ -4,9 +4,13 @@
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
+#include <cctype>
+#include <set>
 #include <vector>
 
 #include "base/text.h"
+#include "gaps.h"
+#include "json.h"
 #include "near_name.h"
 #include "protobuf_versions.h"
 
@@ -35,6 +39,10 @@ std::string NoSuchEnumValue(const google::protobuf::EnumDescriptor& type, const 
 }
 
 const FieldDescriptor* FieldForKey(const Descriptor& type, const std::string& key) {
+  if (key.starts_with('[') && key.ends_with(']')) {
+    const FieldDescriptor* extension = type.file()->pool()->FindExtensionByName(key.substr(1, key.size() - 2));
+    return extension != nullptr && extension->containing_type() == &type ? extension : nullptr;
+  }
   for (int i = 0; i < type.field_count(); ++i) {
     if (type.field(i)->name() == key || type.field(i)->json_name() == key) return type.field(i);
   }
@@ -74,7 +82,7 @@ std::string UnknownName(const Value& json, const Descriptor& type) {
 // NOLINTEND(misc-no-recursion)
 
 Status ParseJson(const std::string& text, Message& message) {
-  const auto parsed = google::protobuf::util::JsonStringToMessage(text, &message);
+  const Status parsed = FromJson(text, message);
   if (parsed.ok()) return Status::OK();
   Value json;
   if (const auto read = google::protobuf::util::JsonStringToMessage(text, &json); !read.ok()) {
@@ -83,7 +91,7 @@ Status ParseJson(const std::string& text, Message& message) {
                                    std::string(read.message()));
   }
   std::string mistake = UnknownName(json, *message.GetDescriptor());
-  if (mistake.empty()) mistake = std::string(parsed.message());
+  if (mistake.empty()) mistake = parsed.message();
   if (mistake.ends_with("TYPE_BYTES")) mistake += "; JSON has bytes in Base64, and --format=text has them as they are";
   return Status::InvalidArgument(mistake.starts_with(": ") ? mistake.substr(2) : mistake);
 }
@@ -113,35 +121,74 @@ Status ParseTextFormat(const std::string& text, Message& message) {
   return Status::InvalidArgument(error.text());
 }
 
+// The types that `text` gives its Any fields, as `"@type": "host/name"` or `[host/name]`. It is not parsed yet, so a
+// string that looks the same adds a name that nothing uses.
+std::set<std::string> TypesNamedIn(const std::string& text, Format format) {
+  constexpr std::string_view kKey = "\"@type\"";
+  std::set<std::string> names;
+  const std::string_view mark = format == Format::kJson ? kKey : "[";
+  const char* before_url = format == Format::kJson ? " \t\r\n:\"" : " \t\r\n";
+  for (size_t found = text.find(mark); found != std::string::npos; found = text.find(mark, found + 1)) {
+    const size_t start = text.find_first_not_of(before_url, found + mark.size());
+    const size_t end = text.find_first_of("\"[]", start);
+    if (end == std::string::npos) break;
+    const std::string_view url = std::string_view(text).substr(start, end - start);
+    const std::string name = TypeNameOf(url.substr(0, url.find_last_not_of(" \t\r\n") + 1));
+    const auto is_in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.'; };
+    if (url.find('/') != std::string_view::npos && std::ranges::all_of(name, is_in_name)) names.insert(name);
+  }
+  return names;
+}
+
+// One Any may hold another, which shows only once the type of the first is known.
+Result<Gaps> GapsAfterLearning(const Message& message, Schema& schema) {
+  std::set<std::string> tried;
+  Gaps gaps = FindGaps(message);
+  while (!gaps.is_too_deep && gaps.missing_types != tried) {
+    tried = gaps.missing_types;
+    KRPC_RETURN_IF_ERROR(schema.LearnTypes(tried));
+    gaps = FindGaps(message);
+  }
+  return gaps;
+}
+
 }  // namespace
 
-Status ParseMessageText(std::string text, Format format, Message& message) {
+Status ParseMessageText(std::string text, Format format, Schema& schema, Message& message) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     return Status::InvalidArgument("it is UTF-16; save it as UTF-8");
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (text.find_first_not_of(" \t\r\n") != std::string::npos) {
-    KRPC_RETURN_IF_ERROR(format == Format::kJson ? ParseJson(text, message) : ParseTextFormat(text, message));
+    const std::set<std::string> types = TypesNamedIn(text, format);
+    KRPC_RETURN_IF_ERROR(schema.LearnTypes(types));
+    Status parsed = format == Format::kJson ? ParseJson(text, message) : ParseTextFormat(text, message);
+    for (const std::string& type : types) {
+      const bool is_blamed = !type.empty() && parsed.message().find(type) != std::string::npos;
+      if (is_blamed && schema.pool().FindMessageTypeByName(type) == nullptr) return schema.NoSuchType(type);
+    }
+    KRPC_RETURN_IF_ERROR(parsed);
   }
   if (message.IsInitialized()) return Status::OK();
   return Status::InvalidArgument("it lacks required fields: " + message.InitializationErrorString());
 }
 
-Result<std::string> MessageText(const Message& message, Format format, bool emit_defaults) {
-  std::string text;
+Result<PrintedMessage> MessageText(const Message& message, Format format, bool emit_defaults, Schema& schema) {
+  const Result<Gaps> gaps = GapsAfterLearning(message, schema);
   if (format == Format::kText) {
     google::protobuf::TextFormat::Printer printer;
-    printer.SetExpandAny(true);
-    if (!printer.PrintToString(message, &text)) return Status::RuntimeError("cannot print the message");
-    return text;
+    printer.SetExpandAny(gaps.ok() && !gaps->is_too_deep);
+    PrintedMessage printed;
+    if (!printer.PrintToString(message, &printed.text)) return Status::RuntimeError("cannot print the message");
+    return printed;
   }
-  google::protobuf::util::JsonPrintOptions options;
-  options.add_whitespace = true;
-  options.preserve_proto_field_names = true;
-  PrintDefaults(options, emit_defaults);
-  const auto printed = google::protobuf::util::MessageToJsonString(message, &text, options);
-  if (!printed.ok()) return Status::NotSupported("it has no JSON form: " + std::string(printed.message()));
-  return text.ends_with('\n') ? text : text + '\n';
+  KRPC_RETURN_IF_ERROR(gaps.status().Prepend("the type of an Any in it is not known"));
+  const auto no_form = [](const std::string& cause) { return Status::NotSupported("it has no JSON form: " + cause); };
+  if (gaps->is_too_deep) return no_form("it is nested too deeply");
+  if (!gaps->missing_types.empty()) return no_form(schema.NoSuchType(*gaps->missing_types.begin()).message());
+  const Result<std::string> json = ToJson(message, emit_defaults);
+  if (!json.ok()) return no_form(json.status().message());
+  return PrintedMessage{*json, gaps->has_unknown_fields};
 }
 
 }  // namespace krpc::cli

@@ -7,13 +7,24 @@
 #include <string>
 
 #include "commands.h"
+#include "schema.h"
 
 namespace krpc::cli {
 
-// Blank text is an empty message. A failure says where the mistake is, and what name is near.
-Status ParseMessageText(std::string text, Format format, google::protobuf::Message& message);
+// Both take a message of `schema`, which learns the types of the Any fields in it.
 
-// Whole lines.
-Result<std::string> MessageText(const google::protobuf::Message& message, Format format, bool emit_defaults);
+// Blank text is an empty message. A failure says where the mistake is, and what name is near.
+Status ParseMessageText(std::string text, Format format, Schema& schema, google::protobuf::Message& message);
+
+struct PrintedMessage {
+  // Whole lines.
+  std::string text;
+  // JSON has no form for fields that the schema lacks.
+  bool lacks_fields = false;
+};
+
+// The text format shows any message.
+Result<PrintedMessage> MessageText(const google::protobuf::Message& message, Format format, bool emit_defaults,
+                                   Schema& schema);
 
 }  // namespace krpc::cli

@@ -20,7 +20,7 @@ Result<std::string> RequestText(const std::string& request, size_t max_frame_byt
 
 }  // namespace
 
-Result<PreparedCall> PreparedCall::Prepare(const Schema& schema, const Target& target, const CallFlags& flags) {
+Result<PreparedCall> PreparedCall::Prepare(Schema& schema, const Target& target, const CallFlags& flags) {
   const Result<const google::protobuf::MethodDescriptor*> method = schema.FindMethod(flags.method);
   KRPC_RETURN_IF_ERROR(method.status());
   if ((*method)->client_streaming() || (*method)->server_streaming()) {
@@ -35,7 +35,7 @@ Result<PreparedCall> PreparedCall::Prepare(const Schema& schema, const Target& t
   call.request_ = call.NewMessage(*call.method_->input_type());
   Result<std::string> text = RequestText(flags.request, target.client.max_frame_bytes);
   KRPC_RETURN_IF_ERROR(text.status());
-  KRPC_RETURN_IF_ERROR(ParseMessageText(*std::move(text), flags.format, *call.request_).Prepend("bad request"));
+  KRPC_RETURN_IF_ERROR(ParseMessageText(*std::move(text), flags.format, schema, *call.request_).Prepend("bad request"));
   for (const std::string& file : flags.sidecar_files) {
     Result<std::string> bytes = ReadFile(file, target.client.max_frame_bytes);
     KRPC_RETURN_IF_ERROR(bytes.status());

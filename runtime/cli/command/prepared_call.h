@@ -15,7 +15,7 @@ namespace krpc::cli {
 // All that a call sends, read and checked. It must not outlive its schema, target or flags.
 class PreparedCall {
  public:
-  static Result<PreparedCall> Prepare(const Schema& schema, const Target& target, const CallFlags& flags);
+  static Result<PreparedCall> Prepare(Schema& schema, const Target& target, const CallFlags& flags);
 
   const google::protobuf::MethodDescriptor& method() const { return *method_; }
   const google::protobuf::Message& request() const { return *request_; }

@@ -3,6 +3,7 @@
 
 #include <google/protobuf/compiler/importer.h>
 #include <google/protobuf/descriptor.h>
+#include <google/protobuf/descriptor_database.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/stubs/common.h>
 #include <google/protobuf/util/json_util.h>
@@ -23,6 +24,11 @@ using ProtobufText = absl::string_view;
 #else
 using ProtobufText = const std::string&;
 #endif
+
+// A DescriptorDatabase took its names as strings for longer than the rest did.
+template <typename Text>
+Text NameArgument(bool (google::protobuf::DescriptorDatabase::*)(Text, google::protobuf::FileDescriptorProto*));
+using DatabaseText = decltype(NameArgument(&google::protobuf::DescriptorDatabase::FindFileByName));
 
 inline void PrintDefaults(google::protobuf::util::JsonPrintOptions& options, bool prints) {
 #if GOOGLE_PROTOBUF_VERSION >= 5026000

@@ -1,52 +1,26 @@
 #include "schema.h"
 
 #include <google/protobuf/descriptor.pb.h>
-#include <google/protobuf/descriptor_database.h>
 #include <krpc/reflection/reflection.proxy.h>
-#include <kudu/rpc/rpc_header.pb.h>
-#include <kudu/util/pb_util.pb.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <tuple>
 
 #include "base/text.h"
 #include "near_name.h"
 #include "protobuf_versions.h"
+#include "schema_files.h"
 
 namespace krpc::cli {
 namespace {
 
-namespace fs = std::filesystem;
 using google::protobuf::FileDescriptor;
 using google::protobuf::MethodDescriptor;
 using google::protobuf::ServiceDescriptor;
 
-// The well-known types and Kudu's options, for imports that no -I folder has.
-const google::protobuf::DescriptorPool& BuiltInFiles() {
-  // Using them makes the linker keep them.
-  std::ignore = kudu::rpc::ErrorStatusPB::descriptor();
-  std::ignore = google::protobuf::FieldOptions().HasExtension(kudu::REDACT);
-  return *google::protobuf::DescriptorPool::generated_pool();
-}
-
-// The name by which `file` is imported. One that is under none of `dirs` adds its own folder to them.
-Result<std::string> ImportName(const std::string& file, std::vector<std::string>& dirs) {
-  std::error_code error;
-  if (!fs::exists(file, error)) {
-    if (std::ranges::any_of(dirs, [&](const std::string& dir) { return fs::exists(fs::path(dir) / file, error); })) {
-      return file;
-    }
-    return Status::InvalidArgument("--proto: there is no file " + file);
-  }
-  const fs::path path = fs::absolute(file).lexically_normal();
-  for (const std::string& dir : dirs) {
-    const fs::path inside = path.lexically_relative(fs::absolute(dir).lexically_normal());
-    if (!inside.empty() && *inside.begin() != "..") return inside.string();
-  }
-  dirs.push_back(path.parent_path());
-  return path.filename().string();
-}
+// The first two are the reflection service's.
+constexpr size_t kMaxTypesInOneQuestion = 100;
+constexpr size_t kMaxTypeNameBytes = 1000;
+constexpr size_t kMaxTypesAskedFor = 1000;
 
 // NOLINTNEXTLINE(misc-no-recursion): protobuf limits the nesting.
 void AddTypeNames(const google::protobuf::Descriptor& message, std::vector<std::string>& names) {
@@ -66,40 +40,46 @@ std::string PathOf(const MethodDescriptor& method) {
 }
 
 Result<Schema> Schema::Load(const Target& target, Client& client) {
-  Schema schema;
-  KRPC_RETURN_IF_ERROR(target.proto_files.empty() ? schema.AskServer(target, client) : schema.ReadFiles(target));
-  std::ranges::sort(schema.service_names_);
+  Schema schema(target, client);
+  KRPC_RETURN_IF_ERROR(target.has_schema_files() ? schema.ReadFiles() : schema.AskServer({}));
   return schema;
 }
 
-Status Schema::ReadFiles(const Target& target) {
-  std::vector<std::string> dirs = target.import_dirs;
-  std::vector<std::string> names;
-  for (const std::string& file : target.proto_files) {
-    const Result<std::string> name = ImportName(file, dirs);
-    KRPC_RETURN_IF_ERROR(name.status());
-    names.push_back(*name);
-  }
-  if (target.import_dirs.empty()) dirs.emplace_back(".");
-
-  google::protobuf::compiler::DiskSourceTree tree;
-  for (const std::string& dir : dirs) tree.MapPath("", dir);
-  google::protobuf::DescriptorPoolDatabase built_in(BuiltInFiles());
-  google::protobuf::compiler::SourceTreeDescriptorDatabase sources(&tree, &built_in);
-  FirstError error;
-  sources.RecordErrorsTo(&error);
-  const google::protobuf::DescriptorPool parsed(&sources, sources.GetValidationErrorCollector());
+Status Schema::LearnTypes(const std::set<std::string>& names) {
+  std::vector<std::string> wanted;
   for (const std::string& name : names) {
-    const FileDescriptor* file = parsed.FindFileByName(name);
-    if (file == nullptr) {
-      const bool lacks_import = error.text().ends_with("File not found");
-      return Status::InvalidArgument(error.text() + (lacks_import ? "; name its root folder with -I" : ""));
+    if (name.size() > kMaxTypeNameBytes || pool_->FindMessageTypeByName(name) != nullptr) continue;
+    const auto* type = name.starts_with("google.protobuf.") ? BuiltInFiles().FindMessageTypeByName(name) : nullptr;
+    if (type != nullptr) {
+      KRPC_RETURN_IF_ERROR(AddWithImports(*type->file()));
+    } else if (!target_->has_schema_files() && asked_types_.size() < kMaxTypesAskedFor &&
+               asked_types_.insert(name).second) {
+      wanted.push_back(name);
     }
-    KRPC_RETURN_IF_ERROR(AddWithImports(*file));
   }
+  for (size_t first = 0; first < wanted.size(); first += kMaxTypesInOneQuestion) {
+    const size_t count = std::min(kMaxTypesInOneQuestion, wanted.size() - first);
+    KRPC_RETURN_IF_ERROR(AskServer(std::span(wanted).subspan(first, count)));
+  }
+  return Status::OK();
+}
+
+Status Schema::NoSuchType(const std::string& name) const {
+  const std::string near = DidYouMean(name, AllNames());
+  return Status::InvalidArgument("an Any holds " + internal::Quoted(name) + ", which " +
+                                 (target_->has_schema_files() ? "the schema lacks" : "the server does not describe") +
+                                 (near.empty() ? "; give its file, and the service's, with --proto" : near));
+}
+
+Status Schema::ReadFiles() {
+  SchemaFiles sources(*target_);
+  const Result<std::vector<const FileDescriptor*>> named = sources.Read();
+  KRPC_RETURN_IF_ERROR(named.status());
+  for (const FileDescriptor* file : *named) KRPC_RETURN_IF_ERROR(AddWithImports(*file));
   for (const FileDescriptor* file : files_) {
     for (int i = 0; i < file->service_count(); ++i) service_names_.emplace_back(file->service(i)->full_name());
   }
+  std::ranges::sort(service_names_);
   return Status::OK();
 }
 
@@ -113,22 +93,26 @@ Status Schema::AddWithImports(const FileDescriptor& file) {
   return AddFile(proto);
 }
 
-Status Schema::AskServer(const Target& target, Client& client) {
-  const reflection::ReflectionServiceProxy proxy(client, target.address, target.proxy);
-  const Result<reflection::GetSchemaResponse> schema = proxy.GetSchema({}, target.call_options());
+Status Schema::AskServer(std::span<const std::string> types) {
+  reflection::GetSchemaRequest request;
+  for (const std::string& type : types) request.add_types(type);
+  const reflection::ReflectionServiceProxy proxy(*client_, target_->address, target_->proxy);
+  const Result<reflection::GetSchemaResponse> schema = proxy.GetSchema(request, target_->call_options());
   const RemoteError* error = schema.status().remote_error();
   if (error != nullptr && error->code() == RpcErrorCode::kNoSuchService) {
-    return Status::NotSupported(target.address +
+    return Status::NotSupported(target_->address +
                                 " does not serve reflection; give its schema with --proto FILE -I DIR");
   }
   // What matters to the user is that their own call was not sent.
   KRPC_RETURN_IF_ERROR(schema.status().WithExecution(Execution::kNotRun));
   for (const std::string& bytes : schema->files()) {
     google::protobuf::FileDescriptorProto proto;
-    const Status added = proto.ParseFromString(bytes) ? AddFile(proto) : Status::Corruption("a file is damaged");
-    KRPC_RETURN_IF_ERROR(added.Prepend("cannot read the server's schema"));
+    if (!proto.ParseFromString(bytes)) return Status::Corruption("cannot read the server's schema: a file is damaged");
+    if (pool_->FindFileByName(proto.name()) != nullptr) continue;
+    KRPC_RETURN_IF_ERROR(AddFile(proto).Prepend("cannot read the server's schema"));
   }
   service_names_.assign(schema->services().begin(), schema->services().end());
+  std::ranges::sort(service_names_);
   return Status::OK();
 }
 

@@ -1,5 +1,6 @@
-"""Checks `krpc` against krpc-probe-server. Their paths are the first two arguments."""
+"""Checks `krpc` against krpc-probe-server. The arguments are their paths, and those of krpc_box_server and protoc."""
 
+import base64
 import json
 import re
 import shlex
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import krpc_wire as wire
 
-KRPC, SERVER = sys.argv.pop(1), sys.argv.pop(1)
+KRPC, SERVER, BOX_SERVER, PROTOC = (sys.argv.pop(1) for _ in range(4))
 ROOT = Path(__file__).resolve().parents[3]
 PROBE = "krpc.probe.Probe"
 ADD = f"{PROBE}/Add"
@@ -100,6 +101,132 @@ class Schemas(CommandTest):
         ]:
             result = self.krpc("call", self.address, f"{PROBE}/{method}", request, "--proto=old.proto", status=status)
             self.assertIn(words, result.stderr)
+
+
+class SeveralFiles(CommandTest):
+    def schema(self, name, text):
+        self.write(name, f'syntax = "proto3"; {text}')
+
+    def listed(self, *arguments):
+        return self.krpc("list", *arguments).stdout.split()
+
+    def test_files_of_one_name_are_kept_apart_with_their_imports(self):
+        for part in "users", "bills":
+            self.schema(f"{part}/types.proto", f"package {part}; message Query {{}}")
+            self.schema(f"{part}/vendored.proto", "message Shared {}")
+            imports = 'import "types.proto"; import "vendored.proto";'
+            self.schema(
+                f"{part}/service.proto", f"package {part}; {imports} service Api {{ rpc Get(Query) returns (Shared); }}"
+            )
+        both = "--proto=users/service.proto", "--proto=bills/service.proto"
+        self.assertEqual(self.listed(*both), ["bills.Api", "users.Api"])
+        for part in "a", "b":
+            self.schema(f"{part}/service.proto", f"package {part}; service Api {{}}")
+        self.assertEqual(
+            self.listed("-Ia", "-Ib", "--proto=a/service.proto", "--proto=b/service.proto"), ["a.Api", "b.Api"]
+        )
+
+    def test_a_file_is_defined_once_by_whatever_names_it_is_reached(self):
+        self.schema("root/shop/unit.proto", "package shop; message Unit {}")
+        cart = 'package shop; import "shop/unit.proto"; service Carts { rpc Add(Unit) returns (Unit); }'
+        self.schema("root/shop/cart.proto", cart)
+        (self.folder / "shop").symlink_to("root/shop")
+        for line in [
+            "shop/cart.proto shop/unit.proto",
+            "shop/unit.proto ./shop/cart.proto shop/cart.proto",
+            f"root/shop/cart.proto {self.folder}/root/shop/unit.proto",
+        ]:
+            self.assertEqual(self.listed(*(f"--proto={name}" for name in line.split())), ["shop.Carts"])
+        (self.folder / "shop").unlink()
+        self.assertEqual(self.listed("--proto=root/shop/cart.proto", "--proto=root/shop/unit.proto"), ["shop.Carts"])
+
+    def test_descriptor_sets(self):
+        def compile_set(name, *arguments):
+            subprocess.run([PROTOC, "-o", name, *arguments], cwd=self.folder, capture_output=True, check=True)
+
+        probe = f"-I{ROOT}/runtime/cli", f"-I{ROOT}/runtime/kudu_compat/proto", "probe.proto"
+        compile_set("whole.binpb", "--include_imports", "--include_source_info", *probe)
+        compile_set("bare.binpb", *probe)
+        for sets in ["whole"], ["bare"], ["whole", "bare"]:
+            flags = [f"--protoset={name}.binpb" for name in sets]
+            self.assertEqual(self.listed(*flags), [PROBE])
+            self.assertEqual(self.call("Add", '{"x": 2, "y": 3}', *flags), {"sum": 5})
+        self.assertIn("// Holds a service thread", self.krpc("describe", "--protoset=whole.binpb", PROBE).stdout)
+        self.schema("more.proto", 'import "probe.proto"; service More {}')
+        self.assertEqual(self.listed("--protoset=whole.binpb", "--proto=more.proto"), ["More", PROBE])
+
+        self.schema("probe.proto", "")
+        compile_set("other.binpb", "probe.proto")
+        compile_set("lacking.binpb", "more.proto")
+        (self.folder / "probe.proto").unlink()
+        self.write("empty", "")
+        for line, words in [
+            ("--protoset=lacking.binpb", "probe.proto: File not found; make the descriptor set with"),
+            ("--protoset=bare.binpb --protoset=other.binpb", "other.binpb has a probe.proto that differs"),
+            ("--protoset=more.proto", "more.proto is not a descriptor set"),
+            ("--protoset=empty", "empty is not a descriptor set"),
+            ("--protoset=absent", "absent: No such file"),
+            ("--proto=whole.binpb", "give it with --protoset"),
+        ]:
+            self.assertIn(words, self.krpc("list", *line.split(), status=2).stderr)
+
+
+class OpenMessages(CommandTest):
+    """Any fields, extensions and groups."""
+
+    def serve(self):
+        return f"127.0.0.1:{self.enterContext(wire.probe_server([BOX_SERVER]))[1]}"
+
+    def box(self, method, *arguments, **options):
+        return self.krpc("call", self.address, f"store.Boxes/{method}", *arguments, **options)
+
+    def packed(self, name, **fields):
+        return {"@type": f"type.googleapis.com/{name}", **fields}
+
+    def test_each_goes_there_and_back_as_json(self):
+        toy = self.packed("store.Toy", size=1, battery={"volts": 9})
+        crate = self.packed("store.Crate", items=[toy, self.packed("google.protobuf.Duration", value="3s")])
+        box = {"label": [{"text": "up"}, {"text": "dry"}], "[store.weights]": [1, 2], "[store.care]": "FRAGILE"}
+        box |= {"item": crate, "[store.inner]": {"label": [{}], "item": toy}}
+        files = [f"--proto={Path(__file__).parent}/{name}.proto" for name in ["box", "crate", "sticker", "toy"]]
+        for flags in [], files:
+            result = self.box("Echo", json.dumps(box), *flags)
+            self.assertEqual((json.loads(result.stdout), result.stderr), (box, ""))
+
+    def test_types_that_only_the_response_names_are_asked_for(self):
+        crate = self.packed("store.Crate", items=[self.packed("store.Toy", size=7)])
+        self.assertEqual(json.loads(self.box("Surprise").stdout), {"item": crate, "[store.care]": "FRAGILE"})
+        self.assertIn("size: 7", self.box("Surprise", "--format=text").stdout)
+        text = "item { [type.googleapis.com/store.Toy] { Battery { volts: 9 } } }"
+        self.assertEqual(self.box("Echo", text, "--format=text").stdout.split(), text.split())
+
+    def test_what_cannot_be_shown_is_named(self):
+        unknown = json.dumps({"item": self.packed("store.Ghost")})
+        self.assertIn('"store.Ghost", which the server does not describe', self.box("Echo", unknown, status=2).stderr)
+        self.assertIn('no field "[store.cure]"', self.box("Echo", '{"[store.cure]": 1}', status=2).stderr)
+        error = self.box("Surprise", f"--proto={Path(__file__).parent}/box.proto", status=1).stderr
+        self.assertRegex(error, r'(?s)the method ran, and gave.*type_url.*"store.Crate", which the schema lacks')
+
+    def test_a_servers_bytes_in_an_any_are_not_trusted(self):
+        self.write(
+            "raw.proto",
+            """syntax = "proto2"; package store; import "google/protobuf/any.proto";
+            message Raw { optional bytes item = 1; } message Box { optional google.protobuf.Any item = 1; }
+            service Boxes { rpc Echo(Raw) returns (Box); }""",
+        )
+
+        def echo(content, *flags, **options):
+            request = json.dumps({"item": base64.b64encode(content).decode()})
+            return self.box("Echo", "-", "--proto=raw.proto", *flags, stdin=request, **options)
+
+        def pack(box):
+            return wire.field(1, b"type.googleapis.com/store.Box") + wire.field(2, box)
+
+        self.assertIn("fields that the schema lacks", echo(pack(wire.field(9, 1))).stderr)
+        deep = pack(b"")
+        for _ in range(2000):
+            deep = pack(wire.field(1, deep))
+        self.assertIn("nested too deeply", echo(deep, status=1).stderr)
 
 
 class Manual(CommandTest):

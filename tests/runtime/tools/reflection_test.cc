@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 #include <google/protobuf/descriptor.pb.h>
+#include <google/protobuf/duration.pb.h>
 #include <krpc/health.h>
 #include <krpc/health/health.proxy.h>
 #include <krpc/reflection.h>
@@ -47,6 +48,20 @@ TEST_F(ReflectionTest, GivesWhatIsServedAndNoOtherFileOfTheProgram) {
   }
   EXPECT_NE(pool.FindMethodByName("krpc.test.TestService.Echo"), nullptr);
   EXPECT_EQ(pool.FindFileByName("krpc/wire.proto"), nullptr);
+}
+
+TEST_F(ReflectionTest, GivesNoTypeByNameUnlessAServiceCanCarryAnAny) {
+  Serve({});
+  const std::unique_ptr<Client> client = NewClient();
+  const reflection::ReflectionServiceProxy proxy(*client, server_->address());
+  reflection::GetSchemaRequest request;
+  request.add_types(std::string(google::protobuf::Duration::descriptor()->full_name()));
+  const Result<reflection::GetSchemaResponse> schema = proxy.GetSchema(request);
+  ASSERT_TRUE(Succeeded(schema));
+  EXPECT_EQ(schema->files_size(), SchemaFor("anyone")->files_size());
+
+  request.add_types(std::string(1001, 'x'));
+  EXPECT_TRUE(Failed(proxy.GetSchema(request), RpcErrorCode::kApplication, Execution::kRan, "at most 100 types"));
 }
 
 TEST_F(ReflectionTest, ItsOwnCheckAndTheServersInterceptorsCoverIt) {
