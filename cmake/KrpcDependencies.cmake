@@ -1,5 +1,7 @@
 # The libraries that the runtime uses. KRPC's build, the installed package and the pkg-config file all read this list.
 
+include("${CMAKE_CURRENT_LIST_DIR}/KrpcFindProtobuf.cmake")
+
 macro(_krpc_list_dependencies)
   _krpc_dependency(PUBLIC protobuf::libprotobuf PACKAGE Protobuf VERSION 3.21 DEBIAN libprotobuf-dev PC_MODULE protobuf)
   _krpc_dependency(PUBLIC Threads::Threads PACKAGE Threads DEBIAN libc6-dev PC_LIBS -pthread)
@@ -45,13 +47,9 @@ function(_krpc_dependency scope target)
   if(find_PUBLIC_ONLY AND scope STREQUAL "PRIVATE")
     return()
   endif()
-  # A library's own config file knows what it links in turn, as protobuf's does Abseil; a find module may not.
-  if(NOT TARGET ${target} AND arg_PACKAGE STREQUAL "Protobuf")
-    find_package(Protobuf CONFIG QUIET)
-  endif()
   if(NOT TARGET ${target})
-    find_package(${arg_PACKAGE} ${arg_VERSION} QUIET)
-    if(NOT ${arg_PACKAGE}_FOUND OR NOT TARGET ${target})
+    _krpc_find_package(${target} ${arg_PACKAGE} "${arg_VERSION}" found)
+    if(NOT found)
       string(REGEX REPLACE "^krpc_" "" name "${arg_PACKAGE}")
       string(JOIN " >= " name ${name} ${arg_VERSION})
       list(APPEND krpc_missing "${name} (on Debian: ${arg_DEBIAN})")
@@ -64,6 +62,32 @@ function(_krpc_dependency scope target)
   list(APPEND KRPC_${scope}_DEBIAN ${packages})
   return(PROPAGATE krpc_missing KRPC_${scope}_LIBRARIES KRPC_${scope}_PC_MODULES KRPC_${scope}_PC_LIBS
                    KRPC_${scope}_DEBIAN)
+endfunction()
+
+# Sets `found_var` to whether `package` was found, and has made `target`.
+function(_krpc_find_package target package version found_var)
+  set(has_own_module OFF)
+  if(package STREQUAL "Protobuf")
+    _krpc_has_own_protobuf_module(has_own_module)
+    if(has_own_module)
+      _krpc_adopt_projects_protobuf(${version})
+    else()
+      find_package(Protobuf CONFIG QUIET)  # It knows which parts of Abseil to link; CMake's find module does not.
+    endif()
+  endif()
+  set(${package}_FOUND ON)
+  if(NOT TARGET ${target} AND NOT has_own_module)
+    find_package(${package} ${version} QUIET)
+    if(NOT TARGET ${target})  # A find module of the project's own may make no targets.
+      set(CMAKE_MODULE_PATH "")
+      find_package(${package} ${version} QUIET)
+    endif()
+  endif()
+  set(${found_var} OFF)
+  if(${package}_FOUND AND TARGET ${target})
+    set(${found_var} ON)
+  endif()
+  return(PROPAGATE ${found_var})
 endfunction()
 
 # Chooses the protoc that runs during the build. The choice is kept in a global property, because an imported

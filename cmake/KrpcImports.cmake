@@ -34,6 +34,14 @@ endfunction()
 
 # Sets `names_var` to the names that the file `proto` imports.
 function(_krpc_read_imports names_var proto)
+  # Many files may import this one, and reading it is slow.
+  file(MD5 "${proto}" digest)
+  get_property(is_known GLOBAL PROPERTY KRPC_IMPORTS_OF_${digest} SET)
+  if(is_known)
+    get_property(names GLOBAL PROPERTY KRPC_IMPORTS_OF_${digest})
+    set(${names_var} "${names}" PARENT_SCOPE)
+    return()
+  endif()
   file(READ "${proto}" text)
   # These would confuse CMake's lists. An escaped quote goes with its backslash, so that it does not end a string.
   string(REGEX REPLACE "\\\\[\\\\\"']?|[][;]" " " text "${text}")
@@ -50,6 +58,7 @@ function(_krpc_read_imports names_var proto)
       set(previous "${token}")
     endif()
   endforeach()
+  set_property(GLOBAL PROPERTY KRPC_IMPORTS_OF_${digest} "${names}")
   set(${names_var} "${names}" PARENT_SCOPE)
 endfunction()
 
@@ -59,23 +68,25 @@ function(_krpc_bundled_dir dir_var)
   set(${dir_var} "${dir}" PARENT_SCOPE)
 endfunction()
 
-# Follows the imports of `protos` through `dirs`. Sets `files_var` to the files that it read, and `libraries_var` to
-# KRPC's libraries for those that come with KRPC. The files become inputs of the configure step, because a new import
-# can change what is linked.
-function(_krpc_follow_imports files_var libraries_var protos dirs)
+# Follows the imports of `protos` through `dirs`. Sets `files_var` to the files that it read, `unread_var` to those that
+# the build has yet to make, and `libraries_var` to KRPC's libraries for those that come with KRPC. The files become
+# inputs of the configure step, because a new import can change what is linked.
+function(_krpc_follow_imports files_var unread_var libraries_var protos dirs)
   set(library_of_kudu/rpc/rpc_header.proto krpc::kudu_compat)
   set(library_of_kudu/util/pb_util.proto krpc::kudu_pb_util)
   _krpc_bundled_dir(bundled_dir)
   _krpc_known_dirs(dirs "${dirs}")
 
   set(files "")
+  set(unread "")
   set(libraries "")
   set(seen "")
   set(pending "${protos}")
   while(pending)
     list(POP_FRONT pending proto)
     get_source_file_property(generated "${proto}" GENERATED)
-    if(generated OR NOT EXISTS "${proto}")
+    if(generated)
+      list(APPEND unread "${proto}")
       continue()
     endif()
     list(APPEND files "${proto}")
@@ -98,6 +109,19 @@ function(_krpc_follow_imports files_var libraries_var protos dirs)
   endwhile()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
   set(${files_var} "${files}" PARENT_SCOPE)
+  set(${unread_var} "${unread}" PARENT_SCOPE)
+  set(${libraries_var} "${libraries}" PARENT_SCOPE)
+endfunction()
+
+# Sets `after_var` to the files that the build must make before protoc reads `proto`, and `libraries_var` as above.
+# What such a file imports is not known, so it is taken to import each of `siblings` that the build makes too.
+function(_krpc_find_prerequisites after_var libraries_var proto siblings dirs)
+  _krpc_follow_imports(files after libraries "${proto}" "${dirs}")
+  if(after)
+    _krpc_follow_imports(files after unused "${after};${siblings}" "${dirs}")
+    list(REMOVE_DUPLICATES after)
+  endif()
+  set(${after_var} "${after}" PARENT_SCOPE)
   set(${libraries_var} "${libraries}" PARENT_SCOPE)
 endfunction()
 
@@ -106,7 +130,8 @@ function(_krpc_find_users_copy path_var name dirs bundled_dir)
   set(${path_var} "" PARENT_SCOPE)
   file(REAL_PATH "${bundled_dir}/${name}" bundled)
   foreach(dir IN LISTS dirs)
-    if(EXISTS "${dir}/${name}")
+    get_source_file_property(generated "${dir}/${name}" GENERATED)
+    if(generated OR EXISTS "${dir}/${name}")
       file(REAL_PATH "${dir}/${name}" found)
       if(NOT found STREQUAL bundled OR NOT name MATCHES "^kudu/")
         set(${path_var} "${dir}/${name}" PARENT_SCOPE)

@@ -20,77 +20,76 @@ function(_krpc_find_plugin plugin_var)
 endfunction()
 
 # Adds the rule for ROOT/NAME, and appends the files that it writes under OUT_DIR to `sources_var` and `headers_var`.
-# MESSAGES asks for NAME.pb.*, and STUBS for NAME.service.* and NAME.proxy.*.
+# MESSAGES asks for NAME.pb.*, and STUBS for NAME.service.* and NAME.proxy.*. AFTER names imports that the build makes.
+# Imports are looked for in IMPORT_DIRS, and then in the include folders that the target property INCLUDES_OF gives.
 function(_krpc_add_protoc_rule sources_var headers_var)
-  cmake_parse_arguments(PARSE_ARGV 2 rule "MESSAGES;STUBS" "ROOT;NAME;OUT_DIR" "IMPORT_DIRS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 2 rule "MESSAGES;STUBS" "ROOT;NAME;OUT_DIR;INCLUDES_OF" "IMPORT_DIRS;OPTIONS;AFTER")
   get_property(protoc GLOBAL PROPERTY KRPC_PROTOC)
   cmake_path(APPEND rule_ROOT "${rule_NAME}" OUTPUT_VARIABLE proto)
   string(REGEX REPLACE "\\.proto(devel)?$" "" stem "${rule_OUT_DIR}/${rule_NAME}")
+  if(NOT DEFINED rule_INCLUDES_OF)
+    set(rule_INCLUDES_OF krpc::runtime,INTERFACE_INCLUDE_DIRECTORIES)  # These hold protobuf's own .proto files.
+  endif()
 
   set(kinds "")
-  set(flags "")
-  set(tools "${protoc}")
+  set(plugin "")
   if(rule_MESSAGES)
     list(APPEND kinds pb)
-    if(NOT "pb" IN_LIST rule_OPTIONS)
-      _krpc_prefix_each(option_flags "--cpp_opt=" "$<FILTER:${rule_OPTIONS},INCLUDE,^dllexport_decl=>")
-      list(APPEND flags "--cpp_out=${rule_OUT_DIR}" "${option_flags}")
-    endif()
   endif()
   if(rule_STUBS)
     _krpc_find_plugin(plugin)
     list(APPEND kinds service proxy)
-    list(APPEND tools "${plugin}")
-    list(APPEND flags "--plugin=protoc-gen-krpc=${plugin}" "--krpc_out=${rule_OUT_DIR}")
-    _krpc_prefix_each(option_flags "--krpc_opt=" "${rule_OPTIONS}")
-    list(APPEND flags "${option_flags}")
   endif()
-
-  # The runtime's include folders hold protobuf's own .proto files. They come last, so a user's copy of a file wins.
-  _krpc_prefix_each(import_flags "--proto_path="
-                    "${rule_IMPORT_DIRS};$<TARGET_PROPERTY:krpc::runtime,INTERFACE_INCLUDE_DIRECTORIES>")
-
-  list(TRANSFORM kinds REPLACE "^(.+)$" ".\\1.cc" OUTPUT_VARIABLE rule_sources)
-  list(TRANSFORM kinds REPLACE "^(.+)$" ".\\1.h" OUTPUT_VARIABLE rule_headers)
-  if(rule_STUBS AND "mocks" IN_LIST rule_OPTIONS)
-    list(APPEND rule_headers .mock.h)
+  set(rule_sources "")
+  set(rule_headers "")
+  foreach(kind IN LISTS kinds)
+    list(APPEND rule_sources "${stem}.${kind}.cc")
+    list(APPEND rule_headers "${stem}.${kind}.h")
+  endforeach()
+  set(possible_headers "${rule_headers}")
+  if(rule_OPTIONS MATCHES "mocks")  # Perhaps within a generator expression.
+    list(APPEND possible_headers "${stem}.mock.h")
   endif()
-  list(TRANSFORM rule_sources PREPEND "${stem}")
-  list(TRANSFORM rule_headers PREPEND "${stem}")
-  list(GET rule_sources 0 first_output)
-  set(depfile "${first_output}.d")
-  set(fix_depfile "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/KrpcFixDepfile.cmake")
+  if("mocks" IN_LIST rule_OPTIONS)
+    list(APPEND rule_headers "${stem}.mock.h")
+  endif()
+  set_property(GLOBAL APPEND PROPERTY KRPC_GENERATED_FILES ${rule_sources} ${possible_headers})
+  # With Make, CMake notices a changed command by its first output, so that must not depend on the parts.
+  set(outputs ${rule_sources} ${rule_headers})
+  list(GET rule_sources -1 first_output)
+  list(REMOVE_ITEM outputs "${first_output}")
 
   # CMake 3.25 writes a broken Makefile for a depfile in a sub-folder with a space in its name.
   file(RELATIVE_PATH folder "${CMAKE_BINARY_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
   if(CMAKE_GENERATOR MATCHES "Make" AND folder MATCHES " ")
-    _krpc_follow_imports(imports libraries "${proto}" "${rule_IMPORT_DIRS}")
+    _krpc_follow_imports(imports unused unused "${proto}" "${rule_IMPORT_DIRS}")
   else()
-    set(imports DEPFILE "${depfile}")
+    set(imports DEPFILE "${first_output}.d")
   endif()
 
+  set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/KrpcRunProtoc.cmake")
   add_custom_command(
-    OUTPUT ${rule_sources} ${rule_headers}
-    COMMAND "${CMAKE_COMMAND}" -E make_directory "${rule_OUT_DIR}"
-    COMMAND "${protoc}" "${flags}" "${import_flags}" "--dependency_out=${depfile}.raw" "${proto}"
-    COMMAND "${CMAKE_COMMAND}" "-DRAW=${depfile}.raw" "-DDEPFILE=${depfile}" "-DOUTPUT=${first_output}"
-            -P "${fix_depfile}"
-    DEPENDS "${proto}" ${tools} ${imports}
+    OUTPUT "${first_output}" ${outputs}
+    COMMAND "${CMAKE_COMMAND}" "-DPROTOC=${protoc}" "-DPLUGIN=${plugin}" "-DROOT=${rule_ROOT}" "-DNAME=${rule_NAME}"
+            "-DMESSAGES=${rule_MESSAGES}" "-DOPTIONS=${rule_OPTIONS}" "-DIMPORT_DIRS=${rule_IMPORT_DIRS}"
+            "-DINCLUDE_DIRS=$<TARGET_PROPERTY:${rule_INCLUDES_OF}>" "-DOUT_DIR=${rule_OUT_DIR}"
+            "-DHEADERS=${possible_headers}" "-DOUTPUT=${first_output}" -P "${script}"
+    DEPENDS "${proto}" "${protoc}" ${plugin} "${script}" ${rule_AFTER} ${imports}
     COMMENT "Generating C++ for ${rule_NAME}"
-    COMMAND_EXPAND_LISTS VERBATIM)
+    VERBATIM)
   if(rule_MESSAGES AND rule_STUBS)
-    # protoc gives the same names to file-local objects in each file.
-    set_source_files_properties("${stem}.pb.cc" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    # protoc gives the same names to file-local objects in each file, and its warnings are not the user's to mend.
+    set_property(SOURCE "${stem}.pb.cc" PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+    set_property(SOURCE "${stem}.pb.cc" APPEND PROPERTY COMPILE_OPTIONS -w)
   endif()
   set(${sources_var} ${${sources_var}} ${rule_sources} PARENT_SCOPE)
   set(${headers_var} ${${headers_var}} ${rule_headers} PARENT_SCOPE)
 endfunction()
 
-# Sets `result_var` to a generator expression for the list of `items`, each once and with `prefix` before it. An item
-# may itself be a generator expression that gives none or many.
-function(_krpc_prefix_each result_var prefix items)
-  set(items "$<REMOVE_DUPLICATES:$<FILTER:${items},INCLUDE,.>>")
-  set(${result_var} "$<$<BOOL:${items}>:${prefix}$<JOIN:${items},;${prefix}>>" PARENT_SCOPE)
+# Sets `result_var` to `dir` as an include folder that holds only while the target is not installed.
+function(_krpc_build_interface result_var dir)
+  string(REPLACE ">" "$<ANGLE-R>" dir "${dir}")
+  set(${result_var} "$<BUILD_INTERFACE:${dir}>" PARENT_SCOPE)
 endfunction()
 
 # Compiles the messages of ROOT/NAME into `target`, without stubs. Their header is found by `scope` (PUBLIC or PRIVATE)
@@ -104,4 +103,5 @@ function(_krpc_target_messages target scope root name)
   target_sources(${target} PRIVATE ${sources} ${headers})
   target_include_directories(${target} SYSTEM ${scope} "$<BUILD_INTERFACE:${out_dir}>")
   set_target_properties(${target} PROPERTIES KRPC_GENERATED_DIR "${out_dir}")
+  _krpc_note_schema(${target} "${root}/${name}" "${name}")
 endfunction()

@@ -1,5 +1,7 @@
 # Three targets, so that a user can bring their own copy of either .proto file and keep the rest.
 
+include("${PROJECT_SOURCE_DIR}/cmake/project/KrpcRegisterOnce.cmake")
+
 set(proto_dir "${CMAKE_CURRENT_SOURCE_DIR}/proto")
 set_property(GLOBAL PROPERTY KRPC_BUNDLED_PROTO_DIR "${proto_dir}")
 
@@ -13,6 +15,7 @@ function(krpc_add_kudu_messages name proto)
   add_library(krpc::${name} ALIAS krpc_${name})
   krpc_own_target(krpc_${name})
   _krpc_target_messages(krpc_${name} PUBLIC "${proto_dir}" ${proto})
+  krpc_register_schemas_once(krpc_${name})
   target_link_libraries(krpc_${name} PUBLIC protobuf::libprotobuf)
   set_target_properties(krpc_${name} PROPERTIES CXX_VISIBILITY_PRESET default POSITION_INDEPENDENT_CODE ON)
   if(NOT KRPC_INSTALL)

@@ -9,7 +9,7 @@ STREAMING = proto(body="message M {} service S { rpc Watch(M) returns (stream M)
 class FunctionsTest(ProjectTest):
     def build(self, lists, files):
         project = self.new_project().write_lists(SKIP_COMPILING + lists).write(files)
-        project.configure(CMAKE_PREFIX_PATH=self.prefix)
+        project.configure()
         project.build()
         return project
 
@@ -96,5 +96,5 @@ class FunctionsTest(ProjectTest):
             ("KRPC_GENERATE(S H T SOURCE_ROOT x PROTO_FILES a.proto)", "is not under SOURCE_ROOT"),
         ]:
             with self.subTest(call):
-                output = project.write_lists(call).configure(succeeds=False, CMAKE_PREFIX_PATH=self.prefix)
+                output = project.write_lists(call).configure(succeeds=False)
                 self.assertIn(message, output)

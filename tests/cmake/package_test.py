@@ -1,9 +1,10 @@
 """An installation that has been moved, used through find_package and pkg-config."""
 
 import os
+import re
 import shutil
 
-from support import BUILD_DIR, LIBDIR, MAKE, SANITIZE_FLAG, SOURCE_DIR, ProjectTest, install_and_move, proto, run
+from support import BUILD_DIR, LIBDIR, MAKE, SANITIZE_FLAG, SOURCE_DIR, ProjectTest, proto, run
 
 CALCULATOR = SOURCE_DIR / "docs/examples/calculator"
 
@@ -40,7 +41,7 @@ class PackageTest(ProjectTest):
 
     def test_the_first_service_of_the_manual(self):
         project = self.new_project(CALCULATOR)
-        project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
+        project.configure()
         project.build()
         run(project.binary / "calculator")
 
@@ -55,7 +56,7 @@ class PackageTest(ProjectTest):
             "target_link_libraries(reflection PRIVATE krpc::reflection)",
             "find_package(krpc REQUIRED COMPONENTS testing status_http)",
         )
-        project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
+        project.configure()
         project.build()
         run(project.binary / "example")
         run(project.binary / "monitoring")
@@ -71,7 +72,7 @@ class PackageTest(ProjectTest):
             ),
             f"find_package(krpc REQUIRED COMPONENTS {' '.join(examples)})",
         )
-        project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
+        project.configure()
         project.build()
         run(project.binary / "shuffle")
         run(project.binary / "control")
@@ -79,12 +80,13 @@ class PackageTest(ProjectTest):
 
     def test_every_form_of_generation_with_make(self):
         project = self.new_project(SOURCE_DIR / "tests/cmake/consumer")
-        project.configure(MAKE, CMAKE_PREFIX_PATH=self.prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
+        project.configure(MAKE)
         project.build()
         self.check_consumer(project)
 
     def test_pkg_config_with_a_makefile(self):
-        prefix = install_and_move(BUILD_DIR, self.scratch / "no-spaces")
+        prefix = self.scratch / "no-spaces"
+        prefix.symlink_to(self.prefix)
         folder = shutil.copytree(CALCULATOR, self.scratch / "makefile")
         # The import checks the variable protoincludedir and the second module.
         schema = folder / "calculator.proto"
@@ -104,13 +106,58 @@ class PackageTest(ProjectTest):
             ("COMPONENTS runtime teleport", "This installation has no krpc::teleport."),
         ]:
             project = self.new_project().write_lists("", f"find_package(krpc {request} REQUIRED)")
-            self.assertIn(message, project.configure(succeeds=False, CMAKE_PREFIX_PATH=self.prefix))
+            self.assertIn(message, project.configure(succeeds=False))
 
     def test_a_missing_dependency_is_named_and_is_not_fatal_to_an_optional_search(self):
         project = self.new_project().write_lists('message("found=${krpc_FOUND}")', "find_package(krpc)")
-        output = project.configure(CMAKE_PREFIX_PATH=self.prefix, CMAKE_DISABLE_FIND_PACKAGE_Protobuf="ON")
+        output = project.configure(CMAKE_DISABLE_FIND_PACKAGE_Protobuf="ON")
         self.assertIn("Protobuf >= 3.21 (on Debian: libprotobuf-dev)", output)
         self.assertIn("found=0", output)
+
+    def test_a_projects_own_find_modules_choose_protobuf_and_keep_their_functions(self):
+        toolchain = self.scratch / "toolchain"
+        (toolchain / "include/google/protobuf/stubs").mkdir(parents=True)
+        version = toolchain / "include/google/protobuf/stubs/common.h"
+        (toolchain / "protoc").symlink_to(shutil.which("protoc"))
+        module = f"""
+            set(PROTOBUF_INCLUDE_DIR "{toolchain}/include")
+            set(PROTOBUF_STATIC_LIBRARY "{toolchain}/libprotobuf.a")
+            set(PROTOBUF_PROTOC_EXECUTABLE "{toolchain}/protoc")
+            function(PROTOBUF_GENERATE_CPP)
+              message("the project's own function")
+            endfunction()
+        """
+        start = """
+            set(CMAKE_MODULE_PATH "${CMAKE_SOURCE_DIR}/modules")
+            if(FINDS_FIRST)
+              find_package(Protobuf)
+              add_library(protobuf STATIC IMPORTED)
+              set_target_properties(protobuf PROPERTIES IMPORTED_LOCATION /chosen/libprotobuf.a)
+            endif()
+            find_package(krpc REQUIRED)
+        """
+        lists = "PROTOBUF_GENERATE_CPP()\nkrpc_add_library(a PROTOS a.proto)\nadd_executable(main main.cc)\n"
+        project = self.new_project().write_lists(lists + "target_link_libraries(main a)", start)
+        project.write({"modules/FindProtobuf.cmake": module, "modules/Findglog.cmake": "set(glog_FOUND ON)"})
+        project.write({"a.proto": proto(), "main.cc": ""})
+        version.write_text("#define GOOGLE_PROTOBUF_VERSION 3021012\n")
+        for finds_first, library in ("ON", "/chosen/libprotobuf.a"), ("OFF", f"{toolchain}/libprotobuf.a"):
+            self.assertIn("the project's own function", project.configure(FINDS_FIRST=finds_first))
+            commands = run("ninja", "-C", project.binary, "-t", "commands", "main")
+            self.assertEqual(set(re.findall(r"\S*/libprotobuf\.\w+", commands)), {library})
+            self.assertIn(f"-DPROTOC={toolchain}/protoc", commands)
+            self.assertIn(f"{toolchain}/include", project.compile_commands()["main"])
+        version.write_text("#define GOOGLE_PROTOBUF_VERSION 3014000\n")
+        self.assertIn("Protobuf >= 3.21", project.configure(succeeds=False))
+
+    def test_go_can_be_generated_from_the_installed_schemas_and_one_that_imports_them(self):
+        include = self.prefix / "include"
+        patterns = ["kudu/*/*.proto", "krpc/health/*.proto", "krpc/reflection/*.proto"]
+        names = [str(path.relative_to(include)) for pattern in patterns for path in include.glob(pattern)]
+        folder = self.new_project().write({"a.proto": proto(*names, body='option go_package = "shop/a";')}).source
+        run("protoc", "-I.", f"-I{include}", "--go_out=.", "a.proto", *names, cwd=folder)
+        self.assertIn('_ "krpc/kudu/rpc"', (folder / "shop/a/a.pb.go").read_text())
+        self.assertEqual(len(list(folder.glob("krpc/**/*.pb.go"))), len(names))
 
     def test_it_can_be_found_twice_and_in_sibling_folders(self):
         find = "find_package(krpc 0.0 REQUIRED)\n"  # As a project that was written for an earlier release.
@@ -123,6 +170,6 @@ class PackageTest(ProjectTest):
                 "b/b.proto": proto("a.proto"),
             }
         )
-        project.configure(CMAKE_PREFIX_PATH=self.prefix)
+        project.configure()
         project.build("b/b.krpc/b.pb.h")
         self.assertIn('#include "a.pb.h"', (project.binary / "b/b.krpc/b.pb.h").read_text())

@@ -77,7 +77,7 @@ class SubprojectTest(ProjectTest):
             with self.subTest(get_krpc):
                 project = self.new_project().write_lists(GENERATE, get_krpc).write({"a.proto": proto()})
                 tools = {"KRPC_HOST_PLUGIN": plugin, "KRPC_HOST_PROTOC": protoc}
-                project.configure(CMAKE_PREFIX_PATH=self.prefix, **tools, **CROSS)
+                project.configure(**tools, **CROSS)
                 project.build("stubs")
                 self.assertEqual(project.generated("*.proxy.h"), ["a.proxy.h"])
                 self.assertEqual(project.generated("krpc_protoc_gen_krpc.dir"), [])
@@ -88,7 +88,7 @@ class SubprojectTest(ProjectTest):
         project = self.new_project().write_lists(GENERATE).write({"a.proto": proto()})
         no_search = {"CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH": "OFF", "CMAKE_MAKE_PROGRAM": shutil.which("ninja")}
         ignored = {"CMAKE_IGNORE_PATH": "/usr/local/bin"}
-        output = project.configure(succeeds=False, CMAKE_PREFIX_PATH=self.prefix, **no_search, **ignored, **CROSS)
+        output = project.configure(succeeds=False, **no_search, **ignored, **CROSS)
         self.assertIn("set KRPC_HOST_PLUGIN to the path of its bin/protoc-gen-krpc", output)
 
     def test_a_parents_protobuf_and_glog_are_reused(self):
@@ -109,4 +109,4 @@ class SubprojectTest(ProjectTest):
         self.assertIn("-Dparent_glog__glog", flags)
         self.assertIn("-Dparent_protobuf__libprotobuf", flags)
         commands = run("ninja", "-C", project.binary, "-t", "commands", "krpc_runtime")
-        self.assertRegex(commands, r"parent_protoc['\"]? ['\"]?--cpp_out")
+        self.assertRegex(commands, r"-DPROTOC=[^=]*parent_protoc")

@@ -16,6 +16,7 @@ CMAKE = os.environ["KRPC_CMAKE"]
 LIBDIR = os.environ["KRPC_LIBDIR"]
 # What a program needs to link the runtime that is under test.
 SANITIZE_FLAG = f"-fsanitize={os.environ['KRPC_SANITIZE']}" if os.environ["KRPC_SANITIZE"] else ""
+LINK_FLAGS = f"{SANITIZE_FLAG} {os.environ['KRPC_LINK_FLAGS']}"
 JOBS = len(os.sched_getaffinity(0))
 NINJA = "Ninja"
 MAKE = "Unix Makefiles"
@@ -41,7 +42,8 @@ def proto(*imports, body=""):
 
 
 class Project:
-    def __init__(self, folder, copy_of=None):
+    def __init__(self, folder, prefix, copy_of=None):
+        self.defaults = {"CMAKE_PREFIX_PATH": prefix, "CMAKE_EXE_LINKER_FLAGS": LINK_FLAGS}
         self.source = folder / "source dir"
         self.binary = folder / "build dir"
         if copy_of:
@@ -60,7 +62,14 @@ class Project:
 
     def configure(self, generator=NINJA, succeeds=True, **variables):
         """Gives CMake's output on one line, because CMake wraps its messages."""
-        definitions = [f"-D{name}={value}" for name, value in variables.items()]
+        if not self.binary.exists() and "CMAKE_SYSTEM_NAME" not in variables:
+            # Examining the compiler is most of the cost of a small project, and the build under test has done it.
+            for file in BUILD_DIR.glob("CMakeFiles/[0-9]*/CMake*.cmake"):
+                copy = self.binary / file.relative_to(BUILD_DIR)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(file, copy)
+            variables |= {"CMAKE_PLATFORM_INFO_INITIALIZED": 1, "CMAKE_HAVE_LIBC_PTHREAD": 1}
+        definitions = [f"-D{name}={value}" for name, value in (self.defaults | variables).items()]
         command = [CMAKE, "-S", self.source, "-B", self.binary, "-G", generator, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
         return " ".join(run(*command, *definitions, succeeds=succeeds).split())
 
@@ -86,8 +95,8 @@ class ProjectTest(unittest.TestCase):
         cls.scratch = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="krpc-"))).resolve()
         cls.prefix = install_and_move(BUILD_DIR, cls.scratch / "moved prefix")
 
-    def new_project(self, copy_of=None):
-        return Project(Path(tempfile.mkdtemp(dir=self.scratch)), copy_of)
+    def new_project(self, copy_of=None, folder="project"):
+        return Project(Path(tempfile.mkdtemp(prefix=folder, dir=self.scratch)), self.prefix, copy_of)
 
     def check_consumer(self, project):
         """Runs the programs of consumer/, which `project` has built."""
