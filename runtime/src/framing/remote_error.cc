@@ -1,4 +1,5 @@
-#include <google/protobuf/unknown_field_set.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
 #include <krpc/remote_error.h>
 
 #include <array>
@@ -57,15 +58,19 @@ Status RemoteError::cause() const {
 }
 
 Status RemoteError::GetDetails(int extension_number, google::protobuf::MessageLite* details) const {
-  using google::protobuf::UnknownField;
-  google::protobuf::UnknownFieldSet fields;
-  if (!fields.ParseFromString(extensions_)) return Status::Corruption("the error's extensions cannot be read");
+  // Field by field, since an UnknownFieldSet of a peer's making can be forty times the size of its bytes.
+  using Format = google::protobuf::internal::WireFormatLite;
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(extensions_.data()),
+                                               static_cast<int>(extensions_.size()));
   // A message field that comes in several pieces is their concatenation.
   std::optional<std::string> bytes;
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const UnknownField& field = fields.field(i);
-    if (field.number() != extension_number || field.type() != UnknownField::TYPE_LENGTH_DELIMITED) continue;
-    (bytes ? *bytes : bytes.emplace()) += field.length_delimited();
+  while (const uint32_t tag = input.ReadTag()) {
+    std::string piece;
+    const bool is_wanted = tag == Format::MakeTag(extension_number, Format::WIRETYPE_LENGTH_DELIMITED);
+    if (!(is_wanted ? Format::ReadBytes(&input, &piece) : Format::SkipField(&input, tag))) {
+      return Status::Corruption("the error's extensions cannot be read");
+    }
+    if (is_wanted) (bytes ? *bytes : bytes.emplace()) += piece;
   }
   if (!bytes) return Status::NotFound("the error has no extension " + std::to_string(extension_number));
   return internal::ParseMessage(*bytes, details);

@@ -108,7 +108,7 @@ TEST_F(QueryTest, AFinishedQuerySucceedsThoughItIsDroppedOrItsNodeDrains) {
 TEST_F(QueryTest, AnEngineThatRefusesThrowsOrForgetsFailsTheQuery) {
   BootAll({"c", "a"});
   for (const auto& [script, code, words] : {std::tuple{"refuse", StatusCode::kNotSupported, "no such operator"},
-                                            {"throw", StatusCode::kRuntimeError, "out of threads"},
+                                            {"throw", StatusCode::kRuntimeError, "the engine threw an exception"},
                                             {"", StatusCode::kIllegalState, "dropped an instance"}}) {
     control::QueryPlan plan = PlanOn({"a"}, 2);
     plan.hosts[0].plan = script;

@@ -197,7 +197,7 @@ TEST_F(SqlServiceTest, AFailureHasItsPositionApartAndAThrowIsAFailure) {
   EXPECT_EQ(placed.status().message(), "no");
   EXPECT_EQ(placed.position().ShortDebugString(), "line: 2 column: 17");
   const FetchResponsePB thrown = AwaitFailure(Submit("throw").value());
-  EXPECT_EQ(thrown.status().message(), "line 3 of a file");
+  EXPECT_EQ(thrown.status().message(), "the coordinator threw an exception, which is in the server's log");
   EXPECT_FALSE(thrown.has_position());
 }
 

@@ -233,8 +233,8 @@ TEST_F(EndingTest, AccountThatThrowsFailsBothEnds) {
   for (const std::string name : {"a", "b"}) {
     Receiver receiver = NewReceiver({.memory_account = account}, name);
     Sender sender = NewSender({.destinations = {To(name)}});
-    EXPECT_TRUE(Failed(SendCounting(sender, 1, 10), StatusCode::kRuntimeError, "Reserve threw: no budget"));
-    EXPECT_TRUE(Failed(Drain(receiver), StatusCode::kRuntimeError, "Reserve threw: no budget"));
+    EXPECT_TRUE(Failed(SendCounting(sender, 1, 10), StatusCode::kRuntimeError, "Reserve threw an exception"));
+    EXPECT_TRUE(Failed(Drain(receiver), StatusCode::kRuntimeError, "Reserve threw an exception"));
   }
 }
 

@@ -7,13 +7,14 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "base/user_code.h"
 #include "common/reachable.h"
 #include "common/wire.h"
 
 namespace krpc::control::internal {
 
 using krpc::internal::After;
-using krpc::internal::CurrentExceptionText;
+using krpc::internal::HideCurrentException;
 using krpc::internal::Quoted;
 
 // The engine holds it, so it is never destroyed under the lock.
@@ -220,7 +221,7 @@ void ExecutorCore::Run(const QueryPtr& query, Assignment assignment) {
     try {
       started = runner->Start(std::move(assignment), reporter);
     } catch (...) {
-      started = Status::RuntimeError("the engine threw: " + CurrentExceptionText());
+      started = HideCurrentException("the engine");
     }
     if (!started.ok()) reporter->Fail(started);
   });

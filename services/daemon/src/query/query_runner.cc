@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/text.h"
+#include "base/user_code.h"
 #include "catalog/frontend_core.h"
 #include "query/profile.h"
 #include "query/results.h"
@@ -142,7 +142,7 @@ Status QueryRunner::Run(Query query, Statement& statement) {
   try {
     outcome = RunUntilStarted(std::move(query), statement, tracker);
   } catch (...) {
-    outcome = Status::RuntimeError(internal::CurrentExceptionText());
+    outcome = internal::HideCurrentException("the coordinator");
   }
   lock.lock();
   trackers_.erase(tracker);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/thread.h"
+#include "base/user_code.h"
 #include "common/wire.h"
 #include "shared/limits.h"
 
@@ -109,7 +110,7 @@ void SqlService::RunToEnd(const UniqueId& id, Statement& statement) {
   try {
     outcome = runner_.Run(statement);
   } catch (...) {
-    outcome = Status::RuntimeError(internal::CurrentExceptionText());
+    outcome = internal::HideCurrentException("the coordinator");
   }
   // In one step, so that a client who sees the end and closes has room for its next statement.
   const std::lock_guard lock(mutex_);

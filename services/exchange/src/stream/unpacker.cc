@@ -1,6 +1,5 @@
 #include "stream/unpacker.h"
 
-#include "base/text.h"
 #include "base/user_code.h"
 #include "batch/codec.h"
 #include "batch/columns.h"
@@ -26,7 +25,7 @@ Status ReserveIn(MemoryAccount& account, size_t bytes) {
   try {
     return account.Reserve(bytes);
   } catch (...) {
-    return Status::RuntimeError("MemoryAccount::Reserve threw: " + krpc::internal::CurrentExceptionText());
+    return krpc::internal::HideCurrentException("MemoryAccount::Reserve");
   }
 }
 

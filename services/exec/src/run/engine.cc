@@ -6,8 +6,8 @@
 #include <tuple>
 #include <utility>
 
-#include "base/text.h"
 #include "base/thread.h"
+#include "base/user_code.h"
 #include "run/query_run.h"
 #include "run/scratch_folder.h"
 
@@ -65,7 +65,7 @@ void Engine::Run(control::Assignment assignment, control::Reporter& reporter, si
     const Held held(resources_.stats, &EngineStats::queries);
     last = QueryRun(resources_, reporter, shutdown_.get_token()).Run(std::move(assignment));
   } catch (...) {
-    last = Status::RuntimeError("the executor failed: " + internal::CurrentExceptionText());
+    last = internal::HideCurrentException("the executor");
   }
   {
     const std::lock_guard lock(mutex_);

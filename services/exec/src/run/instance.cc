@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "base/text.h"
 #include "base/thread.h"
+#include "base/user_code.h"
 #include "files/scan.h"
 #include "schedule/counters.h"
 
@@ -77,7 +77,7 @@ Status Instance::Start(std::function<void()> on_end) {
     try {
       outcome_ = Run();
     } catch (...) {
-      outcome_ = Status::RuntimeError("the executor failed: " + internal::CurrentExceptionText());
+      outcome_ = internal::HideCurrentException("the executor");
     }
     final_cpu_time_ = CpuTime(CLOCK_THREAD_CPUTIME_ID);
     on_end();
