@@ -21,14 +21,15 @@ try typedef typeid typename typeof union unsigned using virtual void volatile wc
 )";
 
 constexpr std::string_view kRuntimeNames = R"(
-AddHealthService AddReflectionService Address Authenticator CallHandle CallObserver CallOptions Client ClientInterceptor
-ClientOptions ClientSecurity ClientStats Clock Dispatch Duration Execution Executor FindMetadata HealthOptions
-IncomingCall IoOptions IoThreads JwtOptions JwtVerifier MetadataEntry MethodOptions MethodStats MockAnswer OutgoingCall
-PendingCall PrometheusWriter ProxyOptions RedactedText ReflectionOptions RemoteError RemoteUser RequestId RequestTracker
-Requirement Resolver ResponseCallback Result ResultTrackerOptions RetryPolicy RpcContext RpcController RpcErrorCode
-Server ServerInterceptor ServerOptions ServerSecurity ServerState ServerStats Service ServiceOptions Sidecar SignToken
-SlowCallOptions Spawn Status StatusCell StatusCode StatusServer StatusServerOptions StatusTable SyncWait Task
-TimeHistogram TimePoint Timer TlsOptions TlsVersion ToString TokenSource TokenVerifier WallTime kDefaultCallTimeout
+AddHealthService AddReflectionService Address Authenticator CallHandle CallObserver CallOptions Certificate
+CertificateRule Client ClientInterceptor ClientOptions ClientSecurity ClientStats Clock Dispatch Duration Execution
+Executor FindMetadata HealthOptions IncomingCall IoOptions IoThreads JwtOptions JwtVerifier MetadataEntry MethodOptions
+MethodStats MockAnswer OutgoingCall PendingCall PrometheusWriter ProxyOptions RedactedText ReflectionOptions RemoteError
+RemoteUser RequestId RequestTracker Requirement Resolver ResponseCallback Result ResultTrackerOptions RetryPolicy
+RpcContext RpcController RpcErrorCode Server ServerInterceptor ServerOptions ServerSecurity ServerState ServerStats
+Service ServiceOptions Sidecar SignToken SlowCallOptions Spawn Status StatusCell StatusCode StatusServer
+StatusServerOptions StatusTable SyncWait Task TimeHistogram TimeLimit TimePoint Timer TlsOptions TlsVersion ToString
+TokenSource TokenVerifier UserFromCommonName UserFromSpiffeUri UserFromUid WallTime kDefaultCallTimeout
 kMaxMetadataBytes kMaxMetadataEntries kMaxSidecars kNoDeadline kNoTimeout kSidecarAlignment
 )";
 

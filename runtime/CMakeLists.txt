@@ -3,6 +3,7 @@ add_library(krpc_runtime
   src/base/clock.cc
   src/base/flags.cc
   src/base/recycling.cc
+  src/base/request_history.cc
   src/base/request_id.cc
   src/base/sidecar.cc
   src/base/status.cc
@@ -21,14 +22,17 @@ add_library(krpc_runtime
   src/stats/prometheus.cc
   src/net/address.cc
   src/net/descriptor.cc
+  src/net/listening_socket.cc
   src/net/socket.cc
   src/net/socket_address.cc
   src/net/subnets.cc
+  src/security/certificate.cc
   src/security/openssl.cc
   src/security/redact.cc
   src/security/signed_token.cc
   src/security/tls_context.cc
   src/security/tls_session.cc
+  src/security/unix_user.cc
   src/negotiation/client_negotiation.cc
   src/negotiation/negotiation.cc
   src/negotiation/policy.cc
@@ -59,6 +63,7 @@ add_library(krpc_runtime
   src/client/rpc_controller.cc
   src/server/call_queue.cc
   src/server/caller_watch.cc
+  src/server/credential_expiry.cc
   src/server/inbound_call.cc
   src/server/listener.cc
   src/server/request_memory.cc
@@ -74,7 +79,8 @@ add_library(krpc_runtime
   src/server/service_host.cc
   src/server/worker_pool.cc)
 if(KRPC_WITH_KERBEROS)
-  target_sources(krpc_runtime PRIVATE src/security/gss_credentials.cc src/security/kerberos.cc)
+  target_sources(krpc_runtime PRIVATE
+    src/security/exit_barrier.cc src/security/gss_credentials.cc src/security/kerberos.cc)
   if(KRPC_BUILD_TESTS)  # For the linter.
     add_library(krpc_kerberos_absent OBJECT EXCLUDE_FROM_ALL src/security/kerberos_absent.cc)
     krpc_own_target(krpc_kerberos_absent)

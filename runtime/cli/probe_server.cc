@@ -95,19 +95,23 @@ int main(int argc, char** argv) try {
   bool self_signed = false;
   const auto requirements = krpc::internal::RequirementsByName();
   std::string encryption = "optional";
-  std::string authentication = "optional";
+  std::string authentication;
   app.add_flag("--tls", self_signed, "Offer TLS with a self-signed certificate");
   app.add_option("--cert", security.tls.certificate_file, "Offer TLS with this certificate");
   app.add_option("--key", security.tls.key_file, "The certificate's key");
   app.add_option("--ca", security.tls.ca_file, "Authenticate clients whose certificates this authority signed");
   app.add_option("--keytab", security.keytab_file, "Offer Kerberos, as the service 'kudu'");
-  app.add_flag("--encrypt_loopback", security.encrypt_loopback, "Encrypt after the TLS handshake");
+  app.add_flag_function(
+      "--encrypt_loopback", [&security](int64_t count) { security.encrypt_loopback = count > 0; },
+      "Encrypt after the TLS handshake");
+  app.add_flag("--allow_unauthenticated", security.allow_unauthenticated,
+               "Take a name on trust, even with --ca or --keytab");
   app.add_option("--encryption", encryption)->check(CLI::IsMember(requirements));
   app.add_option("--authentication", authentication)->check(CLI::IsMember(requirements));
   CLI11_PARSE(app, argc, argv);
   if (run_inline) options.dispatch = krpc::Dispatch::kInline;
   security.encryption = requirements.at(encryption);
-  security.authentication = requirements.at(authentication);
+  if (!authentication.empty()) security.authentication = requirements.at(authentication);
   if (!self_signed && security.tls.certificate_file.empty()) {
     if (security.encryption == krpc::Requirement::kRequired)
       throw std::invalid_argument("--encryption=required needs --tls or --cert");

@@ -1,6 +1,6 @@
 add_library(krpc_jwt jwt.cc)
 add_library(krpc::jwt ALIAS krpc_jwt)
 krpc_own_target(krpc_jwt)
-target_include_directories(krpc_jwt PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
-target_link_libraries(krpc_jwt PUBLIC krpc::runtime PRIVATE krpc::cjose)
+target_include_directories(krpc_jwt PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE ../src)
+target_link_libraries(krpc_jwt PUBLIC krpc::runtime PRIVATE krpc::cjose OpenSSL::Crypto)
 set_target_properties(krpc_jwt PROPERTIES CXX_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)

@@ -10,7 +10,7 @@ add_library(krpc_testing
   src/unix_socket.cc)
 add_library(krpc::testing ALIAS krpc_testing)
 krpc_own_target(krpc_testing)
-target_include_directories(krpc_testing PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+target_include_directories(krpc_testing PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE ../src)
 target_link_libraries(krpc_testing PUBLIC krpc_runtime)
 set_target_properties(krpc_testing PROPERTIES
   CXX_VISIBILITY_PRESET hidden

@@ -67,5 +67,27 @@ TEST_F(FrameLimitTest, AnAnswerFitsToTheByteWithItsHeaders) {
   }
 }
 
+TEST_F(FrameLimitTest, AFrameThatIsTooLargeForItsReceiverFailsAloneWithBothSizesAndIsNotRetried) {
+  service_->SetHandler([this](const Request*, Response*, RpcContext* context) {
+    std::ignore = context->AddOutboundSidecar(bytes_);
+    context->RespondSuccess();
+  });
+  for (const bool server_is_smaller : {true, false}) {
+    server_options_.max_frame_bytes = server_is_smaller ? kLimit : 2 * kLimit;
+    client_options_.max_frame_bytes = server_is_smaller ? 2 * kLimit : kLimit;
+    Start();
+    Call neighbour = proxy_->HoldAsync(Text("held"));
+    const TestServiceProxy retrying(*client_, server_->address(), {.retry = RetryPolicy{}});
+    const Reply reply = retrying.Idempotent(Text(), {.sidecars = std::vector(server_is_smaller ? 1 : 0, bytes_)});
+    EXPECT_TRUE(server_is_smaller ? Failed(reply, RpcErrorCode::kInvalidRequest, Execution::kNotRun)
+                                  : Failed(reply, StatusCode::kIOError, Execution::kRan));
+    EXPECT_THAT(TextOf(reply), testing::ContainsRegex("a frame of 400[0-9][0-9] bytes is over the limit of 40000"));
+    service_->held.Pop()->RespondSuccess();
+    EXPECT_EQ(TextOf(neighbour.Get()), "held");
+    EXPECT_EQ(TextOf(proxy_->Echo(Text("next"))), "next");
+  }
+  EXPECT_EQ(service_->runs, 1);
+}
+
 }  // namespace
 }  // namespace krpc::test

@@ -19,17 +19,18 @@ bool token_was_fetched = false;
 
 enum ClientKind {
   kClearClient,
-  kDefaultClient,
+  kSelfSignedClient,
   kOnlyTls,
   kCertified,
   kWithTokens,
   kStrictClient,
   kNameOnly,
+  kCertifiedByDefault,
   kClientKinds
 };
 
 std::shared_ptr<const internal::ClientPolicy> LoadClientPolicy(int kind) {
-  ClientSecurity security;
+  ClientSecurity security{.allow_unauthenticated = kind != kCertifiedByDefault};
   if (kind == kClearClient) security.encryption = Requirement::kDisabled;
   if (kind == kOnlyTls || kind == kStrictClient) security.encryption = Requirement::kRequired;
   if (kind == kStrictClient) security.authentication = Requirement::kRequired;
@@ -37,7 +38,7 @@ std::shared_ptr<const internal::ClientPolicy> LoadClientPolicy(int kind) {
   if (kind >= kCertified) {
     security.tls = TlsOptionsOf(kind == kWithTokens ? Identity::kDefault : Identity::kTrusted, /*with_authority=*/true);
   }
-  if (kind >= kWithTokens) {
+  if (kind >= kWithTokens && kind != kCertifiedByDefault) {
     security.signed_token = security.jwt = []() -> Result<std::string> {
       token_was_fetched = true;
       return std::string(kSecretToken);
@@ -69,7 +70,7 @@ bool Connect(std::string_view input) {
   if (token_was_fetched) FUZZ_CHECK(server_is_right && security.authentication != Requirement::kDisabled);
   if (security.encryption == Requirement::kRequired) FUZZ_CHECK(!shows(kClaimedUser));
   if (!transcript.done) return false;
-  if (policy->verifies_server()) FUZZ_CHECK(server_is_right && (transcript.encrypted || is_local));
+  if (policy->verifies_server()) FUZZ_CHECK(server_is_right && transcript.encrypted);
   if (security.encryption == Requirement::kRequired || policy->has_tokens()) FUZZ_CHECK(transcript.encrypted);
   return true;
 }
@@ -95,7 +96,7 @@ std::string ServerScript(int kind, bool is_local, std::optional<wire::Negotiate:
   Script script((is_local ? kClientKinds : 0) + kind, identity, version.value_or(TlsVersion::k1_3));
   script.Add(reply);
   if (version && kind != kClearClient) script.AddHandshake(pace);
-  if (!is_local || (kind != kDefaultClient && kind != kCertified)) script.Add(Move::kEncrypt);
+  if (!is_local || kind != kSelfSignedClient) script.Add(Move::kEncrypt);
   if (last) script.Add(NewStep(*last));
   return script.Add(Move::kLastWord, internal::ErrorBody(RpcErrorCode::kUnauthorized, Status::Aborted("no"))).input();
 }
@@ -109,7 +110,7 @@ std::vector<std::string> ClientSeeds(const std::vector<Capture>& captures) {
     seeds.push_back(seed);
   };
   for (int kind = 0; kind < kClientKinds; ++kind) {
-    add(kind <= kDefaultClient, ServerScript(kind, true, Step::SASL_SUCCESS, std::nullopt, Identity::kDefault));
+    add(kind <= kSelfSignedClient, ServerScript(kind, true, Step::SASL_SUCCESS, std::nullopt, Identity::kDefault));
   }
   for (const Pace pace : {Pace::kEager, Pace::kEagerInClear}) {
     add(pace == Pace::kEager,
@@ -119,7 +120,8 @@ std::vector<std::string> ClientSeeds(const std::vector<Capture>& captures) {
     for (const bool is_local : {false, true}) {
       for (int kind = 0; kind < kClientKinds; ++kind) {
         const Identity identity = kind < kCertified ? Identity::kDefault : Identity::kTrusted;
-        add(kind != kStrictClient, ServerScript(kind, is_local, Step::SASL_SUCCESS, version, identity));
+        add(kind != kStrictClient && kind != kCertifiedByDefault,
+            ServerScript(kind, is_local, Step::SASL_SUCCESS, version, identity));
       }
       add(true, ServerScript(kCertified, is_local, std::nullopt, version, Identity::kTrusted));
     }

@@ -20,16 +20,16 @@ constexpr size_t kMostMoves = 24;
 const TlsContext& ContextOf(Side side, uint8_t settings) {
   // A process has puppets of one side only.
   static const auto kContexts = [side] {
-    std::vector<std::unique_ptr<TlsContext>> contexts;
+    std::vector<TlsContext> contexts;
     for (int i = 0; i < 2 * kIdentities; ++i) {
       TlsOptions options = TlsOptionsOf(static_cast<Identity>(i % kIdentities), /*with_authority=*/false);
       options.max_version = static_cast<TlsVersion>(i / kIdentities);
       RewindRandomness();
-      FUZZ_CHECK(contexts.emplace_back(std::make_unique<TlsContext>(side, options))->Load().ok());
+      contexts.push_back(*TlsContext::Load(side, options));
     }
     return contexts;
   }();
-  return *kContexts[settings % kContexts.size()];
+  return kContexts[settings % kContexts.size()];
 }
 
 template <Side kSide>

@@ -34,11 +34,13 @@ enum ServerKind {
   kAuthenticating,
   kStrictServer,
   kTrusting,
+  kVerifyingByDefault,
   kServerKinds
 };
 
 std::shared_ptr<const internal::ServerPolicy> LoadServerPolicy(int kind) {
   ServerSecurity security{.trusted_subnets = {{"127.0.0.0/8", "192.0.2.0/24"}}};
+  if (kind == kVerifyingByDefault) security.trusted_subnets.reset();
   if (kind == kClearServer) security.encryption = Requirement::kDisabled;
   if (kind == kSelfSignedOnlyTls || kind == kStrictServer) security.encryption = Requirement::kRequired;
   if (kind == kStrictServer) security.authentication = Requirement::kRequired;
@@ -66,7 +68,8 @@ void CheckAdmission(const ServerSecurity& security, int place, const RemoteUser&
   if (security.encryption == Requirement::kRequired || place == kElsewhere) FUZZ_CHECK(transcript.encrypted);
   if (transcript.encrypted) FUZZ_CHECK(!transcript.sent_encrypted.empty());
   if (user.authenticated_by() == RemoteUser::UNAUTHENTICATED) {
-    return FUZZ_CHECK(security.authentication != Requirement::kRequired && place != kElsewhere);
+    return FUZZ_CHECK(security.authentication != Requirement::kRequired && security.trusted_subnets &&
+                      place != kElsewhere);
   }
   FUZZ_CHECK(security.authentication != Requirement::kDisabled && transcript.sent_tls_flight);
   FUZZ_CHECK(transcript.encrypted || place == kLoopback);
@@ -97,11 +100,13 @@ bool Serve(std::string_view input) {
   return transcript.done;
 }
 
-enum Proof { kByName, kByCertificate, kByToken, kByExpiredToken, kByJwt };
+// With kByCertificateOrJwt, it expects its certificate to be passed over.
+enum Proof { kByName, kByCertificate, kByCertificateOrJwt, kByToken, kByExpiredToken, kByJwt };
 
 // A client that follows the protocol. With no `version`, it does not offer TLS.
 std::string ClientScript(int kind, int place, Proof proof, std::optional<TlsVersion> version,
                          Identity identity = Identity::kDefault, Pace pace = Pace::kInTurn) {
+  const bool has_jwt = proof == kByJwt || proof == kByCertificateOrJwt;
   const bool has_token = proof == kByToken || proof == kByExpiredToken;
   using Step = wire::Negotiate;
   Step offer = NewStep(Step::NEGOTIATE);
@@ -109,14 +114,15 @@ std::string ClientScript(int kind, int place, Proof proof, std::optional<TlsVers
     if (version || feature != Step::TLS) offer.add_supported_features(feature);
   }
   offer.add_authn_types()->mutable_sasl();
-  if (proof == kByCertificate) offer.add_authn_types()->mutable_certificate();
+  if (proof == kByCertificate || proof == kByCertificateOrJwt) offer.add_authn_types()->mutable_certificate();
+  if (proof == kByCertificateOrJwt) offer.add_supported_features(Step::TERMS);
   if (has_token) offer.add_authn_types()->mutable_token();
-  if (proof == kByJwt) offer.add_authn_types()->mutable_jwt();
+  if (has_jwt) offer.add_authn_types()->mutable_jwt();
 
   Script script(place * kServerKinds + kind, identity, version.value_or(TlsVersion::k1_3));
   script.Add(Move::kBytes, internal::kConnectionHeader).Add(offer);
   if (version) script.AddHandshake(pace);
-  if (place != kLoopback || kind == kSelfSignedOnlyTls || kind == kStrictServer) script.Add(Move::kEncrypt);
+  if (place != kLoopback || kind == kSelfSignedOnlyTls || kind >= kAuthenticating) script.Add(Move::kEncrypt);
   if (proof == kByName) {
     Step initiate = NewStep(Step::SASL_INITIATE);
     initiate.add_sasl_mechanisms()->set_mechanism("PLAIN");
@@ -127,7 +133,7 @@ std::string ClientScript(int kind, int place, Proof proof, std::optional<TlsVers
     token.set_expire_unix_epoch_seconds(proof == kByToken ? int64_t{1} << 40 : 1);
     token.mutable_authn()->set_username("tom");
     script.Add(Move::kToken, token.SerializeAsString());
-  } else if (proof == kByJwt) {
+  } else if (has_jwt) {
     Step exchange = NewStep(Step::JWT_EXCHANGE);
     exchange.mutable_jwt_raw()->set_jwt_data(std::string(kGoodJwt));
     script.Add(exchange);
@@ -144,7 +150,8 @@ std::vector<std::string> ServerSeeds(const std::vector<Capture>& captures) {
   };
   for (int kind = 0; kind < kServerKinds; ++kind) {
     for (const int place : {kLoopback, kTrustedSubnet, kElsewhere}) {
-      const bool allowed = place != kElsewhere && kind != kSelfSignedOnlyTls && kind != kStrictServer;
+      const bool allowed =
+          place != kElsewhere && kind != kSelfSignedOnlyTls && kind != kStrictServer && kind != kVerifyingByDefault;
       add(allowed, ClientScript(kind, place, kByName, std::nullopt));
     }
   }
@@ -160,9 +167,13 @@ std::vector<std::string> ServerSeeds(const std::vector<Capture>& captures) {
         add(place != kElsewhere, ClientScript(kind, place, kByName, version));
       }
     }
-    for (const auto& [kind, place] : {std::pair(kAuthenticating, kLoopback), std::pair(kStrictServer, kElsewhere)}) {
+    for (const auto& [kind, place] : {std::pair(kAuthenticating, kLoopback), std::pair(kStrictServer, kElsewhere),
+                                      std::pair(kVerifyingByDefault, kTrustedSubnet)}) {
       add(true, ClientScript(kind, place, kByToken, version));
       add(true, ClientScript(kind, place, kByJwt, version));
+      for (const Identity identity : {Identity::kMisnamed, Identity::kForged}) {
+        add(true, ClientScript(kind, place, kByCertificateOrJwt, version, identity));
+      }
       for (int i = 0; i < kIdentities; ++i) {
         const auto identity = static_cast<Identity>(i);
         add(identity == Identity::kTrusted, ClientScript(kind, place, kByCertificate, version, identity));

@@ -26,6 +26,7 @@ krpc_add_runtime_gtest(krpc_client_test
 krpc_also_test_encrypted(krpc_client_test)
 
 krpc_add_runtime_gtest(krpc_server_test
+  abandoned_call_test.cc
   caller_status_test.cc
   coroutine_handler_test.cc
   dispatch_test.cc
@@ -33,6 +34,7 @@ krpc_add_runtime_gtest(krpc_server_test
   exactly_once_test.cc
   lifetime_test.cc
   limits_test.cc
+  listening_test.cc
   queue_test.cc
   serving_test.cc
   shutdown_test.cc
@@ -41,6 +43,9 @@ krpc_also_test_encrypted(krpc_server_test)
 
 krpc_add_library(krpc_secrets_stubs PROTOS security/secrets.proto IMPORT_DIRS security)
 krpc_add_runtime_gtest(krpc_security_test
+  security/certificate_test.cc
+  security/defaults_test.cc
+  security/expiry_test.cc
   security/kerberos_test.cc
   security/redact_test.cc
   security/tls_test.cc
@@ -61,7 +66,9 @@ if(NOT BUILD_SHARED_LIBS)
   target_sources(krpc_unit_test PRIVATE
     internals/call_queue_test.cc
     internals/caller_spin_test.cc
+    internals/credential_expiry_test.cc
     internals/framing_test.cc
+    internals/listening_socket_test.cc
     internals/negotiation_test.cc
     internals/result_tracker_test.cc)
   target_sources(krpc_security_test PRIVATE internals/kerberos_negotiation_test.cc)

@@ -44,6 +44,21 @@ TEST_F(ShutdownTest, ADrainStopsListeningAndAnswersRunningQueuedAndHeldCalls) {
   EXPECT_EQ(service_->shutdowns, 1);
 }
 
+TEST_F(ShutdownTest, KudusClientsAreRefusedWithTheCodeThatTheyRetry) {
+  service_options_.threads = 1;
+  Start();
+  const RawSocket kudu = RawSocket::Negotiated(server_->address());
+  Call running = proxy_->BlockAsync(Text());
+  service_->started.Pop();
+  kudu.Send(CallFrame(0, "Run") + CallFrame(1, "Ping"));
+  ASSERT_EQ(kudu.ReceiveFrame().response_id(), 1);
+  std::future<bool> drained = BeginDrain();
+  kudu.Send(CallFrame(2, "Ping"));
+  EXPECT_EQ(kudu.ReceiveFrame().error_code(), 7);
+  clock_->Advance(1s);
+  EXPECT_EQ(kudu.ReceiveFrame().error_code(), 7) << "the queued call";
+}
+
 TEST_F(ShutdownTest, AtTheDeadlineQueuedCallsAreRefusedAndTheDestructorWaitsForHandlers) {
   service_options_.threads = 1;
   Start();

@@ -12,8 +12,8 @@
 namespace krpc::cli {
 namespace {
 
-template <typename Value>
-CLI::Option* AddChoice(CLI::App& command, const std::string& name, Value& value,
+template <typename Field, typename Value = Field>
+CLI::Option* AddChoice(CLI::App& command, const std::string& name, Field& value,
                        const std::map<std::string, Value>& choices, const std::string& help) {
   std::vector<std::string> words;
   words.reserve(choices.size());
@@ -55,8 +55,13 @@ void AddSecurityFlags(CLI::App& command, Target& target) {
   };
   command.option_defaults()->group("Security");
   AddChoice(command, "--encryption", security.encryption, requirements, "Default: optional");
-  AddChoice(command, "--authentication", security.authentication, requirements, "Default: optional");
-  command.add_flag("--encrypt_loopback", security.encrypt_loopback, "Encrypt within one machine too");
+  AddChoice(command, "--authentication", security.authentication, requirements,
+            "Default: required with credentials, or beyond this machine without --ca");
+  command.add_flag("--allow_unauthenticated", security.allow_unauthenticated,
+                   "Call another machine without verifying it, and fall back to a name on trust");
+  command.add_flag_function(
+      "--encrypt_loopback", [&security](int64_t count) { security.encrypt_loopback = count > 0; },
+      "Encrypt within one machine too. Default: with credentials or --ca");
   add_file("--ca", security.tls.ca_file, "Require TLS, and a server's certificate from this authority");
   add_file("--cert", security.tls.certificate_file, "Authenticate with this certificate");
   add_file("--key", security.tls.key_file, "The certificate's key");

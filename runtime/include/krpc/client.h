@@ -20,7 +20,8 @@ class ClientCore;
 }  // namespace internal
 
 struct ClientOptions {
-  // The name given to a server that takes it on trust. Empty means the name of the process's user.
+  // The name given to a server that takes it on trust. Empty means the name of the process's user. On a Unix socket a
+  // server by default asks the kernel instead.
   std::string user{};
 
   ClientSecurity security{};
@@ -34,7 +35,8 @@ struct ClientOptions {
   // The limit on resolving a name, and then on connecting and negotiating with each of its addresses.
   TimeLimit connect_timeout = std::chrono::seconds(10);
 
-  // A larger request fails unsent, and a larger response closes its connection. At most 2^31-1.
+  // A larger request fails unsent, and a larger response fails its call, or closes a connection to Kudu.
+  // At most 2^31-1.
   size_t max_frame_bytes = size_t{50} << 20;
 
   // A call fails unsent, with ServiceUnavailable, while its connection is at either limit.
@@ -69,6 +71,8 @@ class KRPC_EXPORT Client {
 
   // Reads the files of `security.tls` again, for new connections. After a failure, the old ones stay in use.
   Status ReloadCertificates();
+  // The same with other options, which may not leave out a certificate or CA that there was.
+  Status ReplaceCertificates(const TlsOptions& tls);
 
   // Closes the connections. Calls in flight and all later ones fail with Aborted. Unless it is called on an I/O thread,
   // it returns after the callbacks of those in flight have run or been given to their executors.

@@ -22,6 +22,7 @@ class Sidecar;
 class Status;
 class Timer;
 struct CallOptions;
+struct Certificate;
 struct ClientOptions;
 struct ClientStats;
 struct ProxyOptions;

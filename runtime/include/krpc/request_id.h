@@ -3,11 +3,15 @@
 #include <krpc/export.h>
 
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <string>
 
 namespace krpc {
+namespace internal {
+class RequestHistory;
+}
 
 // Identifies a request across its attempts, so that a method with `track_rpc_result` runs it only once.
 struct RequestId {
@@ -19,6 +23,9 @@ struct RequestId {
   int64_t first_incomplete_seq_no = 0;
   // Raised for each attempt.
   int64_t attempt_no = 0;
+  // Set by RequestTracker, and shared by the attempts. It keeps a retry from a server that cannot know of the attempt
+  // before, such as one that has restarted. Clear it only if the service itself guards against that.
+  std::shared_ptr<internal::RequestHistory> history{};
 };
 
 // Numbers the requests of one sender. Any thread may call any method.

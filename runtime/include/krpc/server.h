@@ -67,11 +67,12 @@ struct ResultTrackerOptions {
   // A result unused for this long is dropped, and another attempt then gets kRequestStale.
   TimeLimit result_lifetime = std::chrono::minutes(10);
 
-  // A sender silent for this long is forgotten, and another attempt then runs as a new request.
+  // A sender silent for this long is forgotten. A retry from KRPC's client then gets kRequestStale, and one from Kudu's
+  // runs as a new request.
   TimeLimit client_lifetime = std::chrono::hours(1);
 
-  // Over this, the results unused for longest are dropped early. If the senders alone fill half of it, new ones get
-  // kServerTooBusy.
+  // Over this, the results unused for longest are dropped early. If the senders alone fill half of it, so are
+  // those that have been silent longest. Either way a retry gets kRequestStale.
   size_t max_bytes = size_t{64} << 20;
 };
 
@@ -93,7 +94,8 @@ struct ServerOptions {
   // Null means a set of the server's own, with default options.
   std::shared_ptr<IoThreads> io_threads{};
 
-  // A larger request closes its connection, and a larger response is sent as an error. At most 2^31-1.
+  // A larger request gets kInvalidRequest, or closes its connection if that is from Kudu. A larger response is sent as
+  // an error. At most 2^31-1.
   size_t max_frame_bytes = size_t{50} << 20;
 
   // One budget for unsent answers and for requests: arriving, queued, parsed, held, or kept as sidecars. While it is
@@ -122,6 +124,7 @@ struct ServerOptions {
   TimeLimit stall_timeout = std::chrono::seconds(60);
 
   // After this long in silence the kernel probes the peer, and closes the connection if it is gone. 0 turns it off.
+  // It is also closed if the peer acknowledges nothing for 30 s longer than this, or for stall_timeout if that is more.
   TimeLimit tcp_keepalive = std::chrono::seconds(60);
 
   ResultTrackerOptions result_tracker{};
@@ -152,7 +155,8 @@ class KRPC_EXPORT Server {
   void AddService(std::shared_ptr<Service> service, const ServiceOptions& options = {});
 
   // Listens on `address`; port 0 picks a free one. Until Start, calls get kUnavailable. May be called many times.
-  // A host name is resolved here, and the first of its addresses that can be bound is used.
+  // A host name is resolved here, and all of its addresses that this machine has are bound, on one port. An address
+  // that other machines can reach is refused unless `security` says how to verify them, or allows them unverified.
   Status Bind(const Address& address);
 
   // Begins to serve on all that was bound. The second form binds first.
@@ -175,9 +179,12 @@ class KRPC_EXPORT Server {
 
   // Reads the files of `security.tls` again, for new connections. After a failure, the old ones stay in use.
   Status ReloadCertificates();
+  // The same with other options, which may not leave out a certificate or CA that there was.
+  Status ReplaceCertificates(const TlsOptions& tls);
 
   // Drains: stops listening, refuses new calls with kServerShuttingDown, and lets accepted calls be answered. At the
-  // deadline it refuses those still queued and closes the connections. True if every call was answered in time.
+  // deadline it refuses those still queued and closes the connections. True if every call was answered in time,
+  // but for those that were forgotten: their callers have gone, and their handlers returned with no answer or handle.
   // In a handler or on an I/O thread it only begins the drain, and returns false.
   bool Shutdown(TimePoint deadline);
   bool Shutdown(TimeLimit timeout = std::chrono::seconds(30));

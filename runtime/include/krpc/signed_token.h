@@ -14,8 +14,6 @@
 
 namespace krpc {
 
-using WallTime = std::chrono::system_clock::time_point;
-
 // Gives a token for ClientSecurity::signed_token: a serialized SignedTokenPB. The key is RSA, in PEM or DER.
 KRPC_EXPORT Result<std::string> SignToken(std::string_view user, WallTime expires, std::string_view private_key,
                                           int64_t key_number);
@@ -24,13 +22,16 @@ KRPC_EXPORT Result<std::string> SignToken(std::string_view user, WallTime expire
 class KRPC_EXPORT TokenVerifier final : public Authenticator {
  public:
   // Accepts tokens signed with key `key_number` until `expires`, in place of any key that had the number.
-  // The key is RSA, in PEM or DER.
+  // The key is RSA of at least 2048 bits, in PEM or DER.
   Status AddKey(int64_t key_number, std::string public_key, WallTime expires = WallTime::max());
   void RemoveKey(int64_t key_number);
 
   // ServiceUnavailable for a key that is not known, NotSupported for a token that is of another kind or needs a feature
   // that we lack, and NotAuthorized for one that is forged or has expired.
   Result<std::string> Authenticate(std::string_view token) override;
+
+  // The earlier of the token's end and its key's.
+  WallTime ExpiryOf(std::string_view token) override;
 
  private:
   struct Key {

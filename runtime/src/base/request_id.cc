@@ -4,6 +4,8 @@
 #include <random>
 #include <sstream>
 
+#include "base/request_history.h"
+
 namespace krpc {
 namespace {
 
@@ -22,13 +24,13 @@ RequestId RequestTracker::NewRequest() {
   const std::lock_guard lock(mutex_);
   const int64_t seq_no = next_seq_no_++;
   incomplete_.insert(incomplete_.end(), seq_no);
-  return {client_id_, seq_no, *incomplete_.begin(), 0};
+  return {client_id_, seq_no, *incomplete_.begin(), 0, std::make_shared<internal::RequestHistory>()};
 }
 
 RequestId RequestTracker::NextAttempt(const RequestId& previous) const {
   const std::lock_guard lock(mutex_);
   const int64_t first_incomplete = incomplete_.empty() ? next_seq_no_ : *incomplete_.begin();
-  return {client_id_, previous.seq_no, first_incomplete, previous.attempt_no + 1};
+  return {client_id_, previous.seq_no, first_incomplete, previous.attempt_no + 1, previous.history};
 }
 
 void RequestTracker::Finish(const RequestId& id) {

@@ -39,7 +39,7 @@ std::vector<SentCall> CallTable::TakeExpired(TimePoint now) {
   return taken;
 }
 
-std::vector<SentCall> CallTable::TakeIf(bool (*chosen)(const SentCall&)) {
+std::vector<SentCall> CallTable::TakeIf(const std::function<bool(const SentCall&)>& chosen) {
   std::vector<SentCall> taken;
   for (auto next = rows_.begin(); next != rows_.end();) {
     if (const auto row = next++; chosen(row->second.sent)) taken.push_back(Remove(row));

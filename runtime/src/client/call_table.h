@@ -3,6 +3,7 @@
 #include <krpc/clock.h>
 
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
@@ -44,7 +45,7 @@ class CallTable {
 
   std::optional<SentCall> Take(int32_t call_id);
   std::vector<SentCall> TakeExpired(TimePoint now);
-  std::vector<SentCall> TakeIf(bool (*chosen)(const SentCall&));
+  std::vector<SentCall> TakeIf(const std::function<bool(const SentCall&)>& chosen);
 
  private:
   using Deadline = std::pair<TimePoint, int32_t>;

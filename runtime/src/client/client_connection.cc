@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/time.h"
 #include "client/peer.h"
 
 namespace krpc::internal {
@@ -16,12 +17,23 @@ constexpr size_t kCallersWorthPolling = 2;
 // not worth a system call.
 constexpr Duration kTooSoonToTell = std::chrono::microseconds(60);
 
+// How long before its credentials expire a connection gives way to another, so that its last calls arrive in time.
+// One that is short-lived does not, or a token that is replaced only at its end would open one connection after
+// another.
+constexpr Duration kRetiresEarlyBy = std::chrono::minutes(1);
+constexpr Duration kIdleCheckPeriod = std::chrono::seconds(1);
+
 Status Cancelled(const SentCall& /*sent*/) { return Status::Aborted("the call was cancelled"); }
 
 Status TimedOut(const SentCall& sent) { return Status::TimedOut("no answer in " + DurationText(sent.timeout)); }
 
 Status FeaturesUnchecked(const SentCall& /*sent*/) {
   return Status::NotSupported("the call requires features, and the server cannot check them");
+}
+
+Status AnotherServer(const SentCall& /*sent*/) {
+  return Status::Incomplete(
+      "an earlier attempt may have run, and this server cannot know: it has restarted since, or is another");
 }
 
 }  // namespace
@@ -31,7 +43,8 @@ ClientConnection::ClientConnection(std::shared_ptr<Peer> peer)
       peer_(std::move(peer)),
       frames_(peer_->client().options().max_frame_bytes, peer_->client().buffers()),
       deadline_timer_(*loop()),
-      reclaim_timer_(*loop()) {}
+      reclaim_timer_(*loop()),
+      retire_timer_(*loop()) {}
 
 void ClientConnection::Connect() {
   Post([this] {
@@ -49,11 +62,22 @@ void ClientConnection::OnConnected(Result<Connector::Established> established) {
   if (closed_) return;
   open_stream_ = established->stream;
   server_features_ = established->server_features;
-  if (!server_features_.takes_metadata) sender().DropMetadata();
-  std::vector<SentCall> unsendable;
-  if (!server_features_.checks_required_features)
-    unsendable = calls_.TakeIf([](const SentCall& sent) { return sent.requires_features; });
-  GiveUp(lock, unsendable, &FeaturesUnchecked);
+  place_when_opened_ = established->place;
+  opened_at_ = loop()->Now();
+  const Duration lifetime = established->lifetime;
+  if (lifetime != kNoTimeout) {
+    retires_at_ = After(opened_at_, lifetime > 2 * kRetiresEarlyBy ? lifetime - kRetiresEarlyBy : lifetime);
+    CloseWhenIdle(retires_at_);
+  }
+  if (server_features_.takes_cancels) frames_.SkipLargeFrames();
+  if (!server_features_.gives_terms) sender().DropAdditions(server_features_.takes_metadata);
+  const std::vector<SentCall> unchecked = calls_.TakeIf(
+      [this](const SentCall& sent) { return sent.requires_features && !server_features_.checks_required_features; });
+  const std::vector<SentCall> misplaced =
+      calls_.TakeIf([this](const SentCall& sent) { return !MaySendLocked(*sent.call); });
+  GiveUp(lock, unchecked, &FeaturesUnchecked);
+  lock.lock();
+  GiveUp(lock, misplaced, &AnotherServer);
 
   Attach(established->stream);
   StartWatchingReads();
@@ -86,8 +110,32 @@ void ClientConnection::TearDown() {
   connector_.reset();
   deadline_timer_.Cancel();
   reclaim_timer_.Cancel();
+  retire_timer_.Cancel();
   Detach();
   peer_->client().ForgetConnection(Self());
+}
+
+void ClientConnection::CloseWhenIdle(TimePoint from) {
+  retire_timer_.Set(from, [this] {
+    const Status reason = Status::NetworkError("the connection's credentials have expired");
+    std::unique_lock lock(mutex_);
+    if (closed_) return;
+    if (!calls_.empty()) return CloseWhenIdle(After(loop()->Now(), kIdleCheckPeriod));
+    // Under this lock, so that a call which is just starting finds it closed, and goes on a new connection.
+    closed_ = true;
+    close_reason_ = reason;
+    lock.unlock();
+    Close(reason);
+  });
+}
+
+bool ClientConnection::MaySendLocked(OutboundCall& call) const {
+  if (!call.has_history() || open_stream_ == nullptr) return true;
+  RequestHistory::Place place = place_when_opened_;
+  // Too early a time is safe, and too late is not. Clocks differ in speed by less than a thousandth.
+  const int64_t micros_open = (loop()->Now() - opened_at_) / std::chrono::microseconds(1);
+  if (place.server_id != 0) place.server_micros += micros_open - micros_open / 1000;
+  return call.NoteSending(place);
 }
 
 Status ClientConnection::Start(int32_t call_id, TimePoint deadline, SentCall&& sent, OutboundFrame&& frame) {
@@ -101,9 +149,10 @@ Status ClientConnection::Start(int32_t call_id, TimePoint deadline, SentCall&& s
   }
   KRPC_RETURN_IF_ERROR(AdmitLocked(call_id, sent));
   if (!call.Attach(*this, call_id)) return Cancelled(sent);
+  if (!MaySendLocked(call)) return AnotherServer(sent);
 
   const bool is_alone = calls_.empty();
-  if (!server_features_.takes_metadata) frame.DropMetadata();
+  if (!server_features_.gives_terms) frame.DropAdditions(server_features_.takes_metadata);
   sent.ticket = sender().Enqueue(std::move(frame));
   calls_.Add(call_id, deadline, std::move(sent));
   if (call.blocking() && !calls_.has_asynchronous_calls() && calls_.size() + callers_waking_ >= kCallersWorthPolling) {

@@ -28,6 +28,8 @@ class ClientConnection final : public Connection {
   // Fails every call with `reason`. If that says kNotRun, it holds even for the calls that were sent.
   void Close(const Status& reason);
   bool closed() const { return closed_; }
+  // False also once its credentials are about to expire. It then closes when its calls have ended.
+  bool TakesCalls(TimePoint now) const { return !closed_ && now < retires_at_.load(std::memory_order_relaxed); }
 
   int32_t NextCallId() {
     return static_cast<int32_t>(next_call_id_.fetch_add(1, std::memory_order_relaxed) & INT32_MAX);
@@ -56,6 +58,7 @@ class ClientConnection final : public Connection {
     SentCall sent;
     bool is_error;
     Payload payload;
+    Status failure{};  // In place of a payload that was too large.
     ClientCore::ShutdownDelay shutdown_delay{};
   };
 
@@ -65,6 +68,9 @@ class ClientConnection final : public Connection {
   Status AdmitLocked(int32_t call_id, const SentCall& sent) const;
   void OnConnected(Result<Connector::Established> established);
   void TearDown();
+  void CloseWhenIdle(TimePoint from);
+  // False if an exactly-once call must not go to this server.
+  bool MaySendLocked(OutboundCall& call) const;
 
   // Deadlines and cancellation.
   void SetDeadlineTimer();
@@ -101,12 +107,16 @@ class ClientConnection final : public Connection {
   std::optional<Connector> connector_;
   LoopTimer deadline_timer_;
   LoopTimer reclaim_timer_;
+  LoopTimer retire_timer_;
 
   std::mutex mutex_;  // Guards what follows. The atomics change under it, and are read without it.
   std::atomic<bool> closed_ = false;
+  std::atomic<TimePoint> retires_at_ = kNoDeadline;
   Status close_reason_;
   std::shared_ptr<const Stream> open_stream_;  // Null before negotiation has ended, and after Close.
   ServerFeatures server_features_;             // All of them, until known otherwise.
+  RequestHistory::Place place_when_opened_;
+  TimePoint opened_at_;
   CallTable calls_;
   TimePoint last_idle_at_;  // When a call last found no other. In real time, whatever the clock.
   TimePoint deadline_timer_at_ = kNoDeadline;

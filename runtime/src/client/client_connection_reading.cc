@@ -64,9 +64,10 @@ Status ClientConnection::Parse(std::string_view input, std::vector<Response>& re
   while (true) {
     const Result<FrameEvent> event = frames_.Next(input);
     if (!event.ok()) return Status::NetworkError("the server sent a bad frame: " + event.status().message());
-    if (*event != FrameEvent::kFrame) return {};
-    Payload payload = frames_.TakePayload();
-    // A client's certificate is judged after the client has finished negotiating.
+    const bool too_large = *event == FrameEvent::kTooLarge;
+    if (*event != FrameEvent::kFrame && !too_large) return {};
+    Payload payload = too_large ? Payload() : frames_.TakePayload();
+    // A server that gives no terms judges a client's certificate after the client has finished negotiating.
     if (frames_.header().call_id() == kNegotiationCallId && frames_.header().is_error() && !answered_any_) {
       return StatusOfRefusal(payload.message());
     }
@@ -77,6 +78,9 @@ Status ClientConnection::Parse(std::string_view input, std::vector<Response>& re
     if (reading_call_ == sent->call.get()) reading_call_ = nullptr;
     if (responses.empty()) responses.reserve(1 + std::min(calls_.size(), input.size() / (payload.size() + 8)));
     responses.emplace_back(std::move(*sent), frames_.header().is_error(), std::move(payload));
+    if (too_large)
+      responses.back().failure =
+          Status::IOError("the answer is too large for this client: " + frames_.DescribeExcess());
     if (!responses.back().sent.call->blocking() && !loop()->IsCurrent()) {
       responses.back().shutdown_delay = peer_->client().DelayShutdown();
     }
@@ -96,7 +100,11 @@ void ClientConnection::Deliver(std::vector<Response>& responses, const Status& r
         ++callers_waking_;
         call.ReportWaking();
       }
-      call.Answer(response.is_error, std::move(response.payload), alarm);
+      if (response.failure.ok()) {
+        call.Answer(response.is_error, std::move(response.payload), alarm);
+      } else {
+        call.Fail(response.failure, response.is_error ? Execution::kMayHaveRun : Execution::kRan);
+      }
     }
   }
   responses.clear();

@@ -1,14 +1,13 @@
 #include "client/client_core.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "client/client_connection.h"
 #include "client/peer.h"
+#include "security/unix_user.h"
 
 namespace krpc {
 namespace internal {
@@ -16,21 +15,16 @@ namespace {
 
 thread_local int shutdown_delays_of_this_thread = 0;
 
-std::string NameOfProcessUser() {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> strings{};
-  getpwuid_r(geteuid(), &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? found->pw_name : std::to_string(geteuid());
-}
-
 std::string ServerName(const Address& address, const ProxyOptions& options) {
-  if (!options.server_name.empty()) return options.server_name;
-  return address.is_unix() ? "localhost" : address.host().substr(0, address.host().find('%'));
+  std::string name = options.server_name;
+  if (name.empty()) name = address.is_unix() ? "localhost" : address.host().substr(0, address.host().find('%'));
+  // A final dot tells the resolver not to search. Certificates and principals have none. An empty name is not checked.
+  if (name.size() > 1 && name.ends_with('.')) name.pop_back();
+  return name;
 }
 
 ClientOptions WithDefaults(ClientOptions options) {
-  if (options.user.empty()) options.user = NameOfProcessUser();
+  if (options.user.empty()) options.user = NameOfUnixUser(geteuid());
   if (options.resolver == nullptr) options.resolver = std::make_shared<Resolver>();
   options.io_threads = nullptr;  // A proxy that outlives the client must not keep the threads running.
   return options;
@@ -99,11 +93,6 @@ ClientStats ClientCore::GetStats(size_t max_listed) {
   return stats;
 }
 
-Status ClientCore::ReloadCertificates() const {
-  KRPC_RETURN_IF_ERROR(policy_.status());
-  return policy()->tls != nullptr ? policy()->tls->Load() : Status();
-}
-
 ClientCore::ShutdownDelay ClientCore::DelayShutdown() {
   ++shutdown_delays_;
   ++shutdown_delays_of_this_thread;
@@ -146,7 +135,9 @@ Client::~Client() { Shutdown(); }
 
 ClientStats Client::GetStats(size_t max_listed) const { return core_->GetStats(max_listed); }
 
-Status Client::ReloadCertificates() { return core_->ReloadCertificates(); }
+Status Client::ReloadCertificates() { return core_->ReloadCertificates(nullptr); }
+
+Status Client::ReplaceCertificates(const TlsOptions& tls) { return core_->ReloadCertificates(&tls); }
 
 void Client::Shutdown() { core_->Shutdown(); }
 

@@ -16,6 +16,7 @@
 #include "framing/buffer.h"
 #include "loop/blocking_pool.h"
 #include "loop/loop_group.h"
+#include "negotiation/current_policy.h"
 #include "negotiation/policy.h"
 
 namespace krpc::internal {
@@ -41,7 +42,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   BlockingPool& resolver_pool() const { return *resolver_pool_; }
   BlockingPool& authentication_pool() const { return *authentication_pool_; }
   // For connections, which exist only if it could be loaded.
-  const std::shared_ptr<const ClientPolicy>& policy() const { return *policy_; }
+  std::shared_ptr<const ClientPolicy> policy() const { return policy_.Get(); }
   const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
   RequestTracker& requests() { return requests_; }
   // Null unless metrics are collected.
@@ -62,13 +63,13 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   ShutdownDelay DelayShutdown();
 
   ClientStats GetStats(size_t max_listed);
-  Status ReloadCertificates() const;
+  Status ReloadCertificates(const TlsOptions* replacement) { return policy_.Reload(replacement); }
   void Shutdown();
 
  private:
   const ClientOptions options_;
   const std::shared_ptr<LoopGroup> loops_;
-  const Result<std::shared_ptr<const ClientPolicy>> policy_;
+  CurrentPolicy<ClientPolicy> policy_;
   // Apart, so that a slow name server does not hold up authentication, nor a slow KDC names.
   const std::shared_ptr<BlockingPool> resolver_pool_ = std::make_shared<BlockingPool>("krpc-resolver");
   const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth");

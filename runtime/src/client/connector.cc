@@ -45,8 +45,13 @@ void Connector::TryNextAddress() {
     const auto negotiation = std::make_shared<ClientNegotiation>(client_.policy(), peer_.server_name(), is_local);
     handshake_.emplace(peer_.loop(), client_.authentication_pool(), std::move(*socket), negotiation,
                        client_.options().connect_timeout, [this, negotiation](Result<Handshake::Established> outcome) {
-                         if (outcome.ok())
-                           return Finish(Established{std::move(*outcome), negotiation->server_features()});
+                         if (outcome.ok()) {
+                           const wire::Terms& terms = negotiation->terms();
+                           return Finish(Established{std::move(*outcome),
+                                                     negotiation->server_features(),
+                                                     {terms.server_id(), terms.server_micros()},
+                                                     negotiation->lifetime()});
+                         }
                          NoteFailure(outcome.status());
                          TryNextAddress();
                        });

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/request_history.h"
 #include "client/peer.h"
 #include "connection/handshake.h"
 #include "negotiation/client_negotiation.h"
@@ -17,6 +18,8 @@ class Connector {
  public:
   struct Established : Handshake::Established {
     ServerFeatures server_features;
+    RequestHistory::Place place;  // As of a moment before.
+    Duration lifetime;            // Of the credentials.
   };
   // May destroy the connector.
   using Done = std::function<void(Result<Established>)>;

@@ -60,6 +60,11 @@ bool OutboundCall::Attach(ClientConnection& connection, int32_t call_id) {
   return true;
 }
 
+bool OutboundCall::NoteSending(const RequestHistory::Place& place) {
+  sending_ = history_->NoteSending(place) ? Sending::kNoted : Sending::kForbidden;
+  return sending_ == Sending::kNoted;
+}
+
 void OutboundCall::Wait() {
   peer_->Poll(*this, [this] { return (flags_.Get() & (kFinished | kMayRead)) != 0; });
   const uint32_t flags = flags_.WaitForAny(kFinished | kMayRead, peer_->dormitory());
@@ -86,7 +91,9 @@ void OutboundCall::Answer(bool is_error, Payload&& payload, Dormitory::Alarm& al
   Finish(/*may_run_callback_here=*/true, alarm);
 }
 
-void OutboundCall::Fail(const Status& cause, Execution execution) { FinishWith(Describe(cause, execution), {}); }
+void OutboundCall::Fail(const Status& cause, Execution execution) {
+  FinishWith(Describe(cause, sending_ == Sending::kForbidden ? Execution::kMayHaveRun : execution), {});
+}
 
 void OutboundCall::FinishAs(Status status, OutboundCall& last_attempt) {
   status_ = std::move(status);
@@ -104,6 +111,7 @@ void OutboundCall::FinishWith(Status status, Payload payload) {
 }
 
 void OutboundCall::Finish(bool may_run_callback_here, Dormitory::Alarm& alarm) {
+  if (sending_ == Sending::kNoted) history_->NoteOutcome(status_);
   if (meter_ != nullptr) Measure();
   NotifyObservers(observers_, status_);
   if ((flags_.Set(kFinished, alarm) & kHasCallback) == 0) return;

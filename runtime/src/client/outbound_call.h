@@ -14,6 +14,7 @@
 #include <string>
 
 #include "base/flags.h"
+#include "base/request_history.h"
 #include "client/call_meters.h"
 #include "framing/payload.h"
 #include "loop/event_loop.h"
@@ -46,6 +47,7 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
     started_ = now;
     request_bytes_ = request_bytes;
   }
+  void SetHistory(std::shared_ptr<RequestHistory> history) { history_ = std::move(history); }
   void CancelOn(const std::stop_token& token);
   void Cancel();
 
@@ -65,6 +67,10 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
 
   // False if the call was cancelled first.
   bool Attach(ClientConnection& connection, int32_t call_id);
+
+  bool has_history() const { return history_ != nullptr; }
+  // For a call that has one, once its server is known. False if it must fail, as it may have run on another.
+  bool NoteSending(const RequestHistory::Place& place);
 
   // On the caller's own thread, before Wait.
   void PollBeforeSleeping() { polls_ = true; }
@@ -110,6 +116,8 @@ class OutboundCall : public std::enable_shared_from_this<OutboundCall> {
   CallMeters::Row* meter_ = nullptr;
   TimePoint started_ = kNoDeadline;
   size_t request_bytes_ = 0;
+  std::shared_ptr<RequestHistory> history_;
+  enum class Sending { kNotYet, kNoted, kForbidden } sending_ = Sending::kNotYet;
 
   // Each of these is written before the flag that announces it.
   Flags flags_;

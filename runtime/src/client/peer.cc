@@ -44,12 +44,17 @@ Status Peer::Send(const std::shared_ptr<OutboundCall>& call, std::string_view se
                        options.required_features,
                        options.request_id,
                        options.metadata};
+  if (const RequestId* id = options.request_id; id != nullptr && id->history != nullptr) {
+    call->SetHistory(id->history);
+    const uint64_t earlier = id->history->earlier_attempt_micros();
+    if (earlier != 0 || id->attempt_no != 0) header.earlier_attempt_micros = earlier;
+  }
 
   // The second try is for an old connection that turns out to have closed, or an id that has come round to a held
   // call's.
   for (bool last_try = false;; last_try = true) {
     bool is_new = false;
-    const Result<std::shared_ptr<ClientConnection>> opened = OpenConnection(is_new);
+    const Result<std::shared_ptr<ClientConnection>> opened = OpenConnection(now, is_new);
     if (!opened.ok()) return opened.status();
     ClientConnection& connection = **opened;
     header.call_id = connection.NextCallId();
@@ -63,9 +68,9 @@ Status Peer::Send(const std::shared_ptr<OutboundCall>& call, std::string_view se
   }
 }
 
-Result<std::shared_ptr<ClientConnection>> Peer::OpenConnection(bool& is_new) {
+Result<std::shared_ptr<ClientConnection>> Peer::OpenConnection(TimePoint now, bool& is_new) {
   const std::lock_guard lock(mutex_);
-  if (std::shared_ptr<ClientConnection> current = connection_.lock(); current != nullptr && !current->closed()) {
+  if (std::shared_ptr<ClientConnection> current = connection_.lock(); current != nullptr && current->TakesCalls(now)) {
     return current;
   }
   Result<std::shared_ptr<ClientConnection>> opened = client_->OpenConnection(shared_from_this());

@@ -49,7 +49,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
               const CallOptions& options);
 
  private:
-  Result<std::shared_ptr<ClientConnection>> OpenConnection(bool& is_new);
+  Result<std::shared_ptr<ClientConnection>> OpenConnection(TimePoint now, bool& is_new);
 
   const std::shared_ptr<ClientCore> client_;
   const Address address_;

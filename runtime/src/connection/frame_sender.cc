@@ -138,11 +138,11 @@ void FrameSender::SetUnsentLocked(size_t bytes) {
   budget_->Charge(static_cast<ptrdiff_t>(bytes - before));
 }
 
-void FrameSender::DropMetadata() {
+void FrameSender::DropAdditions(bool keep_metadata) {
   const std::lock_guard lock(mutex_);
   for (Entry& entry : queue_) {
     const size_t before = entry.frame.size;
-    entry.frame.DropMetadata();
+    entry.frame.DropAdditions(keep_metadata);
     SetUnsentLocked(unsent_bytes_ - before + entry.frame.size);
   }
 }

@@ -39,8 +39,8 @@ class FrameSender {
   Progress Flush();
   void Unblock();
 
-  // Before Open only.
-  void DropMetadata();
+  // Before Open only. See OutboundFrame.
+  void DropAdditions(bool keep_metadata);
 
   // Removes a frame that has not begun, giving true. One that has begun must be finished, and stops borrowing.
   bool Withdraw(Ticket ticket);

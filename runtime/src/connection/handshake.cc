@@ -31,6 +31,10 @@ Handshake::Handshake(std::shared_ptr<EventLoop> loop, BlockingPool& pool, Socket
       timer_(*loop_) {
   timer_.Set(After(loop_->Now(), timeout),
              [this, timeout] { Finish(Status::TimedOut("the handshake took over " + DurationText(timeout))); });
+  if (negotiation_->has_blocking_step()) {
+    Continue({});
+    return;
+  }
   (negotiation_->output().empty() ? read_watcher_ : write_watcher_).Start(socket_.fd());
 }
 

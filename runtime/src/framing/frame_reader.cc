@@ -31,15 +31,17 @@ uint64_t ReadVarint(std::string_view bytes, size_t& at) {
   return UINT32_MAX;  // Too long for any frame.
 }
 
+std::string ExcessText(size_t frame_size, size_t limit) {
+  return "a frame of " + std::to_string(frame_size) + " bytes is over the limit of " + std::to_string(limit) +
+         " (max_frame_bytes)";
+}
+
 Result<Preamble> ParsePreamble(std::string_view bytes, size_t max_frame_bytes, size_t max_header_bytes) {
   if (bytes.size() < kLengthBytes) return Preamble{kLengthBytes};
   size_t frame_size = 0;
   for (const char byte : bytes.substr(0, kLengthBytes)) frame_size = frame_size << 8 | static_cast<uint8_t>(byte);
   frame_size += kLengthBytes;
-  if (frame_size > max_frame_bytes) {
-    return Status::Corruption("a frame of " + std::to_string(frame_size) + " bytes is over the limit of " +
-                              std::to_string(max_frame_bytes) + " (max_frame_bytes)");
-  }
+  if (frame_size > max_frame_bytes) return Status::Corruption(ExcessText(frame_size, max_frame_bytes));
 
   size_t at = kLengthBytes;
   const uint64_t header_size = ReadVarint(bytes, at);
@@ -76,12 +78,21 @@ Result<FrameEvent> FrameReader<Header>::Next(std::string_view& input) {
     state_ = State::kBody;
     body_received_ = 0;
     allowed_over_budget_ = false;
+    if (frame_size_ > max_frame_bytes_) {
+      SkipBody();
+      return FrameEvent::kTooLarge;
+    }
   }
   try {
     return ReadBody(input);
   } catch (const std::bad_alloc&) {
     return Status::RuntimeError("out of memory for a frame of " + std::to_string(body_size_) + " bytes");
   }
+}
+
+template <typename Header>
+std::string FrameReader<Header>::DescribeExcess() const {
+  return ExcessText(frame_size_, max_frame_bytes_);
 }
 
 template <typename Header>
@@ -94,13 +105,15 @@ Result<bool> FrameReader<Header>::ReadPreamble(std::string_view& input) {
   while (!input.empty() || !split_preamble_.empty()) {
     const bool split = !split_preamble_.empty();
     const std::string_view bytes = split ? split_preamble_ : input;
-    const Result<Preamble> preamble = ParsePreamble(bytes, max_frame_bytes_, max_header_bytes_);
+    const Result<Preamble> preamble =
+        ParsePreamble(bytes, skips_large_frames_ ? kLargestFrame : max_frame_bytes_, max_header_bytes_);
     if (!preamble.ok()) return preamble.status();
     if (preamble->size <= bytes.size()) {
       KRPC_RETURN_IF_ERROR(ParseHeader(preamble->header));
       header_size_ = preamble->header.size();
       if (header_size_ > kUsualHeaderBytes) ChargeForHeader(kParsedBytesPerHeaderByte * header_size_);
       body_size_ = preamble->body_size;
+      frame_size_ = preamble->size + body_size_;
       KRPC_RETURN_IF_ERROR(CheckSidecarOffsets());
       if (split) {
         std::string().swap(split_preamble_);

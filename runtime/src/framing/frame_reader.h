@@ -19,6 +19,7 @@ enum class FrameEvent {
   kNeedMore,     // The input is used up.
   kFrame,        // header() and TakePayload() give a frame.
   kBudgetSpent,  // header() is known but the pool has no room for the body. Call SkipBody or AllowBody.
+  kTooLarge,     // After SkipLargeFrames: header() is known, and the body will be passed over.
 };
 
 // Cuts a stream of bytes into frames, however the stream is split. `Header` is wire::RequestHeader or
@@ -28,6 +29,11 @@ class FrameReader {
  public:
   FrameReader(size_t max_frame_bytes, std::shared_ptr<BufferPool> pool, size_t max_header_bytes = kLargestHeader)
       : max_frame_bytes_(max_frame_bytes), max_header_bytes_(max_header_bytes), pool_(std::move(pool)) {}
+
+  // Otherwise a frame that is over the limit is a failure.
+  void SkipLargeFrames() { skips_large_frames_ = true; }
+  // After kTooLarge: gives both sizes.
+  std::string DescribeExcess() const;
 
   // Consumes `input` up to the next event. After a failure the stream is lost.
   Result<FrameEvent> Next(std::string_view& input);
@@ -74,11 +80,13 @@ class FrameReader {
   std::string header_after_id_;
   Buffer header_charge_;
   Buffer body_;
+  size_t frame_size_ = 0;
   size_t header_size_ = 0;
   size_t body_size_ = 0;
   size_t body_received_ = 0;
   size_t largest_body_received_ = 0;
   bool allowed_over_budget_ = false;
+  bool skips_large_frames_ = false;
 };
 
 extern template class FrameReader<wire::RequestHeader>;

@@ -68,6 +68,10 @@ void PutMetadata(auto& out, std::span<const MetadataEntry> metadata) {
   }
 }
 
+void PutEarlierAttempt(auto& out, std::optional<uint64_t> micros) {
+  if (micros) PutNumber(out, wire::RequestHeader::kEarlierAttemptMicrosFieldNumber, static_cast<int64_t>(*micros));
+}
+
 void PutLength(Writer& out, size_t frame_size) {
   for (int shift = 24; shift >= 0; shift -= 8) *out.at++ = static_cast<uint8_t>((frame_size - kLengthBytes) >> shift);
 }
@@ -96,6 +100,7 @@ void PutHeader(auto& out, const RequestFields& header, size_t message_size, std:
   PutOffsets(out, Header::kSidecarOffsetsFieldNumber, message_size, sidecars);
   if (header.cancel) PutNumber(out, Header::kCancelFieldNumber, 1);
   PutMetadata(out, header.metadata);
+  PutEarlierAttempt(out, header.earlier_attempt_micros);
 }
 
 void PutHeader(auto& out, const ResponseFields& header, size_t message_size, std::span<const Sidecar> sidecars) {
@@ -156,15 +161,16 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
 
 bool OutboundFrame::borrows() const { return std::ranges::any_of(sidecars, &Sidecar::borrowed); }
 
-void OutboundFrame::DropMetadata() {
-  if (metadata_bytes == 0) return;
+void OutboundFrame::DropAdditions(bool keep_metadata) {
+  const size_t dropped =
+      std::exchange(earlier_attempt_bytes, 0) + (keep_metadata ? 0 : std::exchange(metadata_bytes, 0));
+  if (dropped == 0) return;
   const std::string_view old(head.bytes.get() + kLengthBytes, head.size - kLengthBytes);
   uint32_t header_size = 0;
   std::ignore =
       google::protobuf::io::CodedInputStream(reinterpret_cast<const uint8_t*>(old.data()), static_cast<int>(old.size()))
           .ReadVarint32(&header_size);
-  const std::string_view header =
-      old.substr(CodedOutputStream::VarintSize32(header_size), header_size - metadata_bytes);
+  const std::string_view header = old.substr(CodedOutputStream::VarintSize32(header_size), header_size - dropped);
   const std::string_view rest = old.substr(CodedOutputStream::VarintSize32(header_size) + header_size);
   Block shorter =
       Block::Allocate(kLengthBytes + CodedOutputStream::VarintSize64(header.size()) + header.size() + rest.size());
@@ -175,7 +181,6 @@ void OutboundFrame::DropMetadata() {
   out.Bytes(header);
   out.Bytes(rest);
   head = std::move(shorter);
-  metadata_bytes = 0;
 }
 
 Result<size_t> CheckedSize(const google::protobuf::MessageLite& message, size_t max_frame_bytes) {
@@ -193,9 +198,13 @@ Result<OutboundFrame> EncodeFrame(const RequestFields& header, MessageRef messag
   KRPC_RETURN_IF_ERROR(
       CheckMetadata(header.metadata, [](const MetadataEntry& it) { return it.key.size() + it.value.size(); }));
   Result<OutboundFrame> frame = Encode(header, message, sidecars, max_frame_bytes, blocks);
+  if (!frame.ok()) return frame;
   Counter metadata;
   PutMetadata(metadata, header.metadata);
-  if (frame.ok()) frame->metadata_bytes = metadata.size;
+  frame->metadata_bytes = metadata.size;
+  Counter earlier_attempt;
+  PutEarlierAttempt(earlier_attempt, header.earlier_attempt_micros);
+  frame->earlier_attempt_bytes = earlier_attempt.size;
   return frame;
 }
 

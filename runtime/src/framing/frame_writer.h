@@ -7,6 +7,7 @@
 #include <krpc/sidecar.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,14 +25,17 @@ namespace krpc::internal {
 struct OutboundFrame {
   bool borrows() const;
 
-  // For a server that turns out not to take any. The frame must not have begun to go out.
-  void DropMetadata();
+  // For a server that turns out not to take our additions to the header: the time of an earlier attempt, and the
+  // metadata before it unless `keep_metadata`. The frame must not have begun to go out.
+  void DropAdditions(bool keep_metadata);
 
   Block head;  // All that comes before the sidecars.
   std::vector<Sidecar> sidecars;
   size_t size = 0;
-  size_t body_size = 0;       // The message and the sidecars.
-  size_t metadata_bytes = 0;  // At the end of the header.
+  size_t body_size = 0;  // The message and the sidecars.
+  // These two end the header.
+  uint32_t metadata_bytes = 0;
+  uint32_t earlier_attempt_bytes = 0;
 };
 
 // A frame's message, either as an object or already serialized. It refers to what it was made from.
@@ -52,6 +56,7 @@ struct RequestFields {
   const RequestId* request_id = nullptr;
   std::span<const MetadataEntry> metadata{};
   bool cancel = false;
+  std::optional<uint64_t> earlier_attempt_micros{};
 };
 
 struct ResponseFields {

@@ -18,7 +18,6 @@
 namespace krpc::internal {
 namespace {
 
-using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 using WireFormat = google::protobuf::internal::WireFormatLite;
 
@@ -90,7 +89,7 @@ class MessageScan {
  private:
   // Reads to `end_tag`, or to the end of the input if that is 0. `type` is null within an unknown group. Unless
   // `is_new`, the fields may be merged into a message that has some already.
-  bool Fields(const Descriptor* type, uint32_t end_tag, bool is_new) {
+  bool Fields(const google::protobuf::Descriptor* type, uint32_t end_tag, bool is_new) {
     int highest_number = is_new ? 0 : INT_MAX;
     uint32_t previous_tag = 0;
     const FieldDescriptor* field = nullptr;
@@ -108,7 +107,7 @@ class MessageScan {
   }
 
   // Null for an unknown field.
-  const FieldDescriptor* BeginField(const Descriptor* type, int number) {
+  const FieldDescriptor* BeginField(const google::protobuf::Descriptor* type, int number) {
     if (type == nullptr) return nullptr;
     const FieldDescriptor* field = type->FindFieldByNumber(number);
     if (field == nullptr && type->IsExtensionNumber(number)) {
@@ -191,7 +190,7 @@ class MessageScan {
   }
 
   bool Nested(const FieldDescriptor* field, uint32_t end_tag, bool is_first) {
-    const Descriptor* const type = field != nullptr ? field->message_type() : nullptr;
+    const google::protobuf::Descriptor* const type = field != nullptr ? field->message_type() : nullptr;
     if (type != nullptr && goal_ == Goal::kParsedSize) {
       const bool counted_with_map_entry = is_first && field->containing_type()->map_key() != nullptr;
       if (!counted_with_map_entry) size_.arena += ObjectBytes(*type);
@@ -231,7 +230,7 @@ class MessageScan {
     size_.arena += kArrayGrowth * kUnknownFieldBytes;
   }
 
-  size_t ObjectBytes(const Descriptor& type) {
+  size_t ObjectBytes(const google::protobuf::Descriptor& type) {
     if (const auto known = object_bytes_.find(&type); known != object_bytes_.end()) return known->second;
     size_t bytes = kMapEntryBytes;
     if (type.map_key() == nullptr) {
@@ -255,7 +254,7 @@ class MessageScan {
   int end_ = static_cast<int>(bytes_.size());
   const google::protobuf::Message& root_;
   const Goal goal_;
-  std::map<const Descriptor*, size_t> object_bytes_;
+  std::map<const google::protobuf::Descriptor*, size_t> object_bytes_;
 
   ParsedSize size_;
   size_t regrowth_bytes_ = 0;  // What the packed arrays take beyond size_ if more is appended to them.

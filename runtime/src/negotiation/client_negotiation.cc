@@ -8,8 +8,19 @@
 
 #include "base/text.h"
 #include "negotiation/sasl.h"
+#include "security/wall_time.h"
 
 namespace krpc::internal {
+namespace {
+
+Status CannotVerify(const Status& why_not_kerberos) {
+  return Status::NotAuthorized(
+      "the server is another machine, and this client has nothing to verify it by. Give it a CA (security.tls.ca_file) "
+      "or a Kerberos ticket, or else set security.allow_unauthenticated. Kerberos cannot be used: " +
+      why_not_kerberos.message());
+}
+
+}  // namespace
 
 Status StatusOfRefusal(std::string_view body) {
   Result<RemoteError> parsed = RemoteError::Parse(body);
@@ -28,32 +39,53 @@ Status StatusOfRefusal(std::string_view body) {
 ClientNegotiation::ClientNegotiation(std::shared_ptr<const ClientPolicy> policy, std::string server_name, bool is_local)
     : policy_(std::move(policy)),
       server_name_(std::move(server_name)),
+      needs_kerberos_(!is_local && !policy_->verifies_server() && !policy_->is_trusting()),
       reader_(kMaxFrameBytes, std::make_shared<BufferPool>(), kMaxHeaderBytes),
       offer_(NewMessage(Message::NEGOTIATE)) {
   const ClientSecurity& security = policy_->security;
   offer_.add_supported_features(Message::APPLICATION_FEATURE_FLAGS);
-  if (policy_->tls != nullptr) {
+  if (policy_->tls) {
     offer_.add_supported_features(Message::TLS);
-    // A token is as good as a password, so it does not cross even loopback in clear.
-    if (is_local && AllowsClearLoopback(security) && !policy_->has_tokens()) {
-      offer_.add_supported_features(Message::TLS_AUTHENTICATION_ONLY);
-    }
+    if (is_local && policy_->allows_clear_loopback()) offer_.add_supported_features(Message::TLS_AUTHENTICATION_ONLY);
   }
-  offer_.add_supported_features(Message::CANCEL);
-  offer_.add_supported_features(Message::METADATA);
+  for (const Message::Feature ours : {Message::CANCEL, Message::METADATA, Message::TERMS}) {
+    offer_.add_supported_features(ours);
+  }
   offer_.add_authn_types()->mutable_sasl();
   if (security.authentication != Requirement::kDisabled) {
-    if (!security.tls.certificate_file.empty()) offer_.add_authn_types()->mutable_certificate();
+    if (HasCertificate(security.tls)) {
+      Message::AuthenticationType& type = *offer_.add_authn_types();
+      policy_->tls->has_uid() ? type.mutable_certificate() : type.mutable_certificate_without_uid();
+    }
     if (security.signed_token) offer_.add_authn_types()->mutable_token();
     if (security.jwt) offer_.add_authn_types()->mutable_jwt();
   }
+  if (!needs_kerberos_) {
+    std::ignore = SendOffer();  // It is small and goes in clear, so this cannot fail.
+    return;
+  }
+  // With no ticket there is no point in saying anything, or in waiting for a server that may be silent.
+  Block([this] {
+    const Status started = StartKerberos();
+    return started.ok() ? SendOffer() : CannotVerify(started);
+  });
+}
+
+Status ClientNegotiation::SendOffer() {
   output() = kConnectionHeader;
-  std::ignore = SendStep(offer_);  // It is small and goes in clear, so this cannot fail.
+  return SendStep(offer_);
 }
 
 ServerFeatures ClientNegotiation::server_features() const {
   return {Lists(reply_, Message::APPLICATION_FEATURE_FLAGS), Lists(reply_, Message::CANCEL),
-          Lists(reply_, Message::METADATA)};
+          Lists(reply_, Message::METADATA), Lists(reply_, Message::METADATA) && Lists(reply_, Message::TERMS)};
+}
+
+Duration ClientNegotiation::lifetime() const {
+  const Duration servers = LifetimeOf(server_expires_);
+  if (!terms_.has_lifetime_millis()) return servers;
+  const TimeLimit ours(std::chrono::duration<uint64_t, std::milli>(terms_.lifetime_millis()));
+  return std::min<Duration>(servers, ours);
 }
 
 Status ClientNegotiation::Consume(std::string_view& input) {
@@ -74,28 +106,41 @@ Status ClientNegotiation::Consume(std::string_view& input) {
 Status ClientNegotiation::OnNegotiate(const Message& message) {
   KRPC_RETURN_IF_ERROR(ExpectStep(message, Message::NEGOTIATE));
   reply_ = message;
-  if (reply_.authn_types_size() > 0) type_ = reply_.authn_types(0).type_case();
-  KRPC_RETURN_IF_ERROR(CheckChoice());
+  KRPC_RETURN_IF_ERROR(TakeChoice(reply_));
+  KRPC_RETURN_IF_ERROR(CheckEncryption());
   if (!Lists(offer_, Message::TLS) || !Lists(reply_, Message::TLS)) return Authenticate();
   const bool verify = policy_->verifies_server();
-  KRPC_RETURN_IF_ERROR(
-      StartTls(*policy_->tls, {verify, verify && policy_->security.check_server_name ? server_name_ : ""}));
+  KRPC_RETURN_IF_ERROR(StartTls(
+      *policy_->tls,
+      {.verify_peer = verify, .peer_name = verify && policy_->security.check_server_name ? server_name_ : ""}));
   next_ = &ClientNegotiation::OnTlsFlight;
   return ContinueTls({});
 }
 
+Status ClientNegotiation::TakeChoice(const Message& message) {
+  choice_ = message;
+  type_ = choice_.authn_types_size() > 0 ? choice_.authn_types(0).type_case() : Type::kSasl;
+  const auto is_chosen = [this](const Message::AuthenticationType& type) {
+    return (type.has_certificate_without_uid() ? Type::kCertificate : type.type_case()) == type_;
+  };
+  if (choice_.authn_types_size() <= 1 && std::ranges::any_of(offer_.authn_types(), is_chosen)) return {};
+  return Status::NotAuthorized("the server chose a type of authentication that was not offered");
+}
+
 // Every type but SASL is offered only with a CA, so these checks also keep each to a verified server.
-Status ClientNegotiation::CheckChoice() const {
-  const auto is_chosen = [this](const Message::AuthenticationType& type) { return type.type_case() == type_; };
-  if (reply_.authn_types_size() > 1 || std::ranges::none_of(offer_.authn_types(), is_chosen)) {
-    return Status::NotAuthorized("the server chose a type of authentication that was not offered");
-  }
+Status ClientNegotiation::CheckEncryption() const {
   if (Lists(reply_, Message::TLS)) return {};
   if (policy_->security.encryption == Requirement::kRequired) {
     return Status::NotAuthorized("this client requires encryption, and the server does not offer TLS");
   }
   if (policy_->verifies_server()) {
     return Status::NotAuthorized("this client must verify the server (tls.ca_file), which does not offer TLS");
+  }
+  // Kerberos proves the server once. Without TLS, someone in between could take the connection over afterwards.
+  if (needs_kerberos_ && policy_->tls) {
+    return Status::NotAuthorized(
+        "the server is another machine, and does not offer TLS. If that is meant, set security.encryption to "
+        "kDisabled");
   }
   return {};
 }
@@ -111,6 +156,11 @@ Status ClientNegotiation::ContinueTls(std::string_view flight) {
   if (!finished.ok()) return finished.status().Prepend("as " + server_name_);
   if (!*finished || !message.tls_handshake().empty()) KRPC_RETURN_IF_ERROR(SendStep(message));
   if (!*finished) return {};
+  if (policy_->verifies_server()) {
+    const Result<Certificate> certificate = tls()->PeerCertificate();
+    if (!certificate.ok()) return certificate.status();
+    server_expires_ = certificate->expires;
+  }
   if (!Lists(offer_, Message::TLS_AUTHENTICATION_ONLY) || !Lists(reply_, Message::TLS_AUTHENTICATION_ONLY)) {
     StartEncrypting();
   }
@@ -118,10 +168,19 @@ Status ClientNegotiation::ContinueTls(std::string_view flight) {
 }
 
 Status ClientNegotiation::Authenticate() {
-  if (type_ == Type::kCertificate) return SendContext();
+  if (type_ == Type::kCertificate) {
+    next_ = &ClientNegotiation::OnCertificateVerdict;
+    return server_features().gives_terms ? Status() : SendContext({});
+  }
   if (type_ == Type::kSasl) return StartSasl();
   Block([this] { return SendToken(); });
   return {};
+}
+
+Status ClientNegotiation::OnCertificateVerdict(const Message& message) {
+  KRPC_RETURN_IF_ERROR(ExpectStep(message, Message::NEGOTIATE));
+  KRPC_RETURN_IF_ERROR(TakeChoice(message));
+  return type_ == Type::kCertificate ? SendContext(message) : Authenticate();
 }
 
 Status ClientNegotiation::SendToken() {
@@ -136,7 +195,7 @@ Status ClientNegotiation::SendToken() {
 
 Status ClientNegotiation::OnTokenAccepted(const Message& message) {
   KRPC_RETURN_IF_ERROR(ExpectStep(message, type_ == Type::kJwt ? Message::JWT_EXCHANGE : Message::TOKEN_EXCHANGE));
-  return SendContext();
+  return SendContext(message);
 }
 
 Status ClientNegotiation::StartSasl() {
@@ -145,10 +204,9 @@ Status ClientNegotiation::StartSasl() {
     return StartPlain(Status::NotFound("this client has authentication disabled"));
   }
   Block([this] {
-    Result<std::unique_ptr<KerberosSession>> session = KerberosSession::ForClient(policy_->security, server_name_);
+    const Status started = kerberos_ != nullptr ? Status() : StartKerberos();
     // Whoever names a keytab means it to be used, and would not notice being let in under a name taken on trust.
-    if (!session.ok()) return policy_->security.keytab_file.empty() ? StartPlain(session.status()) : session.status();
-    kerberos_ = std::move(*session);
+    if (!started.ok()) return policy_->security.keytab_file.empty() ? StartPlain(started) : started;
     Message initiate = NewMessage(Message::SASL_INITIATE);
     initiate.add_sasl_mechanisms()->set_mechanism(std::string(kKerberosMechanism));
     return StepKerberos(std::move(initiate), {});
@@ -156,12 +214,25 @@ Status ClientNegotiation::StartSasl() {
   return {};
 }
 
+Status ClientNegotiation::StartKerberos() {
+  Result<std::unique_ptr<KerberosSession>> session = KerberosSession::ForClient(policy_->security, server_name_);
+  if (session.ok()) kerberos_ = std::move(*session);
+  return session.status();
+}
+
 Status ClientNegotiation::StartPlain(const Status& why_not_kerberos) {
-  const bool required = policy_->security.authentication == Requirement::kRequired;
-  if (required || !ServerOffers(kPlainMechanism)) {
-    return Status::NotAuthorized(std::string(required ? "this client" : "the server") +
-                                 " requires authentication, but no certificate or token was agreed on, and " +
-                                 why_not_kerberos.message());
+  const std::string why = (choice_.has_certificate_fault()
+                               ? "the server refused the certificate with " + Quoted(choice_.certificate_fault())
+                               : "no certificate or token was agreed on") +
+                          ", and " + why_not_kerberos.message();
+  if (policy_->security.authentication == Requirement::kRequired) {
+    return Status::NotAuthorized("this client requires authentication, but " + why);
+  }
+  if (!ServerOffers(kPlainMechanism)) return Status::NotAuthorized("the server requires authentication, but " + why);
+  if (needs_kerberos_) return CannotVerify(why_not_kerberos);
+  if (policy_->has_credentials() && !policy_->is_trusting()) {
+    return Status::NotAuthorized("this client has credentials, but " + why +
+                                 ". To fall back to a name on trust, set security.allow_unauthenticated");
   }
   Message initiate = NewMessage(Message::SASL_INITIATE);
   initiate.set_token(PlainToken(policy_->user));
@@ -186,13 +257,13 @@ Status ClientNegotiation::OnKerberosChallenge(const Message& message) {
 
 Status ClientNegotiation::OnSaslSuccess(const Message& message) {
   KRPC_RETURN_IF_ERROR(ExpectStep(message, Message::SASL_SUCCESS));
-  if (kerberos_ == nullptr) return SendContext();
+  if (kerberos_ == nullptr) return SendContext(message);
   // Even this takes Cyrus SASL's one lock, which another thread may hold while it waits for the KDC.
   Block([this, message] {
     KRPC_RETURN_IF_ERROR(CheckChannelBindings(message));
     Result<std::string> nonce = kerberos_->Wrap(message.nonce());
     kerberos_ = nullptr;
-    return nonce.ok() ? SendContext(std::move(*nonce)) : nonce.status().Prepend("bad nonce from the server");
+    return nonce.ok() ? SendContext(message, std::move(*nonce)) : nonce.status().Prepend("bad nonce from the server");
   });
   return {};
 }
@@ -208,7 +279,8 @@ Status ClientNegotiation::CheckChannelBindings(const Message& success) const {
   return Status::NotAuthorized("the server's channel bindings do not match its certificate; someone may be in between");
 }
 
-Status ClientNegotiation::SendContext(std::string wrapped_nonce) {
+Status ClientNegotiation::SendContext(const Message& acceptance, std::string wrapped_nonce) {
+  terms_ = acceptance.terms();
   wire::ConnectionContext context;
   context.mutable_user()->set_real_user(policy_->user);
   if (!wrapped_nonce.empty()) context.set_encoded_nonce(std::move(wrapped_nonce));
@@ -217,7 +289,7 @@ Status ClientNegotiation::SendContext(std::string wrapped_nonce) {
 }
 
 bool ClientNegotiation::ServerOffers(std::string_view mechanism) const {
-  return std::ranges::any_of(reply_.sasl_mechanisms(),
+  return std::ranges::any_of(choice_.sasl_mechanisms(),
                              [mechanism](const auto& offered) { return IsMechanism(offered.mechanism(), mechanism); });
 }
 

@@ -42,8 +42,8 @@ wire::Negotiate Negotiation::NewMessage(wire::Negotiate::Step step) {
   return message;
 }
 
-Status Negotiation::StartTls(const TlsContext& context, const TlsSession::Checks& checks) {
-  Result<std::unique_ptr<TlsSession>> session = TlsSession::Create(context, checks);
+Status Negotiation::StartTls(const TlsContext& context, const TlsSession::Settings& settings) {
+  Result<std::unique_ptr<TlsSession>> session = TlsSession::Create(context, settings);
   if (session.ok()) tls_ = std::move(*session);
   return session.status();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/clock.h>
 #include <krpc/status.h>
 
 #include <cstddef>
@@ -63,7 +64,7 @@ class Negotiation {
 
   void Block(std::function<Status()> step) { blocking_step_ = std::move(step); }
 
-  Status StartTls(const TlsContext& context, const TlsSession::Checks& checks);
+  Status StartTls(const TlsContext& context, const TlsSession::Settings& settings);
   // Null if there is no TLS handshake.
   TlsSession* tls() const { return tls_.get(); }
   // All later bytes, both ways, are TLS records.

@@ -4,9 +4,12 @@
 #include <tuple>
 #include <utility>
 
+#include "base/user_code.h"
 #include "framing/error_body.h"
 #include "negotiation/sasl.h"
 #include "security/openssl.h"
+#include "security/unix_user.h"
+#include "security/wall_time.h"
 
 namespace krpc::internal {
 namespace {
@@ -17,15 +20,32 @@ bool OffersKerberos(const ServerSecurity& security) {
   return !security.keytab_file.empty() && security.authentication != Requirement::kDisabled;
 }
 
+// `function` gives a user's name.
+template <typename Function>
+Result<std::string> AskApplication(std::string_view culprit, const Function& function) try {
+  Result<std::string> name = function();
+  if (name.ok()) KRPC_RETURN_IF_ERROR(CheckUserName(*name));
+  return name;
+} catch (...) {
+  return HideCurrentException(culprit);
+}
+
 }  // namespace
 
 ServerNegotiation::ServerNegotiation(std::shared_ptr<const ServerPolicy> policy, const Address& local,
-                                     const Address& peer)
+                                     const Address& peer, std::optional<uid_t> peer_uid, wire::Terms terms)
     : policy_(std::move(policy)),
       security_(policy_->security),
       peer_is_local_(IsWithinOneMachine(local, peer)),
-      peer_is_trusted_(peer.is_unix() || policy_->trusted_subnets.Contains(peer)),
+      peer_is_trusted_(peer.is_unix() || (peer_is_local_ && !security_.trusted_subnets) ||
+                       policy_->trusted_subnets.Contains(peer)),
+      peer_uid_(peer_uid),
+      terms_(std::move(terms)),
       reader_(kMaxFrameBytes, std::make_shared<BufferPool>(), kMaxHeaderBytes) {}
+
+ClientFeatures ServerNegotiation::client_features() const {
+  return {.is_ours = Lists(offer_, Message::CANCEL), .takes_terms = Lists(offer_, Message::TERMS)};
+}
 
 Status ServerNegotiation::Consume(std::string_view& input) {
   KRPC_RETURN_IF_ERROR(ReadConnectionHeader(input));
@@ -58,66 +78,69 @@ Status ServerNegotiation::ReadConnectionHeader(std::string_view& input) {
 
 Status ServerNegotiation::OnNegotiate(const Message& offer) {
   KRPC_RETURN_IF_ERROR(ExpectStep(offer, Message::NEGOTIATE));
-  const bool uses_tls = policy_->tls != nullptr && Lists(offer, Message::TLS);
+  offer_ = offer;
+  const bool uses_tls = policy_->tls && Lists(offer, Message::TLS);
   if (!uses_tls && security_.encryption == Requirement::kRequired) {
     return Status::NotAuthorized("the server requires encryption, and the client does not offer TLS");
   }
   if (!uses_tls && !peer_is_trusted_) {
     return Status::NotAuthorized("a client outside the server's trusted_subnets must use TLS");
   }
-  const Result<Type> type = ChooseType(offer, uses_tls);
-  if (!type.ok()) return type.status();
-  type_ = *type;
 
   Message reply = NewMessage(Message::NEGOTIATE);
   reply.add_supported_features(Message::APPLICATION_FEATURE_FLAGS);
-  for (const Message::Feature ours : {Message::CANCEL, Message::METADATA}) {
+  for (const Message::Feature ours : {Message::CANCEL, Message::METADATA, Message::TERMS}) {
     if (Lists(offer, ours)) reply.add_supported_features(ours);
   }
-  const bool allows_clear = policy_->tls != nullptr && peer_is_local_ && AllowsClearLoopback(security_);
-  if (policy_->tls != nullptr) reply.add_supported_features(Message::TLS);
+  const bool allows_clear = policy_->tls && peer_is_local_ && policy_->allows_clear_loopback(client_features().is_ours);
+  if (policy_->tls) reply.add_supported_features(Message::TLS);
   if (allows_clear) reply.add_supported_features(Message::TLS_AUTHENTICATION_ONLY);
-  Message::AuthenticationType& chosen = *reply.add_authn_types();
-  if (type_ == Type::kCertificate) chosen.mutable_certificate();
-  if (type_ == Type::kToken) chosen.mutable_token();
-  if (type_ == Type::kJwt) chosen.mutable_jwt();
-  if (type_ == Type::kSasl) {
-    chosen.mutable_sasl();
-    KRPC_RETURN_IF_ERROR(ListMechanisms(reply));
-  }
+  KRPC_RETURN_IF_ERROR(ChooseType(uses_tls, reply));
   KRPC_RETURN_IF_ERROR(SendStep(reply));
 
   if (!uses_tls) return AwaitAuthentication();
   will_encrypt_ = !allows_clear || !Lists(offer, Message::TLS_AUTHENTICATION_ONLY);
   next_ = &ServerNegotiation::OnTlsFlight;
-  return StartTls(*policy_->tls, {.verify_peer = type_ == Type::kCertificate});
+  // A client that waits for the verdict may have another way to prove who it is.
+  return StartTls(*policy_->tls,
+                  {.verify_peer = type_ == Type::kCertificate, .defers_verdict = client_features().takes_terms});
 }
 
-Result<ServerNegotiation::Type> ServerNegotiation::ChooseType(const Message& offer, bool uses_tls) const {
-  const auto offered = [&offer](Type type) {
-    return std::ranges::count(offer.authn_types(), type, &Message::AuthenticationType::type_case) > 0;
+Status ServerNegotiation::ChooseType(bool uses_tls, Message& reply) {
+  const auto offered = [this](Type type) {
+    return std::ranges::count(offer_.authn_types(), type, &Message::AuthenticationType::type_case) > 0;
   };
-  if (uses_tls && security_.authentication != Requirement::kDisabled) {
-    if (offered(Type::kCertificate) && !security_.tls.ca_file.empty()) return Type::kCertificate;
-    if (offered(Type::kToken) && security_.signed_tokens) return Type::kToken;
-    if (offered(Type::kJwt) && security_.jwts) return Type::kJwt;
+  const bool takes_proofs = uses_tls && security_.authentication != Requirement::kDisabled;
+  const bool has_certificate = offered(Type::kCertificate) || offered(Type::kCertificateWithoutUid);
+  Message::AuthenticationType& chosen = *reply.add_authn_types();
+  if (takes_proofs && has_certificate && HasCa(security_.tls) && type_ != Type::kCertificate) {
+    chosen.mutable_certificate();
+  } else if (takes_proofs && offered(Type::kToken) && security_.signed_tokens) {
+    chosen.mutable_token();
+  } else if (takes_proofs && offered(Type::kJwt) && security_.jwts) {
+    chosen.mutable_jwt();
+  } else if (offered(Type::kSasl) || offer_.authn_types_size() == 0) {
+    chosen.mutable_sasl();
+  } else {
+    return Status::NotAuthorized("the client offers no type of authentication that the server has");
   }
-  if (offered(Type::kSasl) || offer.authn_types_size() == 0) return Type::kSasl;
-  return Status::NotAuthorized("the client offers no type of authentication that the server has");
+  type_ = chosen.type_case();
+  return type_ == Type::kSasl ? ListMechanisms(reply) : Status();
 }
 
 Status ServerNegotiation::ListMechanisms(Message& reply) const {
-  const bool required = security_.authentication == Requirement::kRequired;
   if (OffersKerberos(security_)) reply.add_sasl_mechanisms()->set_mechanism(std::string(kKerberosMechanism));
-  if (!required && peer_is_trusted_) reply.add_sasl_mechanisms()->set_mechanism(std::string(kPlainMechanism));
+  if (policy_->is_trusting() ? peer_is_trusted_ : policy_->serves_this_machine_freely() && peer_is_local_) {
+    reply.add_sasl_mechanisms()->set_mechanism(std::string(kPlainMechanism));
+  }
   if (reply.sasl_mechanisms_size() > 0) return {};
 
   std::string accepted;
-  if (!security_.tls.ca_file.empty()) accepted += " certificate";
+  if (HasCa(security_.tls)) accepted += " certificate";
   if (security_.signed_tokens) accepted += " token";
   if (security_.jwts) accepted += " JWT";
   return Status::NotAuthorized(std::string("the server requires authentication") +
-                               (required ? "" : " outside its trusted_subnets") +
+                               (policy_->is_trusting() ? " outside its trusted_subnets" : "") +
                                (accepted.empty() ? ", but has no keytab, CA or token keys to do it with"
                                                  : ", and the client offers none of:" + accepted));
 }
@@ -142,27 +165,65 @@ Status ServerNegotiation::OnTlsFlight(const Message& message) {
 }
 
 Status ServerNegotiation::AwaitAuthentication() {
-  if (type_ == Type::kCertificate) return Accept(tls()->PeerUser(), RpcErrorCode::kInvalidAuthenticationToken);
+  if (type_ == Type::kCertificate) {
+    return security_.user_from_certificate ? BlockOn([this] { return CheckCertificate(); }) : CheckCertificate();
+  }
   next_ = type_ == Type::kSasl ? &ServerNegotiation::OnSaslInitiate : &ServerNegotiation::OnToken;
   return {};
+}
+
+Status ServerNegotiation::CheckCertificate() {
+  Result<Certificate> certificate = tls()->PeerCertificate();
+  if (!certificate.ok()) return TurnFromCertificate(certificate.status());
+  certificate_ = std::make_shared<const Certificate>(std::move(*certificate));
+  const Result<std::string> name = AskApplication("user_from_certificate", [this] {
+    const CertificateRule& rule = security_.user_from_certificate;
+    return rule ? rule(*certificate_) : UserFromUid(*certificate_);
+  });
+  if (name.status().IsServiceUnavailable()) return Refuse(RpcErrorCode::kUnavailable, name.status());
+  if (!name.ok()) return TurnFromCertificate(name.status());
+
+  std::optional<Message> verdict;
+  if (client_features().takes_terms) {
+    verdict.emplace(NewMessage(Message::NEGOTIATE)).add_authn_types()->mutable_certificate();
+  }
+  return Accept(RemoteUser(*name, RemoteUser::CLIENT_CERT, tls()->PeerPrincipal()), certificate_->expires, verdict);
+}
+
+Status ServerNegotiation::TurnFromCertificate(const Status& fault) {
+  Message second_choice = NewMessage(Message::NEGOTIATE);
+  second_choice.set_certificate_fault(fault.message());
+  // Other clients do not wait for a verdict, and have gone on to their calls.
+  if (!client_features().takes_terms || !ChooseType(/*uses_tls=*/true, second_choice).ok()) {
+    return Refuse(certificate_ != nullptr ? RpcErrorCode::kInvalidAuthenticationToken : RpcErrorCode::kUnauthorized,
+                  fault);
+  }
+  KRPC_RETURN_IF_ERROR(SendStep(second_choice));
+  return AwaitAuthentication();
 }
 
 Status ServerNegotiation::OnToken(const Message& message) {
   const bool is_jwt = type_ == Type::kJwt;
   KRPC_RETURN_IF_ERROR(ExpectStep(message, is_jwt ? Message::JWT_EXCHANGE : Message::TOKEN_EXCHANGE));
-  Block([this, token = is_jwt ? message.jwt_raw().jwt_data() : message.authn_token()] { return CheckToken(token); });
-  return {};
+  return BlockOn(
+      [this, token = is_jwt ? message.jwt_raw().jwt_data() : message.authn_token()] { return CheckToken(token); });
 }
 
 Status ServerNegotiation::CheckToken(const std::string& token) {
   const bool is_jwt = type_ == Type::kJwt;
-  const Result<std::string> user = (is_jwt ? security_.jwts : security_.signed_tokens)->Authenticate(token);
+  Authenticator& authenticator = *(is_jwt ? security_.jwts : security_.signed_tokens);
+  WallTime expires;
+  const Result<std::string> name = AskApplication("the authenticator", [&] {
+    Result<std::string> found = authenticator.Authenticate(token);
+    if (found.ok()) expires = authenticator.ExpiryOf(token);
+    return found;
+  });
   RpcErrorCode code = is_jwt ? RpcErrorCode::kInvalidJwt : RpcErrorCode::kInvalidAuthenticationToken;
-  if (user.status().IsServiceUnavailable()) code = RpcErrorCode::kUnavailable;
-  if (user.status().IsNotSupported()) code = RpcErrorCode::kUnauthorized;
-  KRPC_RETURN_IF_ERROR(Refuse(code, user.status()));
-  KRPC_RETURN_IF_ERROR(Accept(RemoteUser(*user, RemoteUser::AUTHN_TOKEN), code));
-  return SendStep(NewMessage(is_jwt ? Message::JWT_EXCHANGE : Message::TOKEN_EXCHANGE));
+  if (name.status().IsServiceUnavailable()) code = RpcErrorCode::kUnavailable;
+  if (name.status().IsNotSupported()) code = RpcErrorCode::kUnauthorized;
+  KRPC_RETURN_IF_ERROR(Refuse(code, name.status()));
+  return Accept(RemoteUser(*name, RemoteUser::AUTHN_TOKEN), expires,
+                NewMessage(is_jwt ? Message::JWT_EXCHANGE : Message::TOKEN_EXCHANGE));
 }
 
 Status ServerNegotiation::OnSaslInitiate(const Message& message) {
@@ -174,20 +235,26 @@ Status ServerNegotiation::OnSaslInitiate(const Message& message) {
                            [&](const auto& it) { return IsMechanism(chosen, it.mechanism()); })) {
     return Status::NotAuthorized("the client must choose one of the SASL mechanisms that the server listed");
   }
-  if (IsMechanism(chosen, kKerberosMechanism)) {
-    Block([this, token = message.token()] { return Refuse(RpcErrorCode::kUnauthorized, StepKerberos(token)); });
-    return {};
+  if (!IsMechanism(chosen, kKerberosMechanism)) return CheckPlain(message.token());
+  return BlockOn([this, token = message.token()] { return StepKerberos(token); });
+}
+
+Status ServerNegotiation::CheckPlain(const std::string& token) {
+  const Result<std::string> claimed = UserOfPlainToken(token);
+  if (!claimed.ok()) return Status::NotAuthorized(claimed.status().message());
+  if (!peer_uid_ || policy_->is_trusting()) {
+    return Accept(RemoteUser(*claimed), WallTime::max(), NewMessage(Message::SASL_SUCCESS));
   }
-  const Result<std::string> user = UserOfPlainToken(message.token());
-  if (!user.ok()) return Status::NotAuthorized(user.status().message());
-  KRPC_RETURN_IF_ERROR(Accept(RemoteUser(*user), RpcErrorCode::kUnauthorized));
-  return SendStep(NewMessage(Message::SASL_SUCCESS));
+  return BlockOn([this] {
+    RemoteUser user(NameOfUnixUser(*peer_uid_));
+    user.unix_uid_ = peer_uid_;
+    return Accept(std::move(user), WallTime::max(), NewMessage(Message::SASL_SUCCESS));
+  });
 }
 
 Status ServerNegotiation::OnKerberosResponse(const Message& message) {
   KRPC_RETURN_IF_ERROR(ExpectStep(message, Message::SASL_RESPONSE));
-  Block([this, token = message.token()] { return Refuse(RpcErrorCode::kUnauthorized, StepKerberos(token)); });
-  return {};
+  return BlockOn([this, token = message.token()] { return StepKerberos(token); });
 }
 
 Status ServerNegotiation::StepKerberos(std::string_view token) {
@@ -202,7 +269,9 @@ Status ServerNegotiation::StepKerberos(std::string_view token) {
   next_ = &ServerNegotiation::OnKerberosResponse;
   if (!*complete) return SendStep(challenge);
 
-  KRPC_RETURN_IF_ERROR(Accept(kerberos_->PeerUser(), RpcErrorCode::kUnauthorized));
+  Result<KerberosTicket> ticket = kerberos_->PeerTicket();
+  if (!ticket.ok()) return ticket.status();
+  KRPC_RETURN_IF_ERROR(CheckUserName(ticket->user.username()));
   Message success = NewMessage(Message::SASL_SUCCESS);
   const Result<std::string> nonce = RandomBytes(kNonceBytes);
   if (!nonce.ok()) return nonce.status();
@@ -213,14 +282,21 @@ Status ServerNegotiation::StepKerberos(std::string_view token) {
     if (!bindings.ok()) return bindings.status();
     success.set_channel_bindings(*bindings);
   }
-  return SendStep(success);
+  return Accept(std::move(ticket->user), ticket->expires, std::move(success));
 }
 
-Status ServerNegotiation::Accept(Result<RemoteUser> user, RpcErrorCode code_if_not) {
-  KRPC_RETURN_IF_ERROR(Refuse(code_if_not, user.ok() ? CheckUserName(user->username()) : user.status()));
-  user_ = std::move(*user);
+Status ServerNegotiation::Accept(RemoteUser user, WallTime expires, std::optional<Message> last_step) {
+  user_ = std::move(user);
+  user_.certificate_ = certificate_;
+  // A handler may rely on the certificate even if it did not name the user.
+  lifetime_ = LifetimeOf(certificate_ != nullptr ? std::min(expires, certificate_->expires) : expires);
   next_ = nullptr;
-  return {};
+  if (!last_step) return {};
+  if (client_features().takes_terms) {
+    if (lifetime_ != kNoTimeout) terms_.set_lifetime_millis(lifetime_ / std::chrono::milliseconds(1));
+    *last_step->mutable_terms() = terms_;
+  }
+  return SendStep(*last_step);
 }
 
 Status ServerNegotiation::OnContext(int32_t call_id, std::string_view body) {
@@ -246,6 +322,11 @@ Status ServerNegotiation::Refuse(RpcErrorCode code, Status cause) {
     std::ignore = Send(ResponseFields{kNegotiationCallId, true}, MessageRef(ErrorBody(code, cause)));
   }
   return cause;
+}
+
+Status ServerNegotiation::BlockOn(std::function<Status()> step) {
+  Block([this, step = std::move(step)] { return Refuse(RpcErrorCode::kUnauthorized, step()); });
+  return {};
 }
 
 }  // namespace krpc::internal

@@ -4,6 +4,7 @@
 #include <krpc/remote_user.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "framing/frame_reader.h"
@@ -13,13 +14,23 @@
 
 namespace krpc::internal {
 
+struct ClientFeatures {
+  bool is_ours = false;  // Of any release of KRPC, and so not Kudu's.
+  bool takes_terms = false;
+};
+
 class ServerNegotiation final : public Negotiation {
  public:
-  ServerNegotiation(std::shared_ptr<const ServerPolicy> policy, const Address& local, const Address& peer);
+  // `peer_uid` is the kernel's word, on a Unix socket. `terms` lack only the lifetime.
+  ServerNegotiation(std::shared_ptr<const ServerPolicy> policy, const Address& local, const Address& peer,
+                    std::optional<uid_t> peer_uid = {}, wire::Terms terms = {});
 
   bool done() const override { return done_; }
 
   const RemoteUser& user() const { return user_; }
+  // How long the user's credentials had left when they were accepted.
+  Duration lifetime() const { return lifetime_; }
+  ClientFeatures client_features() const;
 
  private:
   using Message = wire::Negotiate;
@@ -36,32 +47,44 @@ class ServerNegotiation final : public Negotiation {
   Status OnSaslInitiate(const Message& message);
   Status OnKerberosResponse(const Message& message);
 
-  Result<Type> ChooseType(const Message& offer, bool uses_tls) const;
+  // Picks the first type that both sides have and that has not failed, and puts it in `reply`.
+  Status ChooseType(bool uses_tls, Message& reply);
   Status ListMechanisms(Message& reply) const;
   Status AwaitAuthentication();
+  Status CheckCertificate();
+  Status TurnFromCertificate(const Status& fault);
   Status CheckToken(const std::string& token);
+  Status CheckPlain(const std::string& token);
   Status StepKerberos(std::string_view token);
-  Status Accept(Result<RemoteUser> user, RpcErrorCode code_if_not);
+  // Tells the client so with `last_step`, if there is one.
+  Status Accept(RemoteUser user, WallTime expires, std::optional<Message> last_step);
   Status OnContext(int32_t call_id, std::string_view body);
 
   // Tells the client, the first time, and returns `cause`. Success passes through.
   Status Refuse(RpcErrorCode code, Status cause);
+  // Runs `step` where it may block. A failure is sent as kUnauthorized, unless it has been refused already.
+  Status BlockOn(std::function<Status()> step);
 
   const std::shared_ptr<const ServerPolicy> policy_;
   const ServerSecurity& security_;
   const bool peer_is_local_;
   const bool peer_is_trusted_;
+  const std::optional<uid_t> peer_uid_;
+  wire::Terms terms_;
 
   size_t header_bytes_read_ = 0;
   FrameReader<wire::RequestHeader> reader_;
   // Null once the user is known, when only the connection context is left.
   Status (ServerNegotiation::*next_)(const Message&) = &ServerNegotiation::OnNegotiate;
+  Message offer_;
   Type type_ = Type::kSasl;
   bool will_encrypt_ = false;
   bool tls_flight_sent_ = false;
+  std::shared_ptr<const Certificate> certificate_;
   std::unique_ptr<KerberosSession> kerberos_;
   std::string nonce_;
   RemoteUser user_;
+  Duration lifetime_ = kNoTimeout;
   bool refused_ = false;
   bool done_ = false;
 };

@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +14,8 @@
 #include <string_view>
 
 #include "base/text.h"
+#include "base/time.h"
+#include "net/simulated_network.h"
 #include "net/socket_address.h"
 
 namespace krpc::internal {
@@ -23,14 +24,6 @@ namespace {
 constexpr int kKeepaliveProbes = 10;
 constexpr int kSecondsBetweenProbes = 3;
 constexpr std::chrono::seconds kLongestKeepalive{32767};  // The kernel's limit.
-
-void SetOption(int fd, int level, int option, int value) { setsockopt(fd, level, option, &value, sizeof(value)); }
-
-Result<Socket> NewSocket(int family) {
-  Socket created(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!created.valid()) return SystemError("cannot create a socket", errno);
-  return created;
-}
 
 msghdr MessageOf(std::span<iovec> pieces) {
   msghdr message{};
@@ -44,34 +37,32 @@ Result<size_t> NothingMovedOrError(const char* what) {
   return SystemError(what, errno);
 }
 
-bool IsFile(const Address& address) { return address.is_unix() && !address.path().starts_with('@'); }
-
-bool IsAbandonedSocketFile(const Address& address, const SocketAddress& raw) {
-  struct stat file {};
-  if (!IsFile(address) || lstat(address.path().c_str(), &file) != 0 || !S_ISSOCK(file.st_mode)) return false;
-  const Result<Socket> probe = NewSocket(AF_UNIX);
-  return probe.ok() && connect(probe->fd(), raw.get(), raw.size) != 0 && errno == ECONNREFUSED;
-}
-
 }  // namespace
+
+Socket Socket::Create(int family) { return Socket(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); }
 
 Result<Socket> Socket::Connect(const Address& address) {
   const Result<SocketAddress> raw = SocketAddress::From(address);
   if (!raw.ok()) return raw.status();
-  Result<Socket> socket = NewSocket(raw->family());
-  if (socket.ok() && connect(socket->fd(), raw->get(), raw->size) != 0 && errno != EINPROGRESS) {
+  Socket socket = Create(raw->family());
+  if (!socket.valid()) return SystemError("cannot create a socket", errno);
+  if (connect(socket.fd(), raw->get(), raw->size) != 0 && errno != EINPROGRESS) {
     return SystemError("cannot reach the peer", errno);
   }
   return socket;
 }
 
+void Socket::SetOption(int level, int option, int value) const {
+  setsockopt(fd(), level, option, &value, sizeof(value));
+}
+
 void Socket::ConfigureTcp(std::chrono::seconds keepalive) const {
-  SetOption(fd(), IPPROTO_TCP, TCP_NODELAY, 1);
+  SetOption(IPPROTO_TCP, TCP_NODELAY, 1);
   if (keepalive.count() <= 0) return;
-  SetOption(fd(), SOL_SOCKET, SO_KEEPALIVE, 1);
-  SetOption(fd(), IPPROTO_TCP, TCP_KEEPIDLE, static_cast<int>(std::min(keepalive, kLongestKeepalive).count()));
-  SetOption(fd(), IPPROTO_TCP, TCP_KEEPINTVL, kSecondsBetweenProbes);
-  SetOption(fd(), IPPROTO_TCP, TCP_KEEPCNT, kKeepaliveProbes);
+  SetOption(SOL_SOCKET, SO_KEEPALIVE, 1);
+  SetOption(IPPROTO_TCP, TCP_KEEPIDLE, static_cast<int>(std::min(keepalive, kLongestKeepalive).count()));
+  SetOption(IPPROTO_TCP, TCP_KEEPINTVL, kSecondsBetweenProbes);
+  SetOption(IPPROTO_TCP, TCP_KEEPCNT, kKeepaliveProbes);
 }
 
 void Socket::StopPacing() const {
@@ -79,11 +70,12 @@ void Socket::StopPacing() const {
   setsockopt(fd(), IPPROTO_TCP, TCP_CONGESTION, kAlwaysAllowed.data(), kAlwaysAllowed.size());
 }
 
-void Socket::LimitUnacknowledgedTime(std::chrono::seconds keepalive) const {
+void Socket::LimitUnacknowledgedTime(std::chrono::seconds keepalive, Duration at_least) const {
   if (keepalive.count() <= 0) return;
   const std::chrono::milliseconds limit =
-      std::min(keepalive, kLongestKeepalive) + kKeepaliveProbes * std::chrono::seconds(kSecondsBetweenProbes);
-  SetOption(fd(), IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(limit.count()));
+      std::max(std::min(keepalive, kLongestKeepalive) + kKeepaliveProbes * std::chrono::seconds(kSecondsBetweenProbes),
+               std::min(WholeSeconds(at_least), kLongestKeepalive));
+  SetOption(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(limit.count()));
 }
 
 Result<size_t> Socket::Read(std::span<iovec> into) const {
@@ -134,31 +126,15 @@ Address Socket::PeerAddress() const {
   return getpeername(fd(), raw.get(), &raw.size) == 0 ? raw.ToAddress() : Address();
 }
 
-Result<ListeningSocket> ListeningSocket::Open(const Address& address) {
-  const Result<SocketAddress> raw = SocketAddress::From(address);
-  if (!raw.ok()) return raw.status();
-  Result<Socket> socket = NewSocket(raw->family());
-  if (!socket.ok()) return socket.status();
-  SetOption(socket->fd(), SOL_SOCKET, SO_REUSEADDR, 1);
-  // Whatever the system's default, so that 0.0.0.0 and [::] can be bound on one port.
-  if (raw->family() == AF_INET6) SetOption(socket->fd(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
-  if (IsAbandonedSocketFile(address, *raw)) unlink(address.path().c_str());
-  if (bind(socket->fd(), raw->get(), raw->size) != 0 || listen(socket->fd(), SOMAXCONN) != 0) {
-    const int cause = errno;
-    return SystemError("cannot listen on " + address.ToString(), cause);
-  }
-  Address bound = socket->LocalAddress();
-  return ListeningSocket(std::move(*socket), std::move(bound));
-}
-
-ListeningSocket::~ListeningSocket() {
-  if (valid() && IsFile(address_)) unlink(address_.path().c_str());
-}
-
-Result<Socket> ListeningSocket::Accept() const {
-  Socket accepted(accept4(fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (accepted.valid() || errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return accepted;
-  return SystemError("cannot accept a connection", errno);
+std::optional<uid_t> Socket::PeerUid() const {
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  const Address local = LocalAddress();
+  if (!local.is_unix()) return std::nullopt;
+  // No user has this number, so a failure lets nobody pass for another.
+  if (getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return static_cast<uid_t>(-1);
+  if (peer.pid == getpid() && local.path().starts_with("@" + std::string(kSimulatedNetworkPrefix))) return std::nullopt;
+  return peer.uid;
 }
 
 }  // namespace krpc::internal

@@ -1,31 +1,46 @@
 #pragma once
 
 #include <krpc/address.h>
+#include <krpc/clock.h>
 #include <krpc/result.h>
+#include <sys/types.h>
 #include <sys/uio.h>
 
 #include <chrono>
+#include <optional>
 #include <span>
 
 #include "net/descriptor.h"
 
 namespace krpc::internal {
 
-// A connected stream socket that never blocks. One thread may read while another writes.
+// A stream socket that never blocks. One thread may read while another writes.
 class Socket : public Descriptor {
  public:
   using Descriptor::Descriptor;
+  Socket(Socket&&) noexcept = default;
+  Socket& operator=(Socket&&) noexcept = default;
+  // Closing alone would leave it open for as long as a forked child has a copy.
+  ~Socket() {
+    if (valid()) ShutDown();
+  }
+
+  // If it is not valid(), errno says why.
+  static Socket Create(int family);
 
   // Begins to connect to a numeric or Unix address. The first Write tells how that went.
   static Result<Socket> Connect(const Address& address);
+
+  void SetOption(int level, int option, int value) const;
 
   // Turns off Nagle's delay and sets the keepalive, where 0 is none. Does nothing to a Unix socket.
   void ConfigureTcp(std::chrono::seconds keepalive) const;
   // For a peer on this machine, where there is no congestion to control. BBR would still pace each packet, on a timer.
   void StopPacing() const;
   // The kernel does not probe while it has bytes in flight, and resends those for a quarter of an hour. This gives them
-  // only as long as the probes would take. It also ends a connection whose peer takes no bytes for that long.
-  void LimitUnacknowledgedTime(std::chrono::seconds keepalive) const;
+  // only as long as the probes would take, or `at_least`. It also ends a connection whose peer takes no bytes for that
+  // long.
+  void LimitUnacknowledgedTime(std::chrono::seconds keepalive, Duration at_least = {}) const;
 
   // Each gives the bytes moved, which is 0 if it would have to wait. The end of the stream is a failure.
   Result<size_t> Read(std::span<iovec> into) const;
@@ -43,28 +58,8 @@ class Socket : public Descriptor {
 
   Address LocalAddress() const;
   Address PeerAddress() const;
-};
-
-// A socket that accepts connections, and never blocks.
-class ListeningSocket : public Descriptor {
- public:
-  // `address` is numeric or Unix. The file of a Unix socket that nothing listens on is replaced.
-  static Result<ListeningSocket> Open(const Address& address);
-
-  ListeningSocket(ListeningSocket&&) noexcept = default;
-  ~ListeningSocket();
-
-  // With the real port.
-  const Address& address() const { return address_; }
-
-  // A socket that is not valid() if no connection is waiting.
-  Result<Socket> Accept() const;
-
- private:
-  ListeningSocket(Descriptor descriptor, Address address)
-      : Descriptor(std::move(descriptor)), address_(std::move(address)) {}
-
-  Address address_;
+  // The user at the other end of a Unix socket.
+  std::optional<uid_t> PeerUid() const;
 };
 
 }  // namespace krpc::internal

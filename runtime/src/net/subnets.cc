@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "base/text.h"
+#include "net/socket_address.h"
 
 namespace krpc::internal {
 namespace {
@@ -32,6 +33,21 @@ std::string BytesOfAddress(const sockaddr* address) {
             sizeof(in6_addr)};
   }
   return {};
+}
+
+// The same for any spelling that the kernel takes, such as "127.1", and with IPv4 inside IPv6 as IPv4.
+std::string CanonicalBytes(const Address& address) {
+  constexpr std::string_view kMappedPrefix("\0\0\0\0\0\0\0\0\0\0\xff\xff", 12);
+  const Result<SocketAddress> raw = SocketAddress::From(address);
+  const std::string bytes = raw.ok() ? BytesOfAddress(raw->get()) : "";
+  return bytes.starts_with(kMappedPrefix) ? bytes.substr(kMappedPrefix.size()) : bytes;
+}
+
+bool IsAllZero(std::string_view bytes) { return bytes.find_first_not_of('\0') == std::string_view::npos; }
+
+bool AreLoopbackBytes(std::string_view bytes) {
+  if (bytes.size() == sizeof(in_addr)) return bytes.front() == 127;
+  return bytes.ends_with('\1') && IsAllZero(bytes.substr(0, bytes.size() - 1));
 }
 
 size_t CommonPrefixBits(std::string_view left, std::string_view right) {
@@ -79,9 +95,14 @@ bool Subnets::Contains(const Address& address) const {
   });
 }
 
+bool IsLoopback(const Address& address) { return AreLoopbackBytes(CanonicalBytes(address)); }
+
 bool IsWithinOneMachine(const Address& local, const Address& peer) {
   if (!peer.status().ok()) return false;
-  return peer.is_unix() || peer.host() == local.host() || peer.host().starts_with("127.") || peer.host() == "::1";
+  if (peer.is_unix()) return true;
+  const std::string bytes = CanonicalBytes(peer);
+  // To call a wildcard, which is what Server::address() gives for one, is to call this machine.
+  return !bytes.empty() && (AreLoopbackBytes(bytes) || IsAllZero(bytes) || bytes == CanonicalBytes(local));
 }
 
 }  // namespace krpc::internal

@@ -29,6 +29,9 @@ class Subnets {
   std::vector<Range> ranges_;
 };
 
+// For a numeric address, however it is spelled.
+bool IsLoopback(const Address& address);
+
 // Whether a connection between these two stays within one machine.
 bool IsWithinOneMachine(const Address& local, const Address& peer);
 

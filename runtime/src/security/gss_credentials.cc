@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "security/openssl.h"
+#include "security/wall_time.h"
 
 namespace krpc::internal {
 namespace {
@@ -67,6 +68,27 @@ Result<GssCredentials> Acquire(const Result<GssName>& name, gss_cred_usage_t usa
   return credentials;
 }
 
+// Consumes `context`. The time left that GSS-API reports would include the allowed clock skew, five minutes by default.
+Result<WallTime> TakeEndOf(gss_ctx_id_t& context) {
+  OM_uint32 minor = 0;
+  void* exported = nullptr;
+  const OM_uint32 major = gss_krb5_export_lucid_sec_context(&minor, &context, /*version=*/1, &exported);
+  if (major != GSS_S_COMPLETE) return GssError("cannot read the end of the client's ticket", major, minor);
+  const OM_uint32 end = static_cast<const gss_krb5_lucid_context_v1_t*>(exported)->endtime;
+  gss_krb5_free_lucid_sec_context(&minor, exported);
+  return FromUnixSeconds(end);
+}
+
+Result<RemoteUser> UserOf(gss_name_t principal) {
+  OM_uint32 minor = 0;
+  gss_buffer_desc text{};
+  const OM_uint32 major = gss_display_name(&minor, principal, &text, nullptr);
+  if (major != GSS_S_COMPLETE) return GssError("cannot read the client's principal", major, minor);
+  const std::string full_name = TakeText(text);
+  const bool mapped = gss_localname(&minor, principal, gss_mech_krb5, &text) == GSS_S_COMPLETE;
+  return RemoteUser(mapped ? TakeText(text) : full_name, RemoteUser::KERBEROS, full_name);
+}
+
 }  // namespace
 
 Result<GssCredentials> AcquireClientCredentials(const ClientSecurity& security) {
@@ -89,20 +111,23 @@ Result<GssCredentials> AcquireServerCredentials(const ServerSecurity& security) 
                  "the keytab has no usable key for service " + security.kerberos_service);
 }
 
-Result<RemoteUser> UserOfPrincipal(const std::string& name) {
-  const Result<GssName> imported = ImportName(name, GSS_KRB5_NT_PRINCIPAL_NAME);
-  KRPC_RETURN_IF_ERROR(imported.status());
+Result<KerberosTicket> ReadTicket(const GssCredentials& server, std::string token) {
   OM_uint32 minor = 0;
+  gss_ctx_id_t context = GSS_C_NO_CONTEXT;
+  gss_buffer_desc input{token.size(), token.data()};
+  gss_buffer_desc reply{};
   gss_name_t principal = GSS_C_NO_NAME;
-  OM_uint32 major = gss_canonicalize_name(&minor, imported->get(), gss_mech_krb5, &principal);
+  const OM_uint32 major = gss_accept_sec_context(&minor, &context, server.get(), &input, GSS_C_NO_CHANNEL_BINDINGS,
+                                                 &principal, nullptr, &reply, nullptr, nullptr, nullptr);
   const GssName owner(principal);
-  gss_buffer_desc text{};
-  if (major == GSS_S_COMPLETE) major = gss_display_name(&minor, principal, &text, nullptr);
-  if (major != GSS_S_COMPLETE) return GssError("cannot read the client's principal", major, minor);
-  const std::string full_name = TakeText(text);
-  const bool mapped = gss_localname(&minor, principal, gss_mech_krb5, &text) == GSS_S_COMPLETE;
-  return RemoteUser(mapped ? TakeText(text) : full_name.substr(0, full_name.find_first_of("/@")), RemoteUser::KERBEROS,
-                    full_name);
+  const Result<WallTime> end =
+      major == GSS_S_COMPLETE ? TakeEndOf(context) : GssError("cannot read the client's ticket", major, minor);
+  gss_release_buffer(&minor, &reply);
+  gss_delete_sec_context(&minor, &context, GSS_C_NO_BUFFER);
+  if (!end.ok()) return end.status();
+  Result<RemoteUser> user = UserOf(principal);
+  if (!user.ok()) return user.status();
+  return KerberosTicket{std::move(*user), *end};
 }
 
 }  // namespace krpc::internal

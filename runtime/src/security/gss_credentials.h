@@ -2,10 +2,12 @@
 #pragma once
 
 #include <gssapi/gssapi.h>
-#include <krpc/remote_user.h>
 #include <krpc/security.h>
 
 #include <memory>
+#include <string>
+
+#include "security/kerberos.h"
 
 namespace krpc::internal {
 
@@ -14,8 +16,8 @@ using GssCredentials = std::shared_ptr<gss_cred_id_struct>;
 Result<GssCredentials> AcquireClientCredentials(const ClientSecurity& security);
 Result<GssCredentials> AcquireServerCredentials(const ServerSecurity& security);
 
-// The user's name comes from Kerberos's auth_to_local rules, or else is the principal's first component.
-// Cyrus SASL leaves out the default realm, and this puts it back.
-Result<RemoteUser> UserOfPrincipal(const std::string& name);
+// Reads the ticket in a client's first token, since Cyrus SASL tells neither its end nor its exact principal. The
+// user's name comes from Kerberos's auth_to_local rules, or else is the whole principal.
+Result<KerberosTicket> ReadTicket(const GssCredentials& server, std::string token);
 
 }  // namespace krpc::internal

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "security/exit_barrier.h"
 #include "security/gss_credentials.h"
 #include "security/tls_context.h"
 
@@ -43,9 +44,15 @@ class CyrusSession final : public KerberosSession {
   }
 
   CyrusSession(Side side, GssCredentials credentials) : side_(side), credentials_(std::move(credentials)) {}
-  ~CyrusSession() override { sasl_dispose(&connection_); }
+  ~CyrusSession() override {
+    const ExitBarrier barrier;
+    sasl_dispose(&connection_);
+    credentials_ = nullptr;
+  }
 
   Result<bool> Step(std::string_view token, std::string& reply) override {
+    const ExitBarrier barrier;
+    if (first_token_.empty()) first_token_ = token;
     const char* in = token.empty() ? "" : token.data();
     const auto in_size = static_cast<unsigned>(token.size());
     const char* out = nullptr;
@@ -79,12 +86,9 @@ class CyrusSession final : public KerberosSession {
 
   Result<std::string> Unwrap(std::string_view wrapped) override { return Transform(&sasl_decode, wrapped); }
 
-  Result<RemoteUser> PeerUser() override {
-    const void* name = nullptr;
-    if (const int outcome = sasl_getprop(connection_, SASL_AUTHUSER, &name); outcome != SASL_OK) {
-      return Failure(outcome);
-    }
-    return UserOfPrincipal(static_cast<const char*>(name));
+  Result<KerberosTicket> PeerTicket() override {
+    const ExitBarrier barrier;
+    return ReadTicket(credentials_, first_token_);
   }
 
  private:
@@ -102,6 +106,7 @@ class CyrusSession final : public KerberosSession {
 
   Result<std::string> Transform(decltype(&sasl_encode) function, std::string_view in) {
     if (in.empty()) return Status::NotAuthorized("it is missing");
+    const ExitBarrier barrier;
     const char* out = nullptr;
     unsigned out_size = 0;
     const int outcome = function(connection_, in.data(), static_cast<unsigned>(in.size()), &out, &out_size);
@@ -119,23 +124,26 @@ class CyrusSession final : public KerberosSession {
   }
 
   const Side side_;
-  const GssCredentials credentials_;
+  GssCredentials credentials_;
   // The library stores every callback under one type.
   const std::array<sasl_callback_t, 2> callbacks_{
       {{SASL_CB_LOG, reinterpret_cast<int (*)()>(reinterpret_cast<void*>(&DiscardLog)), nullptr},
        {SASL_CB_LIST_END, nullptr, nullptr}}};
   sasl_conn_t* connection_ = nullptr;
   bool started_ = false;
+  std::string first_token_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<KerberosSession>> KerberosSession::ForClient(const ClientSecurity& security,
                                                                     const std::string& host) {
+  const ExitBarrier barrier;
   return CyrusSession::Create(Side::kClient, AcquireClientCredentials(security), security.kerberos_service, host);
 }
 
 Result<std::unique_ptr<KerberosSession>> KerberosSession::ForServer(const ServerSecurity& security) {
+  const ExitBarrier barrier;
   // The credentials decide which hosts' keys are accepted. Any name here spares a look-up of our own.
   return CyrusSession::Create(Side::kServer, AcquireServerCredentials(security), security.kerberos_service,
                               "localhost");

@@ -9,6 +9,11 @@
 
 namespace krpc::internal {
 
+struct KerberosTicket {
+  RemoteUser user;
+  WallTime expires;
+};
+
 // One end of the SASL mechanism GSSAPI (RFC 4752). Starting and stepping may block on files and on the KDC.
 // A build without Cyrus SASL fails to start one.
 class KerberosSession {
@@ -29,7 +34,8 @@ class KerberosSession {
   // Once complete.
   virtual Result<std::string> Wrap(std::string_view value) = 0;
   virtual Result<std::string> Unwrap(std::string_view wrapped) = 0;
-  virtual Result<RemoteUser> PeerUser() = 0;
+  // On a server.
+  virtual Result<KerberosTicket> PeerTicket() = 0;
 };
 
 }  // namespace krpc::internal

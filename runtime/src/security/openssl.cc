@@ -1,11 +1,19 @@
 #include "security/openssl.h"
 
+#include <openssl/crypto.h>
 #include <openssl/err.h>
 #include <openssl/rand.h>
 
 #include <system_error>
 
 namespace krpc::internal {
+namespace {
+
+// Otherwise OpenSSL frees its tables in an atexit handler, while our threads are still using them. Only its first
+// caller can prevent that, so this runs before the application's own initializers.
+[[gnu::constructor(101)]] void KeepOpenSslUntilTheEnd() { OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr); }
+
+}  // namespace
 
 Status OpenSslError(StatusCode code, std::string_view what) {
   const auto first = ERR_get_error();

@@ -3,11 +3,13 @@
 #include <openssl/err.h>
 #include <openssl/evp.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "framing/payload.h"
 #include "krpc/wire.pb.h"
 #include "security/openssl.h"
+#include "security/wall_time.h"
 
 namespace krpc {
 namespace {
@@ -16,6 +18,8 @@ using internal::AsBytes;
 using internal::Owned;
 using RsaKey = Owned<EVP_PKEY, EVP_PKEY_free>;
 using Digest = Owned<EVP_MD_CTX, EVP_MD_CTX_free>;
+
+constexpr int kLeastRsaBits = 2048;
 
 // `parts` is EVP_PKEY_PUBLIC_KEY or EVP_PKEY_KEYPAIR.
 Result<RsaKey> DecodeKey(std::string_view encoded, int parts) {
@@ -70,7 +74,12 @@ Result<std::string> SignToken(std::string_view user, WallTime expires, std::stri
 }
 
 Status TokenVerifier::AddKey(int64_t key_number, std::string public_key, WallTime expires) {
-  KRPC_RETURN_IF_ERROR(DecodeKey(public_key, EVP_PKEY_PUBLIC_KEY).status());
+  const Result<RsaKey> key = DecodeKey(public_key, EVP_PKEY_PUBLIC_KEY);
+  if (!key.ok()) return key.status();
+  if (const int bits = EVP_PKEY_get_bits(key->get()); bits < kLeastRsaBits) {
+    return Status::InvalidArgument("the key has " + std::to_string(bits) + " bits, and one under " +
+                                   std::to_string(kLeastRsaBits) + " can be broken");
+  }
   const std::lock_guard lock(mutex_);
   keys_[key_number] = {std::move(public_key), expires};
   return {};
@@ -104,6 +113,21 @@ Result<std::string> TokenVerifier::Authenticate(std::string_view token) {
   }
   if (!contents.has_authn()) return Status::NotSupported("the token is not for authentication");
   return contents.authn().username();
+}
+
+WallTime TokenVerifier::ExpiryOf(std::string_view token) {
+  wire::SignedToken signed_token;
+  wire::Token contents;
+  if (!internal::ParseMessage(token, &signed_token).ok() ||
+      !internal::ParseMessage(signed_token.token_data(), &contents).ok()) {
+    return {};
+  }
+  const std::lock_guard lock(mutex_);
+  const auto key = keys_.find(signed_token.signing_key_seq_num());
+  if (key == keys_.end()) return {};
+  // It is good throughout its last second.
+  return std::min(key->second.expires,
+                  internal::FromUnixSeconds(static_cast<double>(contents.expire_unix_epoch_seconds()) + 1));
 }
 
 }  // namespace krpc

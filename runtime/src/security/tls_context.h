@@ -4,32 +4,31 @@
 #include <openssl/types.h>
 
 #include <memory>
-#include <mutex>
 
 namespace krpc::internal {
 
 enum class Side { kClient, kServer };
 
-// One side's certificate, key, authorities and ciphers, as last loaded. Any thread may call it.
+inline bool HasCertificate(const TlsOptions& tls) {
+  return !tls.certificate_file.empty() || !tls.certificate_pem.empty();
+}
+inline bool HasCa(const TlsOptions& tls) { return !tls.ca_file.empty() || !tls.ca_pem.empty(); }
+
+// One side's certificate, key, authorities and ciphers, loaded. Immutable.
 class TlsContext {
  public:
-  TlsContext(Side side, TlsOptions options) : side_(side), options_(std::move(options)) {}
+  static Result<TlsContext> Load(Side side, const TlsOptions& options);
 
-  // Reads the files. After a failure, what was loaded before stays in use.
-  Status Load();
+  SSL_CTX* get() const { return context_.get(); }
 
-  // Null before the first Load.
-  std::shared_ptr<SSL_CTX> Current() const;
+  // Whether the certificate names a user by Kudu's rule.
+  bool has_uid() const { return has_uid_; }
 
  private:
-  Status SetProtocols(SSL_CTX* context) const;
-  Status SetIdentity(SSL_CTX* context) const;
+  TlsContext() = default;
 
-  const Side side_;
-  const TlsOptions options_;
-
-  mutable std::mutex mutex_;
-  std::shared_ptr<SSL_CTX> current_;
+  std::shared_ptr<SSL_CTX> context_;
+  bool has_uid_ = false;
 };
 
 }  // namespace krpc::internal

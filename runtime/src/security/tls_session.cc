@@ -4,36 +4,14 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#include <optional>
+#include <algorithm>
 #include <utility>
 
+#include "security/certificate.h"
 #include "security/openssl.h"
 
 namespace krpc::internal {
 namespace {
-
-// The extension in which Kudu's certificates carry a Kerberos principal.
-constexpr const char* kPrincipalExtension = "2.25.243346677289068076843480765133256509912";
-
-std::optional<std::string> Utf8Of(const ASN1_STRING* text) {
-  unsigned char* bytes = nullptr;
-  const int size = text == nullptr ? -1 : ASN1_STRING_to_UTF8(&bytes, text);
-  if (size < 0) return std::nullopt;
-  std::string utf8(bytes, bytes + size);
-  OPENSSL_free(bytes);
-  return utf8;
-}
-
-std::optional<std::string> PrincipalOf(const X509* certificate) {
-  const Owned<ASN1_OBJECT, ASN1_OBJECT_free> id(OBJ_txt2obj(kPrincipalExtension, /*no_name=*/1));
-  const int index = id == nullptr ? -1 : X509_get_ext_by_OBJ(certificate, id.get(), -1);
-  if (index < 0) return std::nullopt;
-  const ASN1_OCTET_STRING* encoded = X509_EXTENSION_get_data(X509_get_ext(certificate, index));
-  const unsigned char* bytes = ASN1_STRING_get0_data(encoded);
-  const Owned<ASN1_UTF8STRING, ASN1_UTF8STRING_free> text(
-      d2i_ASN1_UTF8STRING(nullptr, &bytes, ASN1_STRING_length(encoded)));
-  return Utf8Of(text.get());
-}
 
 bool IsAlertAboutCertificate(unsigned long error) {
   const int alert = ERR_GET_REASON(error) - SSL_AD_REASON_OFFSET;
@@ -71,21 +49,28 @@ const BIO_METHOD* TlsSession::BioMethod() {
   return kMethod;
 }
 
-Result<std::unique_ptr<TlsSession>> TlsSession::Create(const TlsContext& context, const Checks& checks) {
+Result<std::unique_ptr<TlsSession>> TlsSession::Create(const TlsContext& context, const Settings& settings) {
   auto session = std::make_unique<TlsSession>();
-  SSL* const ssl = session->ssl_ = SSL_new(context.Current().get());
+  SSL* const ssl = session->ssl_ = SSL_new(context.get());
   BIO* const bio = ssl == nullptr ? nullptr : BIO_new(BioMethod());
   if (bio == nullptr) return OpenSslError(StatusCode::kRuntimeError, "cannot start TLS");
   BIO_set_data(bio, session.get());
   BIO_set_init(bio, 1);
   SSL_set_bio(ssl, bio, bio);
   SSL_is_server(ssl) == 1 ? SSL_set_accept_state(ssl) : SSL_set_connect_state(ssl);
+  session->records_per_key_ = settings.records_per_key;
 
-  SSL_set_verify(ssl, checks.verify_peer ? SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT : SSL_VERIFY_NONE,
-                 nullptr);
+  const SSL_verify_cb go_on = [](int /*trusted*/, X509_STORE_CTX* /*chain*/) { return 1; };
+  if (!settings.verify_peer) {
+    SSL_set_verify(ssl, SSL_VERIFY_NONE, nullptr);
+  } else if (settings.defers_verdict) {
+    SSL_set_verify(ssl, SSL_VERIFY_PEER, go_on);
+  } else {
+    SSL_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+  }
   SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   // Since OpenSSL 3.0 this also takes an IP address.
-  if (!checks.peer_name.empty() && SSL_set1_host(ssl, checks.peer_name.c_str()) != 1) {
+  if (!settings.peer_name.empty() && SSL_set1_host(ssl, settings.peer_name.c_str()) != 1) {
     return OpenSslError(StatusCode::kInvalidArgument, "cannot check a certificate against the server's name");
   }
   return session;
@@ -102,8 +87,13 @@ Result<bool> TlsSession::Handshake(std::string_view flight, std::string& reply) 
   output_ = nullptr;
   if (outcome == 1 || SSL_get_error(ssl_, outcome) == SSL_ERROR_WANT_READ) return outcome == 1;
   const Status failure = OpenSslError(StatusCode::kNotAuthorized, "the TLS handshake failed");
+  const Status verdict = Verdict();
+  return verdict.ok() || SSL_get_verify_mode(ssl_) == SSL_VERIFY_NONE ? failure : verdict;
+}
+
+Status TlsSession::Verdict() const {
   const long verdict = SSL_get_verify_result(ssl_);
-  if (verdict == X509_V_OK || SSL_get_verify_mode(ssl_) == SSL_VERIFY_NONE) return failure;
+  if (verdict == X509_V_OK) return {};
   return Status::NotAuthorized(std::string(SSL_is_server(ssl_) == 1 ? "the client's" : "the server's") +
                                " certificate is not trusted: " + X509_verify_cert_error_string(verdict));
 }
@@ -112,6 +102,11 @@ bool TlsSession::is_tls13() const { return SSL_version(ssl_) == TLS1_3_VERSION; 
 
 Status TlsSession::Encrypt(std::string_view plaintext, std::string& ciphertext) {
   const std::lock_guard lock(mutex_);
+  records_with_key_ += plaintext.size() / (kRecordBytes + 1) + 1;
+  // The write that follows announces the new key.
+  if (records_with_key_ > records_per_key_ && is_tls13() && SSL_key_update(ssl_, SSL_KEY_UPDATE_NOT_REQUESTED) == 1) {
+    records_with_key_ = 1;
+  }
   output_ = &ciphertext;
   size_t written = 0;
   const int outcome = SSL_write_ex(ssl_, plaintext.data(), plaintext.size(), &written);
@@ -163,17 +158,18 @@ Result<std::string> TlsSession::ChannelBindings() const {
   return bindings;
 }
 
-Result<RemoteUser> TlsSession::PeerUser() const {
-  const X509* const certificate = SSL_get0_peer_certificate(ssl_);
-  if (certificate == nullptr) return Status::NotAuthorized("the client showed no certificate");
-  const X509_NAME* const subject = X509_get_subject_name(certificate);
-  const int index = X509_NAME_get_index_by_NID(subject, NID_userId, -1);
-  const std::optional<std::string> user =
-      index < 0 ? std::nullopt : Utf8Of(X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
-  RemoteUser found(user.value_or(""), RemoteUser::CLIENT_CERT, PrincipalOf(certificate));
-  ERR_clear_error();
-  if (!user) return Status::NotAuthorized("the client's certificate has no UID in its subject");
-  return found;
+Result<Certificate> TlsSession::PeerCertificate() const {
+  ERR_clear_error();  // A chain that was refused leaves its errors behind.
+  KRPC_RETURN_IF_ERROR(Verdict());
+  const STACK_OF(X509)* const chain = SSL_get0_verified_chain(ssl_);
+  if (sk_X509_num(chain) <= 0) return Status::NotAuthorized("no certificate was shown");
+  Certificate certificate = ReadCertificate(sk_X509_value(chain, 0));
+  for (int i = 1; i < sk_X509_num(chain); ++i) {
+    certificate.expires = std::min(certificate.expires, EndOf(sk_X509_value(chain, i)));
+  }
+  return certificate;
 }
+
+std::optional<std::string> TlsSession::PeerPrincipal() const { return PrincipalOf(SSL_get0_peer_certificate(ssl_)); }
 
 }  // namespace krpc::internal

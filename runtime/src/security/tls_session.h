@@ -1,11 +1,12 @@
 #pragma once
 
-#include <krpc/remote_user.h>
+#include <krpc/certificate.h>
 #include <krpc/result.h>
 #include <openssl/bio.h>
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,12 +21,16 @@ class TlsSession {
  public:
   static constexpr size_t kRecordBytes = size_t{16} << 10;
 
-  struct Checks {
+  struct Settings {
     bool verify_peer = false;
+    // The handshake goes on whatever the peer shows, and PeerCertificate gives the verdict.
+    bool defers_verdict = false;
     std::string peer_name{};  // A host name or IP address that the certificate must have, unless empty.
+    // Under TLS 1.3. AES-GCM is safe for 2^24.5 records with one key (RFC 8446, section 5.5).
+    uint64_t records_per_key = uint64_t{1} << 20;
   };
 
-  static Result<std::unique_ptr<TlsSession>> Create(const TlsContext& context, const Checks& checks);
+  static Result<std::unique_ptr<TlsSession>> Create(const TlsContext& context, const Settings& settings);
   TlsSession() = default;
   TlsSession(const TlsSession&) = delete;
   TlsSession& operator=(const TlsSession&) = delete;
@@ -45,14 +50,20 @@ class TlsSession {
   // The hash of the server's certificate, as RFC 5929 defines it for tls-server-end-point.
   Result<std::string> ChannelBindings() const;
 
-  // On a server: the user that the client's verified certificate names.
-  Result<RemoteUser> PeerUser() const;
+  // With `verify_peer`, after the handshake. Fails unless the peer showed a certificate that is trusted.
+  Result<Certificate> PeerCertificate() const;
+  // The Kerberos principal that Kudu puts in its certificates.
+  std::optional<std::string> PeerPrincipal() const;
 
  private:
   static const BIO_METHOD* BioMethod();
 
+  Status Verdict() const;
+
   std::mutex mutex_;  // Guards what follows, after the handshake.
   SSL* ssl_ = nullptr;
+  uint64_t records_per_key_ = 0;
+  uint64_t records_with_key_ = 0;
   bool received_any_ = false;
   Status failure_;  // Of decryption.
   // Where OpenSSL reads and writes, during one call. Its writes at other times, which are alerts, are dropped.

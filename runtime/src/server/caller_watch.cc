@@ -1,5 +1,7 @@
 #include "server/caller_watch.h"
 
+#include <algorithm>
+
 #include "loop/timer.h"
 
 namespace krpc::internal {
@@ -10,7 +12,8 @@ Status CallerWatch::status(TimePoint now, TimePoint deadline) const {
   return deadline <= now ? Status::TimedOut("the caller's deadline has passed") : Status();
 }
 
-std::stop_source CallerWatch::Depart(Departure departure) {
+std::stop_source CallerWatch::Depart(Departure departure, TimePoint now) {
+  departed_at_ = std::min(departed_at_, now);
   const std::lock_guard lock(mutex_);
   if (!departed()) departure_ = departure;
   return source_;

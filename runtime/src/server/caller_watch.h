@@ -26,12 +26,16 @@ class CallerWatch {
   Status status(TimePoint now, TimePoint deadline) const;
 
   // Request a stop on the result once no lock is held, since that runs the application's callbacks.
-  [[nodiscard]] std::stop_source Depart(Departure departure);
+  [[nodiscard]] std::stop_source Depart(Departure departure, TimePoint now);
+  // On the connection's loop, as Depart is. kNoDeadline if it has not.
+  TimePoint departed_at() const { return departed_at_; }
 
   // Made on first use, so that other calls pay for neither the token nor the timer.
   const std::stop_token& Token(const std::shared_ptr<EventLoop>& loop, TimePoint deadline);
 
  private:
+  TimePoint departed_at_ = kNoDeadline;
+
   std::mutex mutex_;  // Guards what follows. `departure_` is also read without it.
   std::atomic<Departure> departure_ = Departure::kNone;
   std::stop_source source_{std::nostopstate};

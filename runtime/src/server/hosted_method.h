@@ -56,6 +56,10 @@ struct HostedMethod {
   size_t reserved_calls_used = 0;
   size_t reserved_bytes_used = 0;
 
+  // What its abandoned calls hold; see InboundCall::AbandonLocked.
+  std::atomic<size_t> abandoned_bytes = 0;
+  std::atomic<TimePoint> next_abandonment_logged_at = TimePoint::min();
+
   ServedMeter meter;
 };
 

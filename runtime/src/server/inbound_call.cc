@@ -16,6 +16,8 @@
 namespace krpc::internal {
 namespace {
 
+constexpr Duration kAbandonmentLogPeriod = std::chrono::seconds(10);
+
 thread_local const void* server_of_this_thread = nullptr;
 
 TimePoint DeadlineOf(const wire::RequestHeader& header, TimePoint received) {
@@ -37,8 +39,9 @@ InboundCall::InboundCall(std::shared_ptr<ServerConnection> connection, HostedMet
       arena_(arena_block_.data(), arena_block_.size()) {
   if (header.has_request_id()) {
     const wire::RequestHeader::RequestId& id = header.request_id();
-    request_id_ = std::make_unique<const RequestId>(
-        RequestId{id.client_id(), id.seq_no(), id.first_incomplete_seq_no(), id.attempt_no()});
+    attempt_ = std::make_unique<const ResultTracker::Attempt>(ResultTracker::Attempt{
+        {id.client_id(), id.seq_no(), id.first_incomplete_seq_no(), id.attempt_no()},
+        header.has_earlier_attempt_micros() ? std::optional(header.earlier_attempt_micros()) : std::nullopt});
   }
   for (const auto& entry : header.metadata()) metadata_.push_back({entry.key(), entry.value()});
 }
@@ -68,6 +71,10 @@ TimePoint InboundCall::Run(TimePoint now, bool loop_writes) {
   }
   server_of_this_thread = nullptr;
   if (!answer_claimed_ || references_.load(std::memory_order_relaxed) > 1) memory_.CountSmallRequest();
+  if (!answer_claimed_) {
+    returned_unanswered_ = true;
+    connection_->WatchForAbandonedCalls();
+  }
 
   const TimePoint returned_at = connection_->loop()->Now();
   // Writing is not the handler's cost: it is paid wherever the handler runs.
@@ -81,6 +88,37 @@ void InboundCall::Refuse(RpcErrorCode code, const Status& reason) {
   Settle();
 }
 
+TimePoint InboundCall::UnwantedSince() const {
+  return returned_unanswered_ && !answer_claimed_ ? std::min(deadline_, caller_.departed_at()) : kNoDeadline;
+}
+
+bool InboundCall::AbandonLocked(TimePoint now) {
+  if (now >= method_.next_abandonment_logged_at.load()) {
+    method_.next_abandonment_logged_at = After(now, kAbandonmentLogPeriod);
+    LOG(WARNING) << service_name() << "." << method_name()
+                 << " has not answered a call whose caller has gone. The call stays in memory until it is answered, so "
+                    "look for a path through the handler with no Respond";
+  }
+  SetAbandonedBytes(bytes_counted());
+  counts_as_open_ = handle_taken_;
+  return !counts_as_open_;
+}
+
+void InboundCall::SetAbandonedBytes(size_t bytes) {
+  if (bytes == abandoned_bytes_) return;
+  const size_t added = bytes - std::exchange(abandoned_bytes_, bytes);
+  method_.abandoned_bytes += added;
+  connection_->budget().Charge(-static_cast<ptrdiff_t>(added));
+}
+
+void InboundCall::DropSidecars() {
+  const std::unique_lock lock = connection_->LockCalls();
+  const bool is_abandoned = abandoned_bytes_ > 0;
+  SetAbandonedBytes(0);  // What is freed leaves the budget, so it must be there.
+  memory_.DropSidecars();
+  if (is_abandoned) SetAbandonedBytes(bytes_counted());
+}
+
 Status InboundCall::ReportException() const {
   return HideCurrentException("the handler of " + service_name() + "." + method_name());
 }
@@ -92,7 +130,7 @@ void InboundCall::Handle() {
   if (!ParseRequest()) return;
   if (!connection_->server().options().interceptors.empty() && !Intercept()) return;
   if (spec.authorizer != nullptr && !Authorize()) return;
-  if (spec.track_result && request_id_ != nullptr && !BeginTracking()) return;
+  if (spec.track_result && attempt_ != nullptr && !BeginTracking()) return;
   spec.handler(&method_.host->service(), request_message_, response_message_, this);
 }
 
@@ -147,7 +185,7 @@ bool InboundCall::Authorize() {
 bool InboundCall::BeginTracking() {
   using Verdict = ResultTracker::Verdict;
   const ResultTracker::Admission admission =
-      connection_->server().results().Begin(remote_user().username(), *request_id_, this, connection_->loop()->Now());
+      connection_->server().results().Begin(remote_user().username(), *attempt_, this, connection_->loop()->Now());
   switch (admission.verdict) {
     case Verdict::kRun:
       tracked_ = true;
@@ -155,16 +193,12 @@ bool InboundCall::BeginTracking() {
     case Verdict::kJoined:
       break;
     case Verdict::kStored:
-      Respond(Outcome::kSuccess, MessageRef(*admission.response));
+      RespondAsBefore(*admission.answer);
       break;
     case Verdict::kStale:
       FailIfUnanswered(RpcErrorCode::kRequestStale,
-                       Status::Incomplete("the outcome of request " + std::to_string(request_id_->seq_no) + " of " +
-                                          Quoted(request_id_->client_id) + " is no longer known"));
-      break;
-    case Verdict::kFull:
-      FailIfUnanswered(RpcErrorCode::kServerTooBusy,
-                       Status::ServiceUnavailable("too many senders are tracked (ResultTrackerOptions::max_bytes)"));
+                       Status::Incomplete("the outcome of request " + std::to_string(attempt_->id.seq_no) + " of " +
+                                          Quoted(attempt_->id.client_id) + " is no longer known"));
       break;
   }
   return false;
@@ -194,7 +228,7 @@ void InboundCall::Answer(Outcome outcome, MessageRef body) {
     frame = EncodeFrame(ResponseFields{call_id_, true}, body);
   }
   // Before the answer is sent, so that a retry which follows it finds the outcome.
-  if (tracked_) FinishTracking(outcome, body);
+  if (tracked_) FinishTracking(outcome, body, frame->sidecars);
   // Likewise, so that a caller that has its answer finds it counted.
   const bool measures = connection_->server().options().collect_metrics;
   const bool needs_status = outcome == Outcome::kError && (measures || !observers_.empty());
@@ -203,27 +237,36 @@ void InboundCall::Answer(Outcome outcome, MessageRef body) {
   const TimePoint now = measures || !loop_writes_ ? connection_->loop()->Now() : TimePoint();
   if (measures) Measure(now, frame->body_size, status);
   if (loop_writes_) {
-    connection_->Answer(call_id_, std::move(*frame), /*loop_writes=*/true);
+    connection_->Answer(call_id_, this, std::move(*frame), /*loop_writes=*/true);
   } else {
-    connection_->Answer(call_id_, std::move(*frame), /*loop_writes=*/false);
+    connection_->Answer(call_id_, this, std::move(*frame), /*loop_writes=*/false);
     time_writing_.store(connection_->loop()->Now() - now, std::memory_order_relaxed);
   }
   Settle();
 }
 
-void InboundCall::FinishTracking(Outcome outcome, MessageRef body) {
-  const auto bytes = std::make_shared<const std::string>(body.object != nullptr ? body.object->SerializeAsString()
-                                                                                : std::string(body.bytes));
-  for (InboundCall* attempt : connection_->server().results().Finish(remote_user().username(), *request_id_,
-                                                                     outcome == Outcome::kSuccess ? bytes : nullptr,
-                                                                     connection_->loop()->Now())) {
-    attempt->Respond(outcome, MessageRef(*bytes));
+void InboundCall::FinishTracking(Outcome outcome, MessageRef body, std::span<const Sidecar> sidecars) {
+  const auto answer = std::make_shared<ResultTracker::Answer>();
+  answer->is_error = outcome == Outcome::kError;
+  answer->body = body.object != nullptr ? body.object->SerializeAsString() : std::string(body.bytes);
+  // Copies, since a sidecar may be borrowed, or may keep far more memory alive than it shows.
+  for (const Sidecar& sidecar : sidecars) answer->sidecars.push_back(Sidecar::FromString(std::string(sidecar.view())));
+  const bool is_stored = answer->is_error ? StatusOfErrorBody(answer->body).execution() != Execution::kNotRun
+                                          : outcome == Outcome::kSuccess;
+  for (InboundCall* joined : connection_->server().results().Finish(
+           remote_user().username(), attempt_->id, is_stored ? answer : nullptr, connection_->loop()->Now())) {
+    joined->RespondAsBefore(*answer);
   }
+}
+
+void InboundCall::RespondAsBefore(const ResultTracker::Answer& answer) {
+  response_sidecars_ = answer.sidecars;
+  Respond(answer.is_error ? Outcome::kError : Outcome::kSuccess, MessageRef(answer.body));
 }
 
 void InboundCall::Settle() {
   if (unsettled_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  connection_->server().CallSettled();
+  if (counts_as_open_) connection_->server().CallSettled();
   DropReference();
 }
 

@@ -17,6 +17,7 @@
 #include "server/caller_watch.h"
 #include "server/hosted_method.h"
 #include "server/request_memory.h"
+#include "server/result_tracker.h"
 
 namespace krpc::internal {
 
@@ -53,7 +54,16 @@ class InboundCall final : public RpcContext {
 
   void Refuse(RpcErrorCode code, const Status& reason);
 
-  // Under ServerConnection::LockCalls.
+  // On the loop. When its caller stopped waiting, or will. kNoDeadline unless its handler has returned without
+  // answering.
+  TimePoint UnwantedSince() const;
+
+  // For a call that has been unwanted for a while, and that the handler has probably forgotten. It cannot be freed, as
+  // the handler may still have a pointer. So it counts against its own method from now on, and keeps no other out.
+  // True if it is no longer to count as open either. A handle is a promise to answer, so a drain still waits for that.
+  bool AbandonLocked(TimePoint now);
+
+  // Under ServerConnection::LockCalls, as is the one above.
   ServerStats::Call DescribeLocked() const;
 
  private:
@@ -62,7 +72,7 @@ class InboundCall final : public RpcContext {
 
   enum class Outcome { kSuccess, kSuccessNotStored, kError };
 
-  ~InboundCall() = default;
+  ~InboundCall() { SetAbandonedBytes(0); }
 
   void Handle();
   bool MayOverdrawBudget() const;
@@ -77,7 +87,12 @@ class InboundCall final : public RpcContext {
   void Respond(Outcome outcome, MessageRef body);
   void FailIfUnanswered(RpcErrorCode code, const Status& reason);
   void Answer(Outcome outcome, MessageRef body);
-  void FinishTracking(Outcome outcome, MessageRef body);
+  void FinishTracking(Outcome outcome, MessageRef body, std::span<const Sidecar> sidecars);
+  void RespondAsBefore(const ResultTracker::Answer& answer);
+
+  void DropSidecars();
+  // Moves this much of the request from the memory budget to the method, in place of what was moved before.
+  void SetAbandonedBytes(size_t bytes);
 
   // In server_stats.cc.
   void Measure(TimePoint now, size_t response_bytes, const Status& outcome);
@@ -92,7 +107,7 @@ class InboundCall final : public RpcContext {
   const int32_t call_id_;
   const TimePoint received_;
   const TimePoint deadline_;
-  std::unique_ptr<const RequestId> request_id_;
+  std::unique_ptr<const ResultTracker::Attempt> attempt_;  // Null unless the caller sent a request id.
   std::vector<MetadataEntry> metadata_;
   const size_t request_bytes_;
   Payload request_;
@@ -103,9 +118,13 @@ class InboundCall final : public RpcContext {
   std::vector<Sidecar> response_sidecars_;
   bool loop_writes_ = true;
   bool tracked_ = false;
+  // Under ServerConnection::LockCalls, until the call is answered.
+  bool counts_as_open_ = true;
+  size_t abandoned_bytes_ = 0;
 
   std::atomic<bool> answer_claimed_ = false;
   std::atomic<bool> handle_taken_ = false;
+  std::atomic<bool> returned_unanswered_ = false;
   std::atomic<int> unsettled_ = 2;
   std::atomic<int> references_ = 1;  // One until it is settled, and one for a handle.
   std::atomic<TimePoint> started_ = kNoDeadline;

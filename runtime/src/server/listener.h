@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "loop/watchers.h"
-#include "net/socket.h"
+#include "net/listening_socket.h"
 
 namespace krpc::internal {
 

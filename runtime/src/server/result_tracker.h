@@ -2,11 +2,13 @@
 
 #include <krpc/request_id.h>
 #include <krpc/server.h>
+#include <krpc/sidecar.h>
 
 #include <list>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,30 +17,45 @@ namespace krpc::internal {
 
 class InboundCall;
 
-// Remembers which requests have run and what they returned, so that another attempt does not run them again.
-// A request belongs to the user who sent it. Any thread may call it.
+// Remembers which requests have run and what they answered, so that another attempt does not run them again. What it
+// has to forget makes a retry stale, and never runs it twice. A request belongs to the user who sent it.
+// Any thread may call it.
 class ResultTracker {
  public:
-  using Response = std::shared_ptr<const std::string>;
+  struct Answer {
+    bool is_error = false;
+    std::string body{};
+    std::vector<Sidecar> sidecars{};
+  };
+
+  struct Attempt {
+    RequestId id;
+    // See wire::RequestHeader. Unset if the client cannot tell, and then any attempt but the first may follow a run.
+    std::optional<uint64_t> earlier_attempt_micros{};
+  };
 
   enum class Verdict {
-    kRun,     // The first attempt, or the first since a failure. Finish must follow.
+    kRun,     // Finish must follow.
     kJoined,  // An attempt is running, and its Finish will return this one.
-    kStored,  // It has run, and here is its response.
+    kStored,  // It has run, and here is its answer.
     kStale,   // Whether it has run is no longer known.
-    kFull,    // There is no room for another sender.
   };
   struct Admission {
     Verdict verdict;
-    Response response{};
+    std::shared_ptr<const Answer> answer{};
   };
 
-  explicit ResultTracker(const ResultTrackerOptions& options) : options_(options) {}
+  ResultTracker(const ResultTrackerOptions& options, TimePoint now);
 
-  Admission Begin(const std::string& user, const RequestId& id, InboundCall* attempt, TimePoint now);
+  // For wire::Terms.
+  uint64_t id() const { return id_; }
+  uint64_t MicrosAt(TimePoint now) const;
 
-  // Stores `response`, or forgets the request if that is null. Gives the attempts that joined.
-  std::vector<InboundCall*> Finish(const std::string& user, const RequestId& id, Response response, TimePoint now);
+  Admission Begin(const std::string& user, const Attempt& attempt, InboundCall* call, TimePoint now);
+
+  // Stores `answer`, or forgets the request if that is null. Gives the calls that joined.
+  std::vector<InboundCall*> Finish(const std::string& user, const RequestId& id, std::shared_ptr<const Answer> answer,
+                                   TimePoint now);
 
  private:
   using SenderKey = std::pair<std::string, std::string>;  // User and client id.
@@ -48,12 +65,13 @@ class ResultTracker {
     Sender* sender;
     int64_t seq_no;
     TimePoint last_used;
-    Response response;
+    std::shared_ptr<const Answer> answer;
   };
   using Results = std::list<StoredResult>;
 
   struct Record {
-    bool running = true;
+    bool running = false;
+    int64_t last_attempt_no = INT64_MIN;
     std::vector<InboundCall*> joined;  // While running.
     Results::iterator stored;          // Afterwards.
   };
@@ -61,17 +79,34 @@ class ResultTracker {
   struct Sender {
     SenderKey key;
     TimePoint last_heard;
-    int64_t floor;  // Requests below this that have no record are stale.
+    // Requests below this that have no record are stale.
+    int64_t floor;
+    // This may be a sender that was forgotten. If so, it was last heard no later than this.
+    uint64_t forgotten_until_micros;
+    // For a client that cannot tell the time of its attempts: retries below this may be from before it was forgotten.
+    int64_t first_known_seq_no;
     std::map<int64_t, Record> records{};
+    // Requests above the floor whose results have been dropped, as ranges from first to last. Raising the floor instead
+    // would also catch an earlier request that has yet to run.
+    std::map<int64_t, int64_t> dropped{};
+    size_t running = 0;
   };
   using Senders = std::list<Sender>;
 
-  Sender* FindOrAddSender(SenderKey key, int64_t first_incomplete, TimePoint now);
+  static bool MayHaveRun(const Sender& sender, const Attempt& attempt);
+
+  Sender& FindOrAddSender(SenderKey key, int64_t first_incomplete, TimePoint now);
   void DropAcknowledged(Sender& sender, int64_t first_incomplete);
-  void Drop(Results::iterator result);
+  void RaiseFloorOverFirstRange(Sender& sender);
+  void NoteDropped(Sender& sender, int64_t seq_no);
+  // Leaves its record.
+  void Release(Results::iterator result);
   void Expire(TimePoint now);
+  void Forget(Senders::iterator sender);
 
   const ResultTrackerOptions options_;
+  const uint64_t id_;
+  const TimePoint started_;
 
   std::mutex mutex_;  // Guards what follows.
   Senders senders_;   // Least recently heard first.
@@ -79,6 +114,7 @@ class ResultTracker {
   Results results_;  // Least recently used first.
   size_t sender_bytes_ = 0;
   size_t result_bytes_ = 0;
+  std::optional<TimePoint> forgotten_until_;  // When any sender that has been forgotten was last heard.
 };
 
 }  // namespace krpc::internal

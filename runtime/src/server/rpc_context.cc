@@ -85,7 +85,7 @@ Status RpcContext::GetInboundSidecar(int index, Sidecar* sidecar) const {
   return internal::MoveTo(GetInboundSidecar(index), sidecar);
 }
 
-void RpcContext::DiscardTransfer() { CallOf(this).memory_.DropSidecars(); }
+void RpcContext::DiscardTransfer() { CallOf(this).DropSidecars(); }
 
 TimePoint RpcContext::GetClientDeadline() const { return CallOf(this).deadline_; }
 
@@ -117,7 +117,10 @@ const std::string& RpcContext::service_name() const { return CallOf(this).method
 
 const std::string& RpcContext::method_name() const { return CallOf(this).method().name; }
 
-const RequestId* RpcContext::request_id() const { return CallOf(this).request_id_.get(); }
+const RequestId* RpcContext::request_id() const {
+  const auto& attempt = CallOf(this).attempt_;
+  return attempt != nullptr ? &attempt->id : nullptr;
+}
 
 CallHandle& CallHandle::operator=(CallHandle&& other) noexcept {
   CallHandle taken(std::move(other));

@@ -42,7 +42,9 @@ std::vector<std::string> Server::service_names() const { return core_->service_n
 
 ServerStats Server::GetStats(size_t max_listed) const { return core_->GetStats(max_listed); }
 
-Status Server::ReloadCertificates() { return core_->ReloadCertificates(); }
+Status Server::ReloadCertificates() { return core_->ReloadCertificates(nullptr); }
+
+Status Server::ReplaceCertificates(const TlsOptions& tls) { return core_->ReloadCertificates(&tls); }
 
 bool Server::Shutdown(TimePoint deadline) { return core_->Shutdown(deadline, *io_threads_); }
 

@@ -17,6 +17,9 @@
 namespace krpc::internal {
 namespace {
 
+// How long a handler that has returned may take to answer a call whose caller has gone.
+constexpr Duration kTimeToAnswerNobody = std::chrono::milliseconds(500);
+
 std::shared_ptr<BufferPool> ShareOfBudget(const ServerCore& server) {
   const ServerOptions& options = server.options();
   return std::make_shared<BufferPool>(
@@ -29,18 +32,28 @@ ServerConnection::ServerConnection(std::shared_ptr<ServerCore> server, std::shar
     : Connection(std::move(loop), server->buffers()),
       server_(std::move(server)),
       opened_(this->loop()->Now()),
-      frames_(server_->options().max_frame_bytes, ShareOfBudget(*server_)),
-      stall_timer_(*this->loop()) {}
+      budget_(ShareOfBudget(*server_)),
+      frames_(server_->options().max_frame_bytes, budget_),
+      stall_timer_(*this->loop()),
+      expiry_(
+          *this->loop(), [this] { return IsIdle(); }, [this] { CloseWhenFlushed(); }),
+      abandon_timer_(this->loop(), kTimeToAnswerNobody, [this] { return SweepAbandonedCalls(); }) {}
 
 void ServerConnection::Start(Socket socket) {
   Post([this, accepted = std::make_shared<Socket>(std::move(socket))] {
     if (closed_) return;
     accepted->ConfigureTcp(WholeSeconds(server_->options().tcp_keepalive));
+    accepted->LimitUnacknowledgedTime(WholeSeconds(server_->options().tcp_keepalive), server_->options().stall_timeout);
     remote_address_ = accepted->PeerAddress();
     local_address_ = accepted->LocalAddress();
     if (IsWithinOneMachine(local_address_, remote_address_)) accepted->StopPacing();
     phase_ = Phase::kNegotiating;
-    const auto negotiation = std::make_shared<ServerNegotiation>(server_->policy(), local_address_, remote_address_);
+    wire::Terms terms;
+    terms.set_server_id(server_->results().id());
+    terms.set_server_micros(server_->results().MicrosAt(opened_));
+    const auto negotiation = std::make_shared<ServerNegotiation>(
+        server_->policy(), local_address_, remote_address_,
+        local_address_.is_unix() ? accepted->PeerUid() : std::nullopt, std::move(terms));
     handshake_ = std::make_unique<Handshake>(loop(), server_->authentication_pool(), std::move(*accepted), negotiation,
                                              server_->options().handshake_timeout,
                                              [this, negotiation](const Result<Handshake::Established>& outcome) {
@@ -55,6 +68,10 @@ void ServerConnection::OnHandshake(const Result<Handshake::Established>& establi
   if (!established.ok()) return CloseFor(established.status());
   user_ = negotiation.user();
   encrypted_ = established->stream->encrypted();
+  const ClientFeatures features = negotiation.client_features();
+  client_is_ours_ = features.is_ours;
+  if (features.is_ours) frames_.SkipLargeFrames();  // Kudu's clients expect what Kudu does, which is to close.
+  expiry_.Start(negotiation.lifetime(), /*was_told=*/features.takes_terms);
   phase_ = Phase::kOpen;
   Attach(established->stream);
   StartWatchingReads();
@@ -91,15 +108,18 @@ void ServerConnection::Close() {
   if (closed_.exchange(true)) return;
   // Before the socket closes, so that no queued call begins after its caller has seen that.
   std::vector<std::stop_source> listeners;
+  const TimePoint now = loop()->Now();
   {
     const std::lock_guard lock(mutex_);
     for (const auto& [id, call] : unanswered_)
-      listeners.push_back(call->caller().Depart(CallerWatch::Departure::kDisconnected));
+      listeners.push_back(call->caller().Depart(CallerWatch::Departure::kDisconnected, now));
   }
+  if (!listeners.empty()) WatchForAbandonedCalls();
   handshake_ = nullptr;
   Detach();
   frames_.SkipBody();  // Calls that are held keep this object, but need not keep half a frame.
   stall_timer_.Cancel();
+  expiry_.Stop();
   for (std::stop_source& listener : listeners) listener.request_stop();
   for (InboundCall* call : TakeParked()) call->Refuse(RpcErrorCode::kUnavailable, call->caller_status());
   server_->ForgetConnection(Self());
@@ -128,9 +148,12 @@ Status ServerConnection::Parse(std::string_view input) {
     const Result<FrameEvent> event = frames_.Next(input);
     if (!event.ok()) return event.status();
     if (*event == FrameEvent::kNeedMore) break;
-    KRPC_RETURN_IF_ERROR(*event == FrameEvent::kFrame
-                             ? OnRequest(frames_.header(), frames_.TakePayload(), now, !input.empty())
-                             : OnBudgetSpent(frames_.header()));
+    const wire::RequestHeader& header = frames_.header();
+    if (*event == FrameEvent::kFrame) {
+      KRPC_RETURN_IF_ERROR(OnRequest(header, frames_.TakePayload(), now, !input.empty()));
+    } else {
+      KRPC_RETURN_IF_ERROR(*event == FrameEvent::kTooLarge ? OnTooLarge(header) : OnBudgetSpent(header));
+    }
   }
   reading_stalled_since_ = frames_.in_mid_frame() ? now : kNoDeadline;
   WatchForStall();
@@ -151,7 +174,12 @@ Status ServerConnection::OnRequest(const wire::RequestHeader& header, Payload&& 
                                                         "(ServerOptions::max_calls_per_connection)")));
     return {};
   }
-  const ServerCore::Route route = server_->AdmitCall(header);
+  if (!expiry_.Admits(now)) {
+    Refuse(header, ErrorBody(RpcErrorCode::kUnavailable,
+                             Status::ServiceUnavailable("the connection's credentials have expired; open another")));
+    return {};
+  }
+  const ServerCore::Route route = server_->AdmitCall(header, stopping_code());
   if (route.method == nullptr) {
     Refuse(header, route.error_body);
     return {};
@@ -184,6 +212,14 @@ Status ServerConnection::OnBudgetSpent(const wire::RequestHeader& header) {
   return {};
 }
 
+Status ServerConnection::OnTooLarge(const wire::RequestHeader& header) {
+  KRPC_RETURN_IF_ERROR(CheckNewCall(header).status());
+  Refuse(header,
+         ErrorBody(RpcErrorCode::kInvalidRequest,
+                   Status::InvalidArgument("the request is too large for the server: " + frames_.DescribeExcess())));
+  return {};
+}
+
 Result<size_t> ServerConnection::CheckNewCall(const wire::RequestHeader& header) {
   if (!header.has_remote_method()) return Status::Corruption("a call names no method");
   const std::lock_guard lock(mutex_);
@@ -197,15 +233,38 @@ void ServerConnection::OnCancel(int32_t call_id) {
   std::unique_lock lock(mutex_);
   const auto found = unanswered_.find(call_id);
   if (found == unanswered_.end()) return;  // Its answer is on its way.
-  std::stop_source listener = found->second->caller().Depart(CallerWatch::Departure::kCancelled);
+  std::stop_source listener = found->second->caller().Depart(CallerWatch::Departure::kCancelled, loop()->Now());
   lock.unlock();
   listener.request_stop();
+  WatchForAbandonedCalls();
+}
+
+bool ServerConnection::IsIdle() {
+  const std::lock_guard lock(mutex_);
+  return unanswered_.empty() && !frames_.in_mid_frame();
+}
+
+TimePoint ServerConnection::SweepAbandonedCalls() {
+  const TimePoint now = loop()->Now();
+  TimePoint next = kNoDeadline;
+  size_t no_longer_open = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(unanswered_, [&](const auto& entry) {
+      const TimePoint due = After(entry.second->UnwantedSince(), kTimeToAnswerNobody);
+      if (due > now) next = std::min(next, due);
+      if (due <= now) no_longer_open += entry.second->AbandonLocked(now) ? 1 : 0;
+      return due <= now;
+    });
+  }
+  while (no_longer_open-- > 0) server_->CallSettled();
+  return next;
 }
 
 void ServerConnection::Refuse(const wire::RequestHeader& header, const std::string& error_body) {
   server_->MeasureRefusal(header, frames_.body_size(), error_body);
   const int32_t call_id = header.call_id();
-  Answer(call_id, *EncodeFrame(ResponseFields{call_id, true}, MessageRef(error_body)), /*loop_writes=*/true);
+  Answer(call_id, nullptr, *EncodeFrame(ResponseFields{call_id, true}, MessageRef(error_body)), /*loop_writes=*/true);
 }
 
 }  // namespace krpc::internal

@@ -14,7 +14,9 @@
 #include "connection/connection.h"
 #include "connection/handshake.h"
 #include "negotiation/server_negotiation.h"
+#include "server/credential_expiry.h"
 #include "server/hosted_method.h"
+#include "server/sweep_timer.h"
 
 namespace krpc::internal {
 
@@ -41,9 +43,20 @@ class ServerConnection final : public Connection {
   bool encrypted() const { return encrypted_; }
   const Address& remote_address() const { return remote_address_; }
   const Address& local_address() const { return local_address_; }
+  // Kudu's Java client gives up on kServerShuttingDown, and retries kUnavailable.
+  RpcErrorCode stopping_code() const {
+    return client_is_ours_ ? RpcErrorCode::kServerShuttingDown : RpcErrorCode::kUnavailable;
+  }
+
+  // The connection's share of the server's memory budget.
+  BufferPool& budget() const { return *budget_; }
 
   // `loop_writes` lets the frame wait to be written with others.
-  void Answer(int32_t call_id, OutboundFrame&& frame, bool loop_writes);
+  // `call` is null for a refusal that never became one.
+  void Answer(int32_t call_id, const InboundCall* call, OutboundFrame&& frame, bool loop_writes);
+
+  // For when a handler has returned without answering, or a caller has gone.
+  void WatchForAbandonedCalls() { abandon_timer_.Request(*this); }
 
   // While the caller is not reading its answers, keeps `call` from making another, and submits it again afterwards.
   bool ParkIfBacklogged(InboundCall* call);
@@ -68,10 +81,15 @@ class ServerConnection final : public Connection {
   Status Parse(std::string_view input);
   Status OnRequest(const wire::RequestHeader& header, Payload&& payload, TimePoint now, bool more_follow);
   Status OnBudgetSpent(const wire::RequestHeader& header);
+  Status OnTooLarge(const wire::RequestHeader& header);
   // Fails unless `header` can begin a call. Gives how many are unanswered.
   Result<size_t> CheckNewCall(const wire::RequestHeader& header);
   void OnCancel(int32_t call_id);
   void Refuse(const wire::RequestHeader& header, const std::string& error_body);
+
+  bool IsIdle();
+  // Gives the time at which to look again.
+  TimePoint SweepAbandonedCalls();
 
   // Back-pressure.
   bool backlogged() const;
@@ -87,9 +105,11 @@ class ServerConnection final : public Connection {
 
   const std::shared_ptr<ServerCore> server_;
   const TimePoint opened_;
+  const std::shared_ptr<BufferPool> budget_;
   std::atomic<Phase> phase_ = Phase::kAccepted;
   RemoteUser user_;
   bool encrypted_ = false;
+  bool client_is_ours_ = false;
   Address remote_address_;
   Address local_address_;
 
@@ -100,6 +120,9 @@ class ServerConnection final : public Connection {
   TimePoint reading_stalled_since_ = kNoDeadline;
   TimePoint writing_stalled_since_ = kNoDeadline;
   LoopTimer stall_timer_;
+  CredentialExpiry expiry_;
+
+  SweepTimer abandon_timer_;
 
   // Whether the loop wants to hear when the backlog has shrunk.
   std::atomic<bool> awaiting_flush_ = false;

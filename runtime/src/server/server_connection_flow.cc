@@ -16,13 +16,16 @@ constexpr size_t kBacklogWhenSpent = size_t{64} << 10;
 
 }  // namespace
 
-void ServerConnection::Answer(int32_t call_id, OutboundFrame&& frame, bool loop_writes) {
-  {
-    const std::lock_guard lock(mutex_);
-    unanswered_.erase(call_id);
-  }
+void ServerConnection::Answer(int32_t call_id, const InboundCall* call, OutboundFrame&& frame, bool loop_writes) {
   const bool borrows = frame.borrows();
+  // One step, so that a connection never looks idle while an answer has yet to be queued.
+  std::unique_lock lock(mutex_);
+  // An abandoned call has left already, and its id may have gone to another.
+  if (const auto found = unanswered_.find(call_id); found != unanswered_.end() && found->second == call) {
+    unanswered_.erase(found);
+  }
   const FrameSender::Ticket ticket = sender().Enqueue(std::move(frame));
+  lock.unlock();
   if (loop_writes && !sender().has_full_batch()) {
     FlushSoon();
   } else {

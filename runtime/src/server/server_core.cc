@@ -38,17 +38,12 @@ Result<std::shared_ptr<const ServerPolicy>> CheckAndLoad(const ServerOptions& op
   return ServerPolicy::Load(options.security);
 }
 
-Result<ListeningSocket> Listen(const Address& address) {
-  if (!HasHostName(address)) return ListeningSocket::Open(address);
-  const Result<std::vector<Address>> candidates = Resolver().Resolve(address);
-  if (!candidates.ok()) return candidates.status();
-  Status first_failure;
-  for (const Address& candidate : *candidates) {
-    Result<ListeningSocket> socket = ListeningSocket::Open(candidate);
-    if (socket.ok()) return socket;
-    if (first_failure.ok()) first_failure = socket.status();
-  }
-  return first_failure;
+Result<std::vector<ListeningSocket>> Listen(const Address& address, const ServerPolicy& policy) {
+  KRPC_RETURN_IF_ERROR(address.status());
+  const Result<std::vector<Address>> all = HasHostName(address) ? Resolver().Resolve(address) : std::vector{address};
+  if (!all.ok()) return all.status();
+  for (const Address& each : *all) KRPC_RETURN_IF_ERROR(policy.CheckCanListen(each));
+  return ListeningSocket::OpenAll(*all);
 }
 
 ServerCore::Route Refusal(RpcErrorCode code, const Status& reason, std::span<const uint32_t> features = {}) {
@@ -63,7 +58,7 @@ ServerCore::ServerCore(ServerOptions options, std::shared_ptr<LoopGroup> loops)
       policy_(CheckAndLoad(options_)),
       unusable_(loops_->status().ok() ? policy_.status().Prepend("bad ServerOptions") : loops_->status()),
       buffers_(std::make_shared<BufferPool>(options_.max_memory_bytes)),
-      results_(options_.result_tracker) {}
+      results_(options_.result_tracker, loops_->Now()) {}
 
 void ServerCore::AddService(std::shared_ptr<Service> service, const ServiceOptions& options) {
   Result<std::unique_ptr<ServiceHost>> host = ServiceHost::Create(std::move(service), options, loops_->clock());
@@ -94,14 +89,16 @@ Status ServerCore::CheckCanStartLocked() const {
 
 Status ServerCore::Bind(const Address& address) {
   KRPC_RETURN_IF_ERROR(unusable_);
-  Result<ListeningSocket> socket = Listen(address);
-  if (!socket.ok()) return socket.status();
+  Result<std::vector<ListeningSocket>> sockets = Listen(address, *policy());
+  if (!sockets.ok()) return sockets.status();
   const std::lock_guard lock(mutex_);
   if (state_ == State::kStopping) return Status::IllegalState("the server has shut down");
-  addresses_.push_back(socket->address());
-  listeners_.push_back(std::make_shared<Listener>(loops_->NextLoop(), std::move(*socket),
-                                                  [this](Socket accepted) { OnAccepted(std::move(accepted)); }));
-  listeners_.back()->Start();
+  for (ListeningSocket& socket : *sockets) {
+    addresses_.push_back(socket.address());
+    listeners_.push_back(std::make_shared<Listener>(loops_->NextLoop(), std::move(socket),
+                                                    [this](Socket accepted) { OnAccepted(std::move(accepted)); }));
+    listeners_.back()->Start();
+  }
   return {};
 }
 
@@ -129,9 +126,9 @@ std::vector<std::string> ServerCore::service_names() const {
   return names;
 }
 
-Status ServerCore::ReloadCertificates() const {
+Status ServerCore::ReloadCertificates(const TlsOptions* replacement) {
   KRPC_RETURN_IF_ERROR(unusable_);
-  return policy()->tls != nullptr ? policy()->tls->Load() : Status();
+  return policy_.Reload(replacement);
 }
 
 void ServerCore::OnAccepted(Socket socket) {
@@ -152,10 +149,10 @@ void ServerCore::ForgetConnection(const std::shared_ptr<ServerConnection>& conne
   if (connections_.empty()) drain_progress_.notify_all();
 }
 
-ServerCore::Route ServerCore::AdmitCall(const wire::RequestHeader& header) {
+ServerCore::Route ServerCore::AdmitCall(const wire::RequestHeader& header, RpcErrorCode stopping_code) {
   // Counted before the state is read, so that a drain either sees this call or is seen by it.
   ++open_calls_;
-  Route route = FindRoute(header);
+  Route route = FindRoute(header, stopping_code);
   if (route.method == nullptr) CallSettled();
   return route;
 }
@@ -166,13 +163,13 @@ void ServerCore::CallSettled() {
   drain_progress_.notify_all();
 }
 
-ServerCore::Route ServerCore::FindRoute(const wire::RequestHeader& header) const {
+ServerCore::Route ServerCore::FindRoute(const wire::RequestHeader& header, RpcErrorCode stopping_code) const {
   const State state = state_;
   if (state == State::kSettingUp) {
     return Refusal(RpcErrorCode::kUnavailable, Status::ServiceUnavailable("the server has not started"));
   }
   if (state == State::kStopping) {
-    return Refusal(RpcErrorCode::kServerShuttingDown, Status::ServiceUnavailable("the server is shutting down"));
+    return Refusal(stopping_code, Status::ServiceUnavailable("the server is shutting down"));
   }
   const wire::RequestHeader::Method& names = header.remote_method();
   const auto found = hosts_.find(names.service_name());
@@ -202,13 +199,21 @@ ServerCore::Route ServerCore::FindRoute(const wire::RequestHeader& header) const
     return Refusal(RpcErrorCode::kInvalidRequest, reason, unsupported);
   }
 
-  if (HostedMethod* const method = host.FindMethod(names.method_name())) return {method};
-  return Refusal(RpcErrorCode::kNoSuchMethod,
-                 Status::InvalidArgument(host.name() + " has no method " + Quoted(names.method_name())));
+  HostedMethod* const method = host.FindMethod(names.method_name());
+  if (method == nullptr) {
+    return Refusal(RpcErrorCode::kNoSuchMethod,
+                   Status::InvalidArgument(host.name() + " has no method " + Quoted(names.method_name())));
+  }
+  if (method->abandoned_bytes.load(std::memory_order_relaxed) > options_.max_memory_bytes / 8) {
+    return Refusal(RpcErrorCode::kServerTooBusy,
+                   Status::ServiceUnavailable(method->name + " has left too many calls unanswered whose callers have "
+                                                             "gone (an eighth of ServerOptions::max_memory_bytes)"));
+  }
+  return {method};
 }
 
 bool ServerCore::HasReservedRoom(const wire::RequestHeader& header, size_t bytes) const {
-  const HostedMethod* const method = FindRoute(header).method;
+  const HostedMethod* const method = FindRoute(header, RpcErrorCode::kUnavailable).method;
   if (method == nullptr || !method->host->pool().HasReservedRoom(*method, bytes)) return false;
   // Frames that are arriving, and calls that are held, do not take up the room. So the excess needs a limit of its own,
   // above the one frame by which others may have passed the budget.

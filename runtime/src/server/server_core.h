@@ -17,6 +17,7 @@
 #include "krpc/wire.pb.h"
 #include "loop/blocking_pool.h"
 #include "loop/loop_group.h"
+#include "negotiation/current_policy.h"
 #include "negotiation/policy.h"
 #include "server/listener.h"
 #include "server/result_tracker.h"
@@ -41,7 +42,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
   BlockingPool& authentication_pool() const { return *authentication_pool_; }
   // For connections, which exist only if it could be loaded.
-  const std::shared_ptr<const ServerPolicy>& policy() const { return *policy_; }
+  std::shared_ptr<const ServerPolicy> policy() const { return policy_.Get(); }
   ResultTracker& results() { return results_; }
 
   // Setting up; see Server.
@@ -52,10 +53,11 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   std::vector<Address> addresses() const;
   ServerState state() const { return state_; }
   std::vector<std::string> service_names() const;
-  Status ReloadCertificates() const;
+  Status ReloadCertificates(const TlsOptions* replacement);
 
   // Serving. A call that gets a method counts as open until CallSettled.
-  Route AdmitCall(const wire::RequestHeader& header);
+  // `stopping_code` is what its client is told during a drain.
+  Route AdmitCall(const wire::RequestHeader& header, RpcErrorCode stopping_code);
   void CallSettled();
   bool HasReservedRoom(const wire::RequestHeader& header, size_t bytes) const;
   void ForgetConnection(const std::shared_ptr<ServerConnection>& connection);
@@ -73,7 +75,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   using State = ServerState;
 
   Status CheckCanStartLocked() const;
-  Route FindRoute(const wire::RequestHeader& header) const;
+  Route FindRoute(const wire::RequestHeader& header, RpcErrorCode stopping_code) const;
   void OnAccepted(Socket socket);
 
   bool CanWaitHere() const;
@@ -86,7 +88,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
 
   const ServerOptions options_;
   const std::shared_ptr<LoopGroup> loops_;
-  const Result<std::shared_ptr<const ServerPolicy>> policy_;
+  CurrentPolicy<ServerPolicy> policy_;
   const Status unusable_;
   const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth");
   const std::shared_ptr<BufferPool> buffers_;

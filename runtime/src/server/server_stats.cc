@@ -83,7 +83,7 @@ std::optional<ServerStats::Connection> ServerConnection::Describe() {
   if (phase == Phase::kAccepted) return std::nullopt;
   ServerStats::Connection stats{.remote_address = remote_address_, .opened = opened_};
   if (phase == Phase::kNegotiating) return stats;
-  stats.user.emplace(Abridged(user_.username(), kLongestKeptText), user_.authenticated_by(), user_.principal());
+  stats.user = user_;
   stats.encrypted = encrypted_;
   stats.unsent_bytes = sender().unsent_bytes();
   const std::lock_guard lock(mutex_);

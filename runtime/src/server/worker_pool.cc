@@ -5,6 +5,7 @@
 
 #include "base/thread.h"
 #include "server/inbound_call.h"
+#include "server/server_connection.h"
 
 namespace krpc::internal {
 namespace {
@@ -25,7 +26,7 @@ bool IsLikelyToMissDeadline(const InboundCall& call, TimePoint now) {
 }
 
 void RefuseAsStopping(InboundCall* call) {
-  call->Refuse(RpcErrorCode::kServerShuttingDown, Status::ServiceUnavailable("the server is shutting down"));
+  call->Refuse(call->connection().stopping_code(), Status::ServiceUnavailable("the server is shutting down"));
 }
 
 }  // namespace

@@ -87,15 +87,20 @@ StatusTable SlowCallsTable(const ServerStats& stats) {
   return table;
 }
 
-StatusTable ConnectionsTable(const ServerStats& stats) {
+const char* ProofOf(const std::optional<RemoteUser>& user) {
   constexpr std::array kProofs = {"none", "Kerberos", "token", "certificate"};
+  if (!user) return "negotiating";
+  return user->unix_uid() ? "kernel" : kProofs.at(user->authenticated_by());
+}
+
+StatusTable ConnectionsTable(const ServerStats& stats) {
   StatusTable table{"connections",
                     {"caller", "user", "authentication", "encrypted", "age", "calls", "in_flight", "unsent_bytes"}};
   table.note = ShownOf(stats.connections.size(), stats.connection_count);
   for (const ServerStats::Connection& it : stats.connections) {
     table.rows.push_back({it.remote_address.ToString(), it.user ? StatusCell(it.user->username()) : StatusCell(),
-                          it.user ? kProofs.at(it.user->authenticated_by()) : "negotiating", it.encrypted,
-                          stats.taken - it.opened, it.calls, it.calls_in_flight, Bytes{it.unsent_bytes}});
+                          ProofOf(it.user), it.encrypted, stats.taken - it.opened, it.calls, it.calls_in_flight,
+                          Bytes{it.unsent_bytes}});
   }
   return table;
 }

@@ -9,6 +9,8 @@
 #include <random>
 #include <system_error>
 
+#include "net/simulated_network.h"
+
 namespace krpc::testing::internal {
 namespace {
 
@@ -19,7 +21,8 @@ constexpr uint64_t kDoorbellId = 0;
 // Abstract names are shared by the whole machine.
 std::string NewNamePrefix() {
   std::random_device random;
-  return "krpc-network-" + std::to_string(uint64_t{random()} << 32 | random()) + "-";
+  return std::string(krpc::internal::kSimulatedNetworkPrefix) + std::to_string(uint64_t{random()} << 32 | random()) +
+         "-";
 }
 
 void Ring(const std::shared_ptr<Descriptor>& doorbell) {

@@ -37,15 +37,17 @@ class KerberosNegotiationTest : public testing::Test {
   }
 
   internal::ClientNegotiation NewClient() const {
-    return {
-        *internal::ClientPolicy::Load("a", {.keytab_file = realm_.files().Path("client.keytab"), .principal = "alice"}),
-        "localhost", true};
+    return {*internal::ClientPolicy::Load(
+                "a",
+                {.encrypt_loopback = false, .keytab_file = realm_.files().Path("client.keytab"), .principal = "alice"}),
+            "localhost", true};
   }
 
   // Each has a self-signed certificate of its own.
   internal::ServerNegotiation NewServer() const {
-    return {*internal::ServerPolicy::Load({.keytab_file = realm_.files().Path("server.keytab")}), "127.0.0.1:1",
-            "127.0.0.1:2"};
+    return {
+        *internal::ServerPolicy::Load({.encrypt_loopback = false, .keytab_file = realm_.files().Path("server.keytab")}),
+        "127.0.0.1:1", "127.0.0.1:2"};
   }
 
   const Realm realm_;
@@ -67,6 +69,18 @@ TEST_F(KerberosNegotiationTest, AClientNoticesThatTlsEndsAtSomeoneElse) {
     status = Pass(server, victim);
   }
   EXPECT_TRUE(Failed(status, StatusCode::kNotAuthorized, "channel bindings do not match"));
+}
+
+TEST_F(KerberosNegotiationTest, BetweenMachinesNeitherSideLetsTlsBeStripped) {
+  const ClientSecurity alice{.keytab_file = realm_.files().Path("client.keytab"), .principal = "alice"};
+  internal::ClientNegotiation client(*internal::ClientPolicy::Load("a", alice), "localhost", /*is_local=*/false);
+  ASSERT_TRUE(Succeeded(Give(client, "")));
+  EXPECT_TRUE(Failed(Give(client, ChoiceFrame(/*tls=*/false)), StatusCode::kNotAuthorized, "does not offer TLS"));
+
+  internal::ServerNegotiation server(
+      *internal::ServerPolicy::Load({.keytab_file = realm_.files().Path("server.keytab")}), "10.0.0.1:1", "10.0.0.2:1");
+  EXPECT_TRUE(Failed(Give(server, std::string(kHello) + OfferFrame(/*tls=*/false)), StatusCode::kNotAuthorized,
+                     "must use TLS"));
 }
 
 TEST_F(KerberosNegotiationTest, AServerWantsItsNonceBack) {

@@ -88,6 +88,68 @@ TEST(NegotiationTest, TlsAgreesHoweverItsBytesAreSplit) {
   }
 }
 
+TEST(NegotiationTest, AClientSaysNothingToAnotherMachineThatItCannotVerify) {
+  const auto first_step = [](const ClientSecurity& security) {
+    ClientNegotiation client(*internal::ClientPolicy::Load("alice", security), "far.test", /*is_local=*/false);
+    Status status = client.has_blocking_step() ? client.RunBlockingStep() : Status();
+    EXPECT_EQ(client.output().empty(), !status.ok());
+    return status;
+  };
+  const Status refused = first_step({.credential_cache = "FILE:/no/such/cache"});
+  EXPECT_TRUE(Failed(refused, StatusCode::kNotAuthorized, "tls.ca_file"));
+  EXPECT_TRUE(Failed(refused, StatusCode::kNotAuthorized, "allow_unauthenticated"));
+  EXPECT_TRUE(Succeeded(first_step({.allow_unauthenticated = true})));
+  EXPECT_TRUE(Succeeded(first_step({.authentication = Requirement::kOptional})));
+}
+
+TEST(NegotiationTest, AnotherMachineIsTakenOnTrustOnlyIfThatWasAskedFor) {
+  const auto gets_in = [](const ServerSecurity& security, const Address& peer) {
+    ServerNegotiation server(*internal::ServerPolicy::Load(security), "192.0.2.1:1", peer);
+    return server.Feed(std::string(kHello) + OfferFrame() + InitiateFrame("\0bob\0"sv) + ContextFrame()).ok();
+  };
+  EXPECT_TRUE(gets_in({}, "192.0.2.1:2"));
+  EXPECT_FALSE(gets_in({}, "10.0.0.1:2"));
+  EXPECT_FALSE(gets_in({.encryption = Requirement::kDisabled}, "10.0.0.1:2"));
+  EXPECT_TRUE(gets_in({.allow_unauthenticated = true}, "10.0.0.1:2"));
+  EXPECT_TRUE(gets_in({.authentication = Requirement::kOptional}, "10.0.0.1:2"));
+  EXPECT_TRUE(gets_in({.trusted_subnets = {{"10.0.0.0/24"}}}, "10.0.0.1:2"));
+  EXPECT_FALSE(gets_in({.authentication = Requirement::kRequired, .allow_unauthenticated = true}, "10.0.0.1:2"));
+}
+
+TEST(NegotiationTest, ThisMachineIsKnownUnderAnySpelling) {
+  for (const char* peer : {"127.1:1", "[0:0::1]:1", "[::ffff:127.0.0.1]:1", "0.0.0.0:1", "[::]:1", "192.0.2.1:1"}) {
+    EXPECT_TRUE(internal::IsWithinOneMachine("192.0.2.1:2", peer)) << peer;
+  }
+  for (const char* peer : {"192.0.2.2:1", "[1::1]:1", "0.0.0.1:1", "127.0.0.1.example.test:1"}) {
+    EXPECT_FALSE(internal::IsWithinOneMachine("192.0.2.1:2", peer)) << peer;
+  }
+}
+
+TEST(NegotiationTest, Tls13ChangesItsKeyAfterSoManyRecords) {
+  using internal::Side;
+  using internal::TlsSession;
+  const auto start = [](Side side) {
+    return *TlsSession::Create(*internal::TlsContext::Load(side, {}), {.records_per_key = 10});
+  };
+  const std::array ends = {start(Side::kClient), start(Side::kServer)};
+  std::string flight;
+  for (int turn = 0; turn < 4; ++turn) {
+    std::string reply;
+    ASSERT_TRUE(Succeeded(ends.at(turn % 2)->Handshake(flight, reply)));
+    flight = reply;
+  }
+  int updates = 0;
+  for (int turn = 0; turn < 70; ++turn) {
+    std::string records;
+    ASSERT_TRUE(Succeeded(ends.at(turn % 2)->Encrypt("text", records)));
+    updates += records.size() > 5 + 4 + 1 + 16 ? 1 : 0;  // One record's header, text, type and tag.
+    std::string_view unread = records;
+    std::array<char, 16> text{};
+    ASSERT_EQ(std::string_view(text.data(), *ends.at(1 - turn % 2)->Decrypt(unread, text)), "text");
+  }
+  EXPECT_EQ(updates, 2 * 3);
+}
+
 TEST(NegotiationTest, AClearRefusalAfterTheSwitchToTlsIsRecognised) {
   ClientNegotiation client = NewClient("alice", {.encryption = Requirement::kRequired});
   ServerNegotiation server = NewServer({});

@@ -13,11 +13,14 @@ using Verdict = ResultTracker::Verdict;
 
 class ResultTrackerTest : public testing::Test {
  protected:
-  Verdict Begin(const RequestId& id) { return tracker_.Begin("user", id, nullptr, now_).verdict; }
+  Verdict Begin(const RequestId& id, std::optional<uint64_t> earlier_attempt_micros = {}) {
+    return tracker_.Begin("user", {id, earlier_attempt_micros}, nullptr, now_).verdict;
+  }
 
   // Gives how many attempts had joined.
-  size_t Finish(const RequestId& id, size_t response_bytes = 1) {
-    return tracker_.Finish("user", id, std::make_shared<std::string>(response_bytes, 'r'), now_).size();
+  size_t Finish(const RequestId& id, size_t response_bytes = 1, bool is_error = false) {
+    const ResultTracker::Answer answer{is_error, std::string(response_bytes, 'r')};
+    return tracker_.Finish("user", id, std::make_shared<ResultTracker::Answer>(answer), now_).size();
   }
 
   void RunRequest(const RequestId& id, size_t response_bytes = 1) {
@@ -25,7 +28,8 @@ class ResultTrackerTest : public testing::Test {
     Finish(id, response_bytes);
   }
 
-  ResultTracker tracker_{{.result_lifetime = Duration(10), .client_lifetime = Duration(100), .max_bytes = 100'000}};
+  ResultTracker tracker_{{.result_lifetime = Duration(10), .client_lifetime = Duration(100), .max_bytes = 100'000},
+                         TimePoint()};
   TimePoint now_;
 };
 
@@ -80,17 +84,40 @@ TEST_F(ResultTrackerTest, OverItsBytesTheResultUnusedForLongestGoesStale) {
   EXPECT_EQ(Begin({"b"}), Verdict::kStale);
 }
 
-TEST_F(ResultTrackerTest, AFloodOfSendersTurnsAwayNewOnesAndForgetsNone) {
+TEST_F(ResultTrackerTest, AFirstAttemptIsNotStaleHoweverManyLaterResultsAreDropped) {
+  for (int64_t seq_no = 1; seq_no < 5000; ++seq_no) RunRequest({"c", seq_no}, 10'000);
+  EXPECT_EQ(Begin({"c", 1}), Verdict::kStale);
+  EXPECT_EQ(Begin({"c", 0}), Verdict::kRun);
+}
+
+TEST_F(ResultTrackerTest, AResultThatCanNeverFitPushesNoOtherOut) {
+  RunRequest({"a"});
+  RunRequest({"b"}, 200'000);
+  EXPECT_EQ(Begin({"a"}), Verdict::kStored);
+  EXPECT_EQ(Begin({"b"}), Verdict::kStale);
+}
+
+TEST_F(ResultTrackerTest, AFloodOfSendersTurnsNoneAwayAndRunsNoRetryTwice) {
+  const uint64_t sent = tracker_.MicrosAt(now_);
   RunRequest({"old"});
-  int senders = 0;
-  for (; Begin({std::to_string(senders)}) == Verdict::kRun; ++senders) {
-    Finish({std::to_string(senders)});
-    ASSERT_LT(senders, 1000);
-  }
-  EXPECT_EQ(Begin({"new"}), Verdict::kFull);
-  EXPECT_NE(Begin({"old"}), Verdict::kRun);
-  now_ += Duration(100);
-  EXPECT_EQ(Begin({"new"}), Verdict::kRun);
+  RunRequest({"old Kudu"});
+  ASSERT_EQ(Begin({"running"}), Verdict::kRun);
+  for (int sender = 0; sender < 2000; ++sender) RunRequest({std::to_string(sender)});
+  EXPECT_EQ(Begin({"running", 0, 0, 1}), Verdict::kJoined);
+
+  EXPECT_EQ(Begin({"old", 1, 0, 0}), Verdict::kRun);
+  EXPECT_EQ(Begin({"old", 0, 0, 1}, sent), Verdict::kStale);
+  EXPECT_EQ(Begin({"old Kudu", 0, 0, 1}), Verdict::kStale);
+  EXPECT_EQ(Begin({"was refused as busy", 0, 0, 1}, 0), Verdict::kRun);
+  EXPECT_EQ(Begin({"was lost since", 0, 0, 1}, sent + 1), Verdict::kRun);
+}
+
+TEST_F(ResultTrackerTest, AFailureIsRepeatedToOneWhoMissedItAndRunAgainForOneWhoSawIt) {
+  ASSERT_EQ(Begin({"c", 0, 0, 1}), Verdict::kRun);
+  Finish({"c"}, 1, /*is_error=*/true);
+  EXPECT_EQ(Begin({"c", 0, 0, 0}), Verdict::kStored) << "it was overtaken";
+  EXPECT_EQ(Begin({"c", 0, 0, 2}, tracker_.MicrosAt(now_)), Verdict::kStored);
+  EXPECT_EQ(Begin({"c", 0, 0, 3}, 0), Verdict::kRun);
 }
 
 TEST_F(ResultTrackerTest, NoRequestSucceedsTwiceWhileItsSenderIsKnown) {

@@ -28,9 +28,9 @@ class KerberosTest : public SecurityTest {
 
 TEST_F(KerberosTest, ATicketNamesItsUserWithAndWithoutTls) {
   client().credential_cache = realm_->LogIn("alice");
+  EXPECT_EQ(TextOf(Connect(localhost_)), "alice (alice@KRPC.TEST) by Kerberos, encrypted");
+  client().encrypt_loopback = server().encrypt_loopback = false;
   EXPECT_EQ(TextOf(Connect(localhost_)), "alice (alice@KRPC.TEST) by Kerberos, clear");
-  client().encryption = Requirement::kRequired;
-  EXPECT_EQ(TextOf(Ask(localhost_)), "alice (alice@KRPC.TEST) by Kerberos, encrypted");
   client().encryption = Requirement::kDisabled;
   EXPECT_EQ(TextOf(Ask(localhost_)), "alice (alice@KRPC.TEST) by Kerberos, clear");
 }
@@ -38,7 +38,7 @@ TEST_F(KerberosTest, ATicketNamesItsUserWithAndWithoutTls) {
 TEST_F(KerberosTest, AKeytabLogsInOnceForManyConnections) {
   UseKeytab("bob/admin");
   const int at_first = realm_->CountLogins();
-  EXPECT_EQ(TextOf(Connect(localhost_)), "bob (bob/admin@KRPC.TEST) by Kerberos, clear");
+  EXPECT_EQ(TextOf(Connect(localhost_)), "bob/admin@KRPC.TEST (bob/admin@KRPC.TEST) by Kerberos, encrypted");
   const int after_one = realm_->CountLogins();
   EXPECT_GT(after_one, at_first);
   EXPECT_TRUE(Succeeded(Ask(localhost_)));
@@ -58,17 +58,57 @@ TEST_F(KerberosTest, AKeytabRenewsATicketThatHasExpired) {
 
 TEST_F(KerberosTest, WithoutATicketOnlyAnOptionalServerTakesANameOnTrust) {
   EXPECT_TRUE(Refused(Connect(localhost_), "there is no Kerberos ticket"));
+  server().authentication.reset();
+  EXPECT_TRUE(Refused(Connect(localhost_), "there is no Kerberos ticket"));
   server().authentication = Requirement::kOptional;
-  EXPECT_EQ(TextOf(Connect(localhost_)), "dave by trust, clear");
+  EXPECT_EQ(TextOf(Connect(localhost_)), "dave by trust, encrypted");
   UseKeytab("nobody");
   EXPECT_TRUE(Refused(Ask(localhost_), "there is no Kerberos ticket"));
 
   UseKeytab("alice");
   client().authentication = Requirement::kDisabled;
-  EXPECT_EQ(TextOf(Ask(localhost_)), "dave by trust, clear");
+  EXPECT_EQ(TextOf(Ask(localhost_)), "dave by trust, encrypted");
   client().authentication = Requirement::kRequired;
   server().authentication = Requirement::kDisabled;
   EXPECT_TRUE(Refused(Connect(localhost_), "the server does not offer Kerberos"));
+}
+
+TEST_F(KerberosTest, OnlyKerberosOwnRulesMakeTwoPrincipalsOneUser) {
+  StartServer();
+  for (const std::string principal : {"alice/guest@KRPC.TEST", "alice@OTHER.TEST"}) {
+    UseKeytab(principal);
+    EXPECT_THAT(TextOf(Ask(localhost_)), testing::StartsWith(principal + " (" + principal + ")"));
+  }
+  UseKeytab("alice/batch");  // The realm has a rule for these.
+  EXPECT_THAT(TextOf(Ask(localhost_)), testing::StartsWith("alice (alice/batch@KRPC.TEST)"));
+}
+
+// Impala gives each host one certificate, for both its server and its client, and names users by Kerberos.
+TEST_F(KerberosTest, ACertificateThatNamesNoUserOrIsNotTrustedGivesWayToKerberos) {
+  VerifyTheServer();
+  server().tls.ca_file = Files().Path("ca.pem");
+  Files().MakeCertificate("server-only /UID=host ca extendedKeyUsage=serverAuth");
+  StartServer();
+  for (const char* certificate : {"nameless", "server-only", "mallory"}) {
+    for (const TlsVersion version : {TlsVersion::k1_2, TlsVersion::k1_3}) {
+      client() = {.tls = {.ca_file = Files().Path("ca.pem"), .max_version = version}};
+      UseCertificate(client().tls, certificate);
+      EXPECT_TRUE(Refused(Ask(localhost_), "the server refused the certificate with"));
+      UseKeytab("alice");
+      EXPECT_EQ(TextOf(Ask(localhost_)), "alice (alice@KRPC.TEST) by Kerberos, encrypted");
+    }
+  }
+}
+
+TEST_F(KerberosTest, AConnectionEndsWithItsTicket) {
+  client().credential_cache = realm_->LogIn("hour", "-l 1h");
+  Start();
+  TestServiceProxy proxy(*client_, server_->address(), localhost_);
+  const Address first = ConnectionOf(proxy);
+  clock_->Advance(50min);
+  EXPECT_EQ(ConnectionOf(proxy), first);
+  clock_->Advance(10min);
+  EXPECT_NE(ConnectionOf(proxy), first);
 }
 
 TEST_F(KerberosTest, TheCommandUsesATicketOrAKeytab) {
@@ -84,7 +124,7 @@ TEST_F(KerberosTest, TheCommandUsesATicketOrAKeytab) {
   StartServer();
   const std::string bob = host + "--principal=bob/admin --keytab=" + realm_->files().Path("client.keytab");
   EXPECT_THAT(AskByCommand(bob), HasSubstr("Not authorized"));
-  EXPECT_THAT(AskByCommand(bob + " --kerberos_service=other"), HasSubstr("bob (bob/admin@KRPC.TEST) by Kerberos"));
+  EXPECT_THAT(AskByCommand(bob + " --kerberos_service=other"), HasSubstr("(bob/admin@KRPC.TEST) by Kerberos"));
 }
 
 TEST_F(KerberosTest, ATicketForAnotherServiceOrHostIsRefused) {

@@ -22,7 +22,7 @@ TEST_F(SecurityTest, EveryPairOfEncryptionSettingsGivesTheDocumentedOutcome) {
                                                                  : "this client requires encryption"));
       continue;
     }
-    const bool wanted = stronger == Requirement::kRequired || server().encrypt_loopback || client().encrypt_loopback;
+    const bool wanted = stronger == Requirement::kRequired || *server().encrypt_loopback || *client().encrypt_loopback;
     EXPECT_EQ(TextOf(reply),
               wanted && weaker != Requirement::kDisabled ? "dave by trust, encrypted" : "dave by trust, clear");
   }
@@ -40,12 +40,12 @@ TEST_F(SecurityTest, EveryPairOfAuthenticationSettingsGivesTheDocumentedOutcome)
     const auto [weaker, stronger] = std::minmax(server().authentication, client().authentication);
     const Reply reply = Connect();
     if (has_certificate && weaker != Requirement::kDisabled) {
-      EXPECT_EQ(TextOf(reply), "carol (carol@KRPC.TEST) by certificate, clear");
+      EXPECT_EQ(TextOf(reply), "carol (carol@KRPC.TEST) by certificate, encrypted");
     } else if (stronger == Requirement::kRequired) {
       EXPECT_TRUE(Refused(reply, server().authentication == stronger ? "the client offers none of: certificate"
                                                                      : "this client requires authentication"));
     } else {
-      EXPECT_EQ(TextOf(reply), "dave by trust, clear");
+      EXPECT_EQ(TextOf(reply), "dave by trust, encrypted");
     }
   }
 }
@@ -61,8 +61,10 @@ TEST_F(SecurityTest, SidesWithNoVersionOrCipherInCommonAreToldSo) {
 
 TEST_F(SecurityTest, AClientWithACaChecksTheChainAndTheName) {
   VerifyTheServer();
-  EXPECT_EQ(TextOf(Connect()), "dave by trust, clear");
+  EXPECT_EQ(TextOf(Connect()), "dave by trust, encrypted");
   EXPECT_TRUE(Succeeded(Ask({.server_name = "localhost"})));
+  EXPECT_TRUE(Succeeded(Ask({.server_name = "localhost."})));
+  EXPECT_FALSE(Ask({.server_name = "."}).ok());
   EXPECT_TRUE(Refused(Ask({.server_name = "elsewhere.test"}), "hostname mismatch"));
 
   UseCertificate(server().tls, "elsewhere");
@@ -83,16 +85,15 @@ TEST_F(SecurityTest, AClientCertificateMustBeTrustedAndNameAUser) {
   server().tls.ca_file = Files().Path("ca.pem");
   for (const bool encrypted : {false, true}) {
     for (const TlsVersion version : {TlsVersion::k1_2, TlsVersion::k1_3}) {
-      client().encrypt_loopback = encrypted;
+      client().encrypt_loopback = server().encrypt_loopback = encrypted;
       client().tls.max_version = version;
       UseCertificate(client().tls, "carol");
-      EXPECT_THAT(TextOf(Connect()), testing::StartsWith("carol (carol@KRPC.TEST) by certificate"));
+      EXPECT_EQ(TextOf(Connect()),
+                std::string("carol (carol@KRPC.TEST) by certificate, ") + (encrypted ? "encrypted" : "clear"));
       UseCertificate(client().tls, "nameless");
       EXPECT_TRUE(Refused(Ask(), "no UID"));
       UseCertificate(client().tls, "mallory");
-      const bool only_an_alert = encrypted && version == TlsVersion::k1_3;
-      EXPECT_TRUE(
-          Failed(Ask(), StatusCode::kNotAuthorized, only_an_alert ? "refused our certificate" : "is not trusted"));
+      EXPECT_TRUE(Refused(Ask(), "is not trusted"));
     }
   }
   EXPECT_EQ(service_->runs, 4);
@@ -154,6 +155,10 @@ TEST_F(SecurityTest, MistakenSettingsAreNamed) {
   EXPECT_TRUE(server_says({.tls = {"/no/such.pem", key}}, "/no/such.pem: No such file"));
   EXPECT_TRUE(server_says({.tls = {pem, Files().Path("locked.key")}}, "no password"));
   EXPECT_TRUE(server_says({.tls = {pem, key, key}}, "cannot load tls.ca_file"));
+  const std::string damaged = Files().Read("ca.pem") + Files().Read("rogue-ca.pem").erase(100, 65);
+  EXPECT_TRUE(server_says({.tls = {.certificate_file = pem, .key_file = key, .ca_pem = damaged}}, "tls.ca_pem"));
+  EXPECT_TRUE(server_says({.tls = {.certificate_file = pem, .key_file = key, .key_pem = "x"}}, "is set beside"));
+  EXPECT_TRUE(server_says({.tls = {pem, key}, .user_from_certificate = UserFromCommonName}, "needs tls.ca_file"));
   EXPECT_TRUE(server_says({.tls = {.ca_file = Files().Path("ca.pem")}}, "needs tls.certificate_file"));
   EXPECT_TRUE(server_says({.encryption = Requirement::kDisabled, .tls = {pem, key}}, "encryption is disabled"));
   for (const char* ciphers : {"nonsense", "", "aNULL:@SECLEVEL=0", "eNULL:@SECLEVEL=0"}) {

@@ -55,9 +55,29 @@ TEST_F(TokenTest, BadTokensGetKudusCodes) {
   verifier_->RemoveKey(8);
   EXPECT_TRUE(RefusedWith(Ask(), RpcErrorCode::kUnavailable, "unknown key 8"));
 
+  Files().Run("openssl genrsa 1024 | openssl rsa -pubout -out weak.pub");
+  EXPECT_TRUE(Failed(verifier_->AddKey(9, Files().Read("weak.pub")), StatusCode::kInvalidArgument, "1024 bits"));
   EXPECT_TRUE(Failed(verifier_->AddKey(9, "junk"), StatusCode::kInvalidArgument, "RSA public key"));
   EXPECT_TRUE(
       Failed(SignToken("erin", FromNow(1h), Files().Read("signer.pub"), 7), StatusCode::kInvalidArgument, "private"));
+}
+
+TEST_F(TokenTest, ATokenExpiresWithItselfOrItsKey) {
+  const WallTime in_an_hour = std::chrono::floor<std::chrono::seconds>(FromNow(1h));
+  EXPECT_EQ(verifier_->ExpiryOf(*SignToken("erin", in_an_hour, key_, 7)), in_an_hour + 1s);
+  EXPECT_EQ(verifier_->ExpiryOf(*SignToken("erin", WallTime::max(), key_, 7)), WallTime::max());
+  EXPECT_TRUE(Succeeded(verifier_->AddKey(8, Files().Read("signer.pub"), in_an_hour)));
+  EXPECT_EQ(verifier_->ExpiryOf(*SignToken("erin", FromNow(2h), key_, 8)), in_an_hour);
+}
+
+TEST_F(TokenTest, AnAuthenticatorsExceptionIsNotSentToTheClient) {
+  struct Throwing final : Authenticator {
+    Result<std::string> Authenticate(std::string_view /*token*/) override { throw std::runtime_error("hunter2"); }
+  };
+  server().signed_tokens = std::make_shared<Throwing>();
+  const Reply reply = AskWith(std::string("token"));
+  EXPECT_TRUE(Refused(reply, "threw"));
+  EXPECT_THAT(TextOf(reply), testing::Not(testing::HasSubstr("hunter2")));
 }
 
 TEST_F(TokenTest, AnErrorThatOtherCodeLeftWithOpenSslIsNotGivenAsTheCause) {
@@ -119,13 +139,18 @@ TEST_F(TokenTest, ASourceOrAuthenticatorThatBlocksHoldsUpNothingElse) {
 class JwtTest : public TokenTest {
  protected:
   JwtTest() {
-    files_.Run("openssl rsa -in '" + Files().Path("signer.key") +
-               "' -noout -modulus | cut -d= -f2 | basenc -d --base16 >n");
-    files_.Write("keys.json",
-                 R"({"keys": [{"kty": "oct", "k": "AAAA"}, {"kty": "RSA", "kid": "one", "e": "AQAB", "n": ")" +
-                     Base64(files_.Read("n")) + R"("}]})");
+    const std::string on_another_curve =
+        R"({"kty": "EC", "crv": "secp256k1", "x": "eb5mfvncu6xVoGKVzocLBwKb_NstzijZWfKBWxb4F5g", "y": "AAAA"})";
+    files_.Write("keys.json", R"({"keys": [{"kty": "oct", "k": "AAAA"}, )" + on_another_curve + ", " +
+                                  RsaKey(Files().Path("signer.key")) + "]}");
     server().jwts = *JwtVerifier::Create({files_.Path("keys.json"), "issuer", "krpc"});
     StartServer();
+  }
+
+  std::string RsaKey(const std::string& file) const {
+    files_.Run("openssl rsa -in '" + file +
+               "' -noout -modulus | cut -d= -f2 | sed -E 's/^.(..)*$/0&/' | basenc -d --base16 >n");
+    return R"({"kty": "RSA", "kid": "one", "e": "AQAB", "n": ")" + Base64(files_.Read("n")) + R"("})";
   }
 
   std::string Base64(const std::string& bytes) const {
@@ -185,6 +210,14 @@ TEST_F(JwtTest, EachClaimIsChecked) {
   }
 }
 
+TEST_F(JwtTest, AVerifierWithNoAudienceTakesOnlyTokensThatNameNone) {
+  server().jwts = *JwtVerifier::Create({files_.Path("keys.json")});
+  StartServer();
+  EXPECT_TRUE(RefusedWith(AskAs(header_, claims_), RpcErrorCode::kInvalidJwt, "JwtOptions::audience"));
+  EXPECT_TRUE(Succeeded(AskAs(header_, R"({"sub": "frank", "exp": 4000000000})")));
+  EXPECT_EQ(server().jwts->ExpiryOf(*client().jwt()), WallTime(4'000'000'060s));
+}
+
 TEST_F(JwtTest, OnlyAKnownKeysSignatureCounts) {
   constexpr RpcErrorCode kInvalid = RpcErrorCode::kInvalidJwt;
   EXPECT_TRUE(RefusedWith(AskAs(header_, claims_, "-sign " + Files().Path("forger.key")), kInvalid, "known key"));
@@ -204,6 +237,9 @@ TEST_F(JwtTest, AKeyFileThatCannotBeUsedIsNamedAndChangesNothing) {
   EXPECT_TRUE(Failed(verifier.Reload(), StatusCode::kInvalidArgument, "line 2"));
   files_.Write("keys.json", R"({"keys": []})");
   EXPECT_TRUE(Failed(verifier.Reload(), StatusCode::kInvalidArgument, "no RSA or EC key"));
+  files_.Run("openssl genrsa -out weak.key 2042");
+  files_.Write("keys.json", R"({"keys": [)" + RsaKey(files_.Path("weak.key")) + "]}");
+  EXPECT_TRUE(Failed(verifier.Reload(), StatusCode::kInvalidArgument, "key 1 has 2042 bits"));
   EXPECT_TRUE(Succeeded(AskAs(header_, claims_)));
   EXPECT_TRUE(Failed(JwtVerifier::Create({"/no/such.json"}), StatusCode::kInvalidArgument, "No such file"));
 }

@@ -74,19 +74,31 @@ Realm::Realm() {
          << " dns_lookup_kdc = false\n dns_lookup_realm = false\n dns_canonicalize_hostname = false\n"
          << " qualify_shortname = \"\"\n default_ccache_name = FILE:" << files_.Path("no-cache") << "\n"
          << "[kdcdefaults]\n kdc_listen = \"\"\n kdc_tcp_listen = " << kdc << "\n"
-         << "[realms]\n KRPC.TEST = {\n kdc = " << kdc << "\n database_name = " << files_.Path("database")
-         << "\n key_stash_file = " << files_.Path("stash") << "\n }\n"
-         << "[logging]\n kdc = FILE:" << files_.Path("kdc.log") << "\n";
+         << "[domain_realm]\n localhost = KRPC.TEST\n"
+         << "[realms]\n";
+  for (const std::string realm : {"KRPC.TEST", "OTHER.TEST"}) {
+    config << realm << " = {\n kdc = " << kdc << "\n database_name = " << files_.Path(realm)
+           << "\n key_stash_file = " << files_.Path(realm + ".stash")
+           << "\n auth_to_local = RULE:[2:$1 $2](.* batch)s/ batch//\n auth_to_local = DEFAULT\n }\n";
+  }
+  config << "[logging]\n kdc = FILE:" << files_.Path("kdc.log") << "\n";
   files_.Write("krb5.conf", config.str());
   setenv("KRB5_CONFIG", files_.Path("krb5.conf").c_str(), 1);
   setenv("KRB5_KDC_PROFILE", files_.Path("krb5.conf").c_str(), 1);
   unsetenv("KRB5CCNAME");
-  files_.Run(
-      "kdb5_util create -s -P master && for p in kudu/localhost other/localhost alice bob/admin; do"
-      " kadmin.local addprinc -randkey $p; done && kadmin.local ktadd -k server.keytab kudu/localhost &&"
-      " kadmin.local ktadd -k other.keytab other/localhost && kadmin.local ktadd -k client.keytab alice bob/admin");
+  files_.Run(R"(set -e
+    for realm in KRPC.TEST OTHER.TEST; do
+      kdb5_util -r $realm create -s -P master
+      kadmin.local -r $realm addprinc -pw trust krbtgt/KRPC.TEST@OTHER.TEST
+    done
+    add() { kadmin.local -r $1 addprinc -randkey $2@$1 && kadmin.local -r $1 ktadd -k $3.keytab $2@$1; }
+    add KRPC.TEST kudu/localhost server
+    add KRPC.TEST other/localhost other
+    for name in alice alice/guest alice/batch bob/admin; do add KRPC.TEST $name client; done
+    add OTHER.TEST alice client)");
 
-  const std::string command = std::string(kWithAdminPrograms) + "exec krb5kdc -n 2>/dev/null";
+  const std::string command =
+      std::string(kWithAdminPrograms) + "exec krb5kdc -n -r KRPC.TEST -r OTHER.TEST 2>/dev/null";
   kdc_ = fork();
   if (kdc_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);

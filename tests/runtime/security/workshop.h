@@ -32,8 +32,9 @@ class Workshop {
   std::filesystem::path folder_;
 };
 
-// MIT's KDC on loopback, for the realm KRPC.TEST, with kudu/localhost in server.keytab, other/localhost in
-// other.keytab, and alice and bob/admin in client.keytab. While it lives, this process uses its configuration.
+// MIT's KDC on loopback, for the realm KRPC.TEST and for OTHER.TEST, which it trusts. It has kudu/localhost in
+// server.keytab, and other/localhost in other.keytab. client.keytab has alice, alice/guest, bob/admin, alice@OTHER.TEST
+// and alice/batch, whom a rule maps to alice. While it lives, this process uses its configuration.
 class Realm {
  public:
   Realm();

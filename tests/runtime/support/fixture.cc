@@ -21,7 +21,7 @@ void Settle(IoThreads& io) {
 
 RpcTest::RpcTest() {
   service_options_.methods["Ping"].dispatch = Dispatch::kInline;
-  client_options_.security.encrypt_loopback = server_options_.security.encrypt_loopback = encrypt_everything;
+  if (encrypt_everything) client_options_.security.encrypt_loopback = server_options_.security.encrypt_loopback = true;
 }
 
 void RpcTest::TearDown() {

@@ -19,9 +19,10 @@
 
 namespace krpc::test {
 
-using std::chrono_literals::operator""h;   // NOLINT(misc-unused-using-decls)
-using std::chrono_literals::operator""ms;  // NOLINT(misc-unused-using-decls)
-using std::chrono_literals::operator""s;   // NOLINT(misc-unused-using-decls)
+using std::chrono_literals::operator""h;    // NOLINT(misc-unused-using-decls)
+using std::chrono_literals::operator""min;  // NOLINT(misc-unused-using-decls)
+using std::chrono_literals::operator""ms;   // NOLINT(misc-unused-using-decls)
+using std::chrono_literals::operator""s;    // NOLINT(misc-unused-using-decls)
 
 using krpc::testing::ManualClock;
 using Reply = Result<Response>;

@@ -23,8 +23,13 @@ TEST(ListenAddressTest, AnyOtherNeedsAuthenticationOrLeave) {
         << address;
     options.security.set_authentication("required");
     EXPECT_TRUE(Succeeded(CheckListenAddress(options)));
-    EXPECT_TRUE(
-        Succeeded(CheckListenAddress({.role = Role::kCatalog, .listen = address, .allow_unauthenticated = true})));
+    options.security.Clear();
+    options.security.set_ca("ca.pem");
+    EXPECT_TRUE(Succeeded(CheckListenAddress(options)));
+    options.security.set_authentication("optional");
+    EXPECT_FALSE(CheckListenAddress(options).ok());
+    options.security.set_allow_unauthenticated(true);
+    EXPECT_TRUE(Succeeded(CheckListenAddress(options)));
   }
 }
 
@@ -35,12 +40,13 @@ TEST(ListenAddressTest, StatusPagesNeedLeaveToGoBeyondLoopbackEvenWithAuthentica
   daemon::DaemonOptions options = {.status_listen = "0.0.0.0:0"};
   options.security.set_authentication("required");
   EXPECT_TRUE(Failed(CheckStatusAddress(options), StatusCode::kInvalidArgument, "--allow_unauthenticated"));
-  options.allow_unauthenticated = true;
+  options.security.set_allow_unauthenticated(true);
   EXPECT_TRUE(Succeeded(CheckStatusAddress(options)));
 }
 
 TEST(ListenAddressTest, PeersAreNeverToldToCallAWildcard) {
-  daemon::DaemonOptions options = {.role = Role::kExecutor, .listen = "0.0.0.0:0", .allow_unauthenticated = true};
+  daemon::DaemonOptions options = {.role = Role::kExecutor, .listen = "0.0.0.0:0"};
+  options.security.set_allow_unauthenticated(true);
   EXPECT_TRUE(Failed(CheckListenAddress(options), StatusCode::kInvalidArgument, "needs --hostname"));
   options.hostname = "db1";
   EXPECT_TRUE(Succeeded(CheckListenAddress(options)));

@@ -55,6 +55,7 @@ class CatalogClient::Impl {
 
   Result<ChangeOutcome> ExecDdl(ExecDdlRequestPB request) {
     RequestId id = tracker_.NewRequest();
+    id.history = nullptr;  // The request names a life of the catalog, which also lets SendDdl learn the new one.
     Result<ChangeResponsePB> response = SendDdl(request, id);
     tracker_.Finish(id);
     return Conclude(response);

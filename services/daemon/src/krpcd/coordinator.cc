@@ -21,7 +21,7 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
   CoordinatorDuties(Process& process, std::unique_ptr<catalog::internal::FrontendCore> frontend,
                     std::unique_ptr<control::Node> node)
       : client_(process.client),
-        shows_sql_(AsServer(process.options.security).authentication != Requirement::kRequired),
+        shows_sql_(!TakesNoNameOnTrust(process.options.security)),
         frontend_(std::move(frontend)),
         admission_(process.AdmissionEndpoint()),
         streams_(process.client),

@@ -26,31 +26,31 @@ Result<Address> ResolveToBind(const Address& name) {
 }  // namespace
 
 Result<Address> CheckListenAddress(const DaemonOptions& options) {
-  const Result<Address> resolved = ResolveToBind(options.listen);
-  KRPC_RETURN_IF_ERROR(resolved.status().Prepend("--listen"));
-  const Address& address = *resolved;
-  if (address.is_unix()) return address;
+  if (options.listen.is_unix()) return options.listen;
+  const Result<std::vector<Address>> all = Resolver().Resolve(options.listen);
+  KRPC_RETURN_IF_ERROR(all.status().Prepend("--listen"));
 
   const std::string flag = "--listen=" + options.listen.ToString();
-  const bool authenticates = AsServer(options.security).authentication == Requirement::kRequired;
-  if (!IsLoopback(address) && !authenticates && !options.allow_unauthenticated) {
-    return Status::InvalidArgument(flag +
-                                   " is not a loopback address, and anyone who reaches it could use this daemon. Add "
-                                   "--authentication=required, or else --allow_unauthenticated");
+  if (!std::ranges::all_of(*all, IsLoopback) && !TakesNoNameOnTrust(options.security) &&
+      !options.security.allow_unauthenticated()) {
+    return Status::InvalidArgument(
+        flag +
+        " is not a loopback address, and anyone who reaches it could use this daemon. Add "
+        "--ca or --keytab, with no --authentication but required, or else --allow_unauthenticated");
   }
   const bool gives_its_address = options.role == Role::kCoordinator || options.role == Role::kExecutor;
-  const bool is_wildcard = !common::CheckReachable({address.host(), /*port=*/1}).ok();
+  const bool is_wildcard = !common::CheckReachable({all->front().host(), /*port=*/1}).ok();
   if (is_wildcard && gives_its_address && options.hostname.empty()) {
     return Status::InvalidArgument(flag + " needs --hostname, the name by which other daemons reach this one");
   }
-  return address;
+  return options.listen;
 }
 
 Result<Address> CheckStatusAddress(const DaemonOptions& options) {
   Result<Address> address = ResolveToBind(*options.status_listen);
   KRPC_RETURN_IF_ERROR(address.status().Prepend("--status_listen"));
   if (address->is_unix()) return Status::InvalidArgument("--status_listen takes a host and a port, not a Unix socket");
-  if (IsLoopback(*address) || options.allow_unauthenticated) return address;
+  if (IsLoopback(*address) || options.security.allow_unauthenticated()) return address;
   return Status::InvalidArgument("--status_listen=" + options.status_listen->ToString() +
                                  " is not a loopback address, and anyone who reaches it could read this daemon's "
                                  "pages. Add --allow_unauthenticated");

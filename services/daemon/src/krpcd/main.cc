@@ -41,9 +41,6 @@ void AddCommonFlags(CLI::App& app, DaemonOptions& options) {
     options.number = static_cast<int>(number);
   })->needs(cluster);
   AddSecurityFlags(app, options.security);
-  app.add_flag("--allow_unauthenticated", options.allow_unauthenticated,
-               "Listen beyond loopback without --authentication=required, or serve status pages there")
-      ->group("Security");
 }
 
 RoleFlags AddRoleFlags(CLI::App& app, DaemonOptions& options) {

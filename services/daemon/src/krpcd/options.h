@@ -18,7 +18,6 @@ struct DaemonOptions {
   Role role = Role::kCoordinator;
   Address listen = "127.0.0.1:0";
   std::optional<Address> status_listen{};
-  bool allow_unauthenticated = false;
   SecurityPB security{};
   Duration drain_timeout = std::chrono::seconds(30);
 

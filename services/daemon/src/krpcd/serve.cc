@@ -116,7 +116,7 @@ Result<ListenAddresses> CheckAddresses(const DaemonOptions& options) {
 
 StatusServerOptions StatusOptionsOf(const DaemonOptions& options) {
   StatusServerOptions status = {.title = "krpcd " + DaemonName{options.role, options.number}.ToString(),
-                                .allow_unauthenticated = options.allow_unauthenticated};
+                                .allow_unauthenticated = options.security.allow_unauthenticated()};
   for (const std::string& name :
        {options.hostname, options.listen.host(), options.status_listen.value_or(Address()).host()}) {
     if (!name.empty()) status.host_names.push_back(name);

@@ -36,10 +36,15 @@ inline void AddSecurityFlags(CLI::App& app, SecurityPB& flags) {
   add("--keytab", &SecurityPB::mutable_keytab, "Use Kerberos, where the daemons are the service 'kudu'", true);
   add("--principal", &SecurityPB::mutable_principal, "The keytab's principal to call as", false);
   add("--encryption", &SecurityPB::mutable_encryption, "Default: optional", false)->check(requirement);
-  add("--authentication", &SecurityPB::mutable_authentication, "Default: optional", false)->check(requirement);
+  add("--authentication", &SecurityPB::mutable_authentication, "Default: required with --ca or --keytab", false)
+      ->check(requirement);
   app.add_flag_function(
          "--encrypt_loopback", [&flags](int64_t count) { flags.set_encrypt_loopback(count > 0); },
-         "Encrypt within one machine too")
+         "Encrypt within one machine too. Default: with --ca or --keytab")
+      ->group("Security");
+  app.add_flag_function(
+         "--allow_unauthenticated", [&flags](int64_t count) { flags.set_allow_unauthenticated(count > 0); },
+         "Go beyond this machine with nothing to verify peers by, and take names on trust")
       ->group("Security");
 }
 

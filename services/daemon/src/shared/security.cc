@@ -1,5 +1,6 @@
 #include "shared/security.h"
 
+#include <optional>
 #include <utility>
 
 #include "base/requirement_names.h"
@@ -7,18 +8,19 @@
 namespace krpc::daemon {
 namespace {
 
-Requirement ToRequirement(const std::string& word) {
+std::optional<Requirement> ToRequirement(const std::string& word) {
   const auto requirements = internal::RequirementsByName();
-  return requirements.contains(word) ? requirements.at(word) : Requirement::kOptional;
+  return requirements.contains(word) ? std::optional(requirements.at(word)) : std::nullopt;
 }
 
 template <typename Security>
 Security WhatBothSidesHave(const SecurityPB& flags) {
-  return {.encryption = ToRequirement(flags.encryption()),
+  return {.encryption = ToRequirement(flags.encryption()).value_or(Requirement::kOptional),
           .authentication = ToRequirement(flags.authentication()),
-          .encrypt_loopback = flags.encrypt_loopback(),
+          .encrypt_loopback = flags.has_encrypt_loopback() ? std::optional(flags.encrypt_loopback()) : std::nullopt,
           .tls = {.certificate_file = flags.cert(), .key_file = flags.key(), .ca_file = flags.ca()},
-          .keytab_file = flags.keytab()};
+          .keytab_file = flags.keytab(),
+          .allow_unauthenticated = flags.allow_unauthenticated()};
 }
 
 }  // namespace
@@ -32,6 +34,11 @@ Status CheckForDaemons(const SecurityPB& flags) {
     return Status::InvalidArgument("--authentication=required needs --cert, --key and --ca, or else --keytab");
   }
   return Status::OK();
+}
+
+bool TakesNoNameOnTrust(const SecurityPB& flags) {
+  if (!flags.authentication().empty()) return ToRequirement(flags.authentication()) == Requirement::kRequired;
+  return (!flags.ca().empty() || !flags.keytab().empty()) && !flags.allow_unauthenticated();
 }
 
 ServerSecurity AsServer(const SecurityPB& flags) { return WhatBothSidesHave<ServerSecurity>(flags); }
@@ -53,7 +60,10 @@ std::vector<std::string> AsArguments(const SecurityPB& flags) {
                                     {"--authentication=", flags.authentication()}}) {
     if (!value.empty()) arguments.push_back(flag + value);
   }
-  if (flags.encrypt_loopback()) arguments.emplace_back("--encrypt_loopback");
+  if (flags.has_encrypt_loopback()) {
+    arguments.emplace_back(flags.encrypt_loopback() ? "--encrypt_loopback" : "--encrypt_loopback=false");
+  }
+  if (flags.allow_unauthenticated()) arguments.emplace_back("--allow_unauthenticated");
   return arguments;
 }
 

@@ -14,6 +14,8 @@ namespace krpc::daemon {
 // Refuses flags with which daemons could not accept each other.
 Status CheckForDaemons(const SecurityPB& flags);
 
+bool TakesNoNameOnTrust(const SecurityPB& flags);
+
 ServerSecurity AsServer(const SecurityPB& flags);
 ClientSecurity AsClient(const SecurityPB& flags);
 

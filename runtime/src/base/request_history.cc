@@ -1,0 +1,27 @@
+#include "base/request_history.h"
+
+namespace krpc::internal {
+
+uint64_t RequestHistory::earlier_attempt_micros() const {
+  const std::lock_guard lock(mutex_);
+  return first_ ? first_->server_micros : 0;
+}
+
+bool RequestHistory::NoteSending(const Place& place) {
+  const std::lock_guard lock(mutex_);
+  if (!first_) first_ = place;
+  if (first_->server_id != place.server_id) return false;
+  ++attempts_in_flight_;
+  return true;
+}
+
+void RequestHistory::NoteOutcome(const Status& outcome) {
+  const std::lock_guard lock(mutex_);
+  if (outcome.ok() || outcome.execution() != Execution::kNotRun) {
+    // A caller who has seen the handler fail, and tries again, means it to run again.
+    must_not_run_again_ = !outcome.IsRemoteError() || outcome.execution() != Execution::kRan;
+  }
+  if (--attempts_in_flight_ == 0 && !must_not_run_again_) first_.reset();
+}
+
+}  // namespace krpc::internal

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+namespace krpc::internal {
+
+// The login name, or else the number. It may block, on a directory server.
+std::string NameOfUnixUser(uid_t uid);
+
+}  // namespace krpc::internal
