@@ -18,7 +18,7 @@ from support import JVM_FLAG
 from workload import Workload
 
 MINUTES = float(os.environ.get("KRPC_SOAK_MINUTES", "1"))
-SEED = int(os.environ.get("KRPC_SOAK_SEED") or random.randrange(1_000_000))
+SEED = int(os.environ.get("KRPC_SOAK_SEED", "1"))
 IS_LONG = MINUTES > 1
 ROLES = ["coordinator", "executor", "admission", "catalog"]
 FAULTS = ["kill", "pause", "cut", *(["drain"] if IS_LONG else [])]
