@@ -14,8 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CONFIG = ROOT / ".clang-tidy"
-CLANG = "clang++-16"
-CLANG_TIDY = "clang-tidy-16"
+CLANG_TIDY = "clang-tidy-22"
 # Our own folders only: generated headers are under build/.
 HEADER_FILTER = f"^{re.escape(str(ROOT))}/(protoc-gen-krpc|runtime|services|jni|tests|docs)/"
 
@@ -28,7 +27,7 @@ def generate_headers(build_dir: Path) -> None:
     """Builds what must exist before each target's sources are compiled, and not the targets themselves."""
     targets = output_of("ninja", "-C", build_dir, "-t", "targets", "all")
     prerequisites = re.findall(r"^cmake_object_order_depends_target_\S+(?=:)", targets, re.MULTILINE)
-    subprocess.run(["ninja", "-C", build_dir, *prerequisites], check=True)
+    subprocess.run(["ninja", "--quiet", "-C", build_dir, "krpc_pch", "krpc_gtest_pch", *prerequisites], check=True)
 
 
 def is_batch(unit: Path) -> bool:
@@ -42,55 +41,57 @@ def sources_of(unit: Path) -> list[Path]:
 
 
 def clang_flags(command: str) -> list[str]:
-    """The flags of a compile command, without its files and its precompiled header, which Clang cannot read."""
+    """The flags of a compile command, without its files."""
     flags = []
     words = iter(shlex.split(command)[1:])
     for word in words:
-        if word in ("-o", "-c", "-include"):
+        if word in ("-o", "-c"):
             next(words)
         else:
             flags.append(word)
-    return [*flags, "-Wno-unknown-warning-option"]
+    return flags
 
 
 @functools.cache
 def digest(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
+    return hashlib.sha256(path.read_bytes()).digest() if path.exists() else b""
 
 
-def cache_key(source: Path, flags: list[str]) -> str | None:
-    """A hash of all that decides clang-tidy's verdict, or None if the file's includes cannot be read."""
-    rule = subprocess.run([CLANG, *flags, "-M", "-MT", "_", source], capture_output=True, text=True, check=False)
-    if rule.returncode != 0:
-        return None
-    key = hashlib.sha256(repr(flags).encode())
-    key.update(output_of(CLANG_TIDY, "--version").encode())
-    for path in [__file__, str(CONFIG), *shlex.split(rule.stdout.replace("\\\n", " "))[1:]]:
+@functools.cache
+def version() -> str:
+    return output_of(CLANG_TIDY, "--version")
+
+
+def fingerprint(flags: list[str], depfile: Path) -> str:
+    """A hash of all that decides clang-tidy's verdict. The depfile lists what its last run read."""
+    key = hashlib.sha256(repr([version(), flags]).encode())
+    for path in [__file__, str(CONFIG), *shlex.split(depfile.read_text().replace("\\\n", " "))[1:]]:
         key.update(digest(Path(path)))
     return key.hexdigest()
 
 
 def check(unit: Path, command: str, cache_dir: Path) -> bool:
     flags = clang_flags(command)
-    key = cache_key(unit, flags)
-    if key and (cache_dir / key).exists():
+    record = cache_dir / hashlib.sha256(bytes(unit)).hexdigest()
+    depfile = record.with_suffix(".d")
+    if record.exists() and record.read_text() == fingerprint(flags, depfile):
         return True
+    record.unlink(missing_ok=True)
     options = ["--quiet", f"--config-file={CONFIG}", f"--header-filter={HEADER_FILTER}"]
     if is_batch(unit):
         options.append("--checks=-bugprone-suspicious-include,-google-global-names-in-headers")
-    result = subprocess.run([CLANG_TIDY, *options, unit, "--", *flags], capture_output=True, text=True, check=False)
+    line: list[str | Path] = [CLANG_TIDY, *options, unit, "--", *flags, f"-Wp,-MD,{depfile}"]
+    result = subprocess.run(line, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(f"FAILED {os.path.relpath(unit)}\n{result.stdout}{result.stderr}", flush=True)
         return False
-    print(f"ok {os.path.relpath(unit)}", flush=True)
-    if key:
-        (cache_dir / key).touch()
+    record.write_text(fingerprint(flags, depfile))
     return True
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build_dir", type=Path, help="a Ninja build folder with compile_commands.json")
+    parser.add_argument("build_dir", type=Path, help="a build folder of the preset asan")
     parser.add_argument("files", type=Path, nargs="+", help="headers are checked through the sources that use them")
     arguments = parser.parse_args()
 
@@ -98,7 +99,7 @@ def main() -> int:
     entries = json.loads((arguments.build_dir / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): entry["command"] for entry in entries}
     unit_of = {source: unit for unit in commands for source in sources_of(unit)}
-    cache_dir = arguments.build_dir / "clang-tidy-passed"
+    cache_dir = arguments.build_dir.resolve() / "clang-tidy-passed"
     cache_dir.mkdir(exist_ok=True)
 
     sources = {file.resolve() for file in arguments.files if file.suffix == ".cc"}

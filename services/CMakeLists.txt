@@ -13,7 +13,7 @@ function(krpc_add_service_library name)
     PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
     PRIVATE src "${PROJECT_SOURCE_DIR}/services/common/src" "${PROJECT_SOURCE_DIR}/runtime/src")
   target_link_libraries(${target} PRIVATE glog::glog ${arg_PRIVATE})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   set_property(GLOBAL APPEND PROPERTY KRPC_SERVICE_LIBRARIES ${name})
 endfunction()
 

@@ -1,5 +1,9 @@
-# One ctest test for each test program. The label `runtime` marks those that also run under ThreadSanitizer, and `full`
-# those that only `./dev test --full` runs.
+# One ctest test for each test program. `./dev test` runs each in the stage `asan`, unless a label says otherwise:
+#
+#   runtime    It also runs in the stage `tsan`
+#   optimized  It also runs in the stage `optimized`
+#   outside    It runs in `optimized` instead, as it spends its time in compilers, Java or DuckDB. With --full, in both
+#   full       It is long, and runs only with --full. If it is also `outside`, it runs only in `optimized`
 
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 set(KRPC_PYARROW_PYTHON "${Python3_EXECUTABLE}" CACHE FILEPATH "A Python that has tests/bench/requirements.txt")
@@ -8,18 +12,12 @@ set(KRPC_TPCH_DIR "${CMAKE_CURRENT_BINARY_DIR}/tpch" CACHE PATH "Where TPC-H's d
 
 if(KRPC_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)
+  add_compile_options(-O0)  # To optimize a test takes longer than to run it.
+  include(precompiled_headers.cmake)
 
-  # Parsing GoogleTest is most of the cost of a small test file, so all programs share one precompiled header.
-  file(CONFIGURE OUTPUT gtest_pch.cc CONTENT "")
-  add_library(krpc_gtest_pch OBJECT "${CMAKE_CURRENT_BINARY_DIR}/gtest_pch.cc")
-  krpc_own_target(krpc_gtest_pch)
-  target_link_libraries(krpc_gtest_pch PRIVATE GTest::gmock)
-  target_precompile_headers(krpc_gtest_pch PRIVATE
-    <chrono> <condition_variable> <coroutine> <filesystem> <functional> <future> <mutex> <random> <thread>
-    <gmock/gmock.h> <gtest/gtest.h>)
-
-  # Builds what the tests labelled `runtime` need, and no more.
+  # What the stages `tsan` and `optimized` build.
   add_custom_target(krpc_runtime_tests)
+  add_custom_target(krpc_optimized_tests)
 
   # krpc_add_gtest(NAME SOURCES file... [LIBRARIES target...] [LABELS label...])
   function(krpc_add_gtest name)
@@ -33,6 +31,24 @@ if(KRPC_BUILD_TESTS)
     if("runtime" IN_LIST arg_LABELS)
       add_dependencies(krpc_runtime_tests ${name})
     endif()
+    if("optimized" IN_LIST arg_LABELS)
+      add_dependencies(krpc_optimized_tests ${name})
+    endif()
+  endfunction()
+
+  # Gives `optimized` or `outside` to every test of this folder, without its subfolders, and has that stage build its
+  # targets. A folder's own property LABELS would miss the tests that have a working directory.
+  function(krpc_label_folder label)
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL _krpc_label_folder_now ${label})")
+  endfunction()
+
+  function(_krpc_label_folder_now label)
+    get_directory_property(tests TESTS)
+    set_property(TEST ${tests} APPEND PROPERTY LABELS ${label})
+    get_directory_property(targets BUILDSYSTEM_TARGETS)
+    foreach(target IN LISTS targets)
+      add_dependencies(krpc_optimized_tests ${target})
+    endforeach()
   endfunction()
 
   add_subdirectory(protoc-gen-krpc)
@@ -43,6 +59,12 @@ if(KRPC_BUILD_TESTS)
   add_subdirectory(faults)
   add_subdirectory(cmake)
   add_subdirectory(compat)
+
+  if(NOT KRPC_SANITIZE)  # Sanitizers would distort the memory.
+    add_test(NAME krpc_probe_memory_test COMMAND Python3::Interpreter -B
+      "${CMAKE_CURRENT_SOURCE_DIR}/interop/probe_memory_test.py" $<TARGET_FILE:krpc_probe_server>)
+    set_tests_properties(krpc_probe_memory_test PROPERTIES LABELS "outside;full")
+  endif()
 
   # What the preset `newest` builds.
   add_custom_target(krpc_toolchain_tests)
@@ -59,6 +81,9 @@ if(KRPC_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()
 
-if(TARGET krpc::exchange)
-  add_subdirectory(services/exchange/outside)
+# A precompiled header hides a missing #include, so without sanitizers the libraries are compiled as users compile them.
+if(KRPC_BUILD_TESTS AND KRPC_SANITIZE)
+  krpc_precompile_below("${PROJECT_SOURCE_DIR}")
+elseif(KRPC_BUILD_TESTS)
+  krpc_precompile_below("${CMAKE_CURRENT_SOURCE_DIR}")
 endif()

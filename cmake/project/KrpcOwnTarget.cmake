@@ -14,6 +14,23 @@ if(KRPC_SANITIZE)
   add_link_options(${KRPC_SANITIZE_FLAGS})
 endif()
 
+# The sanitizer's runtime is a shared library, as GCC's always is. A plain JVM can then preload it, and a test can replace
+# operator new.
+set(KRPC_ASAN_NAME libasan.so)
+if(KRPC_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  set(KRPC_ASAN_NAME libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so)
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=${KRPC_ASAN_NAME} OUTPUT_VARIABLE asan_library)
+  cmake_path(GET asan_library PARENT_PATH sanitizers_folder)
+  add_link_options(-shared-libsan "LINKER:-rpath,${sanitizers_folder}")
+endif()
+
+# The tests' precompiled headers fit only targets with these settings. ccache can reuse them if they hold no time.
+if(KRPC_BUILD_TESTS)
+  set(CMAKE_CXX_STANDARD 20)
+  set(CMAKE_CXX_EXTENSIONS OFF)
+  add_compile_options(-fPIC "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+endif()
+
 # Gives `target` the language standard and, privately, the warnings.
 function(krpc_own_target target)
   target_compile_features(${target} PUBLIC cxx_std_20)

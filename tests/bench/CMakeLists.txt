@@ -1,7 +1,10 @@
 # One program for each system, which run.py drives. The target krpc_bench builds them all.
 
+# Beside the tests, clang-tidy parses the programs and nothing builds them. `./dev test --full` runs the preset `bench`.
+set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ${KRPC_BUILD_TESTS})
+
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(KRPC_BENCH_GRPC REQUIRED IMPORTED_TARGET grpc++)
+find_package(gRPC CONFIG REQUIRED)  # pkg-config takes 15 s over Abseil's modules.
 pkg_check_modules(KRPC_BENCH_THRIFT REQUIRED IMPORTED_TARGET thrift)
 find_program(KRPC_BENCH_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 find_program(KRPC_BENCH_THRIFT_COMPILER thrift REQUIRED)
@@ -11,13 +14,12 @@ add_library(krpc_bench_harness STATIC
   harness/command_line.cc harness/delay_proxy.cc harness/histogram.cc harness/lane.cc harness/measure.cc
   harness/sockets.cc)
 krpc_own_target(krpc_bench_harness)
+set_target_properties(krpc_bench_harness PROPERTIES UNITY_BUILD ON)
 target_include_directories(krpc_bench_harness PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(krpc_bench_harness PUBLIC Threads::Threads PRIVATE CLI11::CLI11)
 
 add_library(krpc_bench_unpaced MODULE programs/unpaced.cc)
 krpc_own_target(krpc_bench_unpaced)
-target_compile_options(krpc_bench_unpaced PRIVATE -fno-sanitize=all)  # Python and the shell load it too.
-target_link_options(krpc_bench_unpaced PRIVATE -fno-sanitize=all)
 set_target_properties(krpc_bench_unpaced PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 add_custom_target(krpc_bench)
@@ -52,7 +54,7 @@ add_custom_command(OUTPUT ${grpc_files}
   COMMAND "${protoc}" "-I${programs}" "--cpp_out=${generated}" "--grpc_out=${generated}"
           "--plugin=protoc-gen-grpc=${KRPC_BENCH_GRPC_PLUGIN}" "${programs}/grpc_bench.proto"
   DEPENDS "${programs}/grpc_bench.proto" VERBATIM)
-krpc_add_peer_stubs(krpc_bench_grpc_stubs "${grpc_files}" "PkgConfig::KRPC_BENCH_GRPC;protobuf::libprotobuf")
+krpc_add_peer_stubs(krpc_bench_grpc_stubs "${grpc_files}" "gRPC::grpc++;protobuf::libprotobuf")
 
 set(thrift_files ThriftBench.h ThriftBench.tcc ThriftBench.cpp)
 list(TRANSFORM thrift_files PREPEND "${generated}/")
@@ -106,10 +108,11 @@ endif()
 if(KRPC_BUILD_TESTS)
   krpc_add_gtest(krpc_bench_harness_test SOURCES harness_test.cc LIBRARIES krpc_bench_harness)
   add_test(NAME krpc_bench_runner_test COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/runner_test.py")
+  set_target_properties(krpc_bench_harness_test PROPERTIES EXCLUDE_FROM_ALL OFF)
+else()
   # Every set-up of every system must run and get the right replies. The figures are not judged.
   add_test(NAME krpc_bench_smoke_test
     COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/run.py" --build-dir "${PROJECT_BINARY_DIR}"
             --rounds 1 --seconds 0.5)
-  set_tests_properties(krpc_bench_smoke_test PROPERTIES LABELS full TIMEOUT 1200 ENVIRONMENT KRPC_BENCH_TPCH_SCALE=0.01
-    ENVIRONMENT_MODIFICATION ASAN_OPTIONS=string_append::verify_asan_link_order=0)
+  set_tests_properties(krpc_bench_smoke_test PROPERTIES TIMEOUT 1200 ENVIRONMENT KRPC_BENCH_TPCH_SCALE=0.01)
 endif()

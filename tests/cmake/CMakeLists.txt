@@ -1,3 +1,4 @@
+krpc_label_folder(outside)
 set(environment
   "KRPC_BUILD_DIR=${PROJECT_BINARY_DIR}"
   "KRPC_CMAKE=${CMAKE_COMMAND}"

@@ -64,6 +64,33 @@ class DevTest(unittest.TestCase):
             stop, [f"{checkout}/build/release/bin/krpc-cluster", "stop", "--dir", f"{checkout}/build/cluster"]
         )
 
+    def dev_test(self, *arguments, failing="nothing"):
+        """Runs `./dev test` in a checkout that has its Python packages. Gives the result, and what it built and ran."""
+        checkout = self.bin / "checkout"
+        checkout.mkdir(exist_ok=True)
+        self.add_apt(missing="none")
+        self.add_program("nice", 'shift 2; exec "$@"')
+        for name in ["cmp", "promtool"]:
+            self.add_program(name, "true")
+        for name in ["cmake", "ctest"]:
+            self.add_program(name, f'echo {name} "$@"; case "{name} $* " in "{failing} "*) exit 1 ;; esac')
+        result = self.dev("test", *arguments, script=shutil.copy(DEV, checkout))
+        patterns = [r"^cmake --build --preset (\w+)", r"^ctest --preset (\w+)"]
+        return result, *(re.findall(pattern, result.stdout, re.MULTILINE) for pattern in patterns)
+
+    def test_each_stage_is_built_tested_and_timed(self):
+        usual = ["asan", "optimized", "tsan"]
+        for arguments, stages in [([], usual), (["tsan"], ["tsan"]), (["--full"], [*usual, "bench"])]:
+            result, built, tested = self.dev_test(*arguments)
+            self.assertEqual((result.returncode, built, tested), (0, stages, stages), result.stderr)
+            for step in ["Building", "Testing"]:
+                self.assertEqual(re.findall(rf"== {step} (\w+) took \d+ s", result.stderr), stages)
+
+    def test_a_failure_of_any_build_or_test_fails_the_run(self):
+        for stage in ["asan", "optimized", "tsan"]:
+            for command in [f"cmake --preset {stage}", f"cmake --build --preset {stage}", f"ctest --preset {stage}"]:
+                self.assertEqual(self.dev_test(failing=command)[0].returncode, 1, command)
+
     def test_without_apt_it_lists_what_is_missing(self):
         result = self.dev("demo")
         self.assertEqual(result.returncode, 1)

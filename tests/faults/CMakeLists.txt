@@ -1,3 +1,4 @@
+krpc_label_folder(optimized)
 krpc_add_runtime_gtest(krpc_faults_test
   connection_storm_test.cc
   descriptor_limit_test.cc

@@ -1,6 +1,6 @@
 # libFuzzer needs Clang, whichever compiler builds the rest. So these rules call it themselves, on two batches: the
 # layers of the runtime that the targets reach, and the targets.
-find_program(KRPC_FUZZ_COMPILER NAMES clang++-16 clang++ REQUIRED DOC "A Clang that has libFuzzer")
+find_program(KRPC_FUZZ_COMPILER NAMES clang++-22 clang++ REQUIRED DOC "A Clang that has libFuzzer")
 
 set(fuzz_sources client_target.cc credentials.cc frames_target.cc main.cc puppet.cc server_target.cc)
 list(TRANSFORM fuzz_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")

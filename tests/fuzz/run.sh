@@ -11,9 +11,6 @@ if [[ $corpus == - ]]; then
   trap 'rm -rf "$corpus"' EXIT
 fi
 mkdir -p "$corpus"
-# Debian's Clang looks only for its own version's symbolizer, which it does not install.
-ASAN_SYMBOLIZER_PATH=${ASAN_SYMBOLIZER_PATH:-$(command -v llvm-symbolizer || command -v addr2line)}
-export ASAN_SYMBOLIZER_PATH
 "$program" --target="$target" --captures="$here/../interop/captures" --corpus="$corpus" \
   -artifact_prefix="$target-" -max_len=4096 -len_control=10 -timeout=60 -malloc_limit_mb=16 -reload=0 \
   -print_funcs=0 -print_final_stats=1 "$@" "$corpus"

@@ -3,6 +3,7 @@ if(NOT KRPC_BUILD_TOOLS)
   return()
 endif()
 
+krpc_label_folder(optimized)
 krpc_add_gtest(krpc_recorded_server_test
   SOURCES recorded_server_test.cc
   LIBRARIES krpc_test_support krpc_probe_stubs

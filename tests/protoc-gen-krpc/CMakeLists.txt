@@ -16,12 +16,13 @@ add_test(NAME generator_standalone_test COMMAND Python3::Interpreter -m unittest
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 set_tests_properties(generator_cases_test generator_test generator_standalone_test
   PROPERTIES ENVIRONMENT "${tools}" TIMEOUT 900)
+set_tests_properties(generator_cases_test PROPERTIES LABELS outside)
 set_tests_properties(generator_standalone_test PROPERTIES LABELS full)
 execute_process(COMMAND "${protoc}" --version OUTPUT_VARIABLE protoc_version)
 if(protoc_version MATCHES " 3\\.21\\.")
   add_test(NAME generator_oldest_protobuf_test COMMAND Python3::Interpreter -m unittest oldest_protobuf_test
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-  set_tests_properties(generator_oldest_protobuf_test PROPERTIES ENVIRONMENT "${tools}" TIMEOUT 900)
+  set_tests_properties(generator_oldest_protobuf_test PROPERTIES ENVIRONMENT "${tools}" TIMEOUT 900 LABELS outside)
 endif()
 
 # One program cannot hold two files named case.proto, so the first two go by their folders.

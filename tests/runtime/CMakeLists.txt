@@ -1,3 +1,4 @@
+krpc_label_folder(optimized)
 add_subdirectory(support)
 
 # Each program is compiled as one unit, as its files share most of their templates.

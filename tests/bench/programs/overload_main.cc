@@ -20,13 +20,7 @@ using std::chrono::steady_clock;
 constexpr int kThreads = 4;
 constexpr krpc::Duration kWork = std::chrono::milliseconds(1);
 constexpr krpc::Duration kTimeout = std::chrono::milliseconds(100);
-
-// The smoke test's sanitized client cannot make ten times the calls, and would read every answer too late.
-#ifdef __SANITIZE_ADDRESS__
-constexpr int kTimesCapacity = 1;
-#else
 constexpr int kTimesCapacity = 10;
-#endif
 
 class SlowHandler final : public KrpcBenchIf {
  public:

@@ -24,7 +24,7 @@ add_dependencies(krpc_catalog_test krpc_fesupport krpc_libhdfs)
 # A plain JVM can load an instrumented libfesupport.so only if the sanitizer's runtime comes first.
 set(preload "")
 if(KRPC_SANITIZE MATCHES address)
-  foreach(library IN ITEMS libasan.so libstdc++.so)
+  foreach(library IN ITEMS ${KRPC_ASAN_NAME} libstdc++.so)
     execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=${library}
                     OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
     list(APPEND preload "${path}")
@@ -34,3 +34,4 @@ add_test(NAME krpc_catalog_installed_test
   COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/installed_test.py" "${CMAKE_COMMAND}"
           "${PROJECT_BINARY_DIR}" $<TARGET_FILE:krpc_example_catalog> "${KRPC_JAVA_HOME}" "${test_classes}" ${preload})
 set_tests_properties(krpc_fe_test krpc_catalog_installed_test PROPERTIES TIMEOUT 600)
+set_tests_properties(krpc_fe_test PROPERTIES LABELS outside)

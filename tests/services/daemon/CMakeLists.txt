@@ -20,4 +20,5 @@ set(environment "KRPC_BUILD_DIR=${PROJECT_BINARY_DIR}" "KRPC_CMAKE=${CMAKE_COMMA
                 "KRPC_FE_BUILD_DIR=${KRPC_FE_BUILD_DIR}" "JAVA_HOME=${KRPC_JAVA_HOME}")
 set_tests_properties(krpc_daemon_test krpc_daemon_cluster_test krpc_daemon_deploying_test krpc_daemon_outside_test
                      krpc_daemon_refusal_test PROPERTIES TIMEOUT 900 ENVIRONMENT "${environment}")
-set_tests_properties(krpc_daemon_deploying_test krpc_daemon_outside_test PROPERTIES LABELS full)
+set_tests_properties(krpc_daemon_cluster_test PROPERTIES LABELS outside COST 800)
+set_tests_properties(krpc_daemon_deploying_test krpc_daemon_outside_test PROPERTIES LABELS "outside;full")

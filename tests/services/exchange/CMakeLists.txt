@@ -19,3 +19,4 @@ if(TARGET krpc::exchange AND TARGET krpc::testing)
 endif()
 
 add_subdirectory(filter)
+add_subdirectory(outside)
