@@ -64,6 +64,7 @@ add_library(krpc_runtime
   src/server/call_queue.cc
   src/server/caller_watch.cc
   src/server/credential_expiry.cc
+  src/server/forgotten_senders.cc
   src/server/inbound_call.cc
   src/server/listener.cc
   src/server/request_memory.cc

@@ -13,6 +13,7 @@ class ExactlyOnceTest : public RpcTest {
       std::string rows = "rows of run " + response->text();
       std::ignore = context->AddOutboundSidecar(request->text() == "borrow" ? Sidecar::Borrow(rows.data(), rows.size())
                                                                             : Sidecar::FromString(rows));
+      if (request->text() == "huge") response->set_text(Pattern(server_options_.max_frame_bytes));
       if (request->text() == "hold") return service_->held.Push(context->TakeHandle());
       if (request->text() == "fail") return context->RespondFailure(Status::IOError("asked to fail"));
       if (request->text() == "throw") throw std::runtime_error("asked to throw");
@@ -109,6 +110,16 @@ TEST_F(ExactlyOnceTest, AFailureThatWasMissedIsRepeatedWithoutAnotherRun) {
   const RequestId id = tracker_.NewRequest();
   RunUnseen(id)->RespondFailure(Status::IOError("half done"));
   EXPECT_TRUE(Failed(Once(tracker_.NextAttempt(id)), RpcErrorCode::kApplication, Execution::kRan, "half done"));
+  EXPECT_EQ(service_->runs, 1);
+}
+
+TEST_F(ExactlyOnceTest, ASuccessWhoseAnswerCannotBeSentIsNotRunAgain) {
+  server_options_.max_frame_bytes = 4096;
+  Start();
+  const RequestId id = tracker_.NewRequest();
+  for (const RequestId& attempt : {id, tracker_.NextAttempt(id)}) {
+    EXPECT_TRUE(Failed(Once(attempt, "huge"), RpcErrorCode::kApplication, Execution::kRan, "cannot be sent"));
+  }
   EXPECT_EQ(service_->runs, 1);
 }
 

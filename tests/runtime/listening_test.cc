@@ -71,12 +71,15 @@ TEST_F(ListeningTest, AForkedChildKeepsNothingOfAStoppedServerOpen) {
 }
 
 TEST_F(ListeningTest, AnAnswerThatIsNeverAcknowledgedEndsItsConnectionAsSilenceWould) {
-  for (const auto& [stall_timeout, millis] : {std::pair{60s, 90'000}, {600s, 600'000}}) {
-    server_options_.stall_timeout = stall_timeout;
-    StartServer();
-    const RawSocket socket = RawSocket::Negotiated(server_->address());
-    EXPECT_EQ(SocketOption(OtherEndOf(socket), IPPROTO_TCP, TCP_USER_TIMEOUT), millis);
-  }
+  server_options_.stall_timeout = 600s;
+  StartServer();
+  const RawSocket socket = RawSocket::Negotiated(server_->address());
+  const auto limit = [&] { return SocketOption(OtherEndOf(socket), IPPROTO_TCP, TCP_USER_TIMEOUT); };
+  EXPECT_EQ(limit(), 90'000);
+  socket.Send(CallFrame(0, "Echo", Pattern(kMoreThanSocketsHold)));
+  WaitUntil("a slow reader gets its stall_timeout", [&] { return limit() == 600'000; });
+  socket.ReceiveFrame();
+  WaitUntil("that ends", [&] { return limit() == 90'000; });
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ struct ResultTrackerOptions {
   TimeLimit client_lifetime = std::chrono::hours(1);
 
   // Over this, the results unused for longest are dropped early. If the senders alone fill half of it, so are
-  // those that have been silent longest. Either way a retry gets kRequestStale.
+  // those that have been silent longest. Either way a retry gets kRequestStale, for which an eighth more may be taken.
   size_t max_bytes = size_t{64} << 20;
 };
 
@@ -124,7 +124,7 @@ struct ServerOptions {
   TimeLimit stall_timeout = std::chrono::seconds(60);
 
   // After this long in silence the kernel probes the peer, and closes the connection if it is gone. 0 turns it off.
-  // It is also closed if the peer acknowledges nothing for 30 s longer than this, or for stall_timeout if that is more.
+  // It is also closed if the peer acknowledges nothing that was sent to it for 30 s longer than this.
   TimeLimit tcp_keepalive = std::chrono::seconds(60);
 
   ResultTrackerOptions result_tracker{};

@@ -4,7 +4,8 @@ namespace krpc::internal {
 
 uint64_t RequestHistory::earlier_attempt_micros() const {
   const std::lock_guard lock(mutex_);
-  return first_ ? first_->server_micros : 0;
+  // A caller who has seen the handler fail, and tries again, means it to run again.
+  return first_ && (!saw_failure_ || attempts_in_flight_ > 0) ? first_->server_micros : 0;
 }
 
 bool RequestHistory::NoteSending(const Place& place) {
@@ -18,10 +19,10 @@ bool RequestHistory::NoteSending(const Place& place) {
 void RequestHistory::NoteOutcome(const Status& outcome) {
   const std::lock_guard lock(mutex_);
   if (outcome.ok() || outcome.execution() != Execution::kNotRun) {
-    // A caller who has seen the handler fail, and tries again, means it to run again.
-    must_not_run_again_ = !outcome.IsRemoteError() || outcome.execution() != Execution::kRan;
+    saw_failure_ = outcome.IsRemoteError() && outcome.execution() == Execution::kRan;
+    in_doubt_ |= !saw_failure_;
   }
-  if (--attempts_in_flight_ == 0 && !must_not_run_again_) first_.reset();
+  if (--attempts_in_flight_ == 0 && !in_doubt_) first_.reset();
 }
 
 }  // namespace krpc::internal

@@ -29,7 +29,8 @@ class RequestHistory {
   mutable std::mutex mutex_;  // Guards what follows.
   std::optional<Place> first_;
   int attempts_in_flight_ = 0;
-  bool must_not_run_again_ = false;
+  bool in_doubt_ = false;     // An attempt may have succeeded, so `first_` stays for good.
+  bool saw_failure_ = false;  // The last news was that the handler failed.
 };
 
 }  // namespace krpc::internal

@@ -137,9 +137,10 @@ Status ClientNegotiation::CheckEncryption() const {
     return Status::NotAuthorized("this client must verify the server (tls.ca_file), which does not offer TLS");
   }
   // Kerberos proves the server once. Without TLS, someone in between could take the connection over afterwards.
-  if (needs_kerberos_ && policy_->tls) {
+  const bool wants_secrecy = policy_->has_credentials() && !policy_->is_trusting() && !policy_->allows_clear_loopback();
+  if (policy_->tls && (needs_kerberos_ || wants_secrecy)) {
     return Status::NotAuthorized(
-        "the server is another machine, and does not offer TLS. If that is meant, set security.encryption to "
+        "this client uses Kerberos, and the server does not offer TLS. If that is meant, set security.encryption to "
         "kDisabled");
   }
   return {};

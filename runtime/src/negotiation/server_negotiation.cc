@@ -30,6 +30,14 @@ Result<std::string> AskApplication(std::string_view culprit, const Function& fun
   return HideCurrentException(culprit);
 }
 
+Result<std::string> Identify(Authenticator& authenticator, std::string_view token, WallTime& expires) {
+  return AskApplication("the authenticator", [&] {
+    Result<std::string> name = authenticator.Authenticate(token);
+    if (name.ok()) expires = authenticator.ExpiryOf(token);
+    return name;
+  });
+}
+
 }  // namespace
 
 ServerNegotiation::ServerNegotiation(std::shared_ptr<const ServerPolicy> policy, const Address& local,
@@ -42,10 +50,6 @@ ServerNegotiation::ServerNegotiation(std::shared_ptr<const ServerPolicy> policy,
       peer_uid_(peer_uid),
       terms_(std::move(terms)),
       reader_(kMaxFrameBytes, std::make_shared<BufferPool>(), kMaxHeaderBytes) {}
-
-ClientFeatures ServerNegotiation::client_features() const {
-  return {.is_ours = Lists(offer_, Message::CANCEL), .takes_terms = Lists(offer_, Message::TERMS)};
-}
 
 Status ServerNegotiation::Consume(std::string_view& input) {
   KRPC_RETURN_IF_ERROR(ReadConnectionHeader(input));
@@ -78,7 +82,8 @@ Status ServerNegotiation::ReadConnectionHeader(std::string_view& input) {
 
 Status ServerNegotiation::OnNegotiate(const Message& offer) {
   KRPC_RETURN_IF_ERROR(ExpectStep(offer, Message::NEGOTIATE));
-  offer_ = offer;
+  client_features_ = {.is_ours = Lists(offer, Message::CANCEL), .takes_terms = Lists(offer, Message::TERMS)};
+  for (const Message::AuthenticationType& type : offer.authn_types()) offered_types_.insert(type.type_case());
   const bool uses_tls = policy_->tls && Lists(offer, Message::TLS);
   if (!uses_tls && security_.encryption == Requirement::kRequired) {
     return Status::NotAuthorized("the server requires encryption, and the client does not offer TLS");
@@ -92,7 +97,7 @@ Status ServerNegotiation::OnNegotiate(const Message& offer) {
   for (const Message::Feature ours : {Message::CANCEL, Message::METADATA, Message::TERMS}) {
     if (Lists(offer, ours)) reply.add_supported_features(ours);
   }
-  const bool allows_clear = policy_->tls && peer_is_local_ && policy_->allows_clear_loopback(client_features().is_ours);
+  const bool allows_clear = policy_->tls && peer_is_local_ && policy_->allows_clear_loopback(client_features_.is_ours);
   if (policy_->tls) reply.add_supported_features(Message::TLS);
   if (allows_clear) reply.add_supported_features(Message::TLS_AUTHENTICATION_ONLY);
   KRPC_RETURN_IF_ERROR(ChooseType(uses_tls, reply));
@@ -103,13 +108,11 @@ Status ServerNegotiation::OnNegotiate(const Message& offer) {
   next_ = &ServerNegotiation::OnTlsFlight;
   // A client that waits for the verdict may have another way to prove who it is.
   return StartTls(*policy_->tls,
-                  {.verify_peer = type_ == Type::kCertificate, .defers_verdict = client_features().takes_terms});
+                  {.verify_peer = type_ == Type::kCertificate, .defers_verdict = client_features_.takes_terms});
 }
 
 Status ServerNegotiation::ChooseType(bool uses_tls, Message& reply) {
-  const auto offered = [this](Type type) {
-    return std::ranges::count(offer_.authn_types(), type, &Message::AuthenticationType::type_case) > 0;
-  };
+  const auto offered = [this](Type type) { return offered_types_.contains(type); };
   const bool takes_proofs = uses_tls && security_.authentication != Requirement::kDisabled;
   const bool has_certificate = offered(Type::kCertificate) || offered(Type::kCertificateWithoutUid);
   Message::AuthenticationType& chosen = *reply.add_authn_types();
@@ -119,7 +122,7 @@ Status ServerNegotiation::ChooseType(bool uses_tls, Message& reply) {
     chosen.mutable_token();
   } else if (takes_proofs && offered(Type::kJwt) && security_.jwts) {
     chosen.mutable_jwt();
-  } else if (offered(Type::kSasl) || offer_.authn_types_size() == 0) {
+  } else if (offered(Type::kSasl) || offered_types_.empty()) {
     chosen.mutable_sasl();
   } else {
     return Status::NotAuthorized("the client offers no type of authentication that the server has");
@@ -184,7 +187,7 @@ Status ServerNegotiation::CheckCertificate() {
   if (!name.ok()) return TurnFromCertificate(name.status());
 
   std::optional<Message> verdict;
-  if (client_features().takes_terms) {
+  if (client_features_.takes_terms) {
     verdict.emplace(NewMessage(Message::NEGOTIATE)).add_authn_types()->mutable_certificate();
   }
   return Accept(RemoteUser(*name, RemoteUser::CLIENT_CERT, tls()->PeerPrincipal()), certificate_->expires, verdict);
@@ -194,7 +197,7 @@ Status ServerNegotiation::TurnFromCertificate(const Status& fault) {
   Message second_choice = NewMessage(Message::NEGOTIATE);
   second_choice.set_certificate_fault(fault.message());
   // Other clients do not wait for a verdict, and have gone on to their calls.
-  if (!client_features().takes_terms || !ChooseType(/*uses_tls=*/true, second_choice).ok()) {
+  if (!client_features_.takes_terms || !ChooseType(/*uses_tls=*/true, second_choice).ok()) {
     return Refuse(certificate_ != nullptr ? RpcErrorCode::kInvalidAuthenticationToken : RpcErrorCode::kUnauthorized,
                   fault);
   }
@@ -211,17 +214,19 @@ Status ServerNegotiation::OnToken(const Message& message) {
 
 Status ServerNegotiation::CheckToken(const std::string& token) {
   const bool is_jwt = type_ == Type::kJwt;
-  Authenticator& authenticator = *(is_jwt ? security_.jwts : security_.signed_tokens);
+  const std::shared_ptr<Authenticator>& authenticator = is_jwt ? security_.jwts : security_.signed_tokens;
   WallTime expires;
-  const Result<std::string> name = AskApplication("the authenticator", [&] {
-    Result<std::string> found = authenticator.Authenticate(token);
-    if (found.ok()) expires = authenticator.ExpiryOf(token);
-    return found;
-  });
+  const Result<std::string> name = Identify(*authenticator, token, expires);
   RpcErrorCode code = is_jwt ? RpcErrorCode::kInvalidJwt : RpcErrorCode::kInvalidAuthenticationToken;
   if (name.status().IsServiceUnavailable()) code = RpcErrorCode::kUnavailable;
   if (name.status().IsNotSupported()) code = RpcErrorCode::kUnauthorized;
   KRPC_RETURN_IF_ERROR(Refuse(code, name.status()));
+  recheck_ = [authenticator, token, user = *name]() -> Result<Duration> {
+    WallTime now_expires;
+    const Result<std::string> now_named = Identify(*authenticator, token, now_expires);
+    if (!now_named.ok() || *now_named != user) return Status::NotAuthorized("the token is no longer good");
+    return LifetimeOf(now_expires);
+  };
   return Accept(RemoteUser(*name, RemoteUser::AUTHN_TOKEN), expires,
                 NewMessage(is_jwt ? Message::JWT_EXCHANGE : Message::TOKEN_EXCHANGE));
 }
@@ -292,7 +297,7 @@ Status ServerNegotiation::Accept(RemoteUser user, WallTime expires, std::optiona
   lifetime_ = LifetimeOf(certificate_ != nullptr ? std::min(expires, certificate_->expires) : expires);
   next_ = nullptr;
   if (!last_step) return {};
-  if (client_features().takes_terms) {
+  if (client_features_.takes_terms) {
     if (lifetime_ != kNoTimeout) terms_.set_lifetime_millis(lifetime_ / std::chrono::milliseconds(1));
     *last_step->mutable_terms() = terms_;
   }

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "framing/frame_reader.h"
@@ -30,7 +31,11 @@ class ServerNegotiation final : public Negotiation {
   const RemoteUser& user() const { return user_; }
   // How long the user's credentials had left when they were accepted.
   Duration lifetime() const { return lifetime_; }
-  ClientFeatures client_features() const;
+  ClientFeatures client_features() const { return client_features_; }
+
+  // Checks the client's token again, and gives how long it now has left. It may block. Null if there was no token.
+  using Recheck = std::function<Result<Duration>()>;
+  const Recheck& recheck() const { return recheck_; }
 
  private:
   using Message = wire::Negotiate;
@@ -76,7 +81,8 @@ class ServerNegotiation final : public Negotiation {
   FrameReader<wire::RequestHeader> reader_;
   // Null once the user is known, when only the connection context is left.
   Status (ServerNegotiation::*next_)(const Message&) = &ServerNegotiation::OnNegotiate;
-  Message offer_;
+  ClientFeatures client_features_;
+  std::set<Type> offered_types_;  // Not the offer itself, which a stranger can make megabytes large.
   Type type_ = Type::kSasl;
   bool will_encrypt_ = false;
   bool tls_flight_sent_ = false;
@@ -85,6 +91,7 @@ class ServerNegotiation final : public Negotiation {
   std::string nonce_;
   RemoteUser user_;
   Duration lifetime_ = kNoTimeout;
+  Recheck recheck_;
   bool refused_ = false;
   bool done_ = false;
 };

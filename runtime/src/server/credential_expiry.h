@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 #include <utility>
 
+#include "loop/blocking_pool.h"
 #include "loop/watchers.h"
 
 namespace krpc::internal {
@@ -17,13 +19,19 @@ class CredentialExpiry {
   // How long after the expiry calls are still taken, since they may have set out before it.
   static constexpr Duration kGrace = std::chrono::seconds(10);
 
-  // `close` is called once, and may destroy this.
-  CredentialExpiry(EventLoop& loop, std::function<bool()> is_idle, std::function<void()> close)
-      : loop_(loop), is_idle_(std::move(is_idle)), close_(std::move(close)), timer_(loop) {}
+  // Gives how long the credentials have left when they are checked again. It may block.
+  using Recheck = std::function<Result<Duration>()>;
 
-  // A client that `was_told` the lifetime moves to a new connection by itself.
-  void Start(Duration lifetime, bool was_told);
-  void Stop() { timer_.Cancel(); }
+  // `close` is called once, and may destroy this.
+  CredentialExpiry(const std::shared_ptr<EventLoop>& loop, BlockingPool& pool, std::function<bool()> is_idle,
+                   std::function<void()> close)
+      : loop_(loop), pool_(pool), is_idle_(std::move(is_idle)), close_(std::move(close)), timer_(*loop) {}
+
+  // For a client that was told the lifetime, and moves to a new connection by itself.
+  void StartForToldClient(Duration lifetime);
+  // For any other, to which a close may cost a call. So it stays for as long as `recheck`, if there is one, allows.
+  void Start(Duration lifetime, Recheck recheck);
+  void Stop();
 
   // Whether a call that arrives now may run.
   bool Admits(TimePoint now) {
@@ -34,13 +42,17 @@ class CredentialExpiry {
   }
 
  private:
+  void StartRecheck();
   void LookAt(TimePoint when);
   void Look();
 
-  EventLoop& loop_;
+  const std::shared_ptr<EventLoop> loop_;
+  BlockingPool& pool_;
   const std::function<bool()> is_idle_;
   const std::function<void()> close_;
   LoopTimer timer_;
+  Recheck recheck_;
+  BlockingPool::Interest rechecking_;
   TimePoint refuses_from_ = kNoDeadline;
   TimePoint last_call_at_ = TimePoint::min();
   TimePoint first_refusal_at_ = kNoDeadline;

@@ -93,11 +93,12 @@ TimePoint InboundCall::UnwantedSince() const {
 }
 
 bool InboundCall::AbandonLocked(TimePoint now) {
-  if (now >= method_.next_abandonment_logged_at.load()) {
+  if (!joined_ && now >= method_.next_abandonment_logged_at.load()) {
     method_.next_abandonment_logged_at = After(now, kAbandonmentLogPeriod);
     LOG(WARNING) << service_name() << "." << method_name()
                  << " has not answered a call whose caller has gone. The call stays in memory until it is answered, so "
-                    "look for a path through the handler with no Respond";
+                 << (handle_taken_ ? "a handler that holds calls should watch their stop_token()"
+                                   : "look for a path through the handler with no Respond");
   }
   SetAbandonedBytes(bytes_counted());
   counts_as_open_ = handle_taken_;
@@ -106,9 +107,10 @@ bool InboundCall::AbandonLocked(TimePoint now) {
 
 void InboundCall::SetAbandonedBytes(size_t bytes) {
   if (bytes == abandoned_bytes_) return;
-  const size_t added = bytes - std::exchange(abandoned_bytes_, bytes);
-  method_.abandoned_bytes += added;
-  connection_->budget().Charge(-static_cast<ptrdiff_t>(added));
+  method_.abandoned_bytes += bytes - std::exchange(abandoned_bytes_, bytes);
+  const size_t before = bytes_off_budget_;
+  bytes_off_budget_ = connection_->server().ReplaceBytesOffBudget(before, bytes);
+  connection_->budget().Charge(static_cast<ptrdiff_t>(before - bytes_off_budget_));
 }
 
 void InboundCall::DropSidecars() {
@@ -191,6 +193,7 @@ bool InboundCall::BeginTracking() {
       tracked_ = true;
       return true;
     case Verdict::kJoined:
+      joined_ = true;
       break;
     case Verdict::kStored:
       RespondAsBefore(*admission.answer);
@@ -215,23 +218,24 @@ void InboundCall::FailIfUnanswered(RpcErrorCode code, const Status& reason) {
 }
 
 void InboundCall::Answer(Outcome outcome, MessageRef body) {
+  bool is_error = outcome == Outcome::kError;
   Result<OutboundFrame> frame =
-      EncodeFrame(ResponseFields{call_id_, outcome == Outcome::kError}, body, std::exchange(response_sidecars_, {}),
+      EncodeFrame(ResponseFields{call_id_, is_error}, body, std::exchange(response_sidecars_, {}),
                   connection_->server().options().max_frame_bytes, connection_->server().buffers().get());
   std::string failure;
   if (!frame.ok()) {
     const Status cause = Status::RuntimeError("the handler's answer cannot be sent: " + frame.status().message());
     LOG_EVERY_T(ERROR, 1) << service_name() << "." << method_name() << ": " << cause.message();
     failure = ErrorBody(RpcErrorCode::kApplication, cause);
-    outcome = Outcome::kError;
+    is_error = true;
     body = MessageRef(failure);
     frame = EncodeFrame(ResponseFields{call_id_, true}, body);
   }
   // Before the answer is sent, so that a retry which follows it finds the outcome.
-  if (tracked_) FinishTracking(outcome, body, frame->sidecars);
+  if (tracked_) FinishTracking(outcome, is_error, body, frame->sidecars);
   // Likewise, so that a caller that has its answer finds it counted.
   const bool measures = connection_->server().options().collect_metrics;
-  const bool needs_status = outcome == Outcome::kError && (measures || !observers_.empty());
+  const bool needs_status = is_error && (measures || !observers_.empty());
   const Status status = needs_status ? StatusOfErrorBody(body.bytes) : Status();
   NotifyObservers(observers_, status);
   const TimePoint now = measures || !loop_writes_ ? connection_->loop()->Now() : TimePoint();
@@ -245,14 +249,15 @@ void InboundCall::Answer(Outcome outcome, MessageRef body) {
   Settle();
 }
 
-void InboundCall::FinishTracking(Outcome outcome, MessageRef body, std::span<const Sidecar> sidecars) {
+void InboundCall::FinishTracking(Outcome outcome, bool is_error, MessageRef body, std::span<const Sidecar> sidecars) {
   const auto answer = std::make_shared<ResultTracker::Answer>();
-  answer->is_error = outcome == Outcome::kError;
+  answer->is_error = is_error;
+  answer->handler_failed = outcome == Outcome::kError;
   answer->body = body.object != nullptr ? body.object->SerializeAsString() : std::string(body.bytes);
   // Copies, since a sidecar may be borrowed, or may keep far more memory alive than it shows.
   for (const Sidecar& sidecar : sidecars) answer->sidecars.push_back(Sidecar::FromString(std::string(sidecar.view())));
-  const bool is_stored = answer->is_error ? StatusOfErrorBody(answer->body).execution() != Execution::kNotRun
-                                          : outcome == Outcome::kSuccess;
+  const bool is_stored = answer->handler_failed ? StatusOfErrorBody(answer->body).execution() != Execution::kNotRun
+                                                : outcome == Outcome::kSuccess;
   for (InboundCall* joined : connection_->server().results().Finish(
            remote_user().username(), attempt_->id, is_stored ? answer : nullptr, connection_->loop()->Now())) {
     joined->RespondAsBefore(*answer);

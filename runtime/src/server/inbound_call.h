@@ -87,11 +87,12 @@ class InboundCall final : public RpcContext {
   void Respond(Outcome outcome, MessageRef body);
   void FailIfUnanswered(RpcErrorCode code, const Status& reason);
   void Answer(Outcome outcome, MessageRef body);
-  void FinishTracking(Outcome outcome, MessageRef body, std::span<const Sidecar> sidecars);
+  // `is_error` says what was sent, which may be a failure to send the handler's `outcome`.
+  void FinishTracking(Outcome outcome, bool is_error, MessageRef body, std::span<const Sidecar> sidecars);
   void RespondAsBefore(const ResultTracker::Answer& answer);
 
   void DropSidecars();
-  // Moves this much of the request from the memory budget to the method, in place of what was moved before.
+  // Counts this much against the method, in place of what was before, and takes what it can of it off the budget.
   void SetAbandonedBytes(size_t bytes);
 
   // In server_stats.cc.
@@ -118,9 +119,11 @@ class InboundCall final : public RpcContext {
   std::vector<Sidecar> response_sidecars_;
   bool loop_writes_ = true;
   bool tracked_ = false;
+  bool joined_ = false;  // It waits for another attempt's answer.
   // Under ServerConnection::LockCalls, until the call is answered.
   bool counts_as_open_ = true;
   size_t abandoned_bytes_ = 0;
+  size_t bytes_off_budget_ = 0;
 
   std::atomic<bool> answer_claimed_ = false;
   std::atomic<bool> handle_taken_ = false;

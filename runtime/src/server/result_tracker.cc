@@ -13,6 +13,8 @@ constexpr size_t kEntryOverhead = 320;
 constexpr size_t kSidecarOverhead = 128;
 constexpr size_t kRangeCost = 64;
 
+constexpr size_t kMostSketchBytes = size_t{64} << 20;
+
 size_t CostOf(const std::pair<std::string, std::string>& key) {
   return kEntryOverhead + 2 * (key.first.size() + key.second.size());
 }
@@ -23,6 +25,10 @@ size_t CostOf(const ResultTracker::Answer& answer) {
   return cost;
 }
 
+uint64_t HashOf(const std::pair<std::string, std::string>& key) {
+  return std::hash<std::string>()(key.first + '\0' + key.second);
+}
+
 uint64_t RandomId() {
   std::random_device random;
   return std::uniform_int_distribution<uint64_t>(1)(random);
@@ -31,7 +37,10 @@ uint64_t RandomId() {
 }  // namespace
 
 ResultTracker::ResultTracker(const ResultTrackerOptions& options, TimePoint now)
-    : options_(options), id_(RandomId()), started_(now) {}
+    : options_(options),
+      id_(RandomId()),
+      started_(now),
+      forgotten_early_(std::min(options.max_bytes / 8, kMostSketchBytes), options.client_lifetime) {}
 
 uint64_t ResultTracker::MicrosAt(TimePoint now) const { return 1 + (now - started_) / std::chrono::microseconds(1); }
 
@@ -42,7 +51,6 @@ ResultTracker::Admission ResultTracker::Begin(const std::string& user, const Att
   Expire(now);
   Sender& sender = FindOrAddSender({user, id.client_id}, id.first_incomplete_seq_no, now);
   DropAcknowledged(sender, id.first_incomplete_seq_no);
-  if (id.attempt_no == 0) sender.first_known_seq_no = std::min(sender.first_known_seq_no, id.seq_no);
   if (!sender.records.contains(id.seq_no) && MayHaveRun(sender, attempt)) return {Verdict::kStale};
 
   const auto [entry, is_new] = sender.records.try_emplace(id.seq_no);
@@ -55,7 +63,7 @@ ResultTracker::Admission ResultTracker::Begin(const std::string& user, const Att
   }
   if (!is_new) {
     // A failure is kept for a caller who may have missed it. One who has seen it is asking for another run.
-    if (!record.stored->answer->is_error || !is_latest || attempt.earlier_attempt_micros.value_or(0) != 0) {
+    if (!record.stored->answer->handler_failed || !is_latest || attempt.earlier_attempt_micros.value_or(0) != 0) {
       record.stored->last_used = now;
       results_.splice(results_.end(), results_, record.stored);
       return {Verdict::kStored, record.stored->answer};
@@ -74,7 +82,7 @@ bool ResultTracker::MayHaveRun(const Sender& sender, const Attempt& attempt) {
   if (seq_no < sender.floor || seq_no == INT64_MAX) return true;
   const auto above = sender.dropped.upper_bound(seq_no);
   if (above != sender.dropped.begin() && std::prev(above)->second >= seq_no) return true;
-  if (!attempt.earlier_attempt_micros) return seq_no < sender.first_known_seq_no;
+  if (!attempt.earlier_attempt_micros) return attempt.id.attempt_no != 0 && seq_no < sender.forgotten_below;
   return *attempt.earlier_attempt_micros != 0 && *attempt.earlier_attempt_micros <= sender.forgotten_until_micros;
 }
 
@@ -105,14 +113,13 @@ ResultTracker::Sender& ResultTracker::FindOrAddSender(SenderKey key, int64_t fir
     senders_.splice(senders_.end(), senders_, known->second);
     return *known->second;
   }
-  const bool some_were_forgotten_early = forgotten_until_ && now < After(*forgotten_until_, options_.client_lifetime);
   sender_bytes_ += CostOf(key);
   const auto added =
       senders_.insert(senders_.end(), {.key = key,
                                        .last_heard = now,
                                        .floor = first_incomplete,
                                        .forgotten_until_micros = forgotten_until_ ? MicrosAt(*forgotten_until_) : 0,
-                                       .first_known_seq_no = some_were_forgotten_early ? INT64_MAX : INT64_MIN});
+                                       .forgotten_below = forgotten_early_.EndOf(HashOf(key), now)});
   senders_by_key_.emplace(std::move(key), added);
   return *added;
 }
@@ -162,7 +169,7 @@ void ResultTracker::Expire(TimePoint now) {
     Sender& oldest = senders_.front();
     if (sender_bytes_ <= options_.max_bytes / 2 && now < After(oldest.last_heard, options_.client_lifetime)) break;
     if (oldest.running == 0) {
-      Forget(senders_.begin());
+      Forget(senders_.begin(), now);
     } else {
       oldest.last_heard = std::max(oldest.last_heard, now);
       senders_.splice(senders_.end(), senders_, senders_.begin());
@@ -179,8 +186,10 @@ void ResultTracker::Expire(TimePoint now) {
   }
 }
 
-void ResultTracker::Forget(Senders::iterator sender) {
+void ResultTracker::Forget(Senders::iterator sender, TimePoint now) {
   DropAcknowledged(*sender, INT64_MAX);
+  if (now < After(sender->last_heard, options_.client_lifetime))
+    forgotten_early_.Add(HashOf(sender->key), sender->floor, now);
   forgotten_until_ = std::max(forgotten_until_.value_or(started_), sender->last_heard);
   sender_bytes_ -= CostOf(sender->key);
   senders_by_key_.erase(sender->key);

@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "server/forgotten_senders.h"
+
 namespace krpc::internal {
 
 class InboundCall;
@@ -26,6 +28,7 @@ class ResultTracker {
     bool is_error = false;
     std::string body{};
     std::vector<Sidecar> sidecars{};
+    bool handler_failed = false;  // Not so if it succeeded with an answer that could not be sent.
   };
 
   struct Attempt {
@@ -84,7 +87,7 @@ class ResultTracker {
     // This may be a sender that was forgotten. If so, it was last heard no later than this.
     uint64_t forgotten_until_micros;
     // For a client that cannot tell the time of its attempts: retries below this may be from before it was forgotten.
-    int64_t first_known_seq_no;
+    int64_t forgotten_below;
     std::map<int64_t, Record> records{};
     // Requests above the floor whose results have been dropped, as ranges from first to last. Raising the floor instead
     // would also catch an earlier request that has yet to run.
@@ -102,7 +105,7 @@ class ResultTracker {
   // Leaves its record.
   void Release(Results::iterator result);
   void Expire(TimePoint now);
-  void Forget(Senders::iterator sender);
+  void Forget(Senders::iterator sender, TimePoint now);
 
   const ResultTrackerOptions options_;
   const uint64_t id_;
@@ -115,6 +118,7 @@ class ResultTracker {
   size_t sender_bytes_ = 0;
   size_t result_bytes_ = 0;
   std::optional<TimePoint> forgotten_until_;  // When any sender that has been forgotten was last heard.
+  ForgottenSenders forgotten_early_;
 };
 
 }  // namespace krpc::internal

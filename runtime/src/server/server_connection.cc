@@ -36,14 +36,14 @@ ServerConnection::ServerConnection(std::shared_ptr<ServerCore> server, std::shar
       frames_(server_->options().max_frame_bytes, budget_),
       stall_timer_(*this->loop()),
       expiry_(
-          *this->loop(), [this] { return IsIdle(); }, [this] { CloseWhenFlushed(); }),
+          this->loop(), server_->authentication_pool(), [this] { return IsIdle(); }, [this] { CloseWhenFlushed(); }),
       abandon_timer_(this->loop(), kTimeToAnswerNobody, [this] { return SweepAbandonedCalls(); }) {}
 
 void ServerConnection::Start(Socket socket) {
   Post([this, accepted = std::make_shared<Socket>(std::move(socket))] {
     if (closed_) return;
     accepted->ConfigureTcp(WholeSeconds(server_->options().tcp_keepalive));
-    accepted->LimitUnacknowledgedTime(WholeSeconds(server_->options().tcp_keepalive), server_->options().stall_timeout);
+    accepted->LimitUnacknowledgedTime(WholeSeconds(server_->options().tcp_keepalive));
     remote_address_ = accepted->PeerAddress();
     local_address_ = accepted->LocalAddress();
     if (IsWithinOneMachine(local_address_, remote_address_)) accepted->StopPacing();
@@ -71,7 +71,8 @@ void ServerConnection::OnHandshake(const Result<Handshake::Established>& establi
   const ClientFeatures features = negotiation.client_features();
   client_is_ours_ = features.is_ours;
   if (features.is_ours) frames_.SkipLargeFrames();  // Kudu's clients expect what Kudu does, which is to close.
-  expiry_.Start(negotiation.lifetime(), /*was_told=*/features.takes_terms);
+  features.takes_terms ? expiry_.StartForToldClient(negotiation.lifetime())
+                       : expiry_.Start(negotiation.lifetime(), negotiation.recheck());
   phase_ = Phase::kOpen;
   Attach(established->stream);
   StartWatchingReads();

@@ -80,6 +80,12 @@ std::vector<InboundCall*> ServerConnection::TakeParked() {
 }
 
 void ServerConnection::OnWritesBlocked(bool blocked) {
+  // The kernel's limit would also end a live caller that is slow to read, which stall_timeout may allow more time.
+  const ServerOptions& options = server_->options();
+  if (options.stall_timeout > options.tcp_keepalive && stream() != nullptr) {
+    stream()->socket().LimitUnacknowledgedTime(WholeSeconds(options.tcp_keepalive),
+                                               blocked ? Duration(options.stall_timeout) : Duration());
+  }
   writing_stalled_since_ = blocked ? loop()->Now() : kNoDeadline;
   WatchForStall();
 }

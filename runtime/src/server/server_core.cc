@@ -163,6 +163,12 @@ void ServerCore::CallSettled() {
   drain_progress_.notify_all();
 }
 
+size_t ServerCore::ReplaceBytesOffBudget(size_t before, size_t wanted) {
+  if ((bytes_off_budget_ += wanted - before) <= options_.max_memory_bytes) return wanted;
+  bytes_off_budget_ -= wanted;
+  return 0;
+}
+
 ServerCore::Route ServerCore::FindRoute(const wire::RequestHeader& header, RpcErrorCode stopping_code) const {
   const State state = state_;
   if (state == State::kSettingUp) {

@@ -60,6 +60,9 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   Route AdmitCall(const wire::RequestHeader& header, RpcErrorCode stopping_code);
   void CallSettled();
   bool HasReservedRoom(const wire::RequestHeader& header, size_t bytes) const;
+  // Abandoned calls leave the memory budget, but all together take no more than as much again. Gives `wanted`, or 0 if
+  // there is no room for that, in place of the bytes that one call had `before`.
+  size_t ReplaceBytesOffBudget(size_t before, size_t wanted);
   void ForgetConnection(const std::shared_ptr<ServerConnection>& connection);
 
   // Metrics; see server_stats.cc. A refusal is the answer to a call that never became an InboundCall.
@@ -96,6 +99,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   ServedMeter other_calls_;  // Those with no method here.
 
   std::atomic<size_t> open_calls_ = 0;
+  std::atomic<size_t> bytes_off_budget_ = 0;
   std::atomic<std::thread::id> ending_thread_;  // The one that is running Service::Shutdown.
 
   mutable std::mutex mutex_;  // Guards what follows. `state_` is also read without it, and so is `hosts_` once fixed.

@@ -71,11 +71,13 @@ TEST_F(KerberosNegotiationTest, AClientNoticesThatTlsEndsAtSomeoneElse) {
   EXPECT_TRUE(Failed(status, StatusCode::kNotAuthorized, "channel bindings do not match"));
 }
 
-TEST_F(KerberosNegotiationTest, BetweenMachinesNeitherSideLetsTlsBeStripped) {
+TEST_F(KerberosNegotiationTest, NeitherSideLetsTlsBeStripped) {
   const ClientSecurity alice{.keytab_file = realm_.files().Path("client.keytab"), .principal = "alice"};
-  internal::ClientNegotiation client(*internal::ClientPolicy::Load("a", alice), "localhost", /*is_local=*/false);
-  ASSERT_TRUE(Succeeded(Give(client, "")));
-  EXPECT_TRUE(Failed(Give(client, ChoiceFrame(/*tls=*/false)), StatusCode::kNotAuthorized, "does not offer TLS"));
+  for (const bool is_local : {false, true}) {
+    internal::ClientNegotiation client(*internal::ClientPolicy::Load("a", alice), "localhost", is_local);
+    ASSERT_TRUE(Succeeded(Give(client, "")));
+    EXPECT_TRUE(Failed(Give(client, ChoiceFrame(/*tls=*/false)), StatusCode::kNotAuthorized, "does not offer TLS"));
+  }
 
   internal::ServerNegotiation server(
       *internal::ServerPolicy::Load({.keytab_file = realm_.files().Path("server.keytab")}), "10.0.0.1:1", "10.0.0.2:1");

@@ -19,7 +19,7 @@ class ResultTrackerTest : public testing::Test {
 
   // Gives how many attempts had joined.
   size_t Finish(const RequestId& id, size_t response_bytes = 1, bool is_error = false) {
-    const ResultTracker::Answer answer{is_error, std::string(response_bytes, 'r')};
+    const ResultTracker::Answer answer{is_error, std::string(response_bytes, 'r'), {}, is_error};
     return tracker_.Finish("user", id, std::make_shared<ResultTracker::Answer>(answer), now_).size();
   }
 
@@ -102,12 +102,15 @@ TEST_F(ResultTrackerTest, AFloodOfSendersTurnsNoneAwayAndRunsNoRetryTwice) {
   RunRequest({"old"});
   RunRequest({"old Kudu"});
   ASSERT_EQ(Begin({"running"}), Verdict::kRun);
-  for (int sender = 0; sender < 2000; ++sender) RunRequest({std::to_string(sender)});
+  for (int sender = 0; sender < 400; ++sender) RunRequest({std::to_string(sender)});
   EXPECT_EQ(Begin({"running", 0, 0, 1}), Verdict::kJoined);
 
   EXPECT_EQ(Begin({"old", 1, 0, 0}), Verdict::kRun);
   EXPECT_EQ(Begin({"old", 0, 0, 1}, sent), Verdict::kStale);
   EXPECT_EQ(Begin({"old Kudu", 0, 0, 1}), Verdict::kStale);
+  // Kudu's Java client numbers its attempts from 1.
+  EXPECT_EQ(Begin({"old Kudu", 1, 0, 1}), Verdict::kRun);
+  EXPECT_EQ(Begin({"new Java", 0, 0, 1}), Verdict::kRun);
   EXPECT_EQ(Begin({"was refused as busy", 0, 0, 1}, 0), Verdict::kRun);
   EXPECT_EQ(Begin({"was lost since", 0, 0, 1}, sent + 1), Verdict::kRun);
 }

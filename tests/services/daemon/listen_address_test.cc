@@ -38,6 +38,8 @@ TEST(ListenAddressTest, StatusPagesNeedLeaveToGoBeyondLoopbackEvenWithAuthentica
   EXPECT_TRUE(Succeeded(CheckStatusAddress({.status_listen = "localhost:0"})));
   EXPECT_TRUE(Failed(CheckStatusAddress({.status_listen = "unix:/a"}), StatusCode::kInvalidArgument, "Unix"));
   daemon::DaemonOptions options = {.status_listen = "0.0.0.0:0"};
+  options.security.set_ca("ca.pem");
+  EXPECT_TRUE(Failed(CheckStatusAddress(options), StatusCode::kInvalidArgument, "with it --authentication=required"));
   options.security.set_authentication("required");
   EXPECT_TRUE(Failed(CheckStatusAddress(options), StatusCode::kInvalidArgument, "--allow_unauthenticated"));
   options.security.set_allow_unauthenticated(true);

@@ -53,7 +53,10 @@ Result<Address> CheckStatusAddress(const DaemonOptions& options) {
   if (IsLoopback(*address) || options.security.allow_unauthenticated()) return address;
   return Status::InvalidArgument("--status_listen=" + options.status_listen->ToString() +
                                  " is not a loopback address, and anyone who reaches it could read this daemon's "
-                                 "pages. Add --allow_unauthenticated");
+                                 "pages. Add --allow_unauthenticated" +
+                                 (options.security.authentication().empty() && TakesNoNameOnTrust(options.security)
+                                      ? ", and with it --authentication=required, or anyone could also call the daemon"
+                                      : ""));
 }
 
 }  // namespace krpc::daemon
