@@ -78,8 +78,11 @@ def check(unit: Path, command: str, cache_dir: Path) -> bool:
         return True
     record.unlink(missing_ok=True)
     options = ["--quiet", f"--config-file={CONFIG}", f"--header-filter={HEADER_FILTER}"]
-    if is_batch(unit):
-        options.append("--checks=-bugprone-suspicious-include,-google-global-names-in-headers")
+    left_out = ["bugprone-suspicious-include", "google-global-names-in-headers"] if is_batch(unit) else []
+    if sources_of(unit)[0].is_relative_to(ROOT / "tests"):
+        # A test should be clear rather than fast. The other two read the whole precompiled header, a second each time.
+        left_out += ["performance-*", "modernize-deprecated-headers", "modernize-use-using"]
+    options.append("--checks=" + ",".join(f"-{name}" for name in left_out))
     line: list[str | Path] = [CLANG_TIDY, *options, unit, "--", *flags, f"-Wp,-MD,{depfile}"]
     result = subprocess.run(line, capture_output=True, text=True, check=False)
     if result.returncode != 0:

@@ -76,6 +76,8 @@ target_include_directories(krpc_bench_admission PRIVATE
   "${PROJECT_SOURCE_DIR}/runtime/src")
 krpc_add_bench_program(tcp)
 krpc_add_bench_program(grpc krpc_bench_grpc_stubs)
+# gRPC adds -pthread, with which Clang refuses the tests' precompiled header.
+set_target_properties(krpc_bench_grpc krpc_bench_grpc_stubs PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 krpc_add_bench_program(thrift krpc_bench_thrift_stubs)
 
 # Writes krpc-bench-NAME, which runs programs/NAME_main.py with `python` and the arguments that follow.

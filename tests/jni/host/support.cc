@@ -36,7 +36,7 @@ Ending RunInChild(const std::function<void()>& body) {
   }
   Ending ending = {-1};
   waitpid(child, &ending.status, 0);
-  std::rewind(output);
+  EXPECT_EQ(std::fseek(output, 0, SEEK_SET), 0);
   for (int byte = 0; (byte = std::fgetc(output)) != EOF;) ending.output += static_cast<char>(byte);
   std::fclose(output);
   return ending;
