@@ -8,7 +8,7 @@ list(TRANSFORM fuzz_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 set(runtime "${PROJECT_SOURCE_DIR}/runtime")
 get_target_property(runtime_sources krpc_runtime SOURCES)
 list(FILTER runtime_sources INCLUDE REGEX "^src/(base|framing|negotiation|net|security)/")
-list(FILTER runtime_sources EXCLUDE REGEX "/(clock|descriptor|flags|gss_|kerberos|redact|request_id|socket|thread)")
+list(FILTER runtime_sources EXCLUDE REGEX "/(flags|gss_|kerberos|redact|request_id)")
 list(APPEND runtime_sources src/security/kerberos_absent.cc)
 list(TRANSFORM runtime_sources PREPEND "${runtime}/")
 
