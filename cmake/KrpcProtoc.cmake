@@ -59,9 +59,15 @@ function(_krpc_add_protoc_rule sources_var headers_var)
   list(GET rule_sources -1 first_output)
   list(REMOVE_ITEM outputs "${first_output}")
 
-  # CMake 3.25 writes a broken Makefile for a depfile in a sub-folder with a space in its name.
+  _krpc_known_dirs(paths "${stem};${proto};${rule_IMPORT_DIRS}")
+  if(CMAKE_GENERATOR MATCHES "Make" AND paths MATCHES "[^;]*:[^;]*")
+    message(FATAL_ERROR "${CMAKE_MATCH_0} has a colon, which Make cannot take in a path. Use -GNinja, or rename it.")
+  endif()
+
+  # CMake 3.25 writes a broken Makefile for a depfile in a sub-folder with a space in its name. And Ninja 1.11
+  # misreads some characters in the depfile that CMake gives it, and would generate the file in every build.
   file(RELATIVE_PATH folder "${CMAKE_BINARY_DIR}" "${CMAKE_CURRENT_BINARY_DIR}")
-  if(CMAKE_GENERATOR MATCHES "Make" AND folder MATCHES " ")
+  if((CMAKE_GENERATOR MATCHES "Make" AND folder MATCHES " ") OR paths MATCHES "[&'$]")
     _krpc_follow_imports(imports unused unused "${proto}" "${rule_IMPORT_DIRS}")
   else()
     set(imports DEPFILE "${first_output}.d")
@@ -84,12 +90,6 @@ function(_krpc_add_protoc_rule sources_var headers_var)
   endif()
   set(${sources_var} ${${sources_var}} ${rule_sources} PARENT_SCOPE)
   set(${headers_var} ${${headers_var}} ${rule_headers} PARENT_SCOPE)
-endfunction()
-
-# Sets `result_var` to `dir` as an include folder that holds only while the target is not installed.
-function(_krpc_build_interface result_var dir)
-  string(REPLACE ">" "$<ANGLE-R>" dir "${dir}")
-  set(${result_var} "$<BUILD_INTERFACE:${dir}>" PARENT_SCOPE)
 endfunction()
 
 # Compiles the messages of ROOT/NAME into `target`, without stubs. Their header is found by `scope` (PUBLIC or PRIVATE)

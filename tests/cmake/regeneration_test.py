@@ -145,8 +145,11 @@ class RegenerationTest(ProjectTest):
         self.check_rules(NINJA)
         self.check_left_overs_and_made_imports(NINJA)
         self.check_odd_path(NINJA, "os=linux,cc=g++ team:main (é) [1] 50% @~")
+        self.check_odd_path(NINJA, "R&D's $1")
 
     def test_make(self):
         self.check_rules(MAKE)
         self.check_left_overs_and_made_imports(MAKE)
-        self.check_odd_path(MAKE, "os=linux,cc=g++ (é) @~")  # CMake's own Makefiles cannot hold a colon.
+        self.check_odd_path(MAKE, "os=linux,cc=g++ (é) @~")
+        project = self.new_project(folder="team:main").write_lists("krpc_add_library(a PROTOS a.proto)")
+        self.assertIn("has a colon", project.write({"a.proto": proto()}).configure(MAKE, succeeds=False))

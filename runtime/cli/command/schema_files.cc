@@ -120,7 +120,7 @@ Result<std::string> SchemaFiles::AddSource(const fs::path& path, const std::stri
   for (const auto& [known_name, source] : sources_) {
     if (source.text == *text) return known_name;
   }
-  const std::string unique = sources_.contains(name) || compiled_.contains(name) ? path.string() : name;
+  std::string unique = sources_.contains(name) || compiled_.contains(name) ? path.string() : name;
   sources_[unique] = {*std::move(text), root};
   return unique;
 }
@@ -147,7 +147,7 @@ std::string SchemaFiles::Resolve(const std::string& import, const fs::path& root
 }
 
 bool SchemaFiles::FindFileByName(DatabaseText name, FileDescriptorProto* file) {
-  const std::string key(name);
+  const std::string key(name.data(), name.size());
   if (const auto compiled = compiled_.find(key); compiled != compiled_.end()) {
     *file = compiled->second;
   } else {

@@ -41,7 +41,7 @@ class SchemaFiles final : private google::protobuf::DescriptorDatabase, private 
   };
 
   Status AddSet(const std::string& path);
-  Status AddNamedFile(const std::string& path);
+  Status AddNamedFile(const std::string& typed);
   // Gives the file's name, which is `name` unless that is taken or the file has one already.
   Result<std::string> AddSource(const std::filesystem::path& path, const std::string& name,
                                 const std::filesystem::path& root);
