@@ -13,6 +13,10 @@ if(KRPC_SANITIZE)
   add_compile_options(${KRPC_SANITIZE_FLAGS})
   add_link_options(${KRPC_SANITIZE_FLAGS})
 endif()
+if(KRPC_SANITIZE MATCHES thread)
+  # With this macro, protobuf 3.21 gives map fields a member that its library, built without TSan, does not have.
+  add_compile_options(-U__SANITIZE_THREAD__)
+endif()
 
 # The sanitizer's runtime is a shared library, as GCC's always is. A plain JVM can then preload it, and a test can replace
 # operator new.
