@@ -38,6 +38,13 @@ cmake_dependent_option(KRPC_BUILD_DAEMONS "Build krpcd and krpc-cluster" ON
   "KRPC_BUILD_TOOLS;KRPC_BUILD_STATUS_HTTP;KRPC_BUILD_CATALOG;KRPC_BUILD_EXCHANGE;KRPC_BUILD_CONTROL;KRPC_BUILD_ADMISSION" OFF)
 include(cmake/KrpcDependencies.cmake)
 include(cmake/KrpcFunctions.cmake)
+include(cmake/project/KrpcRegisterOnce.cmake)
+
+# A parent project's warnings are for its own code, and it could not mend ours.
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT KRPC_WERROR)
+  add_compile_options(-w)
+  set_directory_properties(PROPERTIES SYSTEM ON)
+endif()
 
 _krpc_find_dependencies(missing_dependencies)
 if(missing_dependencies)

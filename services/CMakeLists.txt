@@ -8,6 +8,7 @@ function(krpc_add_service_library name)
   krpc_add_library(${target} PROTOS ${arg_PROTOS} IMPORT_DIRS proto DEPS ${arg_PUBLIC})
   add_library(krpc::${name} ALIAS ${target})
   krpc_own_target(${target})
+  krpc_register_schemas_once(${target})
   target_sources(${target} PRIVATE ${arg_SOURCES})
   target_include_directories(${target}
     PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"

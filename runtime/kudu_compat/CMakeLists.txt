@@ -1,7 +1,5 @@
 # Three targets, so that a user can bring their own copy of either .proto file and keep the rest.
 
-include("${PROJECT_SOURCE_DIR}/cmake/project/KrpcRegisterOnce.cmake")
-
 set(proto_dir "${CMAKE_CURRENT_SOURCE_DIR}/proto")
 set_property(GLOBAL PROPERTY KRPC_BUNDLED_PROTO_DIR "${proto_dir}")
 

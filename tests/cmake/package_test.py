@@ -152,8 +152,7 @@ class PackageTest(ProjectTest):
 
     def test_go_can_be_generated_from_the_installed_schemas_and_one_that_imports_them(self):
         include = self.prefix / "include"
-        patterns = ["kudu/*/*.proto", "krpc/health/*.proto", "krpc/reflection/*.proto"]
-        names = [str(path.relative_to(include)) for pattern in patterns for path in include.glob(pattern)]
+        names = [str(path.relative_to(include)) for path in include.rglob("*.proto")]
         folder = self.new_project().write({"a.proto": proto(*names, body='option go_package = "shop/a";')}).source
         run("protoc", "-I.", f"-I{include}", "--go_out=.", "a.proto", *names, cwd=folder)
         self.assertIn('_ "krpc/kudu/rpc"', (folder / "shop/a/a.pb.go").read_text())

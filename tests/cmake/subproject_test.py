@@ -106,6 +106,7 @@ class SubprojectTest(ProjectTest):
         project = self.new_project().write_lists("", parent).write({"protoc.cc": "int main() {}"})
         project.configure(CMAKE_DISABLE_FIND_PACKAGE_Protobuf="ON", CMAKE_DISABLE_FIND_PACKAGE_glog="ON")
         flags = project.compile_commands()["krpc_runtime"]
+        self.assertIn("-w", flags)  # The parent's warnings are not for KRPC's code.
         self.assertIn("-Dparent_glog__glog", flags)
         self.assertIn("-Dparent_protobuf__libprotobuf", flags)
         commands = run("ninja", "-C", project.binary, "-t", "commands", "krpc_runtime")
