@@ -75,6 +75,7 @@ class DeclarationLister {
   template <typename Type>
   void AddAlias(const std::string& noun, const Type* type) {
     if (type->containing_type() == nullptr) return;
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): later releases of protobuf give a string_view.
     const std::string name(type->name());
     Add(Kind::kAlias, noun, type, NeedsEscape(name) ? LastPart(ProbeName("", name)) : name, type->containing_type());
   }

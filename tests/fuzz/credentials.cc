@@ -65,9 +65,10 @@ const Credentials& TheCredentials() {
     const std::string trusted = NewCertificate(kCertifiedHost, kCertifiedUser);
     const std::string misnamed = NewCertificate("elsewhere.test", nullptr);
     const std::string forged = NewCertificate(kCertifiedHost, kCertifiedUser);
-    return Credentials{{FileWith(trusted), FileWith(misnamed), FileWith(forged), ""},
-                       FileWith(trusted + misnamed),
-                       Key(EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", size_t{1024}))};  // Short, for speed.
+    return Credentials{
+        {FileWith(trusted), FileWith(misnamed), FileWith(forged), ""},
+        FileWith(trusted + misnamed),
+        Key(EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", size_t{2048}))};  // The shortest that is accepted.
   }();
   return kCredentials;
 }

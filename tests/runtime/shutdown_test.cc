@@ -52,7 +52,7 @@ TEST_F(ShutdownTest, KudusClientsAreRefusedWithTheCodeThatTheyRetry) {
   service_->started.Pop();
   kudu.Send(CallFrame(0, "Run") + CallFrame(1, "Ping"));
   ASSERT_EQ(kudu.ReceiveFrame().response_id(), 1);
-  std::future<bool> drained = BeginDrain();
+  [[maybe_unused]] const std::future<bool> drained = BeginDrain();
   kudu.Send(CallFrame(2, "Ping"));
   EXPECT_EQ(kudu.ReceiveFrame().error_code(), 7);
   clock_->Advance(1s);

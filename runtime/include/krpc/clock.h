@@ -34,6 +34,7 @@ class TimeLimit : public Duration {
   static constexpr Duration Saturate(long double ticks) {
     if (ticks >= static_cast<long double>(max().count())) return max();
     if (ticks <= static_cast<long double>(min().count())) return min();
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): llround is not constexpr.
     if (ticks > 0) return Duration(static_cast<rep>(ticks + 0.5L));
     return ticks < 0 ? Duration(static_cast<rep>(ticks - 0.5L)) : zero();
   }

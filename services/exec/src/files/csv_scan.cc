@@ -148,6 +148,7 @@ Result<std::string> ReadCsvSql(const std::vector<std::string>& paths, const Dial
   const Result<std::string> list = PathList(paths);
   KRPC_RETURN_IF_ERROR(list.status());
   std::vector<std::string> fields;
+  fields.reserve(dialect.width);
   for (size_t i = 0; i < dialect.width; ++i) fields.push_back(Field(i) + ": 'VARCHAR'");
   std::string select = "SELECT " + path + " AS path";
   for (size_t i = 0; i < dialect.positions.size(); ++i) {

@@ -104,6 +104,7 @@ Result<std::string> FromParquet(const std::vector<std::string>& paths, const Sto
   const Result<std::string> list = PathList(paths);
   KRPC_RETURN_IF_ERROR(list.status());
   std::vector<std::string> aliases;
+  aliases.reserve(schema.size());
   for (size_t i = 0; i < schema.size(); ++i) aliases.push_back(Alias(i));
   return " FROM read_parquet(" + *list + ", hive_partitioning = false) AS stored(" + Join(aliases, ", ") + ")";
 }
