@@ -22,5 +22,3 @@ krpc_add_service_library(catalog
 target_include_directories(krpc_catalog PRIVATE "${fesupport}")
 target_link_libraries(krpc_catalog PUBLIC krpc::jni)
 add_dependencies(krpc_catalog krpc_fe)
-# Optimizing, GCC 12 misfires on the default options of a Client that is a member.
-target_compile_options(krpc_catalog PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

@@ -70,6 +70,9 @@ Status SchemaFiles::Failure(const std::string& name) const {
   if (FileDescriptorSet set; source != sources_.end() && ParseSet(source->second.text, set)) {
     return Status::InvalidArgument(name + " is a descriptor set; give it with --protoset");
   }
+  if (!compiled_.empty() && error_.text().find("already defined in file") != std::string::npos) {
+    return Status::InvalidArgument(error_.text() + "; leave out the --proto of a file that a --protoset has");
+  }
   if (!error_.text().ends_with("File not found")) return Status::InvalidArgument(error_.text());
   return Status::InvalidArgument(error_.text() + (source != sources_.end()
                                                       ? "; name its root folder with -I"

@@ -59,7 +59,9 @@ struct ClientOptions {
 class KRPC_EXPORT Client {
  public:
   // A mistake in `options` is reported by every call.
-  explicit Client(ClientOptions options = {});
+  explicit Client(ClientOptions options);
+  explicit Client();  // Not a default argument, for which GCC 12 can warn of uninitialized members in the caller's
+                      // code.
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 

@@ -143,7 +143,9 @@ enum class ServerState { kSettingUp, kServing, kStopping };
 // Serves services on one or more addresses. Any thread may call any method.
 class KRPC_EXPORT Server {
  public:
-  explicit Server(ServerOptions options = {});
+  explicit Server(ServerOptions options);
+  explicit Server();  // Not a default argument, for which GCC 12 can warn of uninitialized members in the caller's
+                      // code.
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
 

@@ -131,6 +131,8 @@ Client::Client(ClientOptions options)
     : io_threads_(options.io_threads != nullptr ? options.io_threads : std::make_shared<IoThreads>()),
       core_(std::make_shared<internal::ClientCore>(std::move(options), internal::LoopGroup::Of(*io_threads_))) {}
 
+Client::Client() : Client(ClientOptions()) {}
+
 Client::~Client() { Shutdown(); }
 
 ClientStats Client::GetStats(size_t max_listed) const { return core_->GetStats(max_listed); }

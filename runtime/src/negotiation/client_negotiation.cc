@@ -16,7 +16,8 @@ namespace {
 Status CannotVerify(const Status& why_not_kerberos) {
   return Status::NotAuthorized(
       "the server is another machine, and this client has nothing to verify it by. Give it a CA (security.tls.ca_file) "
-      "or a Kerberos ticket, or else set security.allow_unauthenticated. Kerberos cannot be used: " +
+      "or a Kerberos ticket, or else set security.allow_unauthenticated. The programs have --ca and "
+      "--allow_unauthenticated. Kerberos cannot be used: " +
       why_not_kerberos.message());
 }
 

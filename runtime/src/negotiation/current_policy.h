@@ -2,6 +2,7 @@
 
 #include <krpc/security.h>
 
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -40,6 +41,9 @@ class CurrentPolicy {
     }
     Result<std::shared_ptr<const Policy>> after = before->LoadWith(security);
     if (!after.ok()) return after.status();
+    if ((*after)->tls && (*after)->tls->expires() <= std::chrono::system_clock::now()) {
+      return Status::InvalidArgument("the new certificate has expired");
+    }
     const std::lock_guard lock(mutex_);
     policy_ = std::move(*after);
     return {};

@@ -88,7 +88,9 @@ std::optional<std::string> PrincipalOf(const X509* certificate) {
 
 Result<std::string> UserFromUid(const Certificate& certificate) {
   if (!certificate.uid.empty()) return certificate.uid;
-  return Status::NotAuthorized("the client's certificate has no UID in its subject, or has several");
+  return Status::NotAuthorized(
+      "the client's certificate has no UID in its subject, or has several; a server can name users in another way with "
+      "user_from_certificate");
 }
 
 Result<std::string> UserFromCommonName(const Certificate& certificate) {

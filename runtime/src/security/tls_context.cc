@@ -1,5 +1,6 @@
 #include "security/tls_context.h"
 
+#include <glog/logging.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
 #include "security/certificate.h"
 #include "security/openssl.h"
 
@@ -141,7 +143,12 @@ Result<TlsContext> TlsContext::Load(Side side, const TlsOptions& options) {
   if (HasCertificate(options)) {
     KRPC_RETURN_IF_ERROR(SetIdentity(context, {"certificate", options.certificate_file, options.certificate_pem},
                                      {"key", options.key_file, options.key_pem}));
-    loaded.has_uid_ = UserFromUid(ReadCertificate(SSL_CTX_get0_certificate(context))).ok();
+    const Certificate own = ReadCertificate(SSL_CTX_get0_certificate(context));
+    loaded.has_uid_ = UserFromUid(own).ok();
+    loaded.expires_ = own.expires;
+    // Not a failure: peers that do not verify it, or that go on to Kerberos, still work.
+    LOG_IF(WARNING, own.expires <= std::chrono::system_clock::now())
+        << "the certificate for " << Quoted(own.subject) << " has expired";
   } else if (side == Side::kServer) {
     KRPC_RETURN_IF_ERROR(UseSelfSignedCertificate(context));
   }

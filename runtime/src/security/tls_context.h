@@ -21,6 +21,9 @@ class TlsContext {
 
   SSL_CTX* get() const { return context_.get(); }
 
+  // When the certificate ends, if there is one.
+  WallTime expires() const { return expires_; }
+
   // Whether the certificate names a user by Kudu's rule.
   bool has_uid() const { return has_uid_; }
 
@@ -28,6 +31,7 @@ class TlsContext {
   TlsContext() = default;
 
   std::shared_ptr<SSL_CTX> context_;
+  WallTime expires_ = WallTime::max();
   bool has_uid_ = false;
 };
 

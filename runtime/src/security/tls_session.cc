@@ -94,8 +94,11 @@ Result<bool> TlsSession::Handshake(std::string_view flight, std::string& reply) 
 Status TlsSession::Verdict() const {
   const long verdict = SSL_get_verify_result(ssl_);
   if (verdict == X509_V_OK) return {};
-  return Status::NotAuthorized(std::string(SSL_is_server(ssl_) == 1 ? "the client's" : "the server's") +
-                               " certificate is not trusted: " + X509_verify_cert_error_string(verdict));
+  const bool is_misnamed = verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH;
+  return Status::NotAuthorized(
+      std::string(SSL_is_server(ssl_) == 1 ? "the client's" : "the server's") +
+      " certificate is not trusted: " + X509_verify_cert_error_string(verdict) +
+      (is_misnamed ? "; add that name to its subjectAltName, or set server_name to one that it has" : ""));
 }
 
 bool TlsSession::is_tls13() const { return SSL_version(ssl_) == TLS1_3_VERSION; }

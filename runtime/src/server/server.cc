@@ -11,6 +11,8 @@ Server::Server(ServerOptions options)
     : io_threads_(options.io_threads != nullptr ? options.io_threads : std::make_shared<IoThreads>()),
       core_(std::make_shared<internal::ServerCore>(std::move(options), internal::LoopGroup::Of(*io_threads_))) {}
 
+Server::Server() : Server(ServerOptions()) {}
+
 Server::~Server() { core_->Destroy(io_threads_); }
 
 void Server::AddService(std::shared_ptr<Service> service, const ServiceOptions& options) {

@@ -95,6 +95,11 @@ TEST_F(CertificateTest, CertificatesComeFromMemoryAndAreReplacedWhileRunning) {
   without_ca.ca_pem = "";
   EXPECT_TRUE(Failed(server_->ReplaceCertificates(without_ca), StatusCode::kInvalidArgument, "not removed"));
   EXPECT_TRUE(Failed(client_->ReplaceCertificates({}), StatusCode::kInvalidArgument, "not removed"));
+  Files().Run(
+      "openssl req -new -key server.key -subj /CN=old | openssl x509 -req -days -1 -CA ca.pem -CAkey ca.key >old.pem");
+  TlsOptions expired = InMemory("server", "ca");
+  expired.certificate_pem = Files().Read("old.pem");
+  EXPECT_TRUE(Failed(server_->ReplaceCertificates(expired), StatusCode::kInvalidArgument, "has expired"));
   TlsOptions mismatched = InMemory("server", "ca");
   mismatched.key_pem = Files().Read("carol.key");
   EXPECT_TRUE(Failed(server_->ReplaceCertificates(mismatched), StatusCode::kInvalidArgument, "tls.key_pem, which"));
