@@ -17,6 +17,7 @@ namespace krpc::internal {
 namespace {
 
 constexpr Duration kAbandonmentLogPeriod = std::chrono::seconds(10);
+constexpr size_t kUsualAbandonedBytes = size_t{1} << 20;
 
 thread_local const void* server_of_this_thread = nullptr;
 
@@ -93,14 +94,16 @@ TimePoint InboundCall::UnwantedSince() const {
 }
 
 bool InboundCall::AbandonLocked(TimePoint now) {
-  if (!joined_ && now >= method_.next_abandonment_logged_at.load()) {
+  SetAbandonedBytes(bytes_counted());
+  // A few handles that outlast their callers are usual, as with a long poll that ends on a timer.
+  const bool is_news = handle_taken_ ? method_.abandoned_bytes > kUsualAbandonedBytes : !joined_;
+  if (is_news && now >= method_.next_abandonment_logged_at.load()) {
     method_.next_abandonment_logged_at = After(now, kAbandonmentLogPeriod);
     LOG(WARNING) << service_name() << "." << method_name()
                  << " has not answered a call whose caller has gone. The call stays in memory until it is answered, so "
                  << (handle_taken_ ? "a handler that holds calls should watch their stop_token()"
                                    : "look for a path through the handler with no Respond");
   }
-  SetAbandonedBytes(bytes_counted());
   counts_as_open_ = handle_taken_;
   return !counts_as_open_;
 }

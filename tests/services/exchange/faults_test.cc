@@ -1,4 +1,6 @@
 // Faults that Impala's exchange has had, by their tickets.
+#include <krpc/stats.h>
+
 #include <algorithm>
 
 #include "exchange/cluster.h"
@@ -32,8 +34,8 @@ TEST_F(ExchangeFaultTest, Impala5388LostRepliesDoubleNoRow) { BreakTheConnection
 
 TEST_F(ExchangeFaultTest, Impala5388LostRepliesDoubleNoRowWithTls) {
   encrypted_ = true;
-  network_.DropRequests({});  // It cannot see into TLS, so this stops only a connection that is not encrypted.
   BreakTheConnectionBeforeTheReplies();
+  EXPECT_TRUE(process("a").client->GetStats().connections.at(0).encrypted);
 }
 
 TEST_F(ExchangeFaultTest, CallsThatVanishOnAnOpenConnectionAreSentAgain) {
