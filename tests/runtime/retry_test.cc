@@ -17,12 +17,13 @@ class RetryTest : public RpcTest {
     });
   }
 
-  // Moves the clock in small steps until the call has ended.
+  // Moves the clock in small steps until the call has ended. It stands still during an attempt, or a slow machine
+  // would make that time out.
   Reply Finish(Call call) {
     const auto replies = std::make_shared<Mailbox<Reply>>();
     call.Then([replies](Reply reply) { replies->Push(std::move(reply)); });
     WaitUntil("the call ends", [&] {
-      clock_->Advance(1ms);
+      if (client_->GetStats().calls_in_flight == 0) clock_->Advance(1ms);
       return replies->size() > 0;
     });
     return replies->Pop();
@@ -131,7 +132,8 @@ TEST_F(RetryTest, AnAttemptThatIsNotAnsweredInTimeIsRepeatedIfThatIsSafe) {
   Start();
   Call plain = Retrying(server_->address()).RunAsync(Text());
   const CallHandle first = service_->held.Pop();
-  EXPECT_TRUE(Failed(Finish(std::move(plain)), StatusCode::kTimedOut, Execution::kMayHaveRun));
+  clock_->Advance(50ms);
+  EXPECT_TRUE(Failed(plain.Get(), StatusCode::kTimedOut, Execution::kMayHaveRun));
 
   Call idempotent = Retrying(server_->address()).IdempotentAsync(Text());
   const CallHandle second = service_->held.Pop();

@@ -164,7 +164,8 @@ void ServerCore::CallSettled() {
 }
 
 size_t ServerCore::ReplaceBytesOffBudget(size_t before, size_t wanted) {
-  if ((bytes_off_budget_ += wanted - before) <= options_.max_memory_bytes) return wanted;
+  const size_t total = bytes_off_budget_ += wanted - before;
+  if (total <= options_.max_memory_bytes) return wanted;
   bytes_off_budget_ -= wanted;
   return 0;
 }

@@ -164,7 +164,7 @@ class SecureClusterTest(ProgramTest):
         daemons = self.daemons()
         alice = self.certify("alice", "/UID=alice", "ca")
         self.assertIn("secret", self.succeeds(show_databases(daemons[0], "--ca=ca.pem", *alice)))
-        self.fails(show_databases(daemons[0], "--ca=ca.pem", *self.certify("bob", "/UID=bob", "other")), "unknown ca")
+        self.fails(show_databases(daemons[0], "--ca=ca.pem", *self.certify("bob", "/UID=bob", "other")), "not trusted")
         for daemon in daemons:
             self.fails(show_databases(daemon, "--ca=ca.pem"), "authentication")
 
