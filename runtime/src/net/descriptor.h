@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/export.h>
 #include <krpc/result.h>
 
 #include <utility>
@@ -7,7 +8,7 @@
 namespace krpc::internal {
 
 // Owns a file descriptor.
-class Descriptor {
+class KRPC_EXPORT Descriptor {
  public:
   Descriptor() = default;
   explicit Descriptor(int fd) : fd_(fd) {}

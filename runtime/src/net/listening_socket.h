@@ -12,7 +12,7 @@
 namespace krpc::internal {
 
 // A socket that accepts connections, and never blocks.
-class ListeningSocket {
+class KRPC_EXPORT ListeningSocket {
  public:
   // Listens at a Unix or numeric address, or at all the addresses of one name, on one port. Those that this machine
   // lacks are passed over, as with ::1 where IPv6 is off. It fails if any other is taken, since clients of the name

@@ -15,7 +15,7 @@
 namespace krpc::internal {
 
 // A stream socket that never blocks. One thread may read while another writes.
-class Socket : public Descriptor {
+class KRPC_EXPORT Socket : public Descriptor {
  public:
   using Descriptor::Descriptor;
   Socket(Socket&&) noexcept = default;

@@ -30,7 +30,7 @@ class Subnets {
 };
 
 // For a numeric address, however it is spelled.
-bool IsLoopback(const Address& address);
+KRPC_EXPORT bool IsLoopback(const Address& address);
 
 // Whether a connection between these two stays within one machine.
 bool IsWithinOneMachine(const Address& local, const Address& peer);

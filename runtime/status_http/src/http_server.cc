@@ -1,7 +1,6 @@
 #include "http_server.h"
 
-#include <netdb.h>
-#include <netinet/in.h>
+#include <krpc/resolver.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -17,6 +16,7 @@
 #include "base/thread.h"
 #include "base/time.h"
 #include "base/user_code.h"
+#include "net/subnets.h"
 
 namespace krpc::internal {
 namespace {
@@ -32,55 +32,20 @@ constexpr std::array<std::pair<const char*, const char*>, 5> kCommonHeaders = {{
     {"X-Content-Type-Options", "nosniff"},
 }};
 
-bool IsLoopback(const addrinfo& entry) {
-  if (entry.ai_family == AF_INET) {
-    return ntohl(reinterpret_cast<const sockaddr_in*>(entry.ai_addr)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
-  }
-  const in6_addr& host = reinterpret_cast<const sockaddr_in6*>(entry.ai_addr)->sin6_addr;
-  return IN6_IS_ADDR_LOOPBACK(&host) || (IN6_IS_ADDR_V4MAPPED(&host) && host.s6_addr[12] == IN_LOOPBACKNET);
-}
-
-// Gives a socket on the first address of the host that this machine has.
-Result<int> OpenListeningSocket(const Address& address, bool loopback_only) {
-  KRPC_RETURN_IF_ERROR(address.status());
+Result<std::vector<ListeningSocket>> Listen(const Address& address, bool loopback_only) {
   if (address.is_unix()) return Status::NotSupported("a status server cannot listen on a Unix socket");
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* list = nullptr;
-  if (const int error = getaddrinfo(address.host().c_str(), std::to_string(address.port()).c_str(), &hints, &list)) {
-    return Status::NetworkError("cannot resolve " + address.host() + ": " + gai_strerror(error));
+  Result<std::vector<Address>> all = Resolver().Resolve(address);
+  KRPC_RETURN_IF_ERROR(all.status());
+  if (loopback_only && !std::ranges::all_of(*all, IsLoopback)) {
+    return Status::InvalidArgument(
+        address.ToString() +
+        " is not a loopback address, and anyone who reaches it could read the status pages. Listen on 127.0.0.1, "
+        "behind a proxy that authenticates if others need them, or else set "
+        "StatusServerOptions::allow_unauthenticated");
   }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(list, &freeaddrinfo);
-  int cause = 0;
-  for (const addrinfo* entry = list; entry != nullptr; entry = entry->ai_next) {
-    if (loopback_only && !IsLoopback(*entry)) {
-      return Status::InvalidArgument(
-          address.ToString() +
-          " is not a loopback address, and anyone who reaches it could read the status pages. Listen on 127.0.0.1, "
-          "behind a proxy that authenticates if others need them, or else set "
-          "StatusServerOptions::allow_unauthenticated");
-    }
-    const int fd = socket(entry->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    constexpr int kOn = 1;
-    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &kOn, sizeof(kOn)) == 0 &&
-        bind(fd, entry->ai_addr, entry->ai_addrlen) == 0 && listen(fd, SOMAXCONN) == 0) {
-      return fd;
-    }
-    cause = errno;
-    if (fd >= 0) close(fd);
-    // The name's other addresses may be free, but its callers would then reach one server or the other by chance.
-    if (cause == EADDRINUSE) break;
-  }
-  return SystemError("cannot listen on " + address.ToString(), cause);
-}
-
-Address BoundAddress(int fd) {
-  sockaddr_in6 storage{};  // The port has the same place in both families.
-  auto* const bound = reinterpret_cast<sockaddr*>(&storage);
-  socklen_t size = sizeof(storage);
-  std::array<char, NI_MAXHOST> host{};
-  if (getsockname(fd, bound, &size) != 0) return {};
-  if (getnameinfo(bound, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) != 0) return {};
-  return {host.data(), ntohs(storage.sin6_port)};
+  // It starts at one address only, so IPv6's wildcard stands for both families.
+  if (all->front().host() == "::") all->emplace_back("0.0.0.0", address.port());
+  return ListeningSocket::OpenAll(*all);
 }
 
 std::string_view ValueOf(MHD_Connection* connection, MHD_ValueKind kind, const char* name) {
@@ -105,23 +70,19 @@ HttpServer::~HttpServer() {
     eventfd_write(stop_event_, 1);
     thread_.join();
   }
-  if (daemon_ != nullptr) {
-    shutdown(listener_, SHUT_RDWR);  // Closing is not enough, if a forked child has a copy.
-    MHD_stop_daemon(daemon_);
-  }
+  if (daemon_ != nullptr) MHD_stop_daemon(daemon_);
   if (stop_event_ >= 0) close(stop_event_);
 }
 
 Status HttpServer::Start(const Address& address, bool loopback_only) {
   stop_event_ = eventfd(0, EFD_CLOEXEC);
   if (stop_event_ < 0) return SystemError("cannot make an event", errno);
-  const Result<int> listener = OpenListeningSocket(address, loopback_only);
-  KRPC_RETURN_IF_ERROR(listener.status());
-  listener_ = *listener;
-  address_ = BoundAddress(listener_);
-  // It takes the socket. Only some versions close that after a failure, so we must not.
-  daemon_ = MHD_start_daemon(MHD_USE_EPOLL, 0, nullptr, nullptr, &OnRequest, this,  //
-                             MHD_OPTION_LISTEN_SOCKET, listener_,                   //
+  Result<std::vector<ListeningSocket>> listeners = Listen(address, loopback_only);
+  KRPC_RETURN_IF_ERROR(listeners.status());
+  listeners_ = std::move(*listeners);
+  address_ = listeners_.front().address();
+  // It could listen on only one socket, and a name may have several addresses.
+  daemon_ = MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, nullptr, nullptr, &OnRequest, this,  //
                              MHD_OPTION_CONNECTION_LIMIT, static_cast<unsigned>(max_connections_),
                              MHD_OPTION_CONNECTION_MEMORY_LIMIT, kBytesPerConnection,  //
                              MHD_OPTION_NOTIFY_CONNECTION, &OnConnection, this, MHD_OPTION_END);
@@ -134,15 +95,34 @@ Status HttpServer::Start(const Address& address, bool loopback_only) {
 
 void HttpServer::Run() {
   const int events = MHD_get_daemon_info(daemon_, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-  std::array<pollfd, 2> watched{{{stop_event_, POLLIN, 0}, {events, POLLIN, 0}}};
+  std::vector<pollfd> watched{{stop_event_, POLLIN, 0}, {events, POLLIN, 0}};
+  const size_t first_listener = watched.size();
+  for (const ListeningSocket& listener : listeners_) watched.push_back({listener.fd(), POLLIN, 0});
+  // At the limit, newcomers wait in the kernel's queue.
+  const auto has_room = [this] { return deadlines_.size() < max_connections_; };
   while (watched[0].revents == 0) {
+    for (size_t i = first_listener; i < watched.size(); ++i) {
+      if (std::exchange(watched[i].revents, 0) != 0 && has_room()) Accept(watched[i].fd);
+    }
     MHD_run(daemon_);
     const int until_due = EndOverdueConnections();
-    // With no time-outs of its own, it asks for one only when it has work left. And after it has been at its limit of
-    // connections, it listens again only on the run that follows a close.
+    // With no time-outs of its own, it asks for one only when it has work left.
     MHD_UNSIGNED_LONG_LONG unused = 0;
-    const bool run_again = std::exchange(any_closed_, false) || MHD_get_timeout(daemon_, &unused) == MHD_YES;
-    poll(watched.data(), watched.size(), run_again ? 0 : until_due);
+    const bool run_again = MHD_get_timeout(daemon_, &unused) == MHD_YES;
+    poll(watched.data(), has_room() ? watched.size() : first_listener, run_again ? 0 : until_due);
+  }
+}
+
+void HttpServer::Accept(int listener) {
+  sockaddr_storage storage{};
+  auto* const peer = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof(storage);
+  const int accepted = accept4(listener, peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+  if (accepted >= 0) {
+    MHD_add_connection(daemon_, accepted, peer, size);  // It closes the socket, also after a failure.
+  } else if (errno != EAGAIN) {
+    // Out of descriptors, most likely. The socket stays readable, so without a pause the thread would spin.
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
 }
 
@@ -167,7 +147,6 @@ void HttpServer::OnConnection(void* self, MHD_Connection* connection, void** /*s
     server.deadlines_[connection] = After(std::chrono::steady_clock::now(), server.timeout_);
   } else {
     server.deadlines_.erase(connection);
-    server.any_closed_ = true;
   }
 }
 

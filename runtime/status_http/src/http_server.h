@@ -11,6 +11,9 @@
 #include <string_view>
 #include <thread>
 #include <utility>
+#include <vector>
+
+#include "net/listening_socket.h"
 
 namespace krpc::internal {
 
@@ -47,6 +50,7 @@ class HttpServer {
 
  private:
   void Run();
+  void Accept(int listener);
   HttpResponse Handle(const HttpRequest& request);
   // Gives the milliseconds until another is due, or -1.
   int EndOverdueConnections();
@@ -60,13 +64,12 @@ class HttpServer {
   const Handler handler_;
   Address address_;
   int stop_event_ = -1;
-  int listener_ = -1;  // The daemon closes it.
+  std::vector<ListeningSocket> listeners_;
   MHD_Daemon* daemon_ = nullptr;
   std::thread thread_;
 
   // On the thread.
   std::map<MHD_Connection*, TimePoint> deadlines_;
-  bool any_closed_ = false;
 };
 
 }  // namespace krpc::internal

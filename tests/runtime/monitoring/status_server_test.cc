@@ -58,7 +58,9 @@ TEST_F(StatusServerTest, ItRefusesToListenBeyondThisMachineUnlessAllowed) {
 TEST_F(StatusServerTest, TwoCannotShareANameAndPort) {
   StatusServer first;
   ASSERT_TRUE(Succeeded(first.Start("localhost:0")));
-  EXPECT_TRUE(Failed(StatusServer().Start({"localhost", first.address().port()}), StatusCode::kNetworkError, "in use"));
+  for (const char* host : {"localhost", "127.0.0.1"}) {
+    EXPECT_TRUE(Failed(StatusServer().Start({host, first.address().port()}), StatusCode::kNetworkError, "in use"));
+  }
 }
 
 TEST_F(StatusServerTest, AForkedChildDoesNotKeepAStoppedServersPort) {

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "common/reachable.h"
+#include "net/subnets.h"
 #include "shared/security.h"
 
 namespace krpc::daemon {
 namespace {
 
-// The resolver writes each address in one way.
-bool IsLoopback(const Address& numeric) { return numeric.host().starts_with("127.") || numeric.host() == "::1"; }
+using krpc::internal::IsLoopback;
 
 Result<Address> ResolveToBind(const Address& name) {
   const Result<std::vector<Address>> candidates = Resolver().Resolve(name);
