@@ -1,3 +1,5 @@
+#include <krpc/stats.h>
+
 #include "support/fixture.h"
 
 namespace krpc::test {
