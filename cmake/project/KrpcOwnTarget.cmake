@@ -29,7 +29,8 @@ if(KRPC_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
 endif()
 
 # The tests' precompiled headers fit only targets with these settings. ccache can reuse them if they hold no time.
-if(KRPC_BUILD_TESTS)
+# The benchmarks take them too, so that ccache can give them the libraries that were built for the tests.
+if(KRPC_BUILD_TESTS OR KRPC_BUILD_BENCHMARKS)
   set(CMAKE_CXX_STANDARD 20)
   set(CMAKE_CXX_EXTENSIONS OFF)
   add_compile_options(-fPIC "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")

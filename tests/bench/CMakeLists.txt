@@ -1,7 +1,15 @@
-# One program for each system, which run.py drives. The target krpc_bench builds them all.
+# One program for each system, which run.py drives. The target krpc_bench builds them all, and
+# krpc_bench_calls only those of the workloads of calls, which need no JVM, DuckDB or Python package.
 
 # Beside the tests, clang-tidy parses the programs and nothing builds them. `./dev test --full` runs the preset `bench`.
 set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ${KRPC_BUILD_TESTS})
+
+# The measured programs are compiled as users' are, without the -fPIC that the tests' precompiled headers need.
+if(NOT KRPC_BUILD_TESTS)
+  get_directory_property(options COMPILE_OPTIONS)
+  list(REMOVE_ITEM options -fPIC)
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "${options}")
+endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(gRPC CONFIG REQUIRED)  # pkg-config takes 15 s over Abseil's modules.
@@ -11,8 +19,8 @@ find_program(KRPC_BENCH_THRIFT_COMPILER thrift REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 
 add_library(krpc_bench_harness STATIC
-  harness/command_line.cc harness/delay_proxy.cc harness/histogram.cc harness/lane.cc harness/measure.cc
-  harness/sockets.cc)
+  harness/callers.cc harness/command_line.cc harness/delay_proxy.cc harness/histogram.cc harness/lane.cc
+  harness/measure.cc harness/sockets.cc)
 krpc_own_target(krpc_bench_harness)
 set_target_properties(krpc_bench_harness PROPERTIES UNITY_BUILD ON)
 target_include_directories(krpc_bench_harness PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -48,15 +56,25 @@ function(krpc_add_peer_stubs name files library)
 endfunction()
 
 get_property(protoc GLOBAL PROPERTY KRPC_PROTOC)
+set(record_files "${generated}/record.pb.h" "${generated}/record.pb.cc")
+add_custom_command(OUTPUT ${record_files}
+  COMMAND "${protoc}" "-I${programs}" "--cpp_out=${generated}" "${programs}/record.proto"
+  DEPENDS "${programs}/record.proto" VERBATIM)
+krpc_add_peer_stubs(krpc_bench_record_stubs "${record_files}" protobuf::libprotobuf)
+add_library(krpc_bench_record STATIC programs/record.cc)
+krpc_own_target(krpc_bench_record)
+target_link_libraries(krpc_bench_record PUBLIC krpc_bench_record_stubs krpc_bench_harness)
+
 set(grpc_files grpc_bench.pb.h grpc_bench.pb.cc grpc_bench.grpc.pb.h grpc_bench.grpc.pb.cc)
 list(TRANSFORM grpc_files PREPEND "${generated}/")
 add_custom_command(OUTPUT ${grpc_files}
   COMMAND "${protoc}" "-I${programs}" "--cpp_out=${generated}" "--grpc_out=${generated}"
           "--plugin=protoc-gen-grpc=${KRPC_BENCH_GRPC_PLUGIN}" "${programs}/grpc_bench.proto"
-  DEPENDS "${programs}/grpc_bench.proto" VERBATIM)
-krpc_add_peer_stubs(krpc_bench_grpc_stubs "${grpc_files}" "gRPC::grpc++;protobuf::libprotobuf")
+  DEPENDS "${programs}/grpc_bench.proto" ${record_files} VERBATIM)
+krpc_add_peer_stubs(krpc_bench_grpc_stubs "${grpc_files}" "gRPC::grpc++;krpc_bench_record_stubs")
 
-set(thrift_files ThriftBench.h ThriftBench.tcc ThriftBench.cpp)
+set(thrift_files ThriftBench.h ThriftBench.tcc ThriftBench.cpp thrift_bench_types.h thrift_bench_types.tcc
+  thrift_bench_types.cpp)
 list(TRANSFORM thrift_files PREPEND "${generated}/")
 add_custom_command(OUTPUT ${thrift_files}
   COMMAND "${KRPC_BENCH_THRIFT_COMPILER}" --gen cpp:templates,no_skeleton -out "${generated}"
@@ -64,9 +82,10 @@ add_custom_command(OUTPUT ${thrift_files}
   DEPENDS "${programs}/thrift_bench.thrift" VERBATIM)
 krpc_add_peer_stubs(krpc_bench_thrift_stubs "${thrift_files}" PkgConfig::KRPC_BENCH_THRIFT)
 
-krpc_add_library(krpc_bench_krpc_stubs PROTOS programs/krpc_bench.proto IMPORT_DIRS programs)
+krpc_add_library(krpc_bench_krpc_stubs PROTOS programs/krpc_bench.proto IMPORT_DIRS programs
+  DEPS krpc_bench_record_stubs)
 
-krpc_add_bench_program(krpc krpc_bench_krpc_stubs)
+krpc_add_bench_program(krpc krpc_bench_krpc_stubs krpc_bench_record)
 krpc_add_bench_program(overload krpc_bench_krpc_stubs)
 krpc_add_bench_program(exchange krpc::exchange krpc::control)
 target_sources(krpc_bench_exchange PRIVATE programs/cancels.cc)
@@ -74,11 +93,14 @@ krpc_add_bench_program(admission krpc::admission krpc_bench_krpc_stubs)
 target_include_directories(krpc_bench_admission PRIVATE
   "${PROJECT_SOURCE_DIR}/services/admission/src" "${PROJECT_SOURCE_DIR}/services/common/src"
   "${PROJECT_SOURCE_DIR}/runtime/src")
-krpc_add_bench_program(tcp)
-krpc_add_bench_program(grpc krpc_bench_grpc_stubs)
+krpc_add_bench_program(tcp krpc_bench_record)
+krpc_add_bench_program(grpc krpc_bench_grpc_stubs krpc_bench_record)
 # gRPC adds -pthread, with which Clang refuses the tests' precompiled header.
 set_target_properties(krpc_bench_grpc krpc_bench_grpc_stubs PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
-krpc_add_bench_program(thrift krpc_bench_thrift_stubs)
+krpc_add_bench_program(thrift krpc_bench_thrift_stubs krpc_bench_record)
+
+add_custom_target(krpc_bench_calls)
+add_dependencies(krpc_bench_calls krpc_bench_unpaced krpc_bench_krpc krpc_bench_tcp krpc_bench_grpc krpc_bench_thrift)
 
 # Writes krpc-bench-NAME, which runs programs/NAME_main.py with `python` and the arguments that follow.
 function(krpc_add_bench_script name python)

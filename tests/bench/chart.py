@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from html import escape
 
+from calls import WORKLOADS
 from measure import Outcome
-from plan import CALL_WORKLOADS, WORKLOADS
 from report import Results
 from workload import FIGURES
 
@@ -36,7 +36,7 @@ def panel(name: str, outcomes: dict[str, Outcome], x: int, y: int) -> list[str]:
 
 
 def draw_chart(results: Results) -> str:
-    names = [name for name in CALL_WORKLOADS if name in results]
+    names = [name for name in WORKLOADS if name in results]
     shapes: list[str] = []
     y = LINE
     for first in range(0, len(names), COLUMNS):

@@ -19,7 +19,7 @@ def series(summary: str, program: str, flags: Flags, unit: str, sizes: list[int]
         judged_by=linear[0],
         flags=flags,
         setups=dict.fromkeys(names, BLOCKING),
-        targets=[Target("final", names[-1], names[-2], NOISE * sizes[-1] / sizes[-2], figure) for figure in linear],
+        targets=[Target(names[-1], names[-2], sizes[-2] / sizes[-1] / NOISE, figure) for figure in linear],
         grace_seconds=120,
         unreported=() if "connecting_s" in linear else ("connecting_s",),
     )

@@ -2,9 +2,14 @@
 
 #include "harness/histogram.h"
 #include "harness/lane.h"
+#include "harness/program.h"
 
 namespace krpc_bench {
 namespace {
+
+using std::chrono::steady_clock;
+using std::chrono_literals::operator""s;
+using std::chrono_literals::operator""us;
 
 TEST(HistogramTest, GivesPercentilesOfMergedParts) {
   Histogram odd;
@@ -37,12 +42,16 @@ TEST(DigestTest, IgnoresCutsButNotContent) {
   EXPECT_NE(Digest::Of(std::string(message).replace(40'000, 20'000, 20'000, '\0')), Digest::Of(message));
 }
 
+Lane MakeLane(int index, const Load& load, Progress& progress) {
+  return {index, load, MakePayload(load.bytes), &progress};
+}
+
 TEST(LaneTest, CountsOnlyTheMeasuredPhase) {
-  std::atomic<Phase> phase = Phase::kWarmingUp;
-  Lane lane(0, Method::kEcho, MakePayload(64), &phase);
+  Progress progress(1);
+  Lane lane = MakeLane(0, {}, progress);
   for (const Phase at_end : {Phase::kWarmingUp, Phase::kMeasuring, Phase::kDone}) {
     ASSERT_TRUE(lane.Begin());
-    phase = at_end;
+    progress.phase = at_end;
     lane.End(lane.request());
   }
   EXPECT_FALSE(lane.Begin());
@@ -50,8 +59,9 @@ TEST(LaneTest, CountsOnlyTheMeasuredPhase) {
 }
 
 TEST(LaneTest, DoesNotTimeTheCallsThatAskToBlock) {
-  std::atomic<Phase> phase = Phase::kMeasuring;
-  Lane lane(0, Method::kEcho, MakePayload(64), &phase, Pattern::kSomeBlock);
+  Progress progress(1);
+  progress.phase = Phase::kMeasuring;
+  Lane lane = MakeLane(0, {.pattern = Pattern::kSomeBlock}, progress);
   for (int i = 0; i < 10'000; ++i) {
     ASSERT_TRUE(lane.Begin());
     lane.End(lane.request());
@@ -59,18 +69,69 @@ TEST(LaneTest, DoesNotTimeTheCallsThatAskToBlock) {
   EXPECT_NEAR(static_cast<double>(lane.nanoseconds().count()), 9'900, 30);
 }
 
+TEST(LaneTest, FillsAFieldWithEachRequest) {
+  Progress progress(1);
+  Lane lane = MakeLane(0, {}, progress);
+  std::string field;
+  for (int i = 0; i < 3; ++i) {
+    ASSERT_TRUE(lane.Begin());
+    EXPECT_NE(field, lane.request());
+    lane.Fill(&field);
+    EXPECT_EQ(field, lane.request());
+  }
+}
+
+TEST(LaneTest, HandlersWorkForAsLongAsTheyAreAsked) {
+  for (const auto& [pattern, least] : {std::pair(Pattern::kCompute, 50us), std::pair(Pattern::kSleep, 1000us)}) {
+    Progress progress(1);
+    Lane lane = MakeLane(0, {.pattern = pattern}, progress);
+    ASSERT_TRUE(lane.Begin());
+    const steady_clock::time_point start = steady_clock::now();
+    WorkIfAsked(lane.request());
+    EXPECT_GE(steady_clock::now() - start, least);
+  }
+}
+
+TEST(LaneTest, ALateCallIsTimedFromWhenItWasDue) {
+  Progress progress(1);
+  progress.phase = Phase::kMeasuring;
+  std::call_once(progress.origin_is_set, [&] { progress.origin = steady_clock::now() - 10s; });
+  Lane lane = MakeLane(0, {.rate = 1000}, progress);
+  ASSERT_TRUE(lane.Begin());
+  lane.End(lane.request());
+  EXPECT_GT(lane.nanoseconds().Percentile(0.5), 9.9e9);
+}
+
+TEST(PaceTest, StartsTheLanesInTurnAndNeverEarly) {
+  Progress progress(2);
+  const Load load{.in_flight = 2, .rate = 1000};
+  std::vector<Lane> lanes = {MakeLane(0, load, progress), MakeLane(1, load, progress)};
+  int calls = 0;
+  Pace(lanes, [&](Lane& lane) {
+    EXPECT_EQ(lane.index(), calls % 2);
+    EXPECT_GE(steady_clock::now() - progress.origin, calls * 999us);
+    lane.End(lane.request());
+    if (++calls == 5) progress.phase = Phase::kDone;
+  });
+  EXPECT_EQ(calls, 5);
+}
+
 TEST(LaneDeathTest, FailsOnAStaleOrMisroutedOrWrongReply) {
-  std::atomic<Phase> phase = Phase::kMeasuring;
-  Lane echo(0, Method::kEcho, MakePayload(64), &phase);
-  Lane other(1, Method::kEcho, MakePayload(64), &phase);
-  Lane put(2, Method::kPut, MakePayload(64), &phase);
-  ASSERT_TRUE(echo.Begin() && other.Begin() && put.Begin());
+  Progress progress(4);
+  Lane echo = MakeLane(0, {}, progress);
+  Lane other = MakeLane(1, {}, progress);
+  Lane put = MakeLane(2, {.method = Method::kPut}, progress);
+  Lane get = MakeLane(3, {.method = Method::kGet}, progress);
+  ASSERT_TRUE(echo.Begin() && other.Begin() && put.Begin() && get.Begin());
   const testing::ExitedWithCode failure(1);
   EXPECT_EXIT(echo.End(other.request()), failure, "does not match");
   const std::string stale(echo.request().data(), echo.request().size());
   ASSERT_TRUE(echo.Begin());
   EXPECT_EXIT(echo.End(stale), failure, "does not match");
   EXPECT_EXIT(put.End(Digest::Of(put.request().substr(1))), failure, "does not match");
+  EXPECT_EXIT(get.End(get.payload()->substr(1)), failure, "does not match");
+  EXPECT_EXIT(get.End(Digest()), failure, "does not match");
+  get.End(*get.payload());
 }
 
 }  // namespace

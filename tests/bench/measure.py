@@ -19,6 +19,9 @@ Figures = dict[str, float]
 # How long a server may take to start.
 START_SECONDS = 30.0
 
+# How many of a system's set-ups go on after the first round.
+FINALISTS = 3
+
 
 class RunError(Exception):
     """A program is missing, failed or hung."""
@@ -44,6 +47,14 @@ def read_port(server: subprocess.Popen[str]) -> str:
     if len(words) != 2 or words[0] != "PORT":
         raise RunError("the server did not announce a port")
     return words[1]
+
+
+def ask_setups(program: Path, flags: Flags) -> list[Flags]:
+    """The ways in which a program that was built elsewhere would carry the load that `flags` describe."""
+    listed = subprocess.run(
+        [program, "setups", *flags], stdout=subprocess.PIPE, text=True, timeout=START_SECONDS, check=True
+    )
+    return [tuple(line.split()) for line in listed.stdout.splitlines()]
 
 
 def run_once(program: Path, flags: Flags, seconds: float, grace_seconds: float) -> Figures:
@@ -80,17 +91,19 @@ def run_workload(
     samples: dict[tuple[str, Flags], list[Figures]] = {
         (system, setup): [] for system in systems for setup in workload.setups.get(system, [])
     }
-    order = list(samples)
-    for _ in range(rounds):
-        for system, setup in order:
-            samples[system, setup].append(run(system, workload.flags + SYSTEMS[system][1] + setup))
-        order.reverse()
 
-    candidates: dict[str, list[Outcome]] = {}
-    for (system, setup), taken in samples.items():
-        candidates.setdefault(system, []).append(Outcome(setup, medians(taken)))
-    best = min if FIGURES[workload.judged_by].lower_is_better else max
-    return {
-        system: best(outcomes, key=lambda outcome: outcome.figures[workload.judged_by])
-        for system, outcomes in candidates.items()
-    }
+    def best_first(system: str) -> list[Flags]:
+        figure = workload.judged_by
+        return sorted(
+            (setup for owner, setup in samples if owner == system),
+            key=lambda setup: medians(samples[system, setup])[figure],
+            reverse=not FIGURES[figure].lower_is_better,
+        )
+
+    for number in range(rounds):
+        for system, setup in reversed(samples) if number % 2 else samples:
+            samples[system, setup].append(run(system, workload.flags + SYSTEMS[system][1] + setup))
+        samples = {key: taken for key, taken in samples.items() if key[1] in best_first(key[0])[:FINALISTS]}
+
+    best = {system: best_first(system)[0] for system, _ in samples}
+    return {system: Outcome(setup, medians(samples[system, setup])) for system, setup in best.items()}

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import json
+import statistics
+from collections.abc import Mapping
 
+from calls import LEVEL
 from measure import Outcome
-from plan import WORKLOADS
-from workload import FIGURES, Target, Workload
+from workload import BEST, FIGURES, Target, Workload
+
+MEAN_TARGET = 2
 
 # By workload, then by system.
 Results = dict[str, dict[str, Outcome]]
@@ -22,8 +26,7 @@ def align(rows: list[list[str]], right: range) -> str:
     return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
-def workload_table(name: str, outcomes: dict[str, Outcome]) -> str:
-    workload = WORKLOADS[name]
+def workload_table(name: str, workload: Workload, outcomes: dict[str, Outcome]) -> str:
     columns = [figure for figure in FIGURES if all(figure in outcome.figures for outcome in outcomes.values())]
     columns.sort(key=lambda figure: figure != workload.judged_by)
     rows = [["system", *(FIGURES[figure].heading for figure in columns), "set-up"]]
@@ -33,36 +36,53 @@ def workload_table(name: str, outcomes: dict[str, Outcome]) -> str:
     return f"{name}: {workload.summary}\n{align(rows, right=range(1, 1 + len(columns)))}"
 
 
-def judge(workload: Workload, target: Target, outcomes: dict[str, Outcome]) -> list[str]:
-    """The cells for the bound, the measured ratio and the verdict."""
+def peer_of(workload: Workload, target: Target, outcomes: dict[str, Outcome]) -> str | float:
+    peers = [system for system in outcomes if system != "tcp" and not system.startswith("krpc")]
+    if target.peer != BEST or not peers:
+        return target.peer
+    best = min if FIGURES[workload.judged_by].lower_is_better else max
+    return best(peers, key=lambda system: outcomes[system].figures[workload.judged_by])
+
+
+def ratio_of(workload: Workload, target: Target, outcomes: dict[str, Outcome]) -> float | None:
+    """How many times as good as its peer the target's system is, if both were measured."""
     figure = target.figure or workload.judged_by
-    at_most = FIGURES[figure].lower_is_better
-    bound = f"{'<=' if at_most else '>='} {target.ratio:g}"
-    if target.system not in outcomes or (target.peer is not None and target.peer not in outcomes):
-        return [bound, "-", "not measured"]
-    ratio = outcomes[target.system].figures[figure]
-    if target.peer is not None:
-        ratio /= outcomes[target.peer].figures[figure]
-    met = ratio <= target.ratio if at_most else ratio >= target.ratio
-    return [bound, f"{ratio:.2f}", "met" if met else "MISSED"]
+    values = {system: outcome.figures[figure] for system, outcome in outcomes.items() if figure in outcome.figures}
+    peer = peer_of(workload, target, outcomes)
+    ours, theirs = values.get(target.system), values.get(peer) if isinstance(peer, str) else peer
+    if ours is None or theirs is None:
+        return None
+    above, below = (theirs, ours) if FIGURES[figure].lower_is_better else (ours, theirs)
+    return above / below if below else float("inf")
 
 
-def subject(workload: Workload, target: Target) -> str:
-    systems = target.system if target.peer is None else f"{target.system} / {target.peer}"
-    if target.peer is not None and target.figure is None:
-        return systems
-    return f"{systems}, {FIGURES[target.figure or workload.judged_by].heading}"
+def judge(workload: Workload, target: Target, outcomes: dict[str, Outcome]) -> list[str]:
+    """The cells for what is compared, the ratio, its target and the verdict."""
+    heading = FIGURES[target.figure or workload.judged_by].heading
+    subject = f"{target.system} to {peer_of(workload, target, outcomes)}, {heading}"
+    ratio = ratio_of(workload, target, outcomes)
+    if ratio is None:
+        return [subject, "-", f"{target.ratio:.2f}", "not measured"]
+    return [subject, f"{ratio:.2f}", f"{target.ratio:.2f}", "met" if ratio >= target.ratio else "MISSED"]
 
 
-def target_table(results: Results) -> str:
-    rows = [
-        [target.stage, name, subject(WORKLOADS[name], target), *judge(WORKLOADS[name], target, outcomes)]
-        for stage in ("first", "final")
-        for name, outcomes in results.items()
-        for target in WORKLOADS[name].targets
-        if target.stage == stage
-    ]
-    return "targets\n" + align([["stage", "workload", "ratio", "target", "measured", ""], *rows], right=range(4, 5))
+def target_tables(workloads: Mapping[str, Workload], results: Results) -> str:
+    groups: dict[str, list[list[str]]] = {}
+    for name, outcomes in results.items():
+        for target in workloads[name].targets:
+            rows = groups.setdefault(target.group, [["workload", "more is better", "ratio", "target", ""]])
+            rows.append([name, *judge(workloads[name], target, outcomes)])
+    tables = [f"{group}\n{align(rows, right=range(2, 4))}" for group, rows in groups.items()]
+
+    counted = (name for name in results if LEVEL in workloads[name].targets)
+    if ratios := [ratio for name in counted if (ratio := ratio_of(workloads[name], LEVEL, results[name]))]:
+        mean = statistics.geometric_mean(ratios)
+        tables.append(
+            f"geometric mean {LEVEL.group}: {mean:.2f}, target {MEAN_TARGET}, "
+            f"{'met' if mean >= MEAN_TARGET else 'MISSED'}; "
+            f"behind on {sum(ratio < 1 for ratio in ratios)} of {len(ratios)}"
+        )
+    return "\n\n".join(tables)
 
 
 def to_json(results: Results) -> str:

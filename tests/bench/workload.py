@@ -1,4 +1,4 @@
-"""The terms in which plan.py and growth.py say what is measured."""
+"""The terms in which plan.py, calls.py and growth.py say what is measured."""
 
 from __future__ import annotations
 
@@ -6,6 +6,12 @@ import itertools
 from dataclasses import dataclass, field
 
 Flags = tuple[str, ...]
+
+# The systems that can run a workload, each with its candidate set-ups. The best of each system's is reported.
+Setups = dict[str, list[Flags]]
+
+# As a target's peer: the fastest RPC system in the run but KRPC. Bare TCP is a floor, not a peer.
+BEST = "best"
 
 
 @dataclass(frozen=True)
@@ -30,17 +36,18 @@ FIGURES = {
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on the ratio of `system`'s figure to `peer`'s: an upper one if lower is better, else a lower one.
+    """`system` must be at least `ratio` times as good as `peer`: so many times the rate, or that part of the time.
 
-    Without a peer, it bounds the figure itself.
+    The peer may also be a figure to compare with.
     """
 
-    stage: str
     system: str
-    peer: str | None
+    peer: str | float
     ratio: float
     # Where it is not the one that the workload is judged by.
     figure: str | None = None
+    # The heading that it is reported under.
+    group: str = "targets"
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,7 @@ class Workload:
     summary: str
     judged_by: str
     flags: Flags
-    # The systems that can run it, each with its candidate set-ups. All are measured, and the best is reported.
-    setups: dict[str, list[Flags]]
+    setups: Setups
     targets: list[Target]
     # By system, where it is not that of SYSTEMS.
     programs: dict[str, str] = field(default_factory=dict)

@@ -1,4 +1,5 @@
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <chrono>
@@ -21,6 +22,38 @@ void AddSetting(CLI::App& app, const Setting& setting, std::string& value) {
   app.add_option("--" + setting.name, value, setting.help)->check(CLI::IsMember(setting.choices));
 }
 
+template <typename Enum>
+void AddChoice(CLI::App& app, const std::string& flag, const std::map<std::string, Enum>& choices, Enum& value) {
+  app.add_option_function<std::string>(flag, [choices, &value](const std::string& name) { value = choices.at(name); })
+      ->check(CLI::IsMember(choices));
+}
+
+void AddLoadFlags(CLI::App& app, Config& config) {
+  AddChoice(app, "--method",
+            {{"echo", Method::kEcho}, {"record", Method::kRecord}, {"put", Method::kPut}, {"get", Method::kGet}},
+            config.method);
+  AddChoice(app, "--pattern",
+            {{"steady", Pattern::kSteady},
+             {"compute", Pattern::kCompute},
+             {"sleep", Pattern::kSleep},
+             {"some-block", Pattern::kSomeBlock},
+             {"idle", Pattern::kIdle},
+             {"reconnect", Pattern::kReconnect},
+             {"beside", Pattern::kBeside},
+             {"beside-apart", Pattern::kBesideApart}},
+            config.pattern);
+  app.add_option("--bytes", config.bytes, "The size of what a call carries")
+      ->check(CLI::Range(Lane::kMinPayloadBytes, size_t{32} << 20));
+  app.add_option("--in-flight", config.in_flight, "Calls at once")->check(CLI::Range(1, 1024));
+  app.add_option("--connections", config.connections, "Connections that share them")->check(CLI::Range(1, 10'000));
+  app.add_option("--rate", config.rate, "Evenly spaced calls a second")->check(CLI::Range(0, 1'000'000));
+  app.add_flag("--async", config.async, "Make asynchronous calls, in place of a thread for each");
+  CLI::Option* certificate =
+      app.add_option("--certificate", config.certificate_file)->envname("KRPC_BENCH_CERTIFICATE");
+  CLI::Option* key = app.add_option("--key", config.key_file)->envname("KRPC_BENCH_KEY");
+  app.add_flag("--tls", config.tls, "Encrypt")->needs(certificate, key);
+}
+
 void AllowAllDescriptors() {
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
@@ -40,8 +73,7 @@ void PrintJson(const std::map<std::string, double>& figures) {
 int Run(int argc, char** argv, const Program& program) {
   Config config;
   MeasureOptions options;
-  std::string method;
-  std::string pattern;
+  bool on_unix_socket = false;
   double lifetime = 600;
 
   CLI::App app("One side of a benchmark. Give the server and the client the same load and settings.");
@@ -54,27 +86,23 @@ int Run(int argc, char** argv, const Program& program) {
   call->add_option("--server-pid", options.server_pid, "The server's process, for its CPU time and memory");
   call->add_option("--warmup", options.warmup_seconds, "Unmeasured seconds")->check(CLI::Range(0.0, kMaxSeconds));
   call->add_option("--seconds", options.seconds, "Measured seconds")->check(CLI::Range(0.0, kMaxSeconds));
-  for (CLI::App* side : {serve, call}) {
-    AddSetting(*side, {"method", {"echo", "put"}, "Send the bytes back, or only a digest of them"}, method);
-    AddSetting(*side, {"pattern", {"steady", "some-block", "idle"}, "One echo in 100 blocks, or none is made"},
-               pattern);
-    side->add_option("--bytes", config.bytes, "The size of a request")
-        ->check(CLI::Range(Lane::kMinPayloadBytes, size_t{32} << 20));
-    side->add_option("--in-flight", config.in_flight, "Calls at once")->check(CLI::Range(1, 1024));
-    side->add_flag("--async", config.async, "Make asynchronous calls on one connection, not a thread for each");
-    CLI::Option* certificate =
-        side->add_option("--certificate", config.certificate_file)->envname("KRPC_BENCH_CERTIFICATE");
-    CLI::Option* key = side->add_option("--key", config.key_file)->envname("KRPC_BENCH_KEY");
-    if (program.has_tls) side->add_flag("--tls", config.tls, "Encrypt")->needs(certificate, key);
+  CLI::App* setups = app.add_subcommand("setups", "Print the flags of each way to run a load, a line for each");
+  for (CLI::App* side : {serve, call, setups}) {
+    AddLoadFlags(*side, config);
+    side->add_flag("--unix", on_unix_socket, "Use a Unix socket, which the client finds by --server-pid");
     for (const Setting& setting : program.settings) AddSetting(*side, setting, config.settings[setting.name]);
   }
   CLI11_PARSE(app, argc, argv);
-  config.method = method == "put" ? Method::kPut : Method::kEcho;
-  if (pattern == "some-block") config.pattern = Pattern::kSomeBlock;
-  if (pattern == "idle") config.pattern = Pattern::kIdle;
+  if (on_unix_socket) config.unix_name = "krpc-bench-" + std::to_string(call->parsed() ? options.server_pid : getpid());
   AllowAllDescriptors();
 
-  if (serve->parsed()) {
+  if (config.tls && !program.has_tls) {
+    if (!setups->parsed()) Fail("this program has no TLS");
+  } else if (setups->parsed()) {
+    for (const std::string& flags : program.setups ? program.setups(config) : std::vector<std::string>(1)) {
+      std::cout << flags << '\n';
+    }
+  } else if (serve->parsed()) {
     program.serve(config, [lifetime](uint16_t port) {
       std::cout << "PORT " << port << std::endl;
       std::this_thread::sleep_for(std::chrono::duration<double>(lifetime));

@@ -4,31 +4,39 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <latch>
 #include <memory>
+#include <mutex>
 #include <random>
 #include <string>
 #include <string_view>
 
 #include "harness/histogram.h"
+#include "harness/load.h"
 
 namespace krpc_bench {
 
-enum class Method {
-  kEcho,  // The reply is the request.
-  kPut,   // The reply is the request's Digest.
+enum class Phase { kWarmingUp, kMeasuring, kDone };
+
+// What the lanes of one run share.
+struct Progress {
+  explicit Progress(ptrdiff_t lanes) : begun(lanes) {}
+
+  std::atomic<Phase> phase = Phase::kWarmingUp;
+
+  // Each lane counts down at its first call, so that the warm-up is not spent on starting threads.
+  std::latch begun;
+
+  // Whether any call has been timed.
+  std::atomic<bool> timed = false;
+
+  // When the first call was due, in a run with a rate.
+  std::once_flag origin_is_set;
+  std::chrono::steady_clock::time_point origin;
 };
 
-enum class Pattern {
-  kSteady,
-  kSomeBlock,  // One echo in a hundred asks its handler to block, and only the others are timed.
-  kIdle,       // Blocking callers keep their connections, and make no call in the measured time.
-};
-
-// The warm-up starts with the first call.
-enum class Phase { kConnecting, kWarmingUp, kMeasuring, kDone };
-
-// For a handler: sleeps for 10 ms if the echo `request` asks for that.
-void BlockIfAsked(std::string_view request);
+// For a handler: computes or sleeps, if the echo `request` asks for that.
+void WorkIfAsked(std::string_view request);
 
 // Prints `message` and ends the process with a failure. Any thread may call it.
 [[noreturn]] void Fail(std::string_view message);
@@ -54,23 +62,35 @@ class Digest {
 std::shared_ptr<const std::string> MakePayload(size_t size);
 
 // One of the calls in flight, made again and again: it supplies the request, checks the reply and records the time.
-// One thread at a time may use it.
+// One thread at a time may use it, except that with a rate Begin may be called before another thread's End.
 class alignas(64) Lane {
  public:
   static constexpr size_t kMinPayloadBytes = sizeof(uint64_t);
 
-  Lane(int index, Method method, std::shared_ptr<const std::string> payload, std::atomic<Phase>* phase,
-       Pattern pattern = Pattern::kSteady);
+  // `payload` has `load.bytes` bytes.
+  Lane(int index, const Load& load, std::shared_ptr<const std::string> payload, Progress* progress);
 
-  // Readies the next request and starts its clock. False once the run is over.
+  int index() const { return index_; }
+  Method method() const { return load_.method; }
+
+  // Whether this is the caller beside the load, in Pattern::kBeside and kBesideApart.
+  bool is_bystander() const { return index_ == load_.in_flight; }
+
+  // Readies the next request and starts its clock. False once the run is over. With a rate, it first waits for this
+  // lane's last call to end and for the next to be due, and the clock starts from when it was due.
   bool Begin();
 
   // No two echo requests are alike, so a stale or misrouted reply is caught. All puts share one unchanging buffer.
-  const std::string& request() const { return method_ == Method::kEcho ? expected_ : *payload_; }
+  const std::string& request() const { return load_.method == Method::kPut ? *payload_ : request_; }
   const std::shared_ptr<const std::string>& payload() const { return payload_; }
 
-  // Fails the process unless `reply` is the right one.
+  // Sets `field`, which is empty or holds this lane's last request, to request(). It copies only what has changed,
+  // so a system that takes a message pays no more than one that takes the string.
+  void Fill(std::string* field) const;
+
+  // Fails the process unless `reply` is the right one. The second form is for a get whose reply is in pieces.
   void End(std::string_view reply);
+  void End(const Digest& reply) { Finish(reply.Finish() == digest_); }
 
   // For a program that checks its own replies. One other thread may call this while this lane's calls Begin.
   void Record(std::chrono::nanoseconds took);
@@ -79,14 +99,19 @@ class alignas(64) Lane {
   const Histogram& nanoseconds() const { return nanoseconds_; }
 
  private:
-  Method method_;
+  std::chrono::steady_clock::time_point AwaitTurn();
+  void Finish(bool reply_is_right);
+
+  int index_;
+  Load load_;
   std::shared_ptr<const std::string> payload_;
-  std::atomic<Phase>* phase_;
-  Pattern pattern_;
-  uint64_t stamp_;
+  Progress* progress_;
   std::minstd_rand random_;
+  int64_t calls_ = 0;
   bool blocks_ = false;
-  std::string expected_;
+  int unanswered_ = 0;  // Only with a rate, and through std::atomic_ref.
+  std::string request_;
+  std::string digest_;
   std::chrono::steady_clock::time_point began_;
   Histogram nanoseconds_;
 };

@@ -1,9 +1,7 @@
 #include "harness/measure.h"
 
-#include <algorithm>
 #include <chrono>
 #include <ctime>
-#include <exception>
 #include <fstream>
 #include <thread>
 #include <vector>
@@ -33,27 +31,17 @@ double PeakResidentMib(pid_t pid) {
 
 }  // namespace
 
-void RunOnThreads(std::span<Lane> lanes, size_t threads, const std::function<void(std::span<Lane>)>& body) {
-  std::vector<std::jthread> running;
-  for (size_t left = std::min(threads, lanes.size()); left > 0; --left) {
-    const std::span<Lane> share = lanes.first(lanes.size() / left);
-    lanes = lanes.subspan(share.size());
-    running.emplace_back([&body, share] {
-      try {
-        body(share);
-      } catch (const std::exception& error) {
-        Fail(error.what());
-      }
-    });
-  }
-}
-
 std::map<std::string, double> Measure(const Program& program, const Config& config, const MeasureOptions& options) {
-  std::atomic<Phase> phase = Phase::kConnecting;
+  const int count = config.in_flight + (config.has_bystander() ? 1 : 0);
+  Progress progress(count);
   const auto payload = MakePayload(config.bytes);
   std::vector<Lane> lanes;
-  lanes.reserve(config.in_flight);
-  for (int i = 0; i < config.in_flight; ++i) lanes.emplace_back(i, config.method, payload, &phase, config.pattern);
+  lanes.reserve(count);
+  for (int i = 0; i < config.in_flight; ++i) lanes.emplace_back(i, config, payload, &progress);
+  if (config.has_bystander()) {
+    const Load small{.pattern = config.pattern, .in_flight = config.in_flight};
+    lanes.emplace_back(config.in_flight, small, MakePayload(small.bytes), &progress);
+  }
 
   double seconds_connecting = 0;
   double seconds = 0;
@@ -61,26 +49,27 @@ std::map<std::string, double> Measure(const Program& program, const Config& conf
   std::thread timekeeper([&] {
     const auto cpu = [&] { return options.server_pid == 0 ? 0 : CpuSeconds(0) + CpuSeconds(options.server_pid); };
     const auto launched = std::chrono::steady_clock::now();
-    phase.wait(Phase::kConnecting);
+    progress.begun.wait();
     seconds_connecting = Seconds(std::chrono::steady_clock::now() - launched).count();
     std::this_thread::sleep_for(Seconds(options.warmup_seconds));
     const double cpu_before = cpu();
     const auto start = std::chrono::steady_clock::now();
-    phase = Phase::kMeasuring;
+    progress.phase = Phase::kMeasuring;
     std::this_thread::sleep_for(Seconds(options.seconds));
-    phase = Phase::kDone;
+    if (config.pattern != Pattern::kIdle) progress.timed.wait(false);
+    progress.phase = Phase::kDone;
     seconds = Seconds(std::chrono::steady_clock::now() - start).count();
     cpu_seconds = cpu() - cpu_before;
-    phase.notify_all();
+    progress.phase.notify_all();
   });
   RunOnThreads(lanes, 1, [&](std::span<Lane> all) { program.call(config, all); });
   timekeeper.join();
 
   if (config.pattern == Pattern::kIdle) return {{"cpu_us_per_s", cpu_seconds * 1e6 / seconds}};
 
-  Histogram nanoseconds;
-  for (const Lane& lane : lanes) nanoseconds.Merge(lane.nanoseconds());
-  if (nanoseconds.count() == 0) Fail("no call ended in the measured time");
+  Histogram of_load;
+  for (const Lane& lane : std::span(lanes).first(config.in_flight)) of_load.Merge(lane.nanoseconds());
+  const Histogram& nanoseconds = config.has_bystander() ? lanes.back().nanoseconds() : of_load;
   const auto calls = static_cast<double>(nanoseconds.count());
   std::map<std::string, double> figures = {{"calls_per_s", calls / seconds},
                                            {"p50_us", nanoseconds.Percentile(0.5) / 1e3},
@@ -90,8 +79,8 @@ std::map<std::string, double> Measure(const Program& program, const Config& conf
     figures["cpu_us_per_call"] = cpu_seconds * 1e6 / calls;
     figures["peak_mib"] = PeakResidentMib(options.server_pid);
   }
-  if (config.method == Method::kPut) {
-    figures["mib_per_s"] = calls * static_cast<double>(config.bytes) / (1 << 20) / seconds;
+  if (config.method == Method::kPut || config.method == Method::kGet) {
+    figures["mib_per_s"] = static_cast<double>(of_load.count() * config.bytes) / (1 << 20) / seconds;
   }
   return figures;
 }

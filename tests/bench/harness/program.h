@@ -16,14 +16,15 @@ namespace krpc_bench {
 inline constexpr const char* kLoopback = "127.0.0.1";
 
 // The command line. A server and its client are given the same load and settings.
-struct Config {
-  Method method = Method::kEcho;
-  Pattern pattern = Pattern::kSteady;
-  size_t bytes = 64;
-  int in_flight = 1;
-
-  // One connection keeps all the calls in flight. Otherwise each has a blocking caller.
+struct Config : Load {
+  // One thread keeps all the calls in flight. Otherwise each has a blocking caller.
   bool async = false;
+
+  // The calls are spread over this many connections, or over more if that is the system's way.
+  int connections = 1;
+
+  // If set, the name of a Unix socket in the abstract namespace, which takes the place of the port.
+  std::string unix_name;
 
   // Encrypt, with these PEM files. The certificate is its own authority.
   bool tls = false;
@@ -57,11 +58,22 @@ struct Program {
   void (*call)(const Config& config, std::span<Lane> lanes);
 
   bool has_tls = false;
+
+  // For a program that is built elsewhere: the ways to run this load that are worth trying, each as a string of flags.
+  // None means that the system cannot run it. Null means one way, with no flags.
+  std::vector<std::string> (*setups)(const Config& config) = nullptr;
 };
 
 int Main(int argc, char** argv, const Program& program);
 
 // Divides the lanes evenly among `threads` threads, and waits for them. An exception fails the process.
 void RunOnThreads(std::span<Lane> lanes, size_t threads, const std::function<void(std::span<Lane>)>& body);
+
+// Gives a thread to each lane that has a blocking caller, and with --async one to all the others. Waits for them.
+void RunCallers(const Config& config, std::span<Lane> lanes, const std::function<void(Lane&)>& blocking,
+                const std::function<void(std::span<Lane>)>& async);
+
+// For --async with a rate: begins each lane's call when it is due, and has `start` send it. Waits for the last reply.
+void Pace(std::span<Lane> lanes, const std::function<void(Lane&)>& start);
 
 }  // namespace krpc_bench

@@ -1,4 +1,4 @@
-// Blocking TCP sockets on loopback. A failure ends the process.
+// Blocking sockets: TCP on loopback or, given a name, Unix in the abstract namespace. A failure ends the process.
 #pragma once
 
 #include <cerrno>
@@ -21,10 +21,9 @@ struct Listener {
   uint16_t port;
 };
 
-Listener Listen();
+Listener Listen(const std::string& unix_name = {});
 
-// Both set TCP_NODELAY.
 int Accept(const Listener& listener);
-int Connect(uint16_t port);
+int Connect(uint16_t port, const std::string& unix_name = {});
 
 }  // namespace krpc_bench

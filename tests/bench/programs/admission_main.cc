@@ -39,10 +39,9 @@ void Repeat(Lane& lane, const Step& step) {
   }
 }
 
-class EmptyHandler final : public KrpcBenchIf {
+class EmptyHandler final : public KrpcEchoIf {
  public:
   void Echo(const KrpcMessage*, KrpcMessage*, krpc::RpcContext* context) override { context->RespondSuccess(); }
-  void Put(const KrpcMessage*, KrpcMessage*, krpc::RpcContext* context) override { context->RespondSuccess(); }
 };
 
 void Serve(const Config& /*config*/, const Listening& listening) {
@@ -121,7 +120,7 @@ void Call(const Config& config, std::span<Lane> lanes) {
   }
   krpc::Client client;
   const krpc::Address address(kLoopback, config.port);
-  const KrpcBenchProxy proxy(client, address);
+  const KrpcEchoProxy proxy(client, address);
   admission::AdmissionClient coordinator({client, address});
   RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> share) {
     if (work == "empty") return Repeat(share.front(), [&] { Must(proxy.Echo({})); });

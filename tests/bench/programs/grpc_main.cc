@@ -11,11 +11,14 @@
 
 #include "grpc_bench.grpc.pb.h"
 #include "harness/program.h"
+#include "programs/record.h"
 
 namespace krpc_bench {
 namespace {
 
-using Service = GrpcBench::WithAsyncMethod_Echo<GrpcBench::WithRawMethod_Put<GrpcBench::Service>>;
+using Service = GrpcBench::WithAsyncMethod_Echo<GrpcBench::WithAsyncMethod_EchoRecord<
+    GrpcBench::WithRawMethod_Put<GrpcBench::WithRawMethod_Get<GrpcBench::Service>>>>;
+using Channel = std::shared_ptr<grpc::Channel>;
 
 std::map<std::string, int> ChannelArguments(const Config& config) {
   std::map<std::string, int> arguments = {
@@ -47,21 +50,61 @@ void Check(const grpc::Status& status) {
   if (!status.ok()) Fail("a call failed: " + status.error_message());
 }
 
+Digest DigestOf(const grpc::ByteBuffer& buffer) {
+  Digest digest;
+  for (const grpc::Slice& slice : Slices(buffer)) digest.Add(View(slice));
+  return digest;
+}
+
+// Does not copy `bytes`.
+grpc::ByteBuffer Borrow(const std::string& bytes) {
+  const grpc::Slice slice(bytes.data(), bytes.size(), grpc::Slice::STATIC_SLICE);
+  return {&slice, 1};
+}
+
+auto StartRaw(grpc::GenericStub& stub, const std::string& method, grpc::ClientContext* context, const Lane& lane,
+              grpc::ByteBuffer* request, grpc::CompletionQueue* queue) {
+  *request = Borrow(lane.request());
+  auto reader = stub.PrepareUnaryCall(context, method, *request, queue);
+  reader->StartCall();
+  return reader;
+}
+
 // What each method does on each side.
 struct Echo {
   using Message = GrpcMessage;
   using Stub = GrpcBench::Stub;
   static constexpr auto kAccept = &Service::RequestEcho;
 
-  static void Handle(const Message& request, Message* reply) { reply->set_data(request.data()); }
+  static void Handle(const Message& request, const std::string& /*payload*/, Message* reply) {
+    WorkIfAsked(request.data());
+    reply->set_data(request.data());
+  }
 
   static auto Start(Stub& stub, grpc::ClientContext* context, const Lane& lane, Message* request,
                     grpc::CompletionQueue* queue) {
-    request->set_data(lane.request());
+    lane.Fill(request->mutable_data());
     return stub.AsyncEcho(context, *request, queue);
   }
 
-  static void End(Lane& lane, const Message& reply) { lane.End(reply.data()); }
+  static void End(Lane& lane, const Message& /*request*/, const Message& reply) { lane.End(reply.data()); }
+};
+
+struct EchoRecord {
+  using Message = Record;
+  using Stub = GrpcBench::Stub;
+  static constexpr auto kAccept = &Service::RequestEchoRecord;
+
+  static void Handle(const Message& request, const std::string& /*payload*/, Message* reply) { *reply = request; }
+
+  static auto Start(Stub& stub, grpc::ClientContext* context, const Lane& lane, Message* request,
+                    grpc::CompletionQueue* queue) {
+    if (request->items().empty()) *request = MakeRecord();
+    lane.Fill(request->mutable_data());
+    return stub.AsyncEchoRecord(context, *request, queue);
+  }
+
+  static void End(Lane& lane, const Message& request, const Message& reply) { EndRecord(lane, request, reply); }
 };
 
 struct Put {
@@ -69,41 +112,65 @@ struct Put {
   using Stub = grpc::GenericStub;
   static constexpr auto kAccept = &Service::RequestPut;
 
-  static void Handle(const Message& request, Message* reply) {
-    Digest digest;
-    for (const grpc::Slice& slice : Slices(request)) digest.Add(View(slice));
-    const grpc::Slice bytes(digest.Finish());
+  static void Handle(const Message& request, const std::string& /*payload*/, Message* reply) {
+    const grpc::Slice bytes(DigestOf(request).Finish());
     *reply = Message(&bytes, 1);
   }
 
-  static auto Start(Stub& stub, grpc::ClientContext* context, const Lane& lane, Message* request,
-                    grpc::CompletionQueue* queue) {
-    const grpc::Slice bytes(lane.request().data(), lane.request().size(), grpc::Slice::STATIC_SLICE);
-    *request = Message(&bytes, 1);
-    auto reader = stub.PrepareUnaryCall(context, "/krpc_bench.GrpcBench/Put", *request, queue);
-    reader->StartCall();
-    return reader;
-  }
+  static auto Start(Stub& stub, auto&&... call) { return StartRaw(stub, "/krpc_bench.GrpcBench/Put", call...); }
 
-  static void End(Lane& lane, const Message& reply) {
+  static void End(Lane& lane, const Message& /*request*/, const Message& reply) {
     std::string bytes;
     for (const grpc::Slice& slice : Slices(reply)) bytes += View(slice);
     lane.End(bytes);
   }
 };
 
+struct Get {
+  using Message = grpc::ByteBuffer;
+  using Stub = grpc::GenericStub;
+  static constexpr auto kAccept = &Service::RequestGet;
+
+  static void Handle(const Message& /*request*/, const std::string& payload, Message* reply) {
+    *reply = Borrow(payload);
+  }
+  static auto Start(Stub& stub, auto&&... call) { return StartRaw(stub, "/krpc_bench.GrpcBench/Get", call...); }
+  static void End(Lane& lane, const Message& /*request*/, const Message& reply) { lane.End(DigestOf(reply)); }
+};
+
+void WithRpc(Method method, const auto& use) {
+  switch (method) {
+    case Method::kEcho:
+      return use(Echo());
+    case Method::kRecord:
+      return use(EchoRecord());
+    case Method::kPut:
+      return use(Put());
+    case Method::kGet:
+      return use(Get());
+  }
+}
+
+struct ServerTag {
+  virtual ~ServerTag() = default;
+  virtual void Advance(bool ok) = 0;
+};
+
 // Accepts a call, answers it, and begins again.
 template <typename Rpc>
-class ServerSlot {
+class ServerSlot final : public ServerTag {
  public:
-  ServerSlot(Service* service, grpc::ServerCompletionQueue* queue) : service_(service), queue_(queue) { Accept(); }
+  ServerSlot(Service* service, grpc::ServerCompletionQueue* queue, const std::string* payload)
+      : service_(service), queue_(queue), payload_(payload) {
+    Accept();
+  }
 
-  void Advance(bool ok) {
+  void Advance(bool ok) override {
     if (answered_ || !ok) return Accept();
     answered_ = true;
-    Rpc::Handle(request_, &reply_);
+    Rpc::Handle(request_, *payload_, &reply_);
     request_.Clear();
-    call_->writer.Finish(reply_, grpc::Status::OK, this);
+    call_->writer.Finish(reply_, grpc::Status::OK, static_cast<ServerTag*>(this));
   }
 
  private:
@@ -115,25 +182,28 @@ class ServerSlot {
   void Accept() {
     answered_ = false;
     call_ = std::make_unique<Call>();
-    (service_->*Rpc::kAccept)(&call_->context, &request_, &call_->writer, queue_, queue_, this);
+    (service_->*Rpc::kAccept)(&call_->context, &request_, &call_->writer, queue_, queue_,
+                              static_cast<ServerTag*>(this));
   }
 
   Service* service_;
   grpc::ServerCompletionQueue* queue_;
+  const std::string* payload_;
   std::unique_ptr<Call> call_;
   typename Rpc::Message request_;
   typename Rpc::Message reply_;
   bool answered_ = false;
 };
 
-template <typename Rpc>
-void ServeQueue(const Config& config, Service* service, grpc::ServerCompletionQueue* queue) {
-  // With slots to spare, no call waits for the last one's reply to be reaped.
-  std::deque<ServerSlot<Rpc>> slots;
-  for (int i = 0; i < 2 * config.in_flight; ++i) slots.emplace_back(service, queue);
+void ServeQueue(grpc::ServerCompletionQueue* queue) {
   void* tag = nullptr;
   bool ok = false;
-  while (queue->Next(&tag, &ok)) static_cast<ServerSlot<Rpc>*>(tag)->Advance(ok);
+  while (queue->Next(&tag, &ok)) static_cast<ServerTag*>(tag)->Advance(ok);
+}
+
+std::string Target(const Config& config) {
+  return config.unix_name.empty() ? kLoopback + (":" + std::to_string(config.port))
+                                  : "unix-abstract:" + config.unix_name;
 }
 
 std::string ReadFile(const std::string& path) {
@@ -156,94 +226,126 @@ void Serve(const Config& config, const Listening& listening) {
   Service service;
   grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort(std::string(kLoopback) + ":0", ServerCredentials(config), &port);
+  builder.AddListeningPort(Target(config), ServerCredentials(config), &port);
   builder.RegisterService(&service);
   for (const auto& [name, value] : ChannelArguments(config)) builder.AddChannelArgument(name, value);
-  std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(std::stoul(config.settings.at("server-threads")));
+  const std::string& threading = config.settings.at("server-threads");
+  std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(threading == "2" ? 2 : 1);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr) Fail("the server did not start");
 
-  const auto serve_queue = config.method == Method::kEcho ? ServeQueue<Echo> : ServeQueue<Put>;
+  const auto payload = MakePayload(config.bytes);
+  std::vector<std::unique_ptr<ServerTag>> slots;
   std::vector<std::jthread> threads;
-  threads.reserve(queues.size());
-  for (const auto& queue : queues) threads.emplace_back(serve_queue, config, &service, queue.get());
+  for (const auto& queue : queues) {
+    const auto add_slot = [&]<typename Rpc>(Rpc) {
+      slots.push_back(std::make_unique<ServerSlot<Rpc>>(&service, queue.get(), payload.get()));
+    };
+    // With slots to spare, no call waits for the last one's reply to be reaped.
+    for (int i = 0; i < 2 * config.in_flight; ++i) {
+      WithRpc(config.method, add_slot);
+      if (config.has_bystander()) add_slot(Echo());
+    }
+    for (int i = 0; i < (threading == "each" ? config.in_flight : 1); ++i)
+      threads.emplace_back(ServeQueue, queue.get());
+  }
   listening(static_cast<uint16_t>(port));
 }
 
-std::shared_ptr<grpc::Channel> Connect(const Config& config) {
+Channel Connect(const Config& config) {
   grpc::ChannelArguments arguments;
   for (const auto& [name, value] : ChannelArguments(config)) arguments.SetInt(name, value);
-  const std::string target = std::string("ipv4:") + kLoopback + ":" + std::to_string(config.port);
+  const std::string target = (config.unix_name.empty() ? "ipv4:" : "") + Target(config);
   return grpc::CreateCustomChannel(target, ChannelCredentials(config), arguments);
 }
 
+// `channels` has one for each lane of the run.
 template <typename Rpc>
-void CallThroughQueue(const std::shared_ptr<grpc::Channel>& channel, std::span<Lane> lanes) {
+void CallThroughQueue(const Config& config, std::span<const Channel> channels, std::span<Lane> lanes) {
   struct Slot {
-    Lane* lane = nullptr;
+    Slot(Lane* own, const Channel& channel) : lane(own), stub(channel) {}
+
+    Lane* lane;
+    typename Rpc::Stub stub;
     std::optional<grpc::ClientContext> context;
     typename Rpc::Message request;
     typename Rpc::Message reply;
     grpc::Status status;
   };
-  typename Rpc::Stub stub(channel);
   grpc::CompletionQueue queue;
-  std::vector<Slot> slots(lanes.size());
-  size_t in_flight = 0;
-  const auto begin = [&](Slot& slot) {
-    if (!slot.lane->Begin()) return;
+  std::deque<Slot> slots;
+  for (Lane& lane : lanes) slots.emplace_back(&lane, channels[lane.index()]);
+  const auto start = [&](Slot& slot) {
     // The reader lives in the call's arena, which the context owns.
-    Rpc::Start(stub, &slot.context.emplace(), *slot.lane, &slot.request, &queue)
+    Rpc::Start(slot.stub, &slot.context.emplace(), *slot.lane, &slot.request, &queue)
         ->Finish(&slot.reply, &slot.status, &slot);
-    ++in_flight;
   };
-  for (size_t i = 0; i < lanes.size(); ++i) {
-    slots[i].lane = &lanes[i];
-    begin(slots[i]);
-  }
-  while (in_flight > 0) {
+  const auto end_next = [&]() -> Slot* {
     void* tag = nullptr;
     bool ok = false;
-    if (!queue.Next(&tag, &ok) || !ok) Fail("the completion queue failed");
-    --in_flight;
-    Slot& slot = *static_cast<Slot*>(tag);
-    Check(slot.status);
-    Rpc::End(*slot.lane, slot.reply);
-    begin(slot);
+    if (!queue.Next(&tag, &ok)) return nullptr;
+    if (!ok) Fail("the completion queue failed");
+    Slot* const slot = static_cast<Slot*>(tag);
+    Check(slot->status);
+    Rpc::End(*slot->lane, slot->request, slot->reply);
+    return slot;
+  };
+
+  if (config.async && config.rate > 0) {
+    const std::jthread reader([&] {
+      while (end_next() != nullptr) {
+      }
+    });
+    Pace(lanes, [&](const Lane& lane) { start(slots[&lane - lanes.data()]); });
+    return queue.Shutdown();
   }
+  size_t running = slots.size();
+  const auto begin = [&](Slot& slot) { slot.lane->Begin() ? start(slot) : static_cast<void>(--running); };
+  for (Slot& slot : slots) begin(slot);
+  while (running > 0) begin(*end_next());
 }
 
-void EchoThroughSyncStub(const std::shared_ptr<grpc::Channel>& channel, Lane& lane) {
-  GrpcBench::Stub stub(channel);
+void EchoThroughSyncStub(const Config& config, const Channel& channel, Lane& lane) {
+  std::optional<GrpcBench::Stub> stub(channel);
   GrpcMessage request;
   GrpcMessage reply;
   while (lane.Begin()) {
+    if (config.pattern == Pattern::kReconnect) stub.emplace(Connect(config));
     grpc::ClientContext context;
-    request.set_data(lane.request());
-    Check(stub.Echo(&context, request, &reply));
+    lane.Fill(request.mutable_data());
+    Check(stub->Echo(&context, request, &reply));
     lane.End(reply.data());
   }
 }
 
+std::vector<Channel> ConnectLanes(const Config& config, std::span<const Lane> lanes) {
+  const int count = config.settings.at("channels") == "own" ? config.in_flight : config.connections;
+  std::vector<Channel> channels;
+  for (const Lane& lane : lanes) {
+    const bool is_new = lane.is_bystander() ? config.pattern == Pattern::kBesideApart : lane.index() < count;
+    channels.push_back(is_new ? Connect(config) : channels[lane.index() % count]);
+    const auto deadline = std::chrono::system_clock::now() + std::chrono::seconds(10);
+    if (!channels.back()->WaitForConnected(deadline)) Fail("a channel did not connect");
+  }
+  return channels;
+}
+
 void Call(const Config& config, std::span<Lane> lanes) {
   const bool sync = config.settings.at("client") == "sync";
-  const bool shared = config.settings.at("channels") == "shared";
   if (sync && (config.async || config.method != Method::kEcho)) Fail("--client=sync is only for blocking echoes");
-  if (config.async && !shared) Fail("--async means one connection, so it needs --channels=shared");
+  if (!sync && config.pattern == Pattern::kReconnect) Fail("--pattern=reconnect needs --client=sync");
 
-  const std::shared_ptr<grpc::Channel> shared_channel = shared ? Connect(config) : nullptr;
-  const size_t threads = config.async ? std::stoul(config.settings.at("client-threads")) : lanes.size();
-  RunOnThreads(lanes, threads, [&](std::span<Lane> share) {
-    const std::shared_ptr<grpc::Channel> channel = shared ? shared_channel : Connect(config);
-    if (sync) {
-      EchoThroughSyncStub(channel, share.front());
-    } else if (config.method == Method::kEcho) {
-      CallThroughQueue<Echo>(channel, share);
-    } else {
-      CallThroughQueue<Put>(channel, share);
-    }
-  });
+  const std::vector<Channel> channels = ConnectLanes(config, lanes);
+  const auto through_queue = [&](std::span<Lane> share) {
+    WithRpc(share.front().method(), [&]<typename Rpc>(Rpc) { CallThroughQueue<Rpc>(config, channels, share); });
+  };
+  RunCallers(
+      config, lanes,
+      [&](Lane& lane) {
+        sync ? EchoThroughSyncStub(config, channels[lane.index()], lane) : through_queue({&lane, 1});
+      },
+      [&](std::span<Lane> all) { RunOnThreads(all, std::stoul(config.settings.at("client-threads")), through_queue); });
 }
 
 }  // namespace
@@ -254,10 +356,12 @@ int main(int argc, char** argv) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   return krpc_bench::Main(
       argc, argv,
-      {{{"server-threads", {"1", "2"}, "The server's completion queues, each with a thread"},
-        {"client-threads", {"1", "2"}, "The client's, with --async"},
+      {{{"server-threads",
+         {"1", "2", "each"},
+         "Completion queues with a thread each, or one with a thread for each call"},
+        {"client-threads", {"1", "2"}, "Completion queues with a thread each, for --async"},
         {"client", {"queue", "sync"}, "Call through a completion queue, or the blocking stub"},
-        {"channels", {"shared", "own"}, "One connection, or one for each blocking caller"},
+        {"channels", {"shared", "own"}, "One connection, or one for each call in flight"},
         {"windows", {"default", "large"}, "HTTP/2 windows and frames: adaptive, or fixed and large"}},
        krpc_bench::Serve,
        krpc_bench::Call,

@@ -5,21 +5,35 @@
 
 #include <deque>
 #include <latch>
+#include <optional>
 #include <random>
 #include <vector>
 
 #include "harness/program.h"
 #include "krpc_bench.proxy.h"
 #include "krpc_bench.service.h"
+#include "programs/record.h"
 
 namespace krpc_bench {
 namespace {
 
+krpc::Sidecar Share(const std::shared_ptr<const std::string>& bytes) {
+  return krpc::Sidecar::Share(bytes, bytes->data(), bytes->size());
+}
+
 class Handler final : public KrpcBenchIf {
  public:
+  explicit Handler(const Config& config)
+      : payload_(Share(MakePayload(config.method == Method::kGet ? config.bytes : 0))) {}
+
   void Echo(const KrpcMessage* request, KrpcMessage* response, krpc::RpcContext* context) override {
-    BlockIfAsked(request->data());
+    WorkIfAsked(request->data());
     response->set_data(request->data());
+    context->RespondSuccess();
+  }
+
+  void EchoRecord(const Record* request, Record* response, krpc::RpcContext* context) override {
+    *response = *request;
     context->RespondSuccess();
   }
 
@@ -29,7 +43,19 @@ class Handler final : public KrpcBenchIf {
     response->set_data(Digest::Of(sidecar->view()));
     context->RespondSuccess();
   }
+
+  void Get(const KrpcMessage* /*request*/, KrpcMessage* /*response*/, krpc::RpcContext* context) override {
+    const krpc::Status added = context->AddOutboundSidecar(payload_);
+    added.ok() ? context->RespondSuccess() : context->RespondFailure(added);
+  }
+
+ private:
+  krpc::Sidecar payload_;
 };
+
+krpc::Address AddressOf(const Config& config) {
+  return config.unix_name.empty() ? krpc::Address(kLoopback, config.port) : krpc::Address("unix:@" + config.unix_name);
+}
 
 bool CollectsMetrics(const Config& config) { return config.settings.at("metrics") == "on"; }
 
@@ -49,90 +75,150 @@ void Serve(const Config& config, const Listening& listening) {
     security = {.encryption = krpc::Requirement::kRequired, .tls = {config.certificate_file, config.key_file}};
   krpc::Server server(
       {.security = security, .io_threads = IoThreadsFor(config), .collect_metrics = CollectsMetrics(config)});
-  server.AddService(std::make_shared<Handler>(), options);
-  if (const krpc::Status started = server.Start({kLoopback, 0}); !started.ok()) Fail(started.ToString());
+  server.AddService(std::make_shared<Handler>(config), options);
+  if (const krpc::Status started = server.Start(AddressOf(config)); !started.ok()) Fail(started.ToString());
   listening(server.port());
 }
 
-// One for each connection. More than one are connected before the first call is measured.
-std::vector<KrpcBenchProxy> MakeProxies(krpc::Client& client, const Config& config) {
-  const int count = std::stoi(config.settings.at("connections"));
-  std::vector<KrpcBenchProxy> proxies;
-  proxies.reserve(count);
-  for (int i = 0; i < count; ++i) {
-    proxies.emplace_back(client, krpc::Address(kLoopback, config.port), krpc::ProxyOptions{.plane = std::to_string(i)});
-    if (count == 1) break;
-    if (const krpc::Status called = proxies.back().EchoAsync({}).Get().status(); !called.ok()) Fail(called.ToString());
-  }
-  return proxies;
+krpc::ClientOptions ClientOptionsFor(const Config& config) {
+  krpc::ClientSecurity security;
+  if (config.tls) security = {.encryption = krpc::Requirement::kRequired, .tls = {.ca_file = config.certificate_file}};
+  return {.security = security, .io_threads = IoThreadsFor(config), .collect_metrics = CollectsMetrics(config)};
 }
 
-// Makes the calls of one lane, each on a connection picked at random.
+// Plane 0 is the default one.
+KrpcBenchProxy MakeProxy(krpc::Client& client, const Config& config, int plane) {
+  krpc::ProxyOptions options;
+  if (plane != 0) options.plane = std::to_string(plane);
+  if (config.settings.at("retry") == "on") options.retry.emplace();
+  return {client, AddressOf(config), options};
+}
+
+template <typename Response>
+const Response& Checked(const krpc::Result<Response>& reply) {
+  if (!reply.ok()) Fail("a call failed: " + reply.status().ToString());
+  return *reply;
+}
+
+// Makes the calls of one lane, each through one of `proxies` picked at random.
 class Caller {
  public:
-  Caller(std::span<const KrpcBenchProxy> proxies, unsigned seed, Method method, Lane* lane)
-      : proxies_(proxies),
-        proxy_(proxies.data()),
-        random_(seed),
-        method_(method),
-        lane_(lane),
-        sidecar_(krpc::Sidecar::Share(lane->payload(), lane->payload()->data(), lane->payload()->size())) {}
+  Caller(std::span<const KrpcBenchProxy> proxies, Lane* lane)
+      : proxies_(proxies), random_(lane->index() + 1), lane_(lane), sidecar_(Share(lane->payload())) {
+    if (lane->method() == Method::kRecord) record_ = MakeRecord();
+  }
 
-  void RunBlocking() {
-    while (Begin()) End(method_ == Method::kEcho ? proxy_->Echo(request_) : proxy_->Put(request_, WithSidecar()));
+  void Call() {
+    const KrpcBenchProxy& proxy = PickProxy();
+    switch (lane_->method()) {
+      case Method::kEcho:
+        return End(proxy.Echo(Filled(request_)));
+      case Method::kRecord:
+        return End(proxy.EchoRecord(Filled(record_)));
+      case Method::kPut:
+        return End(proxy.Put(request_, {.sidecars = {&sidecar_, 1}}));
+      case Method::kGet:
+        return End(proxy.Get(request_, {.response_sidecars = &received_}));
+    }
+  }
+
+  // `next` runs in the reply's callback.
+  template <typename Next>
+  void Start(Next next) {
+    const KrpcBenchProxy& proxy = PickProxy();
+    const auto end = [this, next](const auto& reply) {
+      End(reply);
+      next(*this);
+    };
+    switch (lane_->method()) {
+      case Method::kEcho:
+        return proxy.EchoAsync(Filled(request_)).Then(end);
+      case Method::kRecord:
+        return proxy.EchoRecordAsync(Filled(record_)).Then(end);
+      case Method::kPut:
+        return proxy.PutAsync(request_, {.sidecars = {&sidecar_, 1}}).Then(end);
+      case Method::kGet:
+        return proxy.GetAsync(request_, {.response_sidecars = &received_}).Then(end);
+    }
   }
 
   // Each reply's callback starts the next call.
-  void RunAsync(std::latch* done) {
-    if (!Begin()) return done->count_down();
-    auto call = method_ == Method::kEcho ? proxy_->EchoAsync(request_) : proxy_->PutAsync(request_, WithSidecar());
-    call.Then([this, done](const krpc::Result<KrpcMessage>& reply) {
-      End(reply);
-      RunAsync(done);
-    });
+  void Chain(std::latch* done) {
+    if (!lane_->Begin()) return done->count_down();
+    Start([done](Caller& caller) { caller.Chain(done); });
   }
 
  private:
-  krpc::CallOptions WithSidecar() const { return {.sidecars = {&sidecar_, 1}}; }
+  const KrpcBenchProxy& PickProxy() { return proxies_[proxies_.size() > 1 ? random_() % proxies_.size() : 0]; }
 
-  bool Begin() {
-    if (!lane_->Begin()) return false;
-    if (proxies_.size() > 1) proxy_ = &proxies_[random_() % proxies_.size()];
-    if (method_ == Method::kEcho) request_.set_data(lane_->request());
-    return true;
+  template <typename Message>
+  const Message& Filled(Message& message) const {
+    lane_->Fill(message.mutable_data());
+    return message;
   }
 
+  void End(const krpc::Result<Record>& reply) { EndRecord(*lane_, record_, Checked(reply)); }
+
   void End(const krpc::Result<KrpcMessage>& reply) {
-    if (!reply.ok()) Fail("a call failed: " + reply.status().ToString());
-    lane_->End(reply->data());
+    const KrpcMessage& message = Checked(reply);
+    if (lane_->method() != Method::kGet) return lane_->End(message.data());
+    if (received_.size() != 1) Fail("a reply does not have one sidecar");
+    const krpc::Sidecar bytes = std::move(received_.front());
+    received_.clear();
+    lane_->End(bytes.view());
   }
 
   std::span<const KrpcBenchProxy> proxies_;
-  const KrpcBenchProxy* proxy_;
   std::minstd_rand random_;
-  Method method_;
   Lane* lane_;
   krpc::Sidecar sidecar_;
+  std::vector<krpc::Sidecar> received_;
   KrpcMessage request_;
+  Record record_;
 };
 
-void Call(const Config& config, std::span<Lane> lanes) {
-  std::latch done(std::ssize(lanes));  // Outlasts the client's threads, which count it down.
-  krpc::ClientSecurity security;
-  if (config.tls) security = {.encryption = krpc::Requirement::kRequired, .tls = {.ca_file = config.certificate_file}};
-  krpc::Client client(
-      {.security = security, .io_threads = IoThreadsFor(config), .collect_metrics = CollectsMetrics(config)});
-  const std::vector<KrpcBenchProxy> proxies = MakeProxies(client, config);
-  if (config.async) {
-    std::deque<Caller> callers;
-    for (Lane& lane : lanes) {
-      callers.emplace_back(proxies, callers.size() + 1, config.method, &lane).RunAsync(&done);
-    }
-    done.wait();
-  } else {
-    RunOnThreads(lanes, lanes.size(),
-                 [&](std::span<Lane> share) { Caller(proxies, 1, config.method, &share.front()).RunBlocking(); });
+// A new plane opens a connection, and only the end of its client closes one at once.
+void CallOnNewConnections(const Config& config, Lane& lane) {
+  constexpr int kConnectionsPerClient = 250;
+  std::optional<krpc::Client> client;
+  for (int calls = 0; lane.Begin(); ++calls) {
+    if (calls % kConnectionsPerClient == 0) client.emplace(ClientOptionsFor(config));
+    const KrpcBenchProxy proxy = MakeProxy(*client, config, calls);
+    Caller({&proxy, 1}, &lane).Call();
   }
+}
+
+void Call(const Config& config, std::span<Lane> lanes) {
+  if (config.pattern == Pattern::kReconnect) {
+    return RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> own) { CallOnNewConnections(config, own.front()); });
+  }
+  // These outlast the client's threads, whose callbacks use them.
+  std::latch done(config.in_flight);
+  std::deque<Caller> callers;
+
+  krpc::Client client(ClientOptionsFor(config));
+  std::vector<KrpcBenchProxy> proxies;
+  for (int plane = 0; plane < config.connections; ++plane) {
+    proxies.push_back(MakeProxy(client, config, plane));
+    if (config.connections > 1) Checked(proxies.back().Echo({}));
+  }
+  const KrpcBenchProxy apart = MakeProxy(client, config, config.connections);
+  for (Lane& lane : lanes) {
+    std::span<const KrpcBenchProxy> own = proxies;
+    if (config.connections <= config.in_flight) own = own.subspan(lane.index() % own.size(), 1);
+    if (lane.is_bystander() && config.pattern == Pattern::kBesideApart) own = {&apart, 1};
+    callers.emplace_back(own, &lane);
+  }
+  RunCallers(
+      config, lanes,
+      [&](Lane& lane) {
+        for (Caller& caller = callers[lane.index()]; lane.Begin();) caller.Call();
+      },
+      [&](std::span<Lane> all) {
+        if (config.rate > 0) return Pace(all, [&](Lane& lane) { callers[lane.index()].Start([](Caller&) {}); });
+        for (const Lane& lane : all) callers[lane.index()].Chain(&done);
+        done.wait();
+      });
 }
 
 }  // namespace
@@ -143,7 +229,7 @@ int main(int argc, char** argv) {
                           {{{"dispatch", {"default", "inline", "workers"}, "Where handlers run"},
                             {"metrics", {"off", "on"}, "Whether both ends collect metrics"},
                             {"busy-poll-us", {"default", "0", "50"}, "IoOptions::busy_poll at both ends"},
-                            {"connections", {"1", "10", "100", "1000", "10000"}, "How many the calls are spread over"}},
+                            {"retry", {"off", "on"}, "Whether proxies have the default retry policy"}},
                            krpc_bench::Serve,
                            krpc_bench::Call,
                            /*has_tls=*/true});

@@ -22,16 +22,12 @@ constexpr krpc::Duration kWork = std::chrono::milliseconds(1);
 constexpr krpc::Duration kTimeout = std::chrono::milliseconds(100);
 constexpr int kTimesCapacity = 10;
 
-class SlowHandler final : public KrpcBenchIf {
+class SlowHandler final : public KrpcEchoIf {
  public:
   void Echo(const KrpcMessage* request, KrpcMessage* response, krpc::RpcContext* context) override {
     std::this_thread::sleep_for(kWork);
     response->set_data(request->data());
     context->RespondSuccess();
-  }
-
-  void Put(const KrpcMessage* /*request*/, KrpcMessage* /*response*/, krpc::RpcContext* context) override {
-    context->RespondFailure(krpc::Status::NotSupported("this program only echoes"));
   }
 };
 
@@ -56,7 +52,7 @@ void Call(const Config& config, std::span<Lane> lanes) {
   Lane& lane = lanes.front();
   {
     krpc::Client client;
-    const KrpcBenchProxy proxy(client, krpc::Address(kLoopback, config.port));
+    const KrpcEchoProxy proxy(client, krpc::Address(kLoopback, config.port));
     KrpcMessage request;
     for (steady_clock::time_point due = steady_clock::now(); lane.Begin(); due += kWork / kThreads / kTimesCapacity) {
       closed_loop ? room.acquire() : std::this_thread::sleep_until(due);
