@@ -4,6 +4,7 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
 
+#include <algorithm>
 #include <deque>
 #include <fstream>
 #include <optional>
@@ -300,10 +301,14 @@ void CallThroughQueue(const Config& config, std::span<const Channel> channels, s
     Pace(lanes, [&](const Lane& lane) { start(slots[&lane - lanes.data()]); });
     return queue.Shutdown();
   }
-  size_t running = slots.size();
-  const auto begin = [&](Slot& slot) { slot.lane->Begin() ? start(slot) : static_cast<void>(--running); };
-  for (Slot& slot : slots) begin(slot);
-  while (running > 0) begin(*end_next());
+  const auto begin = [&](Slot& slot) {
+    if (!slot.lane->Begin()) return false;
+    start(slot);
+    return true;
+  };
+  for (ptrdiff_t running = std::ranges::count_if(slots, begin); running > 0;) {
+    if (!begin(*end_next())) --running;
+  }
 }
 
 void EchoThroughSyncStub(const Config& config, const Channel& channel, Lane& lane) {

@@ -239,15 +239,17 @@ void CallInTurn(const Config& config, std::span<Lane> lanes) {
   }
   const auto next = [&](size_t turn) { return turn + 1 == lanes.size() ? 0 : turn + 1; };
 
-  size_t running = lanes.size();
   const auto begin = [&](size_t turn) {
-    lanes[turn].Begin() ? callers[turn].Send(*connection_of[turn]) : static_cast<void>(--running);
+    if (!lanes[turn].Begin()) return false;
+    callers[turn].Send(*connection_of[turn]);
     if (connections.size() > 1) connection_of[turn]->Flush();
+    return true;
   };
-  for (size_t turn = 0; turn < lanes.size(); ++turn) begin(turn);
+  size_t running = 0;
+  while (running < lanes.size() && begin(running)) ++running;
   for (size_t turn = 0; running > 0; turn = next(turn)) {
     callers[turn].Receive(connection_of[turn]->Read());
-    begin(turn);
+    if (!begin(turn)) --running;
   }
 }
 
