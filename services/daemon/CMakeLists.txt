@@ -24,7 +24,9 @@ function(krpc_add_daemon_library folder)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-krpc_add_daemon_library(shared SOURCES cluster_dir.cc files.cc role_name.cc security.cc LIBRARIES krpc_daemon_state)
+krpc_add_daemon_library(shared
+  SOURCES cluster_dir.cc files.cc machine.cc role_name.cc security.cc
+  LIBRARIES krpc_daemon_state)
 krpc_add_daemon_library(sql SOURCES sql_service.cc statement.cc)
 krpc_add_daemon_library(query
   SOURCES dispatcher.cc execution.cc profile.cc query_options.cc query_runner.cc results.cc tracker.cc write_folder.cc

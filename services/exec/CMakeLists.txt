@@ -23,7 +23,8 @@ endfunction()
 krpc_add_exec_library(schedule
   SOURCES layout.cc plan_check.cc scheduler.cc types.cc LIBRARIES krpc_exec_messages krpc::exchange)
 krpc_add_exec_library(duck
-  SOURCES api.cc connection.cc database.cc functions.cc quote.cc vectors.cc LIBRARIES krpc::exchange)
+  SOURCES api.cc connection.cc database.cc functions.cc memory_meter.cc quote.cc vectors.cc
+  LIBRARIES krpc::exchange)
 target_link_libraries(krpc_exec_duck PRIVATE krpc_duckdb)
 krpc_add_exec_library(files
   SOURCES csv_infer.cc csv_layout.cc csv_records.cc csv_scan.cc csv_types.cc infer.cc parquet_scan.cc parquet_types.cc

@@ -175,6 +175,10 @@ class KRPC_EXPORT Server {
   // The full names of the services that were added, sorted. They are also the names of their protobuf descriptors.
   std::vector<std::string> service_names() const;
 
+  // The name that a caller with this server's own credentials has, if it authenticates by `method`: the user of its
+  // certificate, its Kerberos service, or without credentials the process's login name. Empty if there is none.
+  std::string OwnUser(RemoteUser::Method method) const;
+
   // What the server has done and is doing; include <krpc/stats.h>. It lists at most `max_listed` connections, and as
   // many calls in flight.
   ServerStats GetStats(size_t max_listed = 100) const;

@@ -1,8 +1,12 @@
 #include <krpc/server.h>
+#include <openssl/ssl.h>
+#include <unistd.h>
 
 #include <utility>
 
 #include "base/time.h"
+#include "security/certificate.h"
+#include "security/unix_user.h"
 #include "server/server_core.h"
 
 namespace krpc {
@@ -41,6 +45,17 @@ uint16_t Server::port() const { return address().port(); }
 ServerState Server::state() const { return core_->state(); }
 
 std::vector<std::string> Server::service_names() const { return core_->service_names(); }
+
+std::string Server::OwnUser(RemoteUser::Method method) const {
+  if (method == RemoteUser::UNAUTHENTICATED) return internal::NameOfUnixUser(geteuid());
+  const std::shared_ptr<const internal::ServerPolicy> policy = core_->policy();
+  if (policy != nullptr && method == RemoteUser::KERBEROS) return policy->security.kerberos_service;
+  if (policy == nullptr || method != RemoteUser::CLIENT_CERT || !internal::HasCa(policy->security.tls)) return "";
+  const Certificate own = internal::ReadCertificate(SSL_CTX_get0_certificate(policy->tls->get()));
+  const CertificateRule& rule = policy->security.user_from_certificate;
+  const Result<std::string> user = rule ? rule(own) : UserFromUid(own);
+  return user.ok() ? *user : "";
+}
 
 ServerStats Server::GetStats(size_t max_listed) const { return core_->GetStats(max_listed); }
 

@@ -4,8 +4,11 @@
 #include <krpc/server.h>
 #include <krpc/status_server.h>
 #include <strings.h>
+#include <sys/random.h>
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <map>
 #include <mutex>
 #include <set>
@@ -40,6 +43,22 @@ std::string WithoutFinalDot(std::string name) {
 bool IsNumericHost(const std::string& host) {
   in6_addr parsed{};
   return inet_pton(AF_INET, host.c_str(), &parsed) == 1 || inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
+}
+
+Result<std::string> RandomRoot() {
+  std::array<unsigned char, 32> bytes{};
+  if (getrandom(bytes.data(), bytes.size(), 0) != std::ssize(bytes)) return SystemError("cannot make a secret", errno);
+  std::string root = "/";
+  for (const unsigned char byte : bytes) root += "0123456789abcdef"[byte % 16];
+  return root + "/";
+}
+
+// Its time does not show how much of a guess was right.
+bool StartsWithSecret(std::string_view text, std::string_view secret) {
+  if (text.size() < secret.size()) return false;
+  int difference = 0;
+  for (size_t i = 0; i < secret.size(); ++i) difference |= text[i] ^ secret[i];
+  return difference == 0;
 }
 
 Status CheckRows(const StatusTable& table) {
@@ -122,6 +141,11 @@ class StatusSite {
       return Status::InvalidArgument("max_connections must be from 1 to 65536, and request_timeout positive");
     }
     if (!address.host().empty()) options_.host_names.push_back(address.host());
+    if (options_.secret_path) {
+      const Result<std::string> root = RandomRoot();
+      KRPC_RETURN_IF_ERROR(root.status());
+      root_ = *root;
+    }
     auto http = std::make_unique<HttpServer>(options_.max_connections, options_.request_timeout,
                                              [this](const HttpRequest& request) { return Answer(request); });
     KRPC_RETURN_IF_ERROR(http->Start(address, /*loopback_only=*/!options_.allow_unauthenticated));
@@ -130,6 +154,7 @@ class StatusSite {
   }
 
   Address address() const { return http_ != nullptr ? http_->address() : Address(); }
+  std::string url() const { return http_ != nullptr ? "http://" + address().ToString() + root_ : ""; }
 
  private:
   void NoteMistake(const Status& mistake) {
@@ -148,16 +173,20 @@ class StatusSite {
       return {MHD_HTTP_FORBIDDEN, "This server does not answer to the name " + Quoted(host) +
                                       ". Use its address, or add the name to StatusServerOptions::host_names.\n"};
     }
+    if (!StartsWithSecret(request.path, root_)) {
+      return {MHD_HTTP_NOT_FOUND, "There is no such page. Use the whole address that the server gave.\n"};
+    }
+    const std::string_view name = request.path.substr(root_.size());
     const std::lock_guard lock(mutex_);
-    if (request.path == "/") return {.body = IndexAsHtml(banner_), .content_type = kHtmlType};
-    if (request.path == "/metrics") {
+    if (name.empty()) return {.body = IndexAsHtml(banner_), .content_type = kHtmlType};
+    if (name == "metrics") {
       PrometheusWriter out;
       for (const Metrics& write : metrics_) write(out);
       return {.body = out.Text(), .content_type = PrometheusWriter::kContentType};
     }
-    const auto page = request.path.starts_with('/') ? pages_.find(request.path.substr(1)) : pages_.end();
+    const auto page = pages_.find(name);
     if (page == pages_.end()) {
-      return {MHD_HTTP_NOT_FOUND, "There is no page " + Quoted(request.path) + ". The index is at /.\n"};
+      return {MHD_HTTP_NOT_FOUND, "There is no page " + Quoted(request.path) + ". The index is at " + root_ + ".\n"};
     }
     return AnswerWithPage(request, page->first, page->second);
   }
@@ -178,6 +207,7 @@ class StatusSite {
   }
 
   StatusServerOptions options_;  // Fixed once it has started.
+  std::string root_ = "/";       // Likewise.
 
   std::mutex mutex_;  // Guards what follows, so that an addition which comes too late does no harm.
   Status first_mistake_;
@@ -211,6 +241,6 @@ Status StatusServer::Start(const Address& address) { return site_->Start(address
 
 Address StatusServer::address() const { return site_->address(); }
 
-std::string StatusServer::url() const { return address().status().ok() ? "http://" + address().ToString() + "/" : ""; }
+std::string StatusServer::url() const { return site_->url(); }
 
 }  // namespace krpc

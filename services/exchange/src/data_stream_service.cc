@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "common/access_check.h"
 #include "common/wire.h"
 #include "filter/filter_registry.h"
 #include "stream/registry.h"
@@ -13,10 +14,13 @@ namespace internal {
 // No handler blocks: a poll that must wait keeps its call, and no thread.
 class DataStreamService final : public DataStreamServiceIf {
  public:
-  DataStreamService(const StreamManager& streams, const FilterManager* filters)
-      : registry_(streams.registry_), filters_(filters != nullptr ? filters->registry_ : nullptr) {}
+  DataStreamService(common::AccessCheck access, const StreamManager& streams, const FilterManager* filters)
+      : access_(std::move(access)),
+        registry_(streams.registry_),
+        filters_(filters != nullptr ? filters->registry_ : nullptr) {}
 
   void TransmitData(const TransmitDataRequestPB* request, StreamResponsePB* response, RpcContext* context) override {
+    if (access_.Refuses(context)) return;
     if (!request->has_batch()) return Poll(*request, response, context);
     const std::vector<Sidecar> sidecars = common::SidecarsOf(*context);
     *response = registry_->OnBatch(*request, {.sidecars = sidecars, .arrived = context->GetTimeReceived()});
@@ -24,17 +28,20 @@ class DataStreamService final : public DataStreamServiceIf {
   }
 
   void EndDataStream(const EndDataStreamRequestPB* request, StreamResponsePB* response, RpcContext* context) override {
+    if (access_.Refuses(context)) return;
     *response = registry_->OnEnd(*request);
     context->RespondSuccess();
   }
 
   void UpdateFilter(const UpdateFilterRequestPB* request, FilterResponsePB* response, RpcContext* context) override {
+    if (access_.Refuses(context)) return;
     if (filters_ == nullptr) return RefuseFilter(context);
     *response = filters_->OnUpdate(*request, common::SidecarsOf(*context));
     context->RespondSuccess();
   }
 
   void PublishFilter(const PublishFilterRequestPB* request, FilterResponsePB* response, RpcContext* context) override {
+    if (access_.Refuses(context)) return;
     if (filters_ == nullptr) return RefuseFilter(context);
     *response = filters_->OnPublish(*request, common::SidecarsOf(*context));
     context->RespondSuccess();
@@ -55,6 +62,7 @@ class DataStreamService final : public DataStreamServiceIf {
     });
   }
 
+  const common::AccessCheck access_;
   const std::shared_ptr<Registry> registry_;
   const std::shared_ptr<FilterRegistry> filters_;
 };
@@ -63,24 +71,29 @@ class DataStreamService final : public DataStreamServiceIf {
 
 namespace {
 
-void ServeDataStreams(Server& server, StreamManager& streams, FilterManager* filters, ServiceOptions options) {
+void ServeDataStreams(Server& server, StreamManager& streams, FilterManager* filters, ServiceOptions options,
+                      const Authorizer& authorizer) {
   options.methods.try_emplace("EndDataStream",
                               MethodOptions{.priority = 1, .reserved_calls = 4096, .reserved_bytes = size_t{4} << 20});
-  server.AddService(std::make_shared<internal::DataStreamService>(streams, filters), options);
+  server.AddService(
+      std::make_shared<internal::DataStreamService>(common::AccessCheck(server, authorizer), streams, filters),
+      options);
 }
 
 }  // namespace
 
-void AddDataStreamService(Server& server, StreamManager& streams, ServiceOptions options) {
-  ServeDataStreams(server, streams, nullptr, std::move(options));
+void AddDataStreamService(Server& server, StreamManager& streams, ServiceOptions options,
+                          const Authorizer& authorizer) {
+  ServeDataStreams(server, streams, nullptr, std::move(options), authorizer);
 }
 
-void AddDataStreamService(Server& server, StreamManager& streams, FilterManager& filters, ServiceOptions options) {
+void AddDataStreamService(Server& server, StreamManager& streams, FilterManager& filters, ServiceOptions options,
+                          const Authorizer& authorizer) {
   // Merging megabytes would hold up an I/O thread.
   for (const char* method : {"UpdateFilter", "PublishFilter"}) {
     options.methods.try_emplace(method, MethodOptions{.dispatch = Dispatch::kWorkers, .priority = 1});
   }
-  ServeDataStreams(server, streams, &filters, std::move(options));
+  ServeDataStreams(server, streams, &filters, std::move(options), authorizer);
 }
 
 }  // namespace krpc::exchange

@@ -55,6 +55,21 @@ TEST_F(StatusServerTest, ItRefusesToListenBeyondThisMachineUnlessAllowed) {
                      "cannot listen"));
 }
 
+TEST_F(StatusServerTest, WithASecretPathNothingIsServedElsewhere) {
+  StatusServer status({.secret_path = true});
+  StatusServer other({.secret_path = true});
+  ASSERT_TRUE(Succeeded(status.Start()));
+  ASSERT_TRUE(Succeeded(other.Start()));
+  const auto root_of = [](const std::string& url) { return url.substr(url.find('/', url.rfind(':'))); };
+  const std::string root = root_of(status.url());
+  for (const char* page : {"", "metrics", "rpcz"}) {
+    EXPECT_THAT(Get(status, root + page), StartsWith("HTTP/1.1 200"));
+    for (const std::string& wrong : {std::string("/"), root.substr(0, 20), root_of(other.url())}) {
+      EXPECT_THAT(Get(status, wrong + page), testing::AllOf(StartsWith("HTTP/1.1 404"), Not(HasSubstr(root))));
+    }
+  }
+}
+
 TEST_F(StatusServerTest, TwoCannotShareANameAndPort) {
   StatusServer first;
   ASSERT_TRUE(Succeeded(first.Start("localhost:0")));

@@ -1,1 +1,1 @@
-krpc_add_service_gtest(krpc_common_test common common_test.cc)
+krpc_add_service_gtest(krpc_common_test common authorizer_test.cc common_test.cc)

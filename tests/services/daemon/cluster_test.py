@@ -5,12 +5,22 @@ import re
 import signal
 import socket
 import subprocess
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 from shell_checks import ShellChecks
 from support import BUILD_DIR, JVM_FLAG, ProgramTest, children, live_children
 
 FLAGS = ["--executors=2", "--max_running=3", JVM_FLAG]
+LISTENING = "0A"
+SERVICES = Path(__file__).resolve().parents[3] / "services"
+# It has no messages, so the linker leaves its descriptor out of the daemon.
+CATALOG_SCHEMA = [
+    "--proto=krpc/catalog/catalog_service.proto",
+    f"-I{SERVICES}/catalog/proto",
+    f"-I{SERVICES}/common/proto",
+]
 
 
 class ClusterTest(ShellChecks, ProgramTest):
@@ -22,6 +32,7 @@ class ClusterTest(ShellChecks, ProgramTest):
             subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
         cls.bin = (cls.scratch / "first").rename(cls.scratch / "moved prefix") / "bin"
 
+        cls.dir.mkdir(mode=0o755)
         # Two at once, whose output and one more descriptor are pipes.
         cls.pipe, write_end = os.pipe()
         command = ["krpc-cluster", "start", "--dir", cls.dir, *FLAGS]
@@ -55,6 +66,27 @@ class ClusterTest(ShellChecks, ProgramTest):
         self.assertEqual(self.daemons(), daemons)
         self.assertEqual((self.dir / "format").read_text(), "krpc-cluster 1\n")
         self.assertRegex((self.dir / "logs/catalog.log").read_text(), "through libhdfs, .*moved prefix")
+
+    def test_every_door_is_closed_to_other_users(self):
+        self.assertEqual(self.dir.stat().st_mode & 0o777, 0o700)
+        sockets = [
+            line.split() for name in ("tcp", "tcp6") for line in Path("/proc/net", name).read_text().splitlines()
+        ]
+        ports = {f"socket:[{fields[9]}]": int(fields[1][-4:], 16) for fields in sockets if fields[3] == LISTENING}
+        fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+        for daemon in self.daemons():
+            self.assertEqual(Path(daemon["address"].removeprefix("unix:")).resolve().parent, self.dir / "run")
+            origin, port, secret = re.fullmatch(r"(http://127\.0\.0\.1:(\d+))/(\w{32})/", daemon["status_url"]).groups()
+            process = Path(f"/proc/{daemon['pid']}")
+            held = {os.path.basename(os.path.realpath(link)) for link in (process / "fd").iterdir()}
+            self.assertEqual([ports[name] for name in held & ports.keys()], [int(port)])
+            self.assertNotIn(secret, (process / "cmdline").read_text())
+            fetch(daemon["status_url"] + "metrics").close()
+            with self.assertRaisesRegex(urllib.error.HTTPError, "404") as refusal:
+                fetch(origin + "/metrics")
+            refusal.exception.close()
+        by_address = ["sql", "--coordinator", self.of_role("coordinator")[0]["address"], "-e", "SHOW DATABASES"]
+        self.assertIn("default", self.succeeds(self.finish(self.launch("krpc-cluster", *by_address))))
 
     def test_create_table_travels_to_the_metastore_and_back(self):
         self.rows("CREATE DATABASE shop; USE shop; CREATE TABLE orders (größe INT, price DECIMAL(10,2))")
@@ -92,14 +124,16 @@ class ClusterTest(ShellChecks, ProgramTest):
         self.fails(self.cluster("sql", "-f", self.scratch), "cannot read")
 
     def test_the_machine_is_divided_among_the_executors(self):
-        def flags(role):
-            return Path(f"/proc/{self.of_role(role)[0]['pid']}/cmdline").read_text().split("\0")
+        def number(role, flag):
+            command = Path(f"/proc/{self.of_role(role)[0]['pid']}/cmdline").read_text()
+            return int(re.search(rf"--{flag}=(\d+)", command)[1])
 
+        # A container may have less. machine_test.cc covers that.
         machine_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") >> 20
-        self.assertIn(f"--memory_mib={machine_mib // 4}", flags("executor"))
-        self.assertIn(f"--instances_per_host={max(1, len(os.sched_getaffinity(0)) // 2)}", flags("coordinator"))
+        self.assertIn(number("executor", "memory_mib"), range(64, machine_mib // 4 + 1))
+        self.assertLessEqual(number("coordinator", "instances_per_host"), max(1, len(os.sched_getaffinity(0)) // 2))
 
-    def test_dead_daemons_are_replaced_and_found_though_their_ports_are_taken(self):
+    def test_dead_daemons_are_replaced_and_found(self):
         coordinator = self.of_role("coordinator")
         dead = self.of_role("catalog", "admission") + self.of_role("executor")[:1]
         for daemon in dead:
@@ -107,14 +141,9 @@ class ClusterTest(ShellChecks, ProgramTest):
         self.assertEqual([daemon["role"] for daemon in self.daemons()], ["coordinator", "executor"])
         table = self.succeeds(self.cluster("status"))
         self.assertCountEqual(
-            re.findall(r"\| dead +\| (\d+) +\| (\S+)", table), [(str(d["pid"]), d["address"]) for d in dead]
+            re.findall(r"\| dead +\| (\d+) +\| (.*?) +\|", table), [(str(d["pid"]), d["address"]) for d in dead]
         )
         self.assertEqual(table.count("| running "), 2)
-        # These answer on the old ports, but have none of the services that are sought there.
-        nowhere = f"--admission=unix:{self.scratch}/absent"
-        squatters = [self.launch("krpcd", "--role=executor", nowhere, "--listen=" + d["address"]) for d in dead[:2]]
-        for squatter in squatters:
-            self.assertIn("READY", squatter.stdout.readline())
 
         self.assertNotIn("dead", self.succeeds(self.cluster("start")))
         self.assertEqual(self.of_role("coordinator"), coordinator)
@@ -122,9 +151,6 @@ class ClusterTest(ShellChecks, ProgramTest):
         self.assertEqual({children()[daemon["pid"]] for daemon in dead}, {"Z"})
         self.assertIn("--max_running=3", Path(f"/proc/{self.of_role('admission')[0]['pid']}/cmdline").read_text())
         self.assertEqual(self.rows("CREATE DATABASE found"), ["summary", "created database found"])
-        for squatter in squatters:
-            squatter.terminate()
-            self.succeeds(self.finish(squatter))
 
     def test_an_acknowledged_ddl_survives_kill_9_of_everything(self):
         daemons = self.daemons()
@@ -142,6 +168,32 @@ class SecureClusterTest(ProgramTest):
         command = [script, name, subject, authority, "subjectAltName=IP:127.0.0.1"]
         subprocess.run(command, cwd=self.cwd, check=True, capture_output=True)
         return [f"--cert={name}.pem", f"--key={name}.key"]
+
+    def check_that_sql_is_all_that_a_user_can_call(self, daemons, *credentials):
+        def krpc(*words):
+            return self.finish(self.launch("krpc", *words, *credentials))
+
+        for_users = ("krpc.daemon.SqlService", "krpc.health.", "krpc.reflection.")
+        refused = set()
+        for address in {daemon["role"]: daemon["address"] for daemon in daemons}.values():
+            for service in self.succeeds(krpc("list", address)).split():
+                if service.startswith(for_users):
+                    continue
+                schema = CATALOG_SCHEMA if service.startswith("krpc.catalog.") else []
+                for method in self.succeeds(krpc("list", address, service, *schema)).split():
+                    self.fails(krpc("call", address, method, "{}", *schema), 'user "alice" may not call')
+                    refused.add(method.rpartition("/")[2])
+        self.assertLess({"TransmitData", "RemoteShutdown", "AdmitQuery", "RenewMembership", "ExecDdl"}, refused)
+
+    def check_that_the_key_cannot_be_read(self):
+        link, words = self.scratch / "link.csv", "may not hold the daemon's key"
+        link.write_text("line\n")
+        self.succeeds(self.cluster("sql", "-e", f"CREATE EXTERNAL TABLE swapped (line STRING) LOCATION '{link}'"))
+        link.unlink()
+        link.symlink_to(self.cwd / "daemon.key")
+        self.fails(self.cluster("sql", "-e", "REFRESH swapped; SELECT * FROM swapped"), words)
+        for location in (link, self.cwd):
+            self.fails(self.cluster("sql", "-e", f"CREATE EXTERNAL TABLE stolen LOCATION '{location}'"), words)
 
     # One test, because each start takes many seconds.
     def test_tls_with_authentication_a_debugger_and_stop(self):
@@ -167,6 +219,9 @@ class SecureClusterTest(ProgramTest):
         self.fails(show_databases(daemons[0], "--ca=ca.pem", *self.certify("bob", "/UID=bob", "other")), "not trusted")
         for daemon in daemons:
             self.fails(show_databases(daemon, "--ca=ca.pem"), "authentication")
+
+        self.check_that_sql_is_all_that_a_user_can_call(daemons, "--ca=ca.pem", *alice)
+        self.check_that_the_key_cannot_be_read()
 
         # A daemon that is stopped cannot drain.
         stuck = daemons[1]

@@ -73,6 +73,15 @@ TEST_F(ExecutorDaemonTest, RemoteShutdownWaitsForWhatWasScheduled) {
   EXPECT_EQ(executor_.WaitForExit(), 0);
 }
 
+TEST_F(ExecutorDaemonTest, AnotherUserActsAsADaemonOnlyIfAFlagNamesThem) {
+  Client operations({.user = "operations"});
+  EXPECT_TRUE(
+      Failed(control::RemoteShutdown(operations, executor_.address()), StatusCode::kRemoteError, "may not call"));
+  Krpcd other({"--role=executor", "--admission=" + admission_.address().ToString(), "--daemon_user=operations"});
+  ASSERT_TRUE(Succeeded(control::RemoteShutdown(operations, other.address())));
+  EXPECT_EQ(other.WaitForExit(), 0);
+}
+
 TEST_F(ExecutorDaemonTest, SigtermEndsAnExecutorWhoseAdmissionHasGone) {
   kill(admission_.pid(), SIGTERM);
   EXPECT_EQ(admission_.WaitForExit(), 0);

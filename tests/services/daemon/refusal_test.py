@@ -74,7 +74,7 @@ class RefusalTest(ProgramTest):
     def test_a_stranger_with_a_dead_daemons_pid_is_left_alone(self):
         flags = ["--role=admission", f"--cluster_dir={self.dir}"]
         dead = self.launch("krpcd", *flags)
-        self.assertRegex(dead.stdout.readline(), r"^READY 127\.0\.0\.1:\d+$")
+        self.assertRegex(dead.stdout.readline(), r"^READY unix:/.*/admission\.socket$")
         self.assertEqual([daemon["pid"] for daemon in self.daemons()], [dead.pid])
         self.fails(self.krpcd(*flags), "admission is already running")
         dead.kill()

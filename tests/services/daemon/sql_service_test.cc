@@ -178,6 +178,17 @@ TEST_F(SqlServiceTest, StatementsAreBoundedInNumberAndSize) {
   WaitUntil("there is room", [&] { return Submit().ok(); });
 }
 
+TEST_F(SqlServiceTest, TheStatementThatHasBeenIdleLongestMakesRoom) {
+  ServeEndless({.max_statements = 2, .lease = kPatience, .idle_time = {}});
+  const auto read = Submit().value();
+  const auto idle = Submit().value();
+  Fetch(read, 0);
+  EXPECT_TRUE(Succeeded(Submit()));
+  WaitUntil("it has been cancelled", [&] { return open_statements() == 2; });
+  EXPECT_TRUE(Failed(common::FromProto(Fetch(idle, 0).status()), StatusCode::kNotFound, "sat idle"));
+  EXPECT_TRUE(Succeeded(common::FromProto(Fetch(read, 0).status())));
+}
+
 TEST_F(SqlServiceTest, OnlyItsOwnUserCanTouchAStatement) {
   ServeEndless();
   const auto handle = Submit().value();

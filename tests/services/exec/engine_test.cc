@@ -81,6 +81,30 @@ TEST_F(EngineTest, RunningOutOfMemoryNamesTheLimitAndTheOption) {
   }
 }
 
+// DuckDB's own limit counts none of these. Each would take from 200 MB to 2 GB.
+TEST_F(EngineTest, WhatCannotSpillFailsAtTheLimit) {
+  for (const char* sql : {
+           "SELECT median(range)::VARCHAR AS c0 FROM range(30000000)",
+           "SELECT max(m)::VARCHAR AS c0 FROM (SELECT median(range) AS m FROM range(30000000) GROUP BY range % 20000)",
+           "SELECT md5(repeat('x', 300000000)) AS c0",
+           "SELECT max(md5(lpad(range::VARCHAR, 200000, 'x'))) AS c0 FROM range(2048)",
+           "SELECT max(md5(replace(repeat('x', 20000 + range), 'x', repeat('y', 20000)))) AS c0 FROM range(1)",
+           "SELECT repeat('x', 500000) AS c0 FROM range(2048)",
+       }) {
+    EXPECT_TRUE(Failed(cluster_.Run(Plan({Fragment(kSingle, sql, "VARCHAR")}), {.memory_bytes = 64 << 20}),
+                       StatusCode::kRuntimeError, "limit of 64 MiB"))
+        << sql;
+  }
+}
+
+TEST_F(EngineTest, MemoryThatHasBeenFreedOrSentIsNotCounted) {
+  const auto plan = Plan({
+      Fragment(kSingle, "SELECT sum(strlen(c0))::BIGINT AS c0 FROM input_0", "BIGINT", {Exchange()}),
+      SendTo(0, Fragment(kPartitioned, "SELECT repeat('x', 200 + range % 2) AS c0 FROM range(500000)", "VARCHAR")),
+  });
+  EXPECT_EQ(Shown(cluster_.Run(plan, {.memory_bytes = 24 << 20})), Lines{"200500000"});
+}
+
 TEST_F(EngineTest, AFragmentReachesOnlyItsTables) {
   const catalog::InputPB table = cluster_.Table("a [table]*", "SELECT 1 AS n");
   Numbers(5);

@@ -21,7 +21,7 @@ TEST_F(SinkTest, TheRootGivesDuckDbsTextInOrder) {
       nullif(range % 3, 0) / 3 AS c3, range % 2 = 0 AS c4 FROM range(5000) ORDER BY c0 DESC)";
   const auto plan = Plan({Fragment(kSingle, select, "BIGINT DECIMAL(15,2) DATE DOUBLE BOOLEAN")});
   EXPECT_EQ(Shown(cluster_.Run(plan)), AskDuckDb(select));
-  EXPECT_EQ(cluster_.executor(0).engine->stats().finished.plan_root, 1);
+  EXPECT_EQ(cluster_.executor(0).engine->stats().finished[catalog::FragmentPB::kPlanRoot], 1);
 }
 
 TEST_F(SinkTest, TheFirstRowsDoNotWaitForTheRest) {
@@ -45,7 +45,7 @@ TEST_F(SinkTest, HashedRowsMeetAndSortedOnesMerge) {
   EXPECT_EQ(query.Counter(2, counter::kRowsOut), 50'000);
   EXPECT_EQ(query.Counter(1, counter::kRowsReceived), 50'000);
   EXPECT_GT(query.Counter(1, counter::kCpuTime), 0);
-  EXPECT_EQ(cluster_.executor(1).engine->stats().finished.data_stream, 4);
+  EXPECT_EQ(cluster_.executor(1).engine->stats().finished[catalog::FragmentPB::kDataStream], 4);
 }
 
 TEST_F(SinkTest, RowsOfTheWrongTypeAreNotPassedOn) {
@@ -83,7 +83,7 @@ TEST_F(SinkTest, AHostsInstancesShareOneBuild) {
   EXPECT_EQ(Shown(query.Finish()), Lines{"500"});
   EXPECT_EQ(query.layout.InstanceCount(1), 4);
   EXPECT_EQ(query.Counter(2, counter::kRowsOut), 2 * 900);
-  EXPECT_EQ(cluster_.executor(1).engine->stats().finished.hash_join_builder, 1);
+  EXPECT_EQ(cluster_.executor(1).engine->stats().finished[catalog::FragmentPB::kHashJoinBuilder], 1);
 }
 
 TEST_F(SinkTest, ALoopsBuildCanBeReadTwice) {
@@ -92,7 +92,7 @@ TEST_F(SinkTest, ALoopsBuildCanBeReadTwice) {
   const auto plan = Plan({Fragment(kSingle, join, "BIGINT", {Numbers(100), BuildOf(1)}),
                           LoopBuildFor(0, Fragment(kEachHost, "SELECT range AS c0 FROM range(3)", "BIGINT"))});
   EXPECT_EQ(Shown(cluster_.Run(plan)), Lines{"18"});
-  EXPECT_EQ(cluster_.executor(0).engine->stats().finished.nested_loop_join_builder, 1);
+  EXPECT_EQ(cluster_.executor(0).engine->stats().finished[catalog::FragmentPB::kNestedLoopJoinBuilder], 1);
 }
 
 TEST_F(SinkTest, ABuildGoesWhenItsConsumersAreDone) {
@@ -103,8 +103,9 @@ TEST_F(SinkTest, ABuildGoesWhenItsConsumersAreDone) {
       LoopBuildFor(1, Fragment(kEachHost, "SELECT 1::BIGINT AS c0", "BIGINT")),
   }));
   const Engine& engine = *cluster_.executor(0).engine;
-  WaitUntil("only the root's is left",
-            [&] { return engine.stats().finished.nested_loop_join_builder == 2 && engine.stats().builds == 1; });
+  WaitUntil("only the root's is left", [&] {
+    return engine.stats().finished[catalog::FragmentPB::kNestedLoopJoinBuilder] == 2 && engine.stats().builds == 1;
+  });
   query.query.Cancel();
   EXPECT_TRUE(Failed(query.Finish(), StatusCode::kAborted));
 }

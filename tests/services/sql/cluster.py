@@ -181,7 +181,7 @@ class ClusterTest(unittest.TestCase):
 
     def stalled_client(self, sql=ENDLESS, **options):
         """A client that has had its first rows. It stops when its pipe is full."""
-        client = self.client(sql, **options)
+        client = self.client(sql, **{"reader_timeout_seconds": 3600} | options)
         if not (client.stdout.readline() and client.stdout.readline()):
             self.fail(client.stderr.read())
         return client

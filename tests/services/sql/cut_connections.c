@@ -1,4 +1,4 @@
-// Preloaded into a daemon, this breaks its TCP connections on SIGRTMIN. From outside, that would take privileges.
+// Preloaded into a daemon, this breaks its connections on SIGRTMIN. From outside, that would take privileges.
 
 #include <errno.h>
 #include <signal.h>
@@ -12,7 +12,7 @@ static void CutConnections(int signal_number) {
     struct sockaddr_storage peer;
     socklen_t size = sizeof(peer);
     // A listener has no peer.
-    if (getpeername(descriptor, (struct sockaddr*)&peer, &size) == 0 && peer.ss_family == AF_INET) {
+    if (getpeername(descriptor, (struct sockaddr*)&peer, &size) == 0 && peer.ss_family == AF_UNIX) {
       shutdown(descriptor, SHUT_RDWR);
     }
   }

@@ -11,7 +11,7 @@ from cluster import Metrics, wait_until
 from support import PATIENCE
 
 JCMD = shutil.which("jcmd", path=f"{os.environ.get('JAVA_HOME', '/usr')}/bin:{os.environ['PATH']}") or "jcmd"
-ESTABLISHED = "01"
+ESTABLISHED = "03"
 
 
 def footprint(daemon):
@@ -41,12 +41,13 @@ def environment_for_cuts(scratch):
 
 
 def connections(daemon):
+    """Those that it has accepted."""
     process, held = Path(f"/proc/{daemon['pid']}"), set()
     for link in (process / "fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             held.add(os.readlink(link))
-    sockets = (line.split() for line in (process / "net/tcp").read_text().splitlines())
-    return held & {f"socket:[{fields[9]}]" for fields in sockets if fields[3] == ESTABLISHED}
+    sockets = (line.split() for line in (process / "net/unix").read_text().splitlines())
+    return held & {f"socket:[{it[6]}]" for it in sockets if it[5] == ESTABLISHED and it[-1].endswith(".socket")}
 
 
 def cut_connections(daemon):

@@ -1,6 +1,6 @@
 """How a query behaves when its rows are many, its client slow or gone, or its memory small."""
 
-from cluster import ENDLESS, ClusterTest, SqlError, wait_until
+from cluster import ENDLESS, MAX_RUNNING, ClusterTest, SqlError, wait_until
 from reference import Answer
 from tpch import parse_csv
 
@@ -11,7 +11,7 @@ class FlowTest(ClusterTest):
         self.assertEqual(self.cluster.rows(f"SELECT count(*) FROM ({ENDLESS} LIMIT 10) t"), [["10"]])
 
     def test_a_slow_client_holds_back_a_big_result(self):
-        self.stalled_client()
+        self.stalled_client(reader_timeout_seconds=1)  # Which does not apply, as nothing is queued.
 
         # Other queries serve as a clock. Between two of them, no more bytes may come than they account for.
         def received():
@@ -26,6 +26,13 @@ class FlowTest(ClusterTest):
         start = received()
         wait_until(has_stopped, "the rows to stop")
         self.assertEqual(self.metrics("admission").total("krpcd_pool_running_queries"), 1)
+
+    def test_clients_that_do_not_read_give_way_to_a_queued_query(self):
+        patient = [self.stalled_client() for _ in range(MAX_RUNNING - 1)]
+        idle = self.stalled_client(reader_timeout_seconds=1)
+        self.assertEqual(self.cluster.rows("SELECT count(*) FROM a"), [["200"]])
+        self.assertRaisesRegex(SqlError, "took no rows for 1 s", self.cluster.finish, idle)
+        wait_until(lambda: self.metrics("coordinator").total("krpcd_queries") == len(patient), "the others to be left")
 
     def test_a_client_that_was_slow_gets_every_row(self):
         sql = "SELECT l_orderkey, l_linenumber, l_comment FROM lineitem ORDER BY l_comment, l_orderkey, l_linenumber"

@@ -1,14 +1,10 @@
-"""Calls ControlService.RemoteShutdown with the client of tests/interop."""
+"""Calls ControlService.RemoteShutdown, as an operator would."""
 
-import krpc_wire as wire
-from probe_client import Connection
-from support import PATIENCE
+import subprocess
+
+from support import BUILD_DIR, PATIENCE
 
 
 def remote_shutdown(daemon):
-    names = wire.field(1, b"krpc.control.ControlService") + wire.field(2, b"RemoteShutdown")
-    with wire.connect(int(daemon["address"].rpartition(":")[2]), PATIENCE) as stream:
-        connection = Connection(stream)
-        connection.sendall(wire.frame(wire.field(3, 0) + wire.field(6, names), wire.field(1, PATIENCE * 1000)))
-        response = wire.read_response(connection)
-    assert not response.is_error, response
+    command = [BUILD_DIR / "bin/krpc", "call", daemon["address"], "krpc.control.ControlService/RemoteShutdown", "{}"]
+    subprocess.run(command, stdout=subprocess.DEVNULL, timeout=PATIENCE, check=True)

@@ -40,10 +40,13 @@ struct StatusServerOptions {
   // Lets Start listen beyond this machine. The pages have no TLS and no authentication, so anyone who can reach the
   // address can then read users' names, addresses, traces and the texts of errors.
   bool allow_unauthenticated = false;
+
+  // Serves the pages only below a random path, which url() gives. Any local user can find the port, but not that.
+  bool secret_path = false;
 };
 
 // Serves an index, /metrics for Prometheus, /rpcz, and the application's own pages, over plain HTTP and to anyone who
-// can reach its address. It has one thread, which runs the functions that it is given, one at a time.
+// can reach its url(). It has one thread, which runs the functions that it is given, one at a time.
 //
 // Set it up from one thread, and before Start, which reports any mistake. All that it is given must outlive it.
 class KRPC_EXPORT StatusServer {

@@ -141,6 +141,7 @@ class ClientCore final : public Core {
 
   size_t live_executors_ = 0;
   bool recovering_ = false;
+  bool has_queued_ = false;
 };
 
 }  // namespace krpc::admission::internal

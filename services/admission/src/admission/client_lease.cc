@@ -14,7 +14,8 @@ constexpr int kBeatsPerLease = 10;
 ClientSnapshot ClientCore::Snapshot() {
   const Turn turn(this);
   CheckLease();
-  ClientSnapshot snapshot{.coordinator_id = id_, .live_executors = live_executors_, .recovering = recovering_};
+  ClientSnapshot snapshot{
+      .coordinator_id = id_, .live_executors = live_executors_, .recovering = recovering_, .has_queued = has_queued_};
   if (!HasLease()) {
     snapshot.lease =
         beat_failure_.ok() ? Status::ServiceUnavailable("the controller has yet to answer") : beat_failure_;
@@ -99,6 +100,7 @@ void ClientCore::ExtendLease(TimePoint sent, const AdmissionHeartbeatResponsePB&
   lease_alarm_ = At(lease_end_, [this] { CheckLease(); });
   live_executors_ = response.executors();
   recovering_ = response.recovering();
+  has_queued_ = response.has_queued();
   if (had_lease) return;
   for (auto& [sequence, entry] : entries_) Advance(entry);
 }

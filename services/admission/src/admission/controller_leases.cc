@@ -40,6 +40,7 @@ Result<AdmissionHeartbeatResponsePB> ControllerCore::Renew(const AdmissionHeartb
   }
   response.set_executors(executors_.live_count());
   response.set_recovering(recovering_);
+  response.set_has_queued(scheduler_.has_queued());
   return response;
 }
 

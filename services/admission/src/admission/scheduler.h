@@ -87,6 +87,8 @@ class Scheduler {
   // Returns all that it holds. `ending` is counted if it was queued.
   void Remove(Query& query, Ending ending);
 
+  bool has_queued() const { return !waiting_.empty(); }
+
   std::vector<PoolSnapshot> Snapshot() const { return {pools_.begin(), pools_.end()}; }
 
  private:

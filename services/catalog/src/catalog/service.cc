@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "catalog/change_log.h"
+#include "common/access_check.h"
 #include "common/wire.h"
 #include "natives.h"
 
@@ -42,8 +43,8 @@ Result<JniCatalog> OpenJniCatalog(const jni::Jvm& jvm, const CatalogServiceOptio
 
 class CatalogService final : public CatalogServiceIf {
  public:
-  CatalogService(JniCatalog java, std::shared_ptr<IoThreads> io_threads)
-      : java_(std::move(java)), io_threads_(std::move(io_threads)) {}
+  CatalogService(const Server& server, const Authorizer& authorizer, JniCatalog java)
+      : access_(server, authorizer), java_(std::move(java)), io_threads_(server.io_threads()) {}
 
   ~CatalogService() override {
     const Status closed = java_.close({}).status();
@@ -51,6 +52,7 @@ class CatalogService final : public CatalogServiceIf {
   }
 
   void ExecDdl(const ExecDdlRequestPB* request, ChangeResponsePB* response, RpcContext* context) override {
+    if (access_.Refuses(context)) return;
     if (common::FromProto(request->service_id()) != log_->service_id()) {
       response->set_wrong_service_id(true);
       *response->mutable_changes()->mutable_version() = log_->version();
@@ -61,15 +63,18 @@ class CatalogService final : public CatalogServiceIf {
   }
 
   void UpdateCatalog(const UpdateCatalogRequestPB* request, ChangeResponsePB* response, RpcContext* context) override {
+    if (access_.Refuses(context)) return;
     Answer(java_.update_catalog(*request), response, context);
   }
 
   void ResetMetadata(const ResetMetadataRequestPB* request, ChangeResponsePB* response, RpcContext* context) override {
+    if (access_.Refuses(context)) return;
     Answer(java_.reset_metadata(*request), response, context);
   }
 
   void GetPartialCatalogObject(const GetPartialCatalogObjectRequestPB* request,
                                GetPartialCatalogObjectResponsePB* response, RpcContext* context) override {
+    if (access_.Refuses(context)) return;
     VersionPB version = log_->version();  // Before the read, which then has at least this.
     if (Result<GetPartialCatalogObjectResponsePB> read = java_.get_partial_catalog_object(*request); read.ok()) {
       *response = std::move(*read);
@@ -81,6 +86,7 @@ class CatalogService final : public CatalogServiceIf {
   }
 
   void WatchChanges(const WatchChangesRequestPB* request, ChangesPB* response, RpcContext* context) override {
+    if (access_.Refuses(context)) return;
     const auto call = std::make_shared<CallHandle>(context->TakeHandle());
     const std::optional<uint64_t> ticket = log_->Watch(request->known(), [call, response](ChangesPB changes) {
       *response = std::move(changes);
@@ -108,6 +114,7 @@ class CatalogService final : public CatalogServiceIf {
     context->RespondSuccess();
   }
 
+  const common::AccessCheck access_;
   const JniCatalog java_;
   const std::shared_ptr<IoThreads> io_threads_;
   const std::shared_ptr<ChangeLog> log_ = std::make_shared<ChangeLog>();
@@ -122,7 +129,7 @@ Status AddCatalogService(Server& server, const jni::Jvm& jvm, const CatalogServi
   ServiceOptions serving{
       .dispatch = Dispatch::kWorkers, .threads = options.threads, .max_queued_calls = options.max_queued_calls};
   serving.methods["WatchChanges"].dispatch = Dispatch::kInline;  // So that it is answered while Java is busy.
-  server.AddService(std::make_shared<CatalogService>(std::move(*java), server.io_threads()), serving);
+  server.AddService(std::make_shared<CatalogService>(server, options.authorizer, std::move(*java)), serving);
   return Status::OK();
 }
 

@@ -39,6 +39,7 @@ int SpawnDetached(std::vector<std::string> command, const File& log, const std::
 }  // namespace
 
 Result<Launch> Launch::Start(const ClusterDir& dir, const DaemonName& name, const std::vector<std::string>& flags) {
+  dir.RotateLog(name);
   const Result<File> log = File::Open(dir.log_file(name), O_WRONLY | O_CREAT | O_APPEND);
   KRPC_RETURN_IF_ERROR(log.status());
   const off_t log_start = lseek(log->descriptor(), 0, SEEK_END);

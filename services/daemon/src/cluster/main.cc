@@ -61,7 +61,7 @@ void AddSql(CLI::App& app, SqlCommand& command) {
   CLI::App& sql = *app.add_subcommand("sql", "Run statements from -e, -f or standard input, or open a shell");
   CLI::Option* dir = sql.add_option("--dir", command.dir, "The cluster's folder");
   sql.add_option("--coordinator", command.coordinator, "A coordinator to use instead")
-      ->type_name("HOST:PORT")
+      ->type_name("ADDRESS")
       ->excludes(dir);
   CLI::Option* text = sql.add_option_function<std::string>(
       "-e", [&](const std::string& value) { command.text = value; }, "Statements, with semicolons between them");

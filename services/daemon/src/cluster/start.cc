@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <algorithm>
 #include <csignal>
 #include <iostream>
@@ -7,11 +5,11 @@
 #include <vector>
 
 #include "base/text.h"
-#include "base/thread.h"
 #include "cluster/commands.h"
 #include "cluster/launch.h"
 #include "cluster/readiness.h"
 #include "shared/limits.h"
+#include "shared/machine.h"
 #include "shared/poll.h"
 #include "shared/security.h"
 
@@ -32,13 +30,13 @@ uint64_t ShareOf(uint64_t whole, const SettingsPB& settings) {
 }
 
 uint64_t MemoryMibOf(const SettingsPB& settings) {
-  const uint64_t machine_mib = (static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE)) >> 20;
-  return settings.has_memory_mib() ? settings.memory_mib() : ShareOf(machine_mib / 2, settings);
+  return settings.has_memory_mib() ? settings.memory_mib()
+                                   : ShareOf((Machine::Read().memory_bytes >> 20) / 2, settings);
 }
 
 uint64_t InstancesPerHostOf(const SettingsPB& settings) {
   if (settings.has_instances_per_host()) return settings.instances_per_host();
-  return std::min<uint64_t>(kMostInstancesPerHost, ShareOf(internal::CoreCount(), settings));
+  return std::min<uint64_t>(kMostInstancesPerHost, ShareOf(Machine::Read().cores, settings));
 }
 
 std::vector<DaemonName> NamesOf(const SettingsPB& settings) {

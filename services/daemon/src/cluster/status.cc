@@ -50,7 +50,7 @@ Status PrintStatus(const ClusterDir& dir, bool json) {
   const Result<DaemonsByName> live = dir.List();
   KRPC_RETURN_IF_ERROR(live.status());
   if (json) return PrintAsJson(*live);
-  const Result<DaemonsByName> dead = dir.ListDead();
+  const Result<DaemonsByName> dead = dir.List(ClusterDir::State::kDead);
   KRPC_RETURN_IF_ERROR(dead.status());
   if (live->empty() && dead->empty()) {
     std::cout << "No daemon is running.\n";

@@ -13,12 +13,9 @@ namespace {
 class AdmissionDuties final : public Duties {
  public:
   AdmissionDuties(Process& process, std::unique_ptr<admission::Controller> controller)
-      : process_(process), controller_(std::move(controller)) {
-    admission::AddAdmissionServices(process.server, *controller_);
+      : controller_(std::move(controller)) {
+    admission::AddAdmissionServices(process.server, *controller_, process.daemons_only);
   }
-
-  // Its successor learns from heartbeats what runs.
-  void Drain(Duration /*deadline*/) override { process_.may_exit(); }
 
   void Describe(GetStatusResponsePB* status) const override {
     const admission::ControllerSnapshot snapshot = controller_->Snapshot();
@@ -34,7 +31,6 @@ class AdmissionDuties final : public Duties {
   void AddPages(StatusServer& status) const override { AddPoolsPage(status, *controller_); }
 
  private:
-  Process& process_;
   const std::unique_ptr<admission::Controller> controller_;
 };
 

@@ -21,16 +21,18 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
   CoordinatorDuties(Process& process, std::unique_ptr<catalog::internal::FrontendCore> frontend,
                     std::unique_ptr<control::Node> node)
       : client_(process.client),
-        shows_sql_(!TakesNoNameOnTrust(process.options.security)),
+        shows_sql_(process.cluster ||
+                   !(process.options.listen.is_unix() || TakesNoNameOnTrust(process.options.security))),
         frontend_(std::move(frontend)),
         admission_(process.AdmissionEndpoint()),
         streams_(process.client),
         filters_(process.client),
         node_(std::move(node)),
         queries_({process.PublicAddress(), *node_, streams_, filters_}, admission_, frontend_->catalog()),
-        dispatcher_(*frontend_, queries_, {.instances_per_host = process.options.instances_per_host}) {
-    exchange::AddDataStreamService(process.server, streams_, filters_);
-    control::AddControlService(process.server, *node_);
+        dispatcher_(*frontend_, queries_, {.instances_per_host = process.options.instances_per_host},
+                    process.SecretFiles()) {
+    exchange::AddDataStreamService(process.server, streams_, filters_, {}, process.daemons_only);
+    control::AddControlService(process.server, *node_, process.daemons_only);
     SqlOptions options;
     options.max_statements = process.options.max_statements.value_or(options.max_statements);
     sql_ = SqlService::AddTo(process.server, *this, options);
@@ -41,9 +43,7 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
     sql_->Stop();
   }
 
-  void Drain(Duration deadline) override { node_->Drain(deadline); }
-
-  Status CheckNotDraining() override { return node_->AcceptRequest().status(); }
+  control::Node* node() const override { return node_.get(); }
 
   void Describe(GetStatusResponsePB* status) const override {
     common::ToProto(admission_.Snapshot().lease.Prepend("it has no lease with admission"), status->mutable_readiness());
@@ -59,6 +59,7 @@ class CoordinatorDuties final : public Duties, public StatementRunner {
 
  private:
   Client& client_;
+  // Unless more users can read the pages than can run statements.
   const bool shows_sql_;
   const std::unique_ptr<catalog::internal::FrontendCore> frontend_;
   admission::AdmissionClient admission_;

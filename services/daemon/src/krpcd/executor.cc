@@ -2,15 +2,14 @@
 #include <krpc/admission/member.h>
 #include <krpc/control/node.h>
 #include <krpc/exchange/data_stream_service.h>
-#include <unistd.h>
 
 #include <utility>
 
-#include "base/thread.h"
 #include "common/wire.h"
 #include "krpcd/process.h"
 #include "pages/query_pages.h"
 #include "run/engine.h"
+#include "shared/machine.h"
 
 namespace krpc::daemon {
 namespace {
@@ -48,13 +47,11 @@ class ExecutorDuties final : public Duties {
   ExecutorDuties(Process& process, std::shared_ptr<admission::Member> member, std::unique_ptr<Machinery> machinery,
                  std::unique_ptr<control::Node> node)
       : member_(std::move(member)), machinery_(std::move(machinery)), node_(std::move(node)) {
-    exchange::AddDataStreamService(process.server, machinery_->streams, machinery_->filters);
-    control::AddControlService(process.server, *node_);
+    exchange::AddDataStreamService(process.server, machinery_->streams, machinery_->filters, {}, process.daemons_only);
+    control::AddControlService(process.server, *node_, process.daemons_only);
   }
 
-  void Drain(Duration deadline) override { node_->Drain(deadline); }
-
-  Status CheckNotDraining() override { return node_->AcceptRequest().status(); }
+  control::Node* node() const override { return node_.get(); }
 
   void Describe(GetStatusResponsePB* status) const override {
     common::ToProto(member_->status().Prepend("it has no lease with admission"), status->mutable_readiness());
@@ -75,16 +72,17 @@ class ExecutorDuties final : public Duties {
 Result<std::shared_ptr<Duties>> StartExecutor(Process& process) {
   auto machinery = std::make_unique<Machinery>(process.client);
   const Result<std::shared_ptr<exec::Engine>> engine =
-      exec::Engine::Create(machinery->streams, machinery->filters, {.scratch_dir = process.options.scratch_dir});
+      exec::Engine::Create(machinery->streams, machinery->filters,
+                           {.scratch_dir = process.options.scratch_dir, .secret_files = process.SecretFiles()});
   KRPC_RETURN_IF_ERROR(engine.status());
   machinery->engine = *engine;
 
-  const uint64_t machine_memory = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  const uint64_t memory = process.options.memory_bytes.value_or(machine_memory / 2);
+  const Machine machine = Machine::Read();
+  const uint64_t memory = process.options.memory_bytes.value_or(machine.memory_bytes / 2);
   Result<std::unique_ptr<admission::Member>> created = admission::Member::Create(
       {process.AdmissionEndpoint()}, {.address = process.PublicAddress(),
                                       .memory_bytes = memory,
-                                      .slots = process.options.slots.value_or(kSlotsPerCore * internal::CoreCount())});
+                                      .slots = process.options.slots.value_or(kSlotsPerCore * machine.cores)});
   KRPC_RETURN_IF_ERROR(created.status());
   const std::shared_ptr<admission::Member> member = *std::move(created);
 

@@ -6,57 +6,44 @@
 #include <vector>
 
 #include "common/reachable.h"
-#include "net/subnets.h"
 #include "shared/security.h"
 
 namespace krpc::daemon {
 namespace {
 
-using krpc::internal::IsLoopback;
+bool IsThisMachine(const Address& resolved) {
+  const std::string& host = resolved.host();
+  return resolved.is_unix() || host == "::1" || host.starts_with("127.") || host.starts_with("::ffff:127.");
+}
 
-Result<Address> ResolveToBind(const Address& name) {
-  const Result<std::vector<Address>> candidates = Resolver().Resolve(name);
-  KRPC_RETURN_IF_ERROR(candidates.status());
-  // "localhost" may have ::1 first even where IPv6 is off. Clients try all of a name's addresses.
-  const auto ipv4 =
-      std::ranges::find_if(*candidates, [](const Address& a) { return a.host().find(':') == a.host().npos; });
-  return ipv4 != candidates->end() ? *ipv4 : candidates->front();
+Status CheckReach(const std::string& flag, const Address& address, bool may_be_reached, const std::string& cure) {
+  const Result<std::vector<Address>> all = Resolver().Resolve(address);
+  KRPC_RETURN_IF_ERROR(all.status().Prepend(flag));
+  if (may_be_reached || std::ranges::all_of(*all, IsThisMachine)) return Status::OK();
+  return Status::InvalidArgument(flag + "=" + address.ToString() +
+                                 " is not a loopback address, and anyone who reaches it could use it. Add " + cure);
 }
 
 }  // namespace
 
-Result<Address> CheckListenAddress(const DaemonOptions& options) {
-  if (options.listen.is_unix()) return options.listen;
-  const Result<std::vector<Address>> all = Resolver().Resolve(options.listen);
-  KRPC_RETURN_IF_ERROR(all.status().Prepend("--listen"));
-
-  const std::string flag = "--listen=" + options.listen.ToString();
-  if (!std::ranges::all_of(*all, IsLoopback) && !TakesNoNameOnTrust(options.security) &&
-      !options.security.allow_unauthenticated()) {
-    return Status::InvalidArgument(
-        flag +
-        " is not a loopback address, and anyone who reaches it could use this daemon. Add "
-        "--ca or --keytab, with no --authentication but required, or else --allow_unauthenticated");
-  }
+Status CheckListenAddresses(const DaemonOptions& options) {
+  const bool is_open = options.security.allow_unauthenticated();
+  const bool verifies = TakesNoNameOnTrust(options.security);
+  KRPC_RETURN_IF_ERROR(
+      CheckReach("--listen", options.listen, is_open || verifies,
+                 "--ca or --keytab, with no --authentication but required, or else --allow_unauthenticated"));
   const bool gives_its_address = options.role == Role::kCoordinator || options.role == Role::kExecutor;
-  const bool is_wildcard = !common::CheckReachable({all->front().host(), /*port=*/1}).ok();
-  if (is_wildcard && gives_its_address && options.hostname.empty()) {
-    return Status::InvalidArgument(flag + " needs --hostname, the name by which other daemons reach this one");
+  if (gives_its_address && options.hostname.empty() && !options.listen.is_unix() &&
+      !common::CheckReachable({options.listen.host(), /*port=*/1}).ok()) {
+    return Status::InvalidArgument("--listen=" + options.listen.ToString() +
+                                   " needs --hostname, the name by which other daemons reach this one");
   }
-  return options.listen;
-}
-
-Result<Address> CheckStatusAddress(const DaemonOptions& options) {
-  Result<Address> address = ResolveToBind(*options.status_listen);
-  KRPC_RETURN_IF_ERROR(address.status().Prepend("--status_listen"));
-  if (address->is_unix()) return Status::InvalidArgument("--status_listen takes a host and a port, not a Unix socket");
-  if (IsLoopback(*address) || options.security.allow_unauthenticated()) return address;
-  return Status::InvalidArgument("--status_listen=" + options.status_listen->ToString() +
-                                 " is not a loopback address, and anyone who reaches it could read this daemon's "
-                                 "pages. Add --allow_unauthenticated" +
-                                 (options.security.authentication().empty() && TakesNoNameOnTrust(options.security)
-                                      ? ", and with it --authentication=required, or anyone could also call the daemon"
-                                      : ""));
+  if (!options.status_listen) return Status::OK();
+  return CheckReach(
+      "--status_listen", *options.status_listen, is_open,
+      verifies && options.security.authentication().empty()
+          ? "--allow_unauthenticated, and with it --authentication=required, or anyone could also call the daemon"
+          : "--allow_unauthenticated");
 }
 
 }  // namespace krpc::daemon

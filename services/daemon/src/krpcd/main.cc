@@ -30,7 +30,9 @@ void AddCommonFlags(CLI::App& app, DaemonOptions& options) {
   app.add_option_function<std::string>("--role", set_role)
       ->required()
       ->check(CLI::IsMember({"coordinator", "executor", "admission", "catalog"}));
-  AddAddress(app, "--listen", "Also unix:PATH. Port 0 picks a free one. Default: 127.0.0.1:0", options.listen);
+  AddAddress(app, "--listen",
+             "Also unix:PATH. Port 0 picks a free one. Default: 127.0.0.1:0, or a socket in --cluster_dir",
+             options.listen);
   AddAddress(app, "--status_listen", "Serve /metrics and status pages here, over plain HTTP. Default: nowhere",
              options.status_listen);
   AddNumber(app, "--drain_seconds", 0, kDay, "The longest that SIGTERM waits for work to end. Default: 30",
@@ -41,6 +43,8 @@ void AddCommonFlags(CLI::App& app, DaemonOptions& options) {
     options.number = static_cast<int>(number);
   })->needs(cluster);
   AddSecurityFlags(app, options.security);
+  app.add_option("--daemon_user", options.daemon_users, "Another user who may act as a daemon. Default: only its own")
+      ->group("Security");
 }
 
 RoleFlags AddRoleFlags(CLI::App& app, DaemonOptions& options) {

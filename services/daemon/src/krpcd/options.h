@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "shared/role_name.h"
 #include "shared/state.pb.h"
@@ -16,9 +17,11 @@ namespace krpc::daemon {
 // krpcd's flags, which main.cc explains.
 struct DaemonOptions {
   Role role = Role::kCoordinator;
-  Address listen = "127.0.0.1:0";
+  // Serve fills it in if it is not given.
+  Address listen{};
   std::optional<Address> status_listen{};
   SecurityPB security{};
+  std::vector<std::string> daemon_users{};
   Duration drain_timeout = std::chrono::seconds(30);
 
   // For a daemon of a local cluster.

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <krpc/admission/endpoint.h>
+#include <krpc/authorizer.h>
 #include <krpc/client.h>
+#include <krpc/control/node.h>
 #include <krpc/daemon/daemon_service.pb.h>
 #include <krpc/jni/jvm.h>
 #include <krpc/server.h>
@@ -12,6 +14,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "krpcd/options.h"
 #include "shared/cluster_dir.h"
@@ -36,6 +39,8 @@ struct Process {
   Peer PeerOf(Role role) const;
   admission::Endpoint AdmissionEndpoint();
 
+  std::vector<std::string> SecretFiles() const { return {options.security.key(), options.security.keytab()}; }
+
   const DaemonOptions& options;
   const std::optional<ClusterDir> cluster;
   const std::optional<jni::Jvm> jvm;
@@ -46,6 +51,9 @@ struct Process {
   const std::shared_ptr<IoThreads> io_threads = std::make_shared<IoThreads>();
   Client client;
   Server server;
+
+  // For every service but SqlService, health and reflection.
+  const Authorizer daemons_only;
 };
 
 // A role at work. It is destroyed after the server has shut down. Any thread may call any method, and none blocks.
@@ -53,13 +61,11 @@ class Duties {
  public:
   virtual ~Duties() = default;
 
-  // Takes no more work, and calls Process::may_exit when it holds none, or after `deadline`.
-  virtual void Drain(Duration deadline) = 0;
-
-  virtual Status CheckNotDraining() { return Status::OK(); }
+  // It drains the role. Without one, there is nothing to wait for but calls.
+  virtual control::Node* node() const { return nullptr; }
 
   // Fills in what only the role knows.
-  virtual void Describe(GetStatusResponsePB* status) const = 0;
+  virtual void Describe(GetStatusResponsePB* /*status*/) const {}
 
   // Adds the pages and metrics that only the role has.
   virtual void AddPages(StatusServer& /*status*/) const {}

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "common/access_check.h"
 #include "common/wire.h"
 #include "krpcd/java.h"
 #include "krpcd/listen_address.h"
@@ -28,9 +29,11 @@ constexpr int kDrainedSignal = SIGUSR1;
 
 class DaemonService final : public DaemonServiceIf {
  public:
-  DaemonService(Role role, std::weak_ptr<Duties> duties) : role_(role), duties_(std::move(duties)) {}
+  DaemonService(const Process& process, std::weak_ptr<Duties> duties)
+      : access_(process.server, process.daemons_only), role_(process.options.role), duties_(std::move(duties)) {}
 
   void GetStatus(const GetStatusRequestPB* /*request*/, GetStatusResponsePB* response, RpcContext* context) override {
+    if (access_.Refuses(context)) return;
     response->set_role(ToString(role_));
     response->set_pid(getpid());
     if (const std::shared_ptr<Duties> duties = duties_.lock()) duties->Describe(response);
@@ -38,13 +41,14 @@ class DaemonService final : public DaemonServiceIf {
   }
 
  private:
+  const common::AccessCheck access_;
   const Role role_;
   const std::weak_ptr<Duties> duties_;
 };
 
 Status HealthOf(const std::shared_ptr<Duties>& duties) {
   if (duties == nullptr) return Status::ServiceUnavailable("it is stopping");
-  KRPC_RETURN_IF_ERROR(duties->CheckNotDraining());
+  if (duties->node() != nullptr) KRPC_RETURN_IF_ERROR(duties->node()->AcceptRequest().status());
   GetStatusResponsePB status;
   duties->Describe(&status);
   return common::FromProto(status.readiness());
@@ -79,19 +83,24 @@ void TakeSignals() {
 }
 
 // Gives the time by which the server must have shut down.
-TimePoint ServeUntilDrained(Process& process, Duties& duties, const sigset_t& signals) {
+TimePoint ServeUntilDrained(Process& process, const Duties& duties, const sigset_t& signals) {
+  constexpr timespec kLogCheckInterval = {.tv_sec = 5};
+  const DaemonOptions& options = process.options;
   std::optional<TimePoint> deadline;
-  for (int signal = 0; sigwait(&signals, &signal) == 0 && signal != kDrainedSignal;) {
-    if (signal == SIGHUP) {
+  for (int signal = 0; (signal = sigtimedwait(&signals, nullptr, &kLogCheckInterval)) != kDrainedSignal;) {
+    if (signal < 0) {
+      if (process.cluster) process.cluster->RotateLog({options.role, options.number});
+    } else if (signal == SIGHUP) {
       LOG(INFO) << "reloading certificates: " << process.server.ReloadCertificates() << " as a server, "
                 << process.client.ReloadCertificates() << " as a client";
     } else if (!deadline) {
-      LOG(INFO) << "draining, for at most " << internal::DurationText(process.options.drain_timeout);
-      deadline = process.io_threads->Now() + process.options.drain_timeout;
-      duties.Drain(process.options.drain_timeout);
+      LOG(INFO) << "draining, for at most " << internal::DurationText(options.drain_timeout);
+      deadline = process.io_threads->Now() + options.drain_timeout;
+      if (duties.node() == nullptr) break;
+      duties.node()->Drain(options.drain_timeout);
     }
   }
-  return deadline.value_or(process.io_threads->Now() + process.options.drain_timeout);
+  return deadline.value_or(process.io_threads->Now() + options.drain_timeout);
 }
 
 Result<std::shared_ptr<Duties>> StartDuties(Process& process) {
@@ -99,42 +108,27 @@ Result<std::shared_ptr<Duties>> StartDuties(Process& process) {
   return kStarts[static_cast<size_t>(process.options.role)](process);
 }
 
-// What the flags say to bind, once they have been checked.
-struct ListenAddresses {
-  Address calls;
-  std::optional<Address> status{};
-};
-
-Result<ListenAddresses> CheckAddresses(const DaemonOptions& options) {
-  const Result<Address> calls = CheckListenAddress(options);
-  KRPC_RETURN_IF_ERROR(calls.status());
-  if (!options.status_listen) return ListenAddresses{*calls};
-  const Result<Address> status = CheckStatusAddress(options);
-  KRPC_RETURN_IF_ERROR(status.status());
-  return ListenAddresses{*calls, *status};
-}
-
 StatusServerOptions StatusOptionsOf(const DaemonOptions& options) {
   StatusServerOptions status = {.title = "krpcd " + DaemonName{options.role, options.number}.ToString(),
-                                .allow_unauthenticated = options.security.allow_unauthenticated()};
-  for (const std::string& name :
-       {options.hostname, options.listen.host(), options.status_listen.value_or(Address()).host()}) {
+                                .allow_unauthenticated = options.security.allow_unauthenticated(),
+                                .secret_path = !options.cluster_dir.empty()};
+  for (const std::string& name : {options.hostname, options.listen.host()}) {
     if (!name.empty()) status.host_names.push_back(name);
   }
   return status;
 }
 
-Status StartPages(StatusServer& pages, const Address& address, const Process& process, const Duties& duties) {
+Status StartPages(StatusServer& pages, const Process& process, const Duties& duties) {
   pages.AddServer(process.server);
   pages.AddClient(process.client);
   duties.AddPages(pages);
   if (process.jvm) AddJvmPage(pages, *process.jvm);
-  KRPC_RETURN_IF_ERROR(pages.Start(address).Prepend("--status_listen"));
+  KRPC_RETURN_IF_ERROR(pages.Start(*process.options.status_listen).Prepend("--status_listen"));
   LOG(INFO) << "status pages are at " << pages.url();
   return Status::OK();
 }
 
-Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& options, const ListenAddresses& listen) {
+Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& options) {
   const DaemonName name = {options.role, options.number};
   std::optional<jni::Jvm> jvm;
   if (HasJvm(options.role)) {
@@ -145,11 +139,11 @@ Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& op
   }
 
   Process process(options, cluster, jvm, [] { pthread_kill(main_thread, kDrainedSignal); });
-  KRPC_RETURN_IF_ERROR(process.server.Bind(listen.calls));
+  KRPC_RETURN_IF_ERROR(process.server.Bind(options.listen));
   KRPC_RETURN_IF_ERROR(process.PublicAddress().status().Prepend("--hostname"));
   const Result<std::shared_ptr<Duties>> duties = StartDuties(process);
   KRPC_RETURN_IF_ERROR(duties.status());
-  process.server.AddService(std::make_shared<DaemonService>(options.role, *duties));
+  process.server.AddService(std::make_shared<DaemonService>(process, *duties));
   AddReflectionService(process.server);
   AddHealthService(process.server, {.check = [weak = std::weak_ptr(*duties)](const std::string& /*service*/) {
                      return HealthOf(weak.lock());
@@ -159,7 +153,7 @@ Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& op
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   serving = true;
   StatusServer pages(StatusOptionsOf(options));
-  if (listen.status) KRPC_RETURN_IF_ERROR(StartPages(pages, *listen.status, process, **duties));
+  if (options.status_listen) KRPC_RETURN_IF_ERROR(StartPages(pages, process, **duties));
   KRPC_RETURN_IF_ERROR(process.server.Start());
   Status published = cluster ? cluster->Publish(name, process.PublicAddress(), pages.url()) : Status::OK();
   TimePoint deadline = process.io_threads->Now();
@@ -175,12 +169,13 @@ Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& op
 
 }  // namespace
 
-Status Serve(const DaemonOptions& options) {
+Status Serve(DaemonOptions options) {
   TakeSignals();
+  const bool has_address = options.listen.status().ok();
+  if (!has_address) options.listen = Address(kLoopback, 0);
   KRPC_RETURN_IF_ERROR(CheckForDaemons(options.security));
-  const Result<ListenAddresses> listen = CheckAddresses(options);
-  KRPC_RETURN_IF_ERROR(listen.status());
-  if (options.cluster_dir.empty()) return ServeIn(std::nullopt, options, *listen);
+  KRPC_RETURN_IF_ERROR(CheckListenAddresses(options));
+  if (options.cluster_dir.empty()) return ServeIn(std::nullopt, options);
 
   const Result<ClusterDir> cluster = ClusterDir::OpenOrCreate(options.cluster_dir);
   KRPC_RETURN_IF_ERROR(cluster.status());
@@ -193,7 +188,12 @@ Status Serve(const DaemonOptions& options) {
   std::filesystem::create_directories(temp_dir, error);
   if (error) return FileError("make the folder", temp_dir, error.value());
   setenv("TMPDIR", temp_dir.c_str(), /*replace=*/1);
-  return ServeIn(*cluster, options, *listen);
+  if (!has_address && !AdmitsOtherUsers(options.security)) {
+    const Result<Address> socket = cluster->SocketOf(name);
+    KRPC_RETURN_IF_ERROR(socket.status());
+    options.listen = *socket;
+  }
+  return ServeIn(*cluster, options);
 }
 
 }  // namespace krpc::daemon

@@ -8,6 +8,6 @@ namespace krpc::daemon {
 
 // A daemon's whole life: starts the role, prints "READY address", and returns when it has drained.
 // It takes over the process's signals, so call it before any thread starts.
-Status Serve(const DaemonOptions& options);
+Status Serve(DaemonOptions options);
 
 }  // namespace krpc::daemon

@@ -24,25 +24,25 @@ std::vector<Reading> ExchangeReadings(const NodeParts& parts) {
   };
 }
 
-std::vector<Reading> ExecutorReadings(const control::NodeStats& node, const exec::EngineStats& engine) {
-  const auto finished = [](const char* sink, uint64_t count) {
-    return Reading("instances_total", count, "Instances that have succeeded.", {{"sink", sink}});
-  };
-  return {
+std::vector<Reading> ExecutorReadings(const control::NodeStats& node, exec::EngineStats engine) {
+  std::vector<Reading> readings = {
       {"executing_queries", node.executing_queries, "Queries that have an instance here, or a last report to make."},
       {"executing_limit_bytes", node.memory_bytes, "The sum of the memory limits of those that have an instance."},
       {"running_instances", engine.instances, "Instances of fragments."},
       {"open_databases", engine.databases, "DuckDB databases that queries hold."},
       {"join_builds", engine.builds, "Build sides of joins that queries hold."},
-      finished("data_stream", engine.finished.data_stream),
-      finished("plan_root", engine.finished.plan_root),
-      finished("table", engine.finished.table),
-      finished("hash_join_builder", engine.finished.hash_join_builder),
-      finished("nested_loop_join_builder", engine.finished.nested_loop_join_builder),
       {"failed_instances_total", engine.instances_failed, "Instances that have failed."},
       {"stopped_instances_total", engine.instances_stopped, "Instances that were cancelled, or no longer needed."},
       {"filtered_rows_total", engine.rows_filtered, "Rows that runtime filters dropped."},
   };
+  const google::protobuf::OneofDescriptor& sinks = *catalog::FragmentPB::descriptor()->FindOneofByName("sink");
+  for (int i = 0; i < sinks.field_count(); ++i) {
+    readings.push_back({"instances_total",
+                        engine.finished[sinks.field(i)->number()],
+                        "Instances that have succeeded.",
+                        {{"sink", std::string(sinks.field(i)->name())}}});
+  }
+  return readings;
 }
 
 std::vector<Reading> CoordinatorReadings(const control::NodeStats& node, const admission::ClientSnapshot& admission,
@@ -60,7 +60,7 @@ std::vector<Reading> CoordinatorReadings(const control::NodeStats& node, const a
 StatusTable QueriesTable(const RunnerSnapshot& runner, bool shows_sql) {
   const TimePoint now = std::chrono::steady_clock::now();
   StatusTable table{"queries", {"id", "user", "state", "age", "instances", "finished", "rows", "waiting_for", "sql"}};
-  if (!shows_sql) table.note = "Their SQL is left out, as this daemon requires authentication and this page cannot.";
+  if (!shows_sql) table.note = "Their SQL is left out, as more users can read this page than can run statements.";
   for (const QuerySnapshot& it : runner.queries) {
     const ProgressPB& progress = it.progress;
     table.rows.push_back({it.id.ToString(), it.user, progress.stage() == ProgressPB::RUNNING ? "running" : "queued",

@@ -21,7 +21,6 @@ struct NodeParts {
 
 void AddExecutorPage(StatusServer& status, NodeParts parts, const exec::Engine& engine);
 
-// The pages have no authentication, so a cluster that requires it for statements does not show their text.
 void AddCoordinatorPage(StatusServer& status, NodeParts parts, const admission::AdmissionClient& admission,
                         const QueryRunner& runner, bool shows_sql);
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "duck/database.h"
 #include "files/infer.h"
+#include "files/paths.h"
 #include "query/results.h"
 
 namespace krpc::daemon {
@@ -37,8 +39,11 @@ Result<SessionPB> Dispatcher::Run(Statement& statement) {
   Result<catalog::ExecRequestPB> request = plan();
   KRPC_RETURN_IF_ERROR(request.status());
   if (request->ddl().create_table().table().external()) {
-    KRPC_RETURN_IF_ERROR(
-        exec::InferColumns(request->mutable_ddl()->mutable_create_table()->mutable_table(), statement.stop_token()));
+    catalog::TablePB* const table = request->mutable_ddl()->mutable_create_table()->mutable_table();
+    if (const Result<std::string> path = exec::files::LocalPath(table->location()); path.ok()) {
+      KRPC_RETURN_IF_ERROR(exec::CheckNoSecrets(*path, secret_files_));
+    }
+    KRPC_RETURN_IF_ERROR(exec::InferColumns(table, statement.stop_token()));
   }
   if (statement.stop_token().stop_requested()) return Cancelled();
 

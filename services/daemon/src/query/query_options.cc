@@ -64,7 +64,7 @@ struct Option {
   std::string (*write)(const QueryOptions& options);
 };
 
-constexpr std::array<Option, 6> kOptions = {{
+constexpr std::array<Option, 7> kOptions = {{
     {"broadcast_limit", "The largest build side that is broadcast. Empty: 64MB",
      [](std::string_view text, QueryOptions& options) { return ReadSize(text, 0, options.broadcast_limit); },
      [](const QueryOptions& options) { return SizeText(options.broadcast_limit); }},
@@ -85,6 +85,9 @@ constexpr std::array<Option, 6> kOptions = {{
        return text.size() <= 256 ? Status::OK() : Status::InvalidArgument("the name of a pool");
      },
      [](const QueryOptions& options) { return options.pool; }},
+    {"reader_timeout_seconds", "How long a client may take no rows while other queries are queued",
+     [](std::string_view text, QueryOptions& options) { return ReadCount(text, 3600, options.reader_timeout_seconds); },
+     [](const QueryOptions& options) { return std::to_string(options.reader_timeout_seconds); }},
     {"runtime_filters", "Whether joins send filters to scans",
      [](std::string_view text, QueryOptions& options) { return ReadSwitch(text, options.runtime_filters); },
      [](const QueryOptions& options) { return std::string(options.runtime_filters ? "true" : "false"); }},

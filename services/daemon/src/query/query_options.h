@@ -25,6 +25,9 @@ struct QueryOptions {
   std::optional<uint64_t> broadcast_limit{};
   bool runtime_filters = true;
 
+  // How long its client may take no rows while other queries are queued. A third of admission's default time-out.
+  uint64_t reader_timeout_seconds = 20;
+
   // Empty means admission's first.
   std::string pool{};
 };

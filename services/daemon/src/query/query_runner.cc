@@ -135,6 +135,11 @@ class QueryRunner::Attempt {
 Status QueryRunner::Run(Query query, Statement& statement) {
   const auto tracker = std::make_shared<QueryTracker>(statement.user(), statement.request().sql());
   statement.SetProgress([tracker] { return tracker->Snapshot().progress; });
+  statement.SetStallCheck([this, seconds = query.options.reader_timeout_seconds](Duration stalled) {
+    if (stalled < std::chrono::seconds(seconds) || !admission_.Snapshot().has_queued) return Status::OK();
+    return Status::TimedOut("the query was cancelled, as its client took no rows for " + std::to_string(seconds) +
+                            " s while other queries were queued. SET reader_timeout_seconds changes that time");
+  });
   std::unique_lock lock(mutex_);
   trackers_.insert(tracker);
   lock.unlock();

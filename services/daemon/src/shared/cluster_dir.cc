@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <fstream>
 #include <sstream>
+#include <tuple>
 #include <vector>
 
 #include "base/text.h"
@@ -24,6 +26,7 @@ constexpr int kFormat = 1;
 constexpr const char* kFormatFile = "format";
 constexpr const char* kFormatWord = "krpc-cluster";
 constexpr const char* kSettingsFile = "settings";
+constexpr uintmax_t kLogBytes = uintmax_t{4} << 20;
 
 // The time that the kernel may take to tear a killed process down.
 constexpr Duration kTimeToDie = std::chrono::seconds(10);
@@ -92,12 +95,17 @@ Result<ClusterDir> ClusterDir::Open(const fs::path& path) {
 
 Result<ClusterDir> ClusterDir::OpenOrCreate(const fs::path& path) {
   std::error_code error;
-  if (fs::create_directories(path, error)) fs::permissions(path, fs::perms::owner_all, error);
+  fs::create_directories(path, error);
   if (error) return FileError("make the folder", path, error.value());
   Result<ClusterDir> dir = Locate(path);
   KRPC_RETURN_IF_ERROR(dir.status());
   const Result<bool> formatted = dir->CheckFormat();
   KRPC_RETURN_IF_ERROR(formatted.status());
+  // Whoever can enter it can call the daemons and read the tables, and its owner could let anyone in.
+  if (struct stat about{}; stat(dir->path_.c_str(), &about) == 0 && about.st_uid != geteuid()) {
+    return Status::NotAuthorized(Quoted(dir->path_.string()) + " belongs to another user: name a folder of your own");
+  }
+  if (chmod(dir->path_.c_str(), S_IRWXU) != 0) return FileError("keep others out of", dir->path_, errno);
   if (!*formatted) {
     // Written in place and without a lock: two processes that get here at once write the same bytes.
     const Result<File> file = File::Open(dir->path_ / kFormatFile, O_WRONLY | O_CREAT);
@@ -183,6 +191,25 @@ Status ClusterDir::Claim(const DaemonName& name) const {
   return WriteMessage(run_file(name, ".address"), record);
 }
 
+Result<Address> ClusterDir::SocketOf(const DaemonName& name) const {
+  const fs::path path = run_file(name, ".socket");
+  if (path.native().size() < sizeof(sockaddr_un::sun_path)) return Address("unix:" + path.string());
+  // A shorter way to the same file, which is also closed to other users.
+  Result<File> folder = File::Open(path.parent_path(), O_PATH);
+  KRPC_RETURN_IF_ERROR(folder.status());
+  return Address("unix:/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(folder->KeepOpen()) + "/" +
+                 path.filename().string());
+}
+
+// By a copy, as the daemon, its JVM and their crash handlers all have the file open.
+void ClusterDir::RotateLog(const DaemonName& name) const {
+  const fs::path log = log_file(name);
+  std::error_code error;
+  if (fs::file_size(log, error) <= kLogBytes || error) return;
+  if (const Result<std::string> text = ReadFile(log); text.ok()) std::ignore = ReplaceFile(log.string() + ".1", *text);
+  fs::resize_file(log, 0, error);
+}
+
 Status ClusterDir::Publish(const DaemonName& name, const Address& address, const std::string& status_url) const {
   DaemonPB record;
   record.set_pid(getpid());
@@ -209,47 +236,31 @@ Result<std::optional<DaemonPB>> ClusterDir::Find(const DaemonName& name) const {
   return std::optional(record);
 }
 
-Result<std::map<DaemonName, DaemonPB>> ClusterDir::List() const {
-  const Result<std::vector<DaemonName>> names = NamesThatHave(".lock");
-  KRPC_RETURN_IF_ERROR(names.status());
+Result<std::map<DaemonName, DaemonPB>> ClusterDir::List(State state) const {
   std::map<DaemonName, DaemonPB> daemons;
-  for (const DaemonName& name : *names) {
-    const Result<std::optional<DaemonPB>> found = Find(name);
+  const Result<std::vector<fs::path>> entries = Entries(path_ / "run");
+  if (entries.status().IsNotFound()) return daemons;
+  KRPC_RETURN_IF_ERROR(entries.status());
+  for (const fs::path& entry : *entries) {
+    const std::optional<DaemonName> name = DaemonName::Parse(entry.stem().string());
+    if (!name || entry.extension() != (state == State::kLive ? ".lock" : ".address")) continue;
+    const Result<std::optional<DaemonPB>> found = Find(*name);
     KRPC_RETURN_IF_ERROR(found.status());
-    if (*found) daemons[name] = **found;
+    if (*found && state == State::kLive) daemons[*name] = **found;
+    if (DaemonPB last; !*found && state == State::kDead && ReadMessage(run_file(*name, ".address"), &last).ok()) {
+      daemons[*name] = last;
+    }
   }
   return daemons;
 }
 
-Result<std::map<DaemonName, DaemonPB>> ClusterDir::ListDead() const {
-  const Result<std::vector<DaemonName>> names = NamesThatHave(".address");
-  KRPC_RETURN_IF_ERROR(names.status());
-  std::map<DaemonName, DaemonPB> dead;
-  for (const DaemonName& name : *names) {
-    const Result<std::optional<DaemonPB>> found = Find(name);
-    KRPC_RETURN_IF_ERROR(found.status());
-    if (DaemonPB record; !*found && ReadMessage(run_file(name, ".address"), &record).ok()) dead[name] = record;
-  }
-  return dead;
-}
-
 Status ClusterDir::ForgetDead() const {
-  const Result<std::map<DaemonName, DaemonPB>> dead = ListDead();
+  const Result<std::map<DaemonName, DaemonPB>> dead = List(State::kDead);
   KRPC_RETURN_IF_ERROR(dead.status());
-  for (const auto& [name, daemon] : *dead) KRPC_RETURN_IF_ERROR(RemoveFile(run_file(name, ".address")));
-  return Status::OK();
-}
-
-Result<std::vector<DaemonName>> ClusterDir::NamesThatHave(const char* extension) const {
-  std::vector<DaemonName> names;
-  const Result<std::vector<fs::path>> entries = Entries(path_ / "run");
-  if (entries.status().IsNotFound()) return names;
-  KRPC_RETURN_IF_ERROR(entries.status());
-  for (const fs::path& entry : *entries) {
-    const std::optional<DaemonName> name = DaemonName::Parse(entry.stem().string());
-    if (name && entry.extension() == extension) names.push_back(*name);
+  for (const auto& [name, daemon] : *dead) {
+    for (const char* extension : {".socket", ".address"}) KRPC_RETURN_IF_ERROR(RemoveFile(run_file(name, extension)));
   }
-  return names;
+  return Status::OK();
 }
 
 Address ClusterDir::NameOf(Role role) { return {ToString(role), 0}; }

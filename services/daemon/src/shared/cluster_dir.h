@@ -12,7 +12,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "shared/files.h"
 #include "shared/role_name.h"
@@ -20,7 +19,7 @@
 
 namespace krpc::daemon {
 
-// Where the daemons of a local cluster listen, and so the name that their certificate must have.
+// Where the daemons of a local cluster listen if it admits other users, and so the name that their certificate needs.
 inline constexpr const char* kLoopback = "127.0.0.1";
 
 // A daemon lives for as long as it holds the lock on its name. The kernel says who holds a lock, and takes it from a
@@ -29,7 +28,7 @@ inline constexpr const char* kLoopback = "127.0.0.1";
 class ClusterDir {
  public:
   // Both refuse a later format, and a folder that holds something else. Only the second writes to an empty one, and
-  // makes one that is missing.
+  // makes one that is missing. It closes the folder to other users.
   static Result<ClusterDir> Open(const std::filesystem::path& path);
   static Result<ClusterDir> OpenOrCreate(const std::filesystem::path& path);
 
@@ -39,6 +38,9 @@ class ClusterDir {
   std::filesystem::path log_dir() const { return path_ / "logs"; }
   std::filesystem::path log_file(const DaemonName& name) const { return log_dir() / (name.ToString() + ".log"); }
   std::filesystem::path temp_dir(const DaemonName& name) const { return path_ / "tmp" / name.ToString(); }
+
+  // Moves a log that has grown long to "NAME.log.1". A failure loses at most old lines.
+  void RotateLog(const DaemonName& name) const;
 
   // Keeps out other starts and stops, and waits for them for at most `patience`.
   Result<File> LockForChange(Duration patience) const;
@@ -51,14 +53,15 @@ class ClusterDir {
   // For a daemon: takes the name until the process ends. Afterwards it must not Find that name or List,
   // because closing any descriptor of a file releases a process's lock on it.
   Status Claim(const DaemonName& name) const;
+  Result<Address> SocketOf(const DaemonName& name) const;
   Status Publish(const DaemonName& name, const Address& address, const std::string& status_url) const;
 
   // Nothing for a daemon that is dead. One that does not serve yet has no address.
   Result<std::optional<DaemonPB>> Find(const DaemonName& name) const;
-  Result<std::map<DaemonName, DaemonPB>> List() const;
 
-  // The last life of each daemon that has ended, and has been neither replaced nor forgotten.
-  Result<std::map<DaemonName, DaemonPB>> ListDead() const;
+  // The dead are the last lives of the daemons that have ended, and have been neither replaced nor forgotten.
+  enum class State { kLive, kDead };
+  Result<std::map<DaemonName, DaemonPB>> List(State state = State::kLive) const;
   Status ForgetDead() const;
 
   // The resolver turns this name into the present address of the role's daemon, and leaves others to the system.
@@ -71,7 +74,6 @@ class ClusterDir {
   static Result<ClusterDir> Locate(const std::filesystem::path& path);
   // False if the folder is empty.
   Result<bool> CheckFormat() const;
-  Result<std::vector<DaemonName>> NamesThatHave(const char* extension) const;
   std::filesystem::path run_file(const DaemonName& name, const char* extension) const;
 
   std::filesystem::path path_;

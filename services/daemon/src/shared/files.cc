@@ -29,7 +29,7 @@ Status FileError(std::string_view verb, const std::filesystem::path& path, int e
 }
 
 Result<std::string> ReadFile(const std::filesystem::path& path, size_t offset) {
-  constexpr off_t kMostBytes = 1 << 20;
+  constexpr off_t kMostBytes = 8 << 20;
   const Result<File> file = File::Open(path, O_RDONLY | O_NONBLOCK);
   KRPC_RETURN_IF_ERROR(file.status());
   const off_t end = lseek(file->descriptor(), 0, SEEK_END);

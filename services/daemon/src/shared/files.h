@@ -24,7 +24,7 @@ class File {
   int descriptor() const { return descriptor_; }
 
   // Leaves the descriptor for the end of the process to close.
-  void KeepOpen() { descriptor_ = -1; }
+  int KeepOpen() { return std::exchange(descriptor_, -1); }
 
  private:
   explicit File(int descriptor) : descriptor_(descriptor) {}
@@ -35,7 +35,7 @@ class File {
 // As in `cannot open "path": Permission denied`.
 Status FileError(std::string_view verb, const std::filesystem::path& path, int error_number);
 
-// Gives at most the last 1 MiB of what follows `offset`.
+// Gives at most the last 8 MiB of what follows `offset`.
 Result<std::string> ReadFile(const std::filesystem::path& path, size_t offset = 0);
 
 // Readers see the old text or the new. It writes "PATH.new" on the way, so a file must have one writer at a time.

@@ -41,6 +41,10 @@ bool TakesNoNameOnTrust(const SecurityPB& flags) {
   return (!flags.ca().empty() || !flags.keytab().empty()) && !flags.allow_unauthenticated();
 }
 
+bool AdmitsOtherUsers(const SecurityPB& flags) {
+  return TakesNoNameOnTrust(flags) || !flags.authentication().empty() || flags.allow_unauthenticated();
+}
+
 ServerSecurity AsServer(const SecurityPB& flags) { return WhatBothSidesHave<ServerSecurity>(flags); }
 
 ClientSecurity AsClient(const SecurityPB& flags) {

@@ -16,6 +16,9 @@ Status CheckForDaemons(const SecurityPB& flags);
 
 bool TakesNoNameOnTrust(const SecurityPB& flags);
 
+// Whether the flags say who may call. If not, a local cluster is for its owner alone.
+bool AdmitsOtherUsers(const SecurityPB& flags);
+
 ServerSecurity AsServer(const SecurityPB& flags);
 ClientSecurity AsClient(const SecurityPB& flags);
 

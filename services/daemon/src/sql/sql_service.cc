@@ -1,5 +1,6 @@
 #include "sql/sql_service.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -67,7 +68,6 @@ void SqlService::Cancel(const StatementRequestPB* request, StatementResponsePB* 
 
 void SqlService::Close(const StatementRequestPB* request, StatementResponsePB* /*response*/, RpcContext* context) {
   if (const Result<std::shared_ptr<Statement>> statement = Find(request->statement_id(), *context); statement.ok()) {
-    (*statement)->Cancel();
     std::unique_lock lock(mutex_);
     const auto found = entries_.find(common::FromProto(request->statement_id()));
     if (found != entries_.end()) found->second.closed = true;
@@ -87,7 +87,7 @@ Result<UniqueId> SqlService::Begin(const SubmitRequestPB& request, const std::st
 
   const std::lock_guard lock(mutex_);
   if (stopped_) return Status::ServiceUnavailable("the coordinator is shutting down");
-  if (entries_.size() >= options_.max_statements) {
+  if (entries_.size() >= options_.max_statements && !CloseLongestIdle()) {
     return Status::ServiceUnavailable("the coordinator has " + std::to_string(entries_.size()) +
                                       " open statements, which is its --max_statements");
   }
@@ -103,6 +103,13 @@ Result<UniqueId> SqlService::Begin(const SubmitRequestPB& request, const std::st
                              .lease_end = std::chrono::steady_clock::now() + options_.lease,
                              .thread = *std::move(thread)});
   return id;
+}
+
+bool SqlService::CloseLongestIdle() {
+  const auto idle_since = [](const auto& it) { return it.second.closed ? kNoDeadline : it.second.last_call; };
+  const auto idlest = std::ranges::min_element(entries_, {}, idle_since);
+  if (idle_since(*idlest) > std::chrono::steady_clock::now() - options_.idle_time) return false;
+  return idlest->second.closed = true;  // The next sweep cancels it.
 }
 
 void SqlService::RunToEnd(const UniqueId& id, Statement& statement) {
@@ -126,9 +133,11 @@ Result<std::shared_ptr<Statement>> SqlService::Find(const common::UniqueIdPB& id
   if (found == entries_.end() || found->second.closed ||
       found->second.statement->user() != context.remote_user().username()) {
     return Status::NotFound("you have no such statement: it was closed, was neither watched nor fetched from for " +
-                            internal::DurationText(options_.lease) + ", or the coordinator has restarted");
+                            internal::DurationText(options_.lease) +
+                            ", sat idle while the coordinator was full, or the coordinator has restarted");
   }
-  found->second.lease_end = std::chrono::steady_clock::now() + options_.lease;
+  found->second.last_call = std::chrono::steady_clock::now();
+  found->second.lease_end = found->second.last_call + options_.lease;
   return found->second.statement;
 }
 
@@ -150,9 +159,8 @@ void SqlService::Sweep() {
       const auto position = next++;
       Entry& entry = position->second;
       if (CallHandle watch = CheckWatch(entry, now)) watches.push_back(std::move(watch));
-      if ((stopped_ || now >= entry.lease_end) && !std::exchange(entry.closed, true)) {
-        abandoned.push_back(entry.statement);
-      }
+      entry.closed = entry.closed || stopped_ || now >= entry.lease_end;
+      if (entry.closed) abandoned.push_back(entry.statement);
       if (entry.closed && !entry.running) ended.push_back(std::move(entries_.extract(position).mapped()));
     }
   }

@@ -37,6 +37,9 @@ struct SqlOptions {
   // What is left of the lease when the connection of a Watch closes: time for a live client to make another.
   Duration time_to_reconnect = std::chrono::seconds(2);
 
+  // At `max_statements`, a new statement takes the place of one that has had no call for this long.
+  Duration idle_time = std::chrono::seconds(20);
+
   // The longest that a Fetch waits for rows.
   Duration hold = std::chrono::seconds(1);
 };
@@ -63,6 +66,7 @@ class SqlService final : public SqlServiceIf {
     std::shared_ptr<Statement> statement;
     std::shared_ptr<void> token;
     TimePoint lease_end;
+    TimePoint last_call = std::chrono::steady_clock::now();
     std::thread thread{};
     CallHandle watch{};
     bool running = true;
@@ -70,6 +74,8 @@ class SqlService final : public SqlServiceIf {
   };
 
   Result<UniqueId> Begin(const SubmitRequestPB& request, const std::string& user);
+  // Under the lock. False if none has been idle for long enough.
+  bool CloseLongestIdle();
   void RunToEnd(const UniqueId& id, Statement& statement);
 
   // Renews the lease too.

@@ -17,6 +17,8 @@ constexpr size_t kBufferBytes = 2 * kPieceBytes;
 
 constexpr size_t kBytesPerLock = size_t{64} << 10;
 
+constexpr Duration kStallCheckInterval = std::chrono::milliseconds(500);
+
 // With a share of overhead, so that empty rows fill the buffer too.
 size_t SizeInBuffer(const std::string& row) { return row.size() + 64; }
 
@@ -70,7 +72,12 @@ Status Statement::AddRows(const google::protobuf::RepeatedPtrField<RowPB>& rows)
 
 Status Statement::Append(std::vector<std::string>& encoded_rows) {
   std::unique_lock lock(mutex_);
-  if (!changed_.wait(lock, stop_.get_token(), [this] { return row_bytes_ < kBufferBytes; })) return Cancelled();
+  const TimePoint start = std::chrono::steady_clock::now();
+  while (
+      !changed_.wait_for(lock, stop_.get_token(), kStallCheckInterval, [this] { return row_bytes_ < kBufferBytes; })) {
+    if (stop_.stop_requested()) return Cancelled();
+    if (stall_check_) KRPC_RETURN_IF_ERROR(stall_check_(std::chrono::steady_clock::now() - start));
+  }
   if (rows_.empty()) changed_.notify_all();
   for (std::string& row : encoded_rows) {
     row_bytes_ += SizeInBuffer(row);

@@ -37,6 +37,9 @@ class Statement {
   // `source` is asked by each Fetch, and must not block. It must own what it uses, and is dropped by Finish.
   void SetProgress(std::function<ProgressPB()> source);
 
+  // `check` is told several times a second how long the buffer has been full. Its failure ends the wait.
+  void SetStallCheck(std::function<Status(Duration)> check) { stall_check_ = std::move(check); }
+
   // Waits while the buffer is full. Only that wait fails on a cancel, so a change that was made is still reported.
   Status AddRow(const RowPB& row);
 
@@ -59,6 +62,7 @@ class Statement {
   const SubmitRequestPB request_;
   const std::string user_;
   std::stop_source stop_;
+  std::function<Status(Duration)> stall_check_;  // Only the runner uses it.
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

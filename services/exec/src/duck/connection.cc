@@ -1,5 +1,6 @@
 #include "duck/connection.h"
 
+#include <new>
 #include <utility>
 
 #include "duck/connection_state.h"
@@ -9,18 +10,34 @@ namespace krpc::exec {
 namespace {
 
 Status Stopped() { return Status::Aborted("the statement was stopped"); }
+Status OutOfMemory() {
+  return Status::RuntimeError(std::string(duck::kOutOfMemoryPrefix) + "it has reached its limit");
+}
 
-Result<exchange::Batch> ToBatch(duck::Chunk chunk, const exchange::Schema& schema,
+// The memory of a batch, which counts against the database until whoever has the batch lets go.
+struct BatchMemory {
+  ~BatchMemory() {
+    const duck::Metered metered(meter.get());
+    const duck::Chunk freed_chunk = std::move(chunk);
+    const duck::Scratch freed_scratch = std::move(scratch);
+  }
+
+  std::shared_ptr<duck::MemoryMeter> meter;
+  duck::Chunk chunk;
+  duck::Scratch scratch{};
+};
+
+Result<exchange::Batch> ToBatch(const std::shared_ptr<BatchMemory>& memory, const exchange::Schema& schema,
                                 const std::vector<duck::VectorType>& types) {
-  const size_t rows = duckdb_data_chunk_get_size(chunk.get());
-  const auto memory = std::make_shared<std::pair<duck::Chunk, duck::Scratch>>(std::move(chunk), duck::Scratch());
-  std::vector<exchange::ColumnBuffers> columns;
-  columns.reserve(types.size());
-  for (const duck::VectorType& type : types) {
-    const duckdb_vector vector = duckdb_data_chunk_get_vector(memory->first.get(), columns.size());
-    const Result<exchange::ColumnBuffers> column = type.View(vector, rows, memory->second);
+  const size_t rows = duckdb_data_chunk_get_size(memory->chunk.get());
+  std::vector<exchange::ColumnBuffers> columns(types.size());
+  for (size_t i = 0; i < types.size(); ++i) {
+    // Rows that share one long string in DuckDB each get a copy here.
+    const duck::Metered metered(memory->meter.get());
+    const Result<exchange::ColumnBuffers> column =
+        types[i].View(duckdb_data_chunk_get_vector(memory->chunk.get(), i), rows, memory->scratch);
     KRPC_RETURN_IF_ERROR(column.status());
-    columns.push_back(*column);
+    columns[i] = *column;
   }
   return exchange::Batch::FromBuffers(schema, rows, columns, memory);
 }
@@ -59,15 +76,20 @@ size_t AppendText(duckdb_data_chunk chunk, std::vector<TextRow>& table) {
 
 }  // namespace
 
-Connection::State::State(Handle connected, duck::Functions& database_functions, std::stop_token stop_token)
+Connection::State::State(Handle connected, duck::Functions& database_functions,
+                         std::shared_ptr<duck::MemoryMeter> database_meter, std::stop_token stop_token)
     : handle(std::move(connected)),
       functions(database_functions),
+      meter(std::move(database_meter)),
       stop(std::move(stop_token)),
-      interrupter(stop, [this] { AbandonStatement(); }) {}
+      interrupter(std::in_place, stop, [this] { AbandonStatement(); }) {}
 
 Connection::State::~State() {
   AbandonStatement();
   for (const int32_t number : callbacks) functions.Remove(number);
+  interrupter.reset();
+  const duck::Metered metered(meter.get());
+  duckdb_disconnect(handle.address());
 }
 
 Result<Connection::State::Prepared> Connection::State::Prepare(const std::string& sql) {
@@ -98,7 +120,7 @@ Result<Connection::State::Rows> Connection::State::Start(const std::string& sql,
   return rows;
 }
 
-Status Connection::State::Fetch(Rows& rows, const std::function<Result<bool>(duck::Chunk)>& take) {
+Status Connection::State::Fetch(Rows& rows, const std::function<Result<bool>(duck::Chunk&)>& take) try {
   while (!stop.stop_requested()) {
     duck::Chunk chunk(duckdb_fetch_chunk(rows.get()));
     if (chunk.get() == nullptr) {
@@ -106,13 +128,17 @@ Status Connection::State::Fetch(Rows& rows, const std::function<Result<bool>(duc
       const char* const error = duckdb_result_error(rows.address());
       return error != nullptr || stop.stop_requested() ? Explain(error) : Status::OK();
     }
-    const Result<bool> more = take(std::move(chunk));
+    const duck::Metered unmetered(nullptr);
+    const Result<bool> more = take(chunk);
     if (!more.ok() || !*more) return more.status();
   }
   return Stopped();
+} catch (const std::bad_alloc&) {
+  return OutOfMemory();
 }
 
 Status Connection::State::Explain(const char* error) {
+  if (meter->exceeded) return OutOfMemory();
   if (stop.stop_requested()) return Stopped();
   return callback_failure.ok() ? duck::ToStatus(error) : std::exchange(callback_failure, {});
 }
@@ -122,6 +148,7 @@ Connection::Connection(std::unique_ptr<State> state) : state_(std::move(state)) 
 Connection::~Connection() = default;
 
 Result<uint64_t> Connection::Execute(const std::string& sql) {
+  const duck::Metered metered = state_->Meter();
   Result<State::Rows> rows = state_->Start(sql, false);
   KRPC_RETURN_IF_ERROR(rows.status());
   // duckdb_rows_changed gives 0 for CREATE TABLE AS.
@@ -132,11 +159,12 @@ Result<uint64_t> Connection::Execute(const std::string& sql) {
 }
 
 Result<std::vector<TextRow>> Connection::Query(const std::string& select) {
+  const duck::Metered metered = state_->Meter();
   Result<State::Rows> rows = state_->Start("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (" + select + "\n)", true);
   KRPC_RETURN_IF_ERROR(rows.status());
   std::vector<TextRow> table;
   size_t bytes = 0;
-  KRPC_RETURN_IF_ERROR(state_->Fetch(*rows, [&](duck::Chunk chunk) -> Result<bool> {
+  KRPC_RETURN_IF_ERROR(state_->Fetch(*rows, [&](const duck::Chunk& chunk) -> Result<bool> {
     bytes += AppendText(chunk.get(), table);
     if (bytes > kMaxTextBytes) return Status::NotSupported("the result is too large to be read at once");
     return true;
@@ -147,14 +175,16 @@ Result<std::vector<TextRow>> Connection::Query(const std::string& select) {
 Status Connection::Stream(const std::string& select, const exchange::Schema& schema, const BatchConsumer& consume) {
   const Result<std::vector<duck::VectorType>> types = duck::VectorType::FromArrow(schema);
   KRPC_RETURN_IF_ERROR(types.status());
+  const duck::Metered metered = state_->Meter();
   // Or nothing comes out until 1 MB is ready.
   KRPC_RETURN_IF_ERROR(Execute("SET streaming_buffer_size = '1KB'").status());
   Result<State::Rows> rows = state_->Start(select, true);
   KRPC_RETURN_IF_ERROR(rows.status());
   const auto type_of = [&](size_t column) { return duckdb_column_logical_type(rows->address(), column); };
   KRPC_RETURN_IF_ERROR(CheckColumns(duckdb_column_count(rows->address()), type_of, schema, *types));
-  return state_->Fetch(*rows, [&](duck::Chunk chunk) -> Result<bool> {
-    const Result<exchange::Batch> batch = ToBatch(std::move(chunk), schema, *types);
+  return state_->Fetch(*rows, [&](duck::Chunk& chunk) -> Result<bool> {
+    const Result<exchange::Batch> batch =
+        ToBatch(std::make_shared<BatchMemory>(state_->meter, std::move(chunk)), schema, *types);
     KRPC_RETURN_IF_ERROR(batch.status());
     return consume(*batch);
   });
@@ -163,6 +193,7 @@ Status Connection::Stream(const std::string& select, const exchange::Schema& sch
 Status Connection::CheckTypes(const std::string& select, const exchange::Schema& schema) {
   const Result<std::vector<duck::VectorType>> types = duck::VectorType::FromArrow(schema);
   KRPC_RETURN_IF_ERROR(types.status());
+  const duck::Metered metered = state_->Meter();
   const Result<State::Prepared> prepared = state_->Prepare(select);
   KRPC_RETURN_IF_ERROR(prepared.status());
   const auto type_of = [&](size_t i) { return duckdb_prepared_statement_column_logical_type(prepared->get(), i); };

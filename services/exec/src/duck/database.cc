@@ -1,6 +1,8 @@
 #include "duck/database.h"
 
+#include <algorithm>
 #include <array>
+#include <filesystem>
 #include <utility>
 
 #include "duck/api.h"
@@ -28,8 +30,22 @@ constexpr std::array<std::pair<const char*, const char*>, 7> kSettings = {{
 
 struct Database::State {
   duck::Functions functions;
+  const std::shared_ptr<duck::MemoryMeter> meter = std::make_shared<duck::MemoryMeter>();
   duck::Owned<duckdb_database, duckdb_close> handle;
 };
+
+Status CheckNoSecrets(const std::string& location, const std::vector<std::string>& secret_files) {
+  std::error_code ignored;
+  for (const std::string& secret : secret_files) {
+    for (auto path = std::filesystem::canonical(secret, ignored); !path.empty(); path = path.parent_path()) {
+      if (std::filesystem::equivalent(path, location, ignored)) {
+        return Status::NotAuthorized("a table's location may not hold the daemon's key or keytab: " + location);
+      }
+      if (path == path.root_path()) break;
+    }
+  }
+  return Status::OK();
+}
 
 Database::Database() : state_(std::make_unique<State>()) {}
 
@@ -74,6 +90,7 @@ Status Database::Confine(const Confinement& confinement) {
       "lock_configuration = true",
   };
   for (const std::string& setting : settings) KRPC_RETURN_IF_ERROR((*connection)->Execute("SET " + setting).status());
+  state_->meter->limit = static_cast<int64_t>(std::min<uint64_t>(confinement.most_memory_bytes, INT64_MAX));
   return Status::OK();
 }
 
@@ -82,8 +99,8 @@ Result<std::unique_ptr<Connection>> Database::Connect(std::stop_token stop) {
   if (duckdb_connect(state_->handle.get(), handle.address()) == DuckDBError) {
     return Status::RuntimeError("cannot connect to DuckDB");
   }
-  return std::unique_ptr<Connection>(
-      new Connection(std::make_unique<Connection::State>(std::move(handle), state_->functions, std::move(stop))));
+  return std::unique_ptr<Connection>(new Connection(
+      std::make_unique<Connection::State>(std::move(handle), state_->functions, state_->meter, std::move(stop))));
 }
 
 }  // namespace krpc::exec

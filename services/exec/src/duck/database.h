@@ -14,7 +14,11 @@
 namespace krpc::exec {
 
 struct Confinement {
+  // It spills to stay within this.
   uint64_t memory_bytes = uint64_t{256} << 20;
+
+  // With what cannot spill. A statement that needs more fails.
+  uint64_t most_memory_bytes = uint64_t{1} << 30;
 
   // Where it spills. No other database may use it. It is made when needed, in a folder that exists. Empty: no spilling.
   std::string temp_folder{};
@@ -22,6 +26,9 @@ struct Confinement {
   // All that it may read or write: these, and what is under those that are folders. Absolute paths.
   std::vector<std::string> locations{};
 };
+
+// Refuses a location that is one of the files, or a folder above one. Whoever read them could pass for a daemon.
+Status CheckNoSecrets(const std::string& location, const std::vector<std::string>& secret_files);
 
 // In memory, and with no thread of its own: a statement runs on its caller's. It loads no extension, joins in the order
 // written, and builds the right-hand side. Any thread may call any method.

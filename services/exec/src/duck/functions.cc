@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "duck/memory_meter.h"
+
 namespace krpc::exec::duck {
 namespace {
 
@@ -34,6 +36,7 @@ void ReadSource(duckdb_function_info info, duckdb_data_chunk output) {
   auto& scan = *static_cast<SourceScan*>(duckdb_function_get_bind_data(info));
   // To DuckDB, no rows means the end.
   while (!scan.ended && scan.next_row == scan.batch.rows()) {
+    const Metered unmetered(nullptr);  // The exchange has a share of its own.
     scan.batch = {};
     scan.next_row = 0;
     Result<std::optional<exchange::Batch>> next = scan.source.next();
@@ -63,6 +66,7 @@ void TestKeys(duckdb_function_info info, duckdb_data_chunk input, duckdb_vector 
   if (check == nullptr || !check->type.Matches(LogicalType(duckdb_vector_get_column_type(keys)).get())) {
     return duckdb_scalar_function_set_error(info, "there is no such test for keys of this type");
   }
+  const Metered unmetered(nullptr);
   Scratch scratch;
   const Result<exchange::ColumnBuffers> buffers = check->type.View(keys, rows, scratch);
   if (!buffers.ok()) return duckdb_scalar_function_set_error(info, buffers.status().message().c_str());

@@ -31,7 +31,10 @@ Result<std::shared_ptr<Engine>> Engine::Create(exchange::StreamManager& streams,
 
 Engine::Engine(exchange::StreamManager& streams, exchange::FilterManager& filters, EngineOptions options)
     : max_threads_(options.max_threads),
-      resources_{.streams = streams, .filters = filters, .scratch_dir = std::move(options.scratch_dir)} {}
+      resources_{.streams = streams,
+                 .filters = filters,
+                 .scratch_dir = std::move(options.scratch_dir),
+                 .secret_files = std::move(options.secret_files)} {}
 
 Status Engine::Start(control::Assignment assignment, std::shared_ptr<control::Reporter> reporter) {
   const size_t threads = assignment.instances.size() + 1;

@@ -14,6 +14,7 @@
 #include <stop_token>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "run/engine_stats.h"
 #include "run/resources.h"
@@ -23,6 +24,9 @@ namespace krpc::exec {
 struct EngineOptions {
   // Each query has a folder of its own here, for what it spills. Empty means the system's temporary folder.
   std::string scratch_dir{};
+
+  // No table may read these.
+  std::vector<std::string> secret_files{};
 
   // A query takes one for each of its instances, and one more. One that does not fit is refused.
   size_t max_threads = 4096;

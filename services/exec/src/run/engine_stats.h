@@ -2,20 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <mutex>
 
 namespace krpc::exec {
 
 struct EngineStats {
-  // The instances that have succeeded, by their sink.
-  struct Finished {
-    uint64_t data_stream = 0;
-    uint64_t plan_root = 0;
-    uint64_t table = 0;
-    uint64_t hash_join_builder = 0;
-    uint64_t nested_loop_join_builder = 0;
-  };
-
   // What is held now. Each is 0 on an idle executor, whose spare database does not count.
   size_t queries = 0;
   size_t instances = 0;
@@ -23,7 +15,7 @@ struct EngineStats {
   size_t builds = 0;
 
   // Since the start, of the instances that have ended.
-  Finished finished{};
+  std::map<int, uint64_t> finished{};  // Those that succeeded, by the field number of their sink in FragmentPB.
   uint64_t instances_failed = 0;
   uint64_t instances_stopped = 0;
   uint64_t rows_filtered = 0;

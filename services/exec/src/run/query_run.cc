@@ -27,18 +27,6 @@ void LetPartsLeave(const exchange::QueryFilters& filters, const std::stop_token&
   }
 }
 
-void CountEnd(const catalog::FragmentPB& fragment, const Status& status, EngineStats& stats) {
-  if (!status.ok()) {
-    ++(status.IsAborted() ? stats.instances_stopped : stats.instances_failed);
-    return;
-  }
-  stats.finished.data_stream += fragment.has_data_stream() ? 1 : 0;
-  stats.finished.plan_root += fragment.has_plan_root() ? 1 : 0;
-  stats.finished.table += fragment.has_table() ? 1 : 0;
-  stats.finished.hash_join_builder += fragment.has_hash_join_builder() ? 1 : 0;
-  stats.finished.nested_loop_join_builder += fragment.has_nested_loop_join_builder() ? 1 : 0;
-}
-
 }  // namespace
 
 QueryRun::QueryRun(Resources& resources, control::Reporter& reporter, const std::stop_token& shutdown)
@@ -50,6 +38,9 @@ QueryRun::QueryRun(Resources& resources, control::Reporter& reporter, const std:
 Status QueryRun::Run(control::Assignment assignment) {
   Result<HostWork> work = HostWork::Parse(assignment);
   KRPC_RETURN_IF_ERROR(work.status());
+  for (const std::string& location : work->locations) {
+    KRPC_RETURN_IF_ERROR(CheckNoSecrets(location, resources_.secret_files));
+  }
   const uint64_t limit = assignment.memory_limit_bytes > 0 ? assignment.memory_limit_bytes : kDefaultMemoryLimit;
   assignment = {};
   const Result<MemoryShares> memory = MemoryShares::Divide(limit, work->layout, work->host);
@@ -64,8 +55,10 @@ Status QueryRun::Run(control::Assignment assignment) {
   const Result<std::unique_ptr<Database>> database = resources_.spare.Take();
   KRPC_RETURN_IF_ERROR(database.status());
   work->locations.push_back(scratch->path());
-  KRPC_RETURN_IF_ERROR((*database)->Confine(
-      {.memory_bytes = memory->database, .temp_folder = scratch->path() + "/spill", .locations = work->locations}));
+  KRPC_RETURN_IF_ERROR((*database)->Confine({.memory_bytes = memory->database,
+                                             .most_memory_bytes = limit,
+                                             .temp_folder = scratch->path() + "/spill",
+                                             .locations = work->locations}));
 
   const QueryContext query = {.resources = resources_,
                               .layout = work->layout,
@@ -135,7 +128,11 @@ Status QueryRun::Retire(size_t index, std::unique_ptr<Instance> instance) {
   Status status = instance->Join();
   control::Counters counters = instance->counters();
   resources_.stats.Update([&](EngineStats& stats) {
-    CountEnd(instance->fragment(), status, stats);
+    if (status.ok()) {
+      ++stats.finished[instance->fragment().sink_case()];
+    } else {
+      ++(status.IsAborted() ? stats.instances_stopped : stats.instances_failed);
+    }
     if (counters.contains(counter::kRowsFiltered)) stats.rows_filtered += counters[counter::kRowsFiltered];
   });
   // The coordinator takes the number of rows written from these.

@@ -4,6 +4,7 @@
 #include <krpc/exchange/stream_manager.h>
 
 #include <string>
+#include <vector>
 
 #include "run/engine_stats.h"
 #include "run/spare_database.h"
@@ -15,6 +16,7 @@ struct Resources {
   exchange::StreamManager& streams;
   exchange::FilterManager& filters;
   std::string scratch_dir{};
+  std::vector<std::string> secret_files{};
   SpareDatabase spare{};
   SharedStats stats{};
 };

@@ -2,6 +2,7 @@
 
 #include <krpc/admission/pools.h>
 #include <krpc/admission/snapshot.h>
+#include <krpc/authorizer.h>
 #include <krpc/clock.h>
 #include <krpc/fwd.h>
 #include <krpc/io_threads.h>
@@ -56,7 +57,7 @@ class Controller {
 
  private:
   friend class Endpoint;
-  friend void AddAdmissionServices(Server& server, Controller& controller);
+  friend void AddAdmissionServices(Server& server, Controller& controller, const Authorizer& authorizer);
 
   Controller(std::shared_ptr<IoThreads> io_threads, std::shared_ptr<internal::ControllerCore> core);
 
@@ -64,8 +65,8 @@ class Controller {
   std::shared_ptr<internal::ControllerCore> core_;
 };
 
-// Serves AdmissionControlService and MembershipService. Call it before Server::Start. Either argument may be destroyed
-// first.
-void AddAdmissionServices(Server& server, Controller& controller);
+// Serves AdmissionControlService and MembershipService. Call it before Server::Start. Either may be destroyed first.
+// With no `authorizer`, only the server's own identity may call.
+void AddAdmissionServices(Server& server, Controller& controller, const Authorizer& authorizer = {});
 
 }  // namespace krpc::admission

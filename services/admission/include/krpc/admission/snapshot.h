@@ -89,6 +89,8 @@ struct ClientSnapshot {
   // As the controller last told.
   size_t live_executors = 0;
   bool recovering = false;
+  // A query of any coordinator waits to be admitted.
+  bool has_queued = false;
 
   // Requests without a verdict, and tickets not yet released.
   std::vector<QuerySnapshot> queries;

@@ -1,6 +1,7 @@
 // The catalog's side: CatalogService, over a Hive Metastore. See docs/catalog.md.
 #pragma once
 
+#include <krpc/authorizer.h>
 #include <krpc/fwd.h>
 #include <krpc/jni/jvm.h>
 #include <krpc/status.h>
@@ -24,6 +25,9 @@ struct CatalogServiceOptions {
 
   // Callers beyond these are told that the server is busy, and try again.
   size_t max_queued_calls = 1000;
+
+  // Who may call. Null means only the server's own identity.
+  Authorizer authorizer{};
 };
 
 // Opens the metastore, which blocks for some seconds, and adds the service to a server that has not started. Each call

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/authorizer.h>
 #include <krpc/client.h>
 #include <krpc/control/node_options.h>
 #include <krpc/control/plan.h>
@@ -53,7 +54,7 @@ class Node {
   NodeStats GetStats() const;
 
  private:
-  friend void AddControlService(Server& server, Node& node);
+  friend void AddControlService(Server& server, Node& node, const Authorizer& authorizer);
   Node(Client& client, NodeOptions options);
 
   // It is a coordinator that no executor could report to.
@@ -63,7 +64,7 @@ class Node {
 };
 
 // Serves ControlService for `node`, with a queue of its own. Both roles need it. Call it before Server::Start.
-// Either argument may be destroyed first.
-void AddControlService(Server& server, Node& node);
+// Either may be destroyed first. With no `authorizer`, only the server's own identity may call.
+void AddControlService(Server& server, Node& node, const Authorizer& authorizer = {});
 
 }  // namespace krpc::control
