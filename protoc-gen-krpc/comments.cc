@@ -1,9 +1,9 @@
 #include "comments.h"
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <locale>
 #include <utility>
 
 namespace krpc::generator {
@@ -20,19 +20,14 @@ bool IsPrintable(uint32_t code) {
 
 // The length of the printable UTF-8 character that starts `text`, or 0 if there is none.
 size_t PrintableLength(std::string_view text) {
-  constexpr std::array<uint32_t, 5> kSmallestOfLength = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return IsPrintable(lead) ? 1 : 0;
-  size_t length = 0;
-  while ((lead & (0x80U >> length)) != 0) ++length;
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  uint32_t code = lead & (0x7FU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    const auto byte = static_cast<unsigned char>(next);
-    if ((byte & 0xC0U) != 0x80) return 0;
-    code = (code << 6U) | (byte & 0x3FU);
-  }
-  return code >= kSmallestOfLength.at(length) && IsPrintable(code) ? length : 0;
+  const auto& decoder = std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  const auto* const start = reinterpret_cast<const char8_t*>(text.data());
+  const char8_t* end = start;
+  std::mbstate_t state{};
+  char32_t code = 0;
+  char32_t* written = nullptr;
+  decoder.in(state, start, start + text.size(), end, &code, &code + 1, written);
+  return IsPrintable(code) ? end - start : 0;
 }
 
 std::string_view TrimEnd(std::string_view text) { return text.substr(0, text.find_last_not_of(kBlanks) + 1); }

@@ -1,3 +1,9 @@
+# All that the services may include beside the public API: common/, and the runtime's base/ through a link, which keeps
+# the rest of its sources out of reach.
+set(KRPC_SERVICE_INCLUDES "${CMAKE_CURRENT_SOURCE_DIR}/common/src" "${CMAKE_CURRENT_BINARY_DIR}/shared")
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/shared")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/runtime/src/base" "${CMAKE_CURRENT_BINARY_DIR}/shared/base" SYMBOLIC)
+
 # krpc_add_service_library(NAME PROTOS file... SOURCES file... [PUBLIC target...] [PRIVATE target...])
 #
 # Adds krpc::NAME from the current folder's include/, proto/ and src/. PROTOS are named as they are imported.
@@ -12,7 +18,7 @@ function(krpc_add_service_library name)
   target_sources(${target} PRIVATE ${arg_SOURCES})
   target_include_directories(${target}
     PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
-    PRIVATE src "${PROJECT_SOURCE_DIR}/services/common/src" "${PROJECT_SOURCE_DIR}/runtime/src")
+    PRIVATE src ${KRPC_SERVICE_INCLUDES})
   target_link_libraries(${target} PRIVATE glog::glog ${arg_PRIVATE})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   set_property(GLOBAL APPEND PROPERTY KRPC_SERVICE_LIBRARIES ${name})

@@ -7,7 +7,6 @@ krpc_add_service_library(admission
     src/admission/controller.cc
     src/admission/controller_core.cc
     src/admission/controller_leases.cc
-    src/admission/core.cc
     src/admission/endpoint.cc
     src/admission/executor_table.cc
     src/admission/member.cc

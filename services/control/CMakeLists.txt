@@ -8,10 +8,8 @@ krpc_add_service_library(control
     src/control/executor_reports.cc
     src/control/report_log.cc
     src/control/query_state.cc
-    src/control/strand.cc
     src/control/node.cc
     src/control/node_core.cc
-    src/control/rpc_transport.cc
     src/control/service.cc
     src/control/shutdown.cc
   PUBLIC krpc::common)

@@ -19,7 +19,7 @@ function(krpc_add_daemon_library folder)
   add_library(${target} STATIC ${arg_SOURCES})
   krpc_own_target(${target})
   target_include_directories(${target}
-    PUBLIC src "${PROJECT_SOURCE_DIR}/services/common/src" "${PROJECT_SOURCE_DIR}/runtime/src")
+    PUBLIC src ${KRPC_SERVICE_INCLUDES})
   target_link_libraries(${target} PUBLIC krpc::daemon glog::glog ${arg_LIBRARIES})
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()

@@ -8,7 +8,7 @@
 
 namespace krpc::internal {
 
-bool IsUtf8(std::string_view bytes);
+KRPC_EXPORT bool IsUtf8(std::string_view bytes);
 
 // Any bytes as valid UTF-8. What is not UTF-8, and each control character but a tab or line feed, is written as \xNN.
 KRPC_EXPORT std::string ReadableText(std::string_view bytes);

@@ -19,9 +19,13 @@ class SteppedNode final : public common::Environment, public control::internal::
     return [] {};
   }
 
-  void Send(control::internal::ExecCall call) override { call.done(peer->Handle(call.request, call.sidecars)); }
-  void Send(control::internal::ReportCall call) override { call.done(peer->Handle(call.request, call.sidecars)); }
-  void Send(control::internal::CancelCall call) override { call.done(peer->Handle(call.request)); }
+  void Send(AnyCall any) override {
+    if (auto* call = std::get_if<control::internal::ExecCall>(&any))
+      call->done(peer->Handle(call->request, call->sidecars));
+    if (auto* call = std::get_if<control::internal::ReportCall>(&any))
+      call->done(peer->Handle(call->request, call->sidecars));
+    if (auto* call = std::get_if<control::internal::CancelCall>(&any)) call->done(peer->Handle(call->request));
+  }
 
   // False if no task is due.
   bool Step() {

@@ -111,9 +111,10 @@ TEST_F(ExecutorProtocolTest, MalformedRequestsAreRefusedAndLeaveNoQuery) {
 class CoordinatorProtocolTest : public ::testing::Test {
  protected:
   struct Outbox final : control::internal::Transport {
-    void Send(control::internal::ExecCall call) override { execs.Push(std::move(call)); }
-    void Send(control::internal::ReportCall) override { ADD_FAILURE() << "a coordinator sent a report"; }
-    void Send(control::internal::CancelCall) override {}
+    void Send(AnyCall any) override {
+      EXPECT_FALSE(std::holds_alternative<control::internal::ReportCall>(any));
+      if (auto* call = std::get_if<control::internal::ExecCall>(&any)) execs.Push(std::move(*call));
+    }
 
     Mailbox<control::internal::ExecCall> execs;
   };
@@ -152,9 +153,8 @@ class CoordinatorProtocolTest : public ::testing::Test {
   control::ReportExecStatusRequestPB request_;
 
   void TearDown() override {
-    Gate closed;
-    core_.Close([&] { closed.Open(); });
-    closed.Wait();
+    core_.Close();
+    core_.AwaitCallbacks();
   }
 };
 

@@ -12,66 +12,51 @@ Message Parsed(const std::string& bytes) {
   return message;
 }
 
-template <typename Request, typename Response>
-Network::Call CallOf(const Request& request, TimePoint deadline, std::function<void(Result<Response>)> done) {
-  Network::Call call;
-  call.kind = Request::descriptor()->name();
-  call.request = request.SerializeAsString();
-  call.deadline = deadline;
-  call.done = [done = std::move(done)](const Result<std::string>& answer) {
-    if (!answer.ok()) return done(answer.status());
-    done(Parsed<Response>(*answer));
-  };
-  return call;
+// Gives a request to the core that takes its kind.
+template <typename Call>
+void Serve(Process& server, const typename Call::Request& request, const std::vector<Sidecar>& sidecars,
+           const Network::Respond& respond) {
+  if constexpr (std::is_same_v<Call, control::internal::CancelCall>) {
+    respond(server.node->Handle(request).SerializeAsString());
+  } else if constexpr (std::is_same_v<typename Call::Proxy, control::ControlServiceProxy>) {
+    respond(server.node->Handle(request, sidecars).SerializeAsString());
+  } else {
+    server.controller->Handle(request, [respond](const Result<typename Call::Response>& answer) {
+      if (!answer.ok()) return respond(answer.status());
+      respond(answer->SerializeAsString());
+    });
+  }
 }
 
-class ControlWire final : public control::internal::Transport {
+template <typename Transport>
+class Wire final : public Transport {
  public:
-  ControlWire(Network& network, Process& from) : network_(network), from_(from) {}
+  Wire(Network& network, Process& from) : network_(network), from_(from) {}
 
-  void Send(control::internal::ExecCall call) override { Carry(std::move(call)); }
-  void Send(control::internal::ReportCall call) override { Carry(std::move(call)); }
-  void Send(control::internal::CancelCall call) override { Carry(std::move(call)); }
+  void Send(typename Transport::AnyCall any) override {
+    std::visit([this](auto& call) { this->Carry(call); }, any);
+  }
 
  private:
-  template <typename Request, typename Response>
-  void Carry(control::internal::Call<Request, Response> typed) {
-    Network::Call call = CallOf(typed.request, typed.deadline, std::move(typed.done));
-    call.to = typed.to.ToString();
+  template <typename Call>
+  void Carry(Call& typed) {
+    Network::Call call;
+    call.to = typed.to.status().ok() ? typed.to.ToString() : kControllerAddress;
+    call.kind = Call::Request::descriptor()->name();
+    call.request = typed.request.SerializeAsString();
+    call.deadline = typed.deadline;
     for (const Sidecar& sidecar : typed.sidecars) call.sidecar_bytes += sidecar.size();
     call.serve = [sidecars = typed.sidecars](Process& server, const std::string& bytes,
                                              const Network::Respond& respond) {
-      if constexpr (!std::is_same_v<Request, control::CancelQueryFInstancesRequestPB>) {
-        respond(server.node->Handle(Parsed<Request>(bytes), sidecars).SerializeAsString());
-      } else {
-        respond(server.node->Handle(Parsed<Request>(bytes)).SerializeAsString());
-      }
+      Serve<Call>(server, Parsed<typename Call::Request>(bytes), sidecars, respond);
+    };
+    call.done = [done = std::move(typed.done)](const Result<std::string>& answer) {
+      if (!answer.ok()) return done(answer.status());
+      done(Parsed<typename Call::Response>(*answer));
     };
     network_.Send(from_, std::move(call));
   }
 
-  Network& network_;
-  Process& from_;
-};
-
-class AdmissionWire final : public admission::internal::UniformTransport<AdmissionWire> {
- public:
-  AdmissionWire(Network& network, Process& from) : network_(network), from_(from) {}
-
-  template <typename Request, typename Response>
-  void Carry(const Request& request, TimePoint deadline, admission::internal::Reply<Response> done) {
-    Network::Call call = CallOf(request, deadline, std::move(done));
-    call.to = kControllerAddress;
-    call.serve = [](Process& server, const std::string& bytes, Network::Respond respond) {
-      server.controller->Handle(Parsed<Request>(bytes), [respond = std::move(respond)](const Result<Response>& answer) {
-        if (!answer.ok()) return respond(answer.status());
-        respond(answer->SerializeAsString());
-      });
-    };
-    network_.Send(from_, std::move(call));
-  }
-
- private:
   Network& network_;
   Process& from_;
 };
@@ -90,11 +75,11 @@ std::shared_ptr<Process> Network::Boot(const std::string& address) {
 }
 
 std::shared_ptr<control::internal::Transport> Network::ControlTransport(Process& from) {
-  return std::make_shared<ControlWire>(*this, from);
+  return std::make_shared<Wire<control::internal::Transport>>(*this, from);
 }
 
 std::shared_ptr<admission::internal::Transport> Network::AdmissionTransport(Process& from) {
-  return std::make_shared<AdmissionWire>(*this, from);
+  return std::make_shared<Wire<admission::internal::Transport>>(*this, from);
 }
 
 void Network::Send(Process& from, Call call) {

@@ -8,7 +8,8 @@
 
 namespace krpc::admission {
 
-// Where a method copies `core_`, a callback on another thread may destroy the object before the core's turn is over.
+// Where a method copies `core_`, a callback on another thread may destroy the object before the core's method has
+// returned.
 
 Ticket::Ticket(std::shared_ptr<internal::ClientCore> core, uint64_t sequence, Schedule schedule)
     : core_(std::move(core)), sequence_(sequence), schedule_(std::move(schedule)) {}
@@ -50,7 +51,7 @@ AdmissionClient::AdmissionClient(const Endpoint& controller, const AdmissionClie
 
 AdmissionClient::~AdmissionClient() {
   core_->Stop();
-  core_->FinishNotices();
+  core_->AwaitDeferred();
 }
 
 Result<Ticket> AdmissionClient::Admit(const Request& request, AdmitOptions options) {

@@ -22,20 +22,20 @@ std::shared_ptr<ClientCore> ClientCore::Create(const AdmissionClientOptions& opt
                                                std::shared_ptr<Transport> transport,
                                                std::shared_ptr<common::Environment> environment) {
   auto core = std::make_shared<ClientCore>(options, std::move(transport), std::move(environment));
-  const Turn turn(core.get());
+  const Guard lock = core->Lock();
   core->Beat();
   return core;
 }
 
 ClientCore::ClientCore(const AdmissionClientOptions& options, std::shared_ptr<Transport> transport,
                        std::shared_ptr<common::Environment> environment)
-    : Core(std::move(environment)),
+    : Strand(std::move(environment)),
       options_(options),
       transport_(std::move(transport)),
       id_(this->environment().RandomId()) {}
 
 uint64_t ClientCore::Submit(const Request& request, Callbacks callbacks, bool cancelled) {
-  const Turn turn(this);
+  const Guard lock = Lock();
   const uint64_t sequence = next_sequence_++;
   Entry& entry = entries_[sequence];
   entry.sequence = sequence;
@@ -56,14 +56,14 @@ uint64_t ClientCore::Submit(const Request& request, Callbacks callbacks, bool ca
 }
 
 void ClientCore::Cancel(uint64_t sequence) {
-  const Turn turn(this);
+  const Guard lock = Lock();
   if (Entry* const entry = Find(sequence); entry != nullptr && entry->is_waiting()) {
     Withdraw(*entry, Cancelled());
   }
 }
 
 void ClientCore::OnLost(uint64_t sequence, std::function<void(const Status&)> callback) {
-  const Turn turn(this);
+  const Guard lock = Lock();
   if (Entry* const entry = Find(sequence)) {
     std::swap(entry->on_lost, callback);  // The earlier one is destroyed outside the lock.
     if (entry->stage == Stage::kLost) Lose(*entry, entry->loss);
@@ -71,7 +71,7 @@ void ClientCore::OnLost(uint64_t sequence, std::function<void(const Status&)> ca
 }
 
 void ClientCore::ReleaseHost(uint64_t sequence, const UniqueId& executor_id) {
-  const Turn turn(this);
+  const Guard lock = Lock();
   Entry* const entry = Find(sequence);
   if (entry == nullptr || entry->hosts.erase(executor_id) == 0) return;
   entry->finished_hosts.push_back(executor_id);
@@ -85,22 +85,22 @@ void ClientCore::ReleaseHost(uint64_t sequence, const UniqueId& executor_id) {
 
 void ClientCore::Release(uint64_t sequence) {
   decltype(entries_)::node_type released;  // Its callback is destroyed outside the lock.
-  const Turn turn(this);
+  const Guard lock = Lock();
   if (const Entry* const entry = Find(sequence); entry == nullptr || entry->is_waiting()) return;
   released = entries_.extract(sequence);
   // If this call is lost, the next heartbeat does its work.
-  Call<AcknowledgementPB>(MessageAbout<ReleaseQueryRequestPB>(sequence), options_.call_timeout, [](const auto&) {});
+  Send<ReleaseCall>(MessageAbout<ReleaseQueryRequestPB>(sequence), options_.call_timeout, [](const auto&) {});
 }
 
 Status ClientCore::StatusOf(uint64_t sequence) {
-  const Turn turn(this);
+  const Guard lock = Lock();
   CheckLease();
   const Entry* const entry = Find(sequence);
   return entry == nullptr ? Status::Aborted("the admission was released") : entry->loss;
 }
 
 void ClientCore::Stop() {
-  const Turn turn(this, Notices::kRunHere);
+  const Guard lock = Lock();
   stopped_ = true;
   next_beat_ = {};
   lease_alarm_ = {};
@@ -142,7 +142,7 @@ void ClientCore::Advance(Entry& entry) {
 }
 
 void ClientCore::AdvanceAfter(Entry& entry, Duration pause) {
-  entry.pause = After(pause, [this, sequence = entry.sequence] {
+  entry.pause = common::Alarm(*this, Now() + pause, [this, sequence = entry.sequence] {
     if (Entry* const paused = Find(sequence)) Advance(*paused);
   });
 }
@@ -159,13 +159,13 @@ void ClientCore::Ask(Entry& entry) {
   if (entry.stage == Stage::kQueued) {
     auto poll = MessageAbout<GetQueryStatusRequestPB>(entry.sequence);
     poll.set_wait_ms(ToMilliseconds(kLongestPoll));
-    return Call<VerdictPB>(std::move(poll), kLongestPoll + std::min<Duration>(options_.call_timeout, kLongestLease),
-                           step);
+    return Send<PollCall>(std::move(poll), kLongestPoll + std::min<Duration>(options_.call_timeout, kLongestLease),
+                          step);
   }
   auto submission = MessageAbout<AdmitQueryRequestPB>(entry.sequence);
   ToProto(entry.request, submission.mutable_demand());
   if (entry.first_queued) submission.set_waited_ms(ToMilliseconds(Now() - *entry.first_queued));
-  Call<VerdictPB>(std::move(submission), options_.call_timeout, step);
+  Send<AdmitCall>(std::move(submission), options_.call_timeout, step);
 }
 
 void ClientCore::OnVerdict(uint64_t sequence, uint64_t lease_id, const Result<VerdictPB>& verdict) {
@@ -196,7 +196,7 @@ void ClientCore::OnVerdict(uint64_t sequence, uint64_t lease_id, const Result<Ve
   entry->stage = Stage::kQueued;
   if (!entry->first_queued) entry->first_queued = Now();
   if (std::exchange(entry->reason, verdict->reason()) != verdict->reason() && entry->callbacks->on_queued) {
-    Notify([callbacks = entry->callbacks, reason = entry->reason] { callbacks->on_queued(reason); });
+    Defer([callbacks = entry->callbacks, reason = entry->reason] { callbacks->on_queued(reason); });
   }
   Advance(*entry);
 }
@@ -212,8 +212,8 @@ void ClientCore::TakeSchedule(Entry& entry, const VerdictPB& verdict) {
   entry.stage = Stage::kAdmitted;
   entry.request.pool = verdict.pool();
   entry.reason.clear();
-  Notify([callbacks = std::exchange(entry.callbacks, {}), sequence = entry.sequence,
-          schedule = std::move(schedule)]() mutable { callbacks->on_verdict(sequence, std::move(schedule)); });
+  Defer([callbacks = std::exchange(entry.callbacks, {}), sequence = entry.sequence,
+         schedule = std::move(schedule)]() mutable { callbacks->on_verdict(sequence, std::move(schedule)); });
 }
 
 void ClientCore::SendFinishedHosts(Entry& entry) {
@@ -221,7 +221,7 @@ void ClientCore::SendFinishedHosts(Entry& entry) {
   entry.pause = {};
   auto message = MessageAbout<ReleaseQueryBackendsRequestPB>(entry.sequence);
   for (const UniqueId& id : entry.finished_hosts) common::ToProto(id, message.add_executor_ids());
-  Call<AcknowledgementPB>(
+  Send<ReleaseHostsCall>(
       std::move(message), options_.call_timeout,
       [this, sequence = entry.sequence, count = entry.finished_hosts.size()](const Result<AcknowledgementPB>& answer) {
         Entry* const sent = Find(sequence);
@@ -238,22 +238,21 @@ void ClientCore::SendFinishedHosts(Entry& entry) {
 void ClientCore::Withdraw(Entry& entry, const Status& why) {
   // If this call is lost, the next heartbeat does its work.
   if (confirmed_) {
-    Call<AcknowledgementPB>(MessageAbout<CancelAdmissionRequestPB>(entry.sequence), options_.call_timeout,
-                            [](const auto&) {});
+    Send<CancelCall>(MessageAbout<CancelAdmissionRequestPB>(entry.sequence), options_.call_timeout, [](const auto&) {});
   }
   Fail(entry, why);
 }
 
 void ClientCore::Fail(Entry& entry, const Status& why) {
   const uint64_t sequence = entry.sequence;
-  Notify([callbacks = std::move(entry.callbacks), sequence, why] { callbacks->on_verdict(sequence, why); });
+  Defer([callbacks = std::move(entry.callbacks), sequence, why] { callbacks->on_verdict(sequence, why); });
   entries_.erase(sequence);
 }
 
 void ClientCore::Lose(Entry& entry, const Status& why) {
   entry.stage = Stage::kLost;
   entry.loss = why;
-  if (entry.on_lost) Notify([on_lost = std::exchange(entry.on_lost, nullptr), why] { on_lost(why); });
+  if (entry.on_lost) Defer([on_lost = std::exchange(entry.on_lost, nullptr), why] { on_lost(why); });
 }
 
 }  // namespace krpc::admission::internal

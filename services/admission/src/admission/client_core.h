@@ -11,10 +11,10 @@
 #include <utility>
 #include <vector>
 
-#include "admission/core.h"
 #include "admission/renewal_pace.h"
 #include "admission/transport.h"
 #include "base/time.h"
+#include "common/strand.h"
 
 namespace krpc::admission::internal {
 
@@ -22,7 +22,7 @@ namespace krpc::admission::internal {
 //
 // It counts its lease from when a heartbeat was sent, and the controller from when that arrived, so it always gives up
 // first. It takes a verdict only under the lease that it asked under, and only while that lasts.
-class ClientCore final : public Core {
+class ClientCore final : public common::Strand {
  public:
   struct Callbacks {
     // Runs once. After a schedule, the request is held until Release.
@@ -62,13 +62,13 @@ class ClientCore final : public Core {
     Request request;
     Stage stage = Stage::kUnsent;
     TimePoint submitted;
-    // Shared with notices, so that they are never copied. The verdict's notice takes this pointer.
+    // Shared with deferred tasks, so that they are never copied. The verdict's task takes this pointer.
     std::shared_ptr<const Callbacks> callbacks;
 
     // It has one call at a time, and a pause after a failure.
     bool calling = false;
     int failures = 0;
-    Alarm pause;
+    common::Alarm pause;
 
     // Until the verdict.
     std::string reason;
@@ -85,13 +85,13 @@ class ClientCore final : public Core {
     bool is_waiting() const { return stage == Stage::kUnsent || stage == Stage::kQueued; }
   };
 
-  // Calls the controller after this turn, and gives the result to `step` in another.
-  template <typename Response, typename Message, typename Step>
-  void Call(Message message, Duration timeout, Step step) {
-    Defer([transport = transport_, message = std::move(message), deadline = krpc::internal::After(Now(), timeout),
-           done = Reply<Response>(AsTurn(std::move(step)))]() mutable {
-      transport->Call(message, deadline, std::move(done));
-    });
+  // Calls the controller once the lock is free, and enters `step` with the result.
+  template <typename Call, typename Step>
+  void Send(typename Call::Request request, Duration timeout, Step step) {
+    Call call{.request = std::move(request),
+              .deadline = krpc::internal::After(Now(), timeout),
+              .done = Bind(std::move(step))};
+    AfterUnlock([transport = transport_, call = std::move(call)]() mutable { transport->Send(std::move(call)); });
   }
 
   // Requests, in client_core.cc.
@@ -132,12 +132,12 @@ class ClientCore final : public Core {
   bool confirmed_ = false;
   // Until when admissions hold, or the minimum once they have been given up.
   TimePoint lease_end_ = TimePoint::min();
-  Alarm lease_alarm_;
+  common::Alarm lease_alarm_;
 
   bool beating_ = false;
   RenewalPace pace_;
   Status beat_failure_;
-  Alarm next_beat_;
+  common::Alarm next_beat_;
 
   size_t live_executors_ = 0;
   bool recovering_ = false;

@@ -12,7 +12,7 @@ constexpr int kBeatsPerLease = 10;
 }  // namespace
 
 ClientSnapshot ClientCore::Snapshot() {
-  const Turn turn(this);
+  const Guard lock = Lock();
   CheckLease();
   ClientSnapshot snapshot{
       .coordinator_id = id_, .live_executors = live_executors_, .recovering = recovering_, .has_queued = has_queued_};
@@ -56,8 +56,8 @@ void ClientCore::Beat() {
       claimed->set_memory_bytes(host.memory_bytes);
     }
   }
-  Call<AdmissionHeartbeatResponsePB>(std::move(heartbeat), std::min<Duration>(options_.call_timeout, lease_length_ / 4),
-                                     [this, sent = Now()](const auto& response) { OnBeat(sent, response); });
+  Send<HeartbeatCall>(std::move(heartbeat), std::min<Duration>(options_.call_timeout, lease_length_ / 4),
+                      [this, sent = Now()](const auto& response) { OnBeat(sent, response); });
 }
 
 void ClientCore::OnBeat(TimePoint sent, const Result<AdmissionHeartbeatResponsePB>& response) {
@@ -76,7 +76,7 @@ void ClientCore::OnBeat(TimePoint sent, const Result<AdmissionHeartbeatResponseP
 
   const std::optional<TimePoint> next = pace_.Next(answer, sent, lease_length_ / kBeatsPerLease, environment());
   if (!next) return Beat();
-  next_beat_ = At(*next, [this] { Beat(); });
+  next_beat_ = common::Alarm(*this, *next, [this] { Beat(); });
 }
 
 // Admissions stand until the old lease would have ended, since a controller that has restarted waits that long.
@@ -97,7 +97,7 @@ void ClientCore::ExtendLease(TimePoint sent, const AdmissionHeartbeatResponsePB&
   const bool had_lease = HasLease();
   confirmed_ = true;
   lease_end_ = sent + lease_length_ - lease_length_ / 5;
-  lease_alarm_ = At(lease_end_, [this] { CheckLease(); });
+  lease_alarm_ = common::Alarm(*this, lease_end_, [this] { CheckLease(); });
   live_executors_ = response.executors();
   recovering_ = response.recovering();
   has_queued_ = response.has_queued();

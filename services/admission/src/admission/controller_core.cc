@@ -30,18 +30,19 @@ Result<std::shared_ptr<ControllerCore>> ControllerCore::Create(const ControllerO
   KRPC_RETURN_IF_ERROR(Check(options));
   auto core = std::make_shared<ControllerCore>(options, std::move(environment));
   if (core->recovery_period_ > Duration::zero()) {
-    const Turn turn(core.get());
+    const Guard lock = core->Lock();
     core->recovering_ = true;
-    core->recovery_alarm_ = core->After(core->recovery_period_, [self = core.get()] {
-      self->recovering_ = false;
-      self->Dispatch();
-    });
+    core->recovery_alarm_ =
+        common::Alarm(*core, krpc::internal::After(core->Now(), core->recovery_period_), [self = core.get()] {
+          self->recovering_ = false;
+          self->Dispatch();
+        });
   }
   return core;
 }
 
 ControllerCore::ControllerCore(const ControllerOptions& options, std::shared_ptr<common::Environment> environment)
-    : Core(std::move(environment)),
+    : Strand(std::move(environment)),
       coordinator_lease_(options.coordinator_lease),
       executor_lease_(options.executor_lease),
       max_coordinators_(options.max_coordinators),
@@ -54,7 +55,7 @@ void ControllerCore::Handle(const AdmitQueryRequestPB& request, Reply<VerdictPB>
 }
 
 void ControllerCore::Handle(const GetQueryStatusRequestPB& request, Reply<VerdictPB> reply) {
-  const Turn turn(this);
+  const Guard lock = Lock();
   if (stopped_) return Answer<VerdictPB>(std::move(reply), Stopped());
   Record* const record = FindRecord(request.key());
   if (record == nullptr || record->running || request.wait_ms() == 0) {
@@ -63,7 +64,7 @@ void ControllerCore::Handle(const GetQueryStatusRequestPB& request, Reply<Verdic
   AnswerPoll(*record);
   record->poll = std::move(reply);
   record->poll_end = Now() + std::min<Duration>(std::chrono::milliseconds(request.wait_ms()), kLongestPoll);
-  record->poll_alarm = At(record->poll_end, [this, key = request.key()] {
+  record->poll_alarm = common::Alarm(*this, record->poll_end, [this, key = request.key()] {
     if (Record* polled = FindRecord(key); polled != nullptr && polled->poll_end <= Now()) AnswerPoll(*polled);
   });
 }
@@ -87,7 +88,7 @@ void ControllerCore::Handle(const ReleaseQueryBackendsRequestPB& request, Reply<
 }
 
 void ControllerCore::Stop() {
-  const Turn turn(this);
+  const Guard lock = Lock();
   stopped_ = true;
   for (auto& [id, session] : sessions_) EndAll(session, Stopped());
   sessions_.clear();
@@ -97,7 +98,7 @@ void ControllerCore::Stop() {
 }
 
 ControllerSnapshot ControllerCore::Snapshot() {
-  const Turn turn(this);
+  const Guard lock = Lock();
   ControllerSnapshot snapshot{.recovering = recovering_,
                               .pools = scheduler_.Snapshot(),
                               .executors = executors_.Snapshot(),
@@ -183,15 +184,16 @@ void ControllerCore::KeepWaiting(Record& record, const AdmitQueryRequestPB& requ
     return End(record, Scheduler::Ending::kRejected,
                Status::ServiceUnavailable(RejectionText(pool, queue + Explain(record))));
   }
-  record.timeout = At(krpc::internal::After(record.submitted, pool.options.queue_timeout), [this, key = request.key()] {
-    Record* const late = FindRecord(key);
-    if (late == nullptr || late->running) return;
-    const PoolOptions& options = late->pool->options;
-    End(*late, Scheduler::Ending::kTimedOut,
-        Status::TimedOut("the query was queued in pool " + Quoted(options.name) + " for " +
-                         DurationText(options.queue_timeout) + ": " + Explain(*late)));
-    Dispatch();
-  });
+  record.timeout = common::Alarm(
+      *this, krpc::internal::After(record.submitted, pool.options.queue_timeout), [this, key = request.key()] {
+        Record* const late = FindRecord(key);
+        if (late == nullptr || late->running) return;
+        const PoolOptions& options = late->pool->options;
+        End(*late, Scheduler::Ending::kTimedOut,
+            Status::TimedOut("the query was queued in pool " + Quoted(options.name) + " for " +
+                             DurationText(options.queue_timeout) + ": " + Explain(*late)));
+        Dispatch();
+      });
 }
 
 AcknowledgementPB ControllerCore::Withdraw(const RequestKeyPB& key) {

@@ -8,11 +8,11 @@
 #include <string>
 #include <utility>
 
-#include "admission/core.h"
 #include "admission/executor_table.h"
 #include "admission/scheduler.h"
 #include "admission/sequence_set.h"
 #include "admission/transport.h"
+#include "common/strand.h"
 
 namespace krpc::admission::internal {
 
@@ -20,7 +20,7 @@ namespace krpc::admission::internal {
 //
 // A peer is first told a new, random lease id, and only calls that repeat it have an effect. So nothing that was sent
 // to an earlier controller, or under a lease that has ended, can change anything.
-class ControllerCore final : public Core {
+class ControllerCore final : public common::Strand {
  public:
   // `options.io_threads` is not used.
   static Result<std::shared_ptr<ControllerCore>> Create(const ControllerOptions& options,
@@ -48,7 +48,7 @@ class ControllerCore final : public Core {
     uint64_t id = 0;
     uint64_t rank = 0;
     TimePoint end;
-    Alarm alarm;
+    common::Alarm alarm;
   };
 
   struct Session;
@@ -58,10 +58,10 @@ class ControllerCore final : public Core {
     uint64_t sequence = 0;
     TimePoint submitted;
     std::string reason;
-    Alarm timeout;
+    common::Alarm timeout;
     Reply<VerdictPB> poll;
     TimePoint poll_end;
-    Alarm poll_alarm;
+    common::Alarm poll_alarm;
   };
 
   // A coordinator under one lease.
@@ -74,13 +74,13 @@ class ControllerCore final : public Core {
 
   template <typename Response>
   void Answer(Reply<Response> reply, Result<Response> result) {
-    Defer([reply = std::move(reply), result = std::move(result)]() mutable { reply(std::move(result)); });
+    AfterUnlock([reply = std::move(reply), result = std::move(result)]() mutable { reply(std::move(result)); });
   }
 
-  // Answers with what `step` gives, in one turn.
+  // Answers with what `step` gives, under the lock.
   template <typename Response, typename Step>
   void Serve(Reply<Response> reply, const Step& step) {
-    const Turn turn(this);
+    const Guard lock = Lock();
     Answer<Response>(std::move(reply), stopped_ ? Result<Response>(Stopped()) : step());
   }
 
@@ -123,7 +123,7 @@ class ControllerCore final : public Core {
 
   bool recovering_ = false;
   Duration recovery_period_;
-  Alarm recovery_alarm_;
+  common::Alarm recovery_alarm_;
   bool stopped_ = false;
 };
 

@@ -124,7 +124,7 @@ void ControllerCore::WatchCoordinator(const UniqueId& id) {
   if (found == sessions_.end()) return;
   Session& session = found->second;
   if (Now() < session.end) {
-    session.alarm = At(session.end, [this, id] { WatchCoordinator(id); });
+    session.alarm = common::Alarm(*this, session.end, [this, id] { WatchCoordinator(id); });
     return;
   }
   LOG_IF(WARNING, !session.records.empty())
@@ -140,7 +140,7 @@ void ControllerCore::WatchExecutor(const UniqueId& id) {
   if (found == executor_leases_.end()) return;
   Lease& lease = found->second;
   if (Now() < lease.end) {
-    lease.alarm = At(lease.end, [this, id] { WatchExecutor(id); });
+    lease.alarm = common::Alarm(*this, lease.end, [this, id] { WatchExecutor(id); });
     return;
   }
   executor_leases_.erase(found);

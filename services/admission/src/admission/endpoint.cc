@@ -1,9 +1,8 @@
-#include <krpc/admission/admission.proxy.h>
 #include <krpc/admission/controller.h>
 #include <krpc/admission/endpoint.h>
-#include <krpc/admission/membership.proxy.h>
 #include <krpc/client.h>
 
+#include <tuple>
 #include <utility>
 
 #include "admission/controller_core.h"
@@ -12,19 +11,20 @@
 namespace krpc::admission {
 namespace {
 
-using internal::Reply;
-
 // Needs no deadlines, as the controller answers every call in bounded time.
-class LocalTransport final : public internal::UniformTransport<LocalTransport> {
+class LocalTransport final : public internal::Transport {
  public:
   LocalTransport(std::shared_ptr<internal::ControllerCore> controller, std::shared_ptr<IoThreads> io_threads)
       : controller_(std::move(controller)), io_threads_(std::move(io_threads)) {}
 
-  template <typename Message, typename Response>
-  void Carry(const Message& request, TimePoint /*deadline*/, Reply<Response> done) {
-    controller_->Handle(request, [io_threads = io_threads_, done = std::move(done)](Result<Response> result) {
-      io_threads->Execute([done, result = std::move(result)]() mutable { done(std::move(result)); });
-    });
+  void Send(AnyCall any) override {
+    const auto send = [this]<typename Call>(Call& call) {
+      controller_->Handle(call.request, [io_threads = io_threads_,
+                                         done = std::move(call.done)](Result<typename Call::Response> result) {
+        io_threads->Execute([done, result = std::move(result)]() mutable { done(std::move(result)); });
+      });
+    };
+    std::visit(send, any);
   }
 
  private:
@@ -32,43 +32,18 @@ class LocalTransport final : public internal::UniformTransport<LocalTransport> {
   const std::shared_ptr<IoThreads> io_threads_;
 };
 
-class RemoteTransport final : public internal::UniformTransport<RemoteTransport> {
+class RemoteTransport final : public internal::Transport {
  public:
   RemoteTransport(Client& client, const Address& address, const ProxyOptions& options)
-      : admission_(client, address, options), membership_(client, address, options) {}
+      : proxies_(AdmissionControlServiceProxy(client, address, options),
+                 MembershipServiceProxy(client, address, options)) {}
 
-  template <typename Message, typename Response>
-  void Carry(const Message& request, TimePoint deadline, Reply<Response> done) {
-    Start(request, {.deadline = deadline}).Then(std::move(done));
+  void Send(AnyCall any) override {
+    std::visit([this]<typename Call>(Call& call) { call.SendThrough(std::get<typename Call::Proxy>(proxies_)); }, any);
   }
 
  private:
-  PendingCall<VerdictPB> Start(const AdmitQueryRequestPB& request, const CallOptions& options) const {
-    return admission_.AdmitQueryAsync(request, options);
-  }
-  PendingCall<VerdictPB> Start(const GetQueryStatusRequestPB& request, const CallOptions& options) const {
-    return admission_.GetQueryStatusAsync(request, options);
-  }
-  PendingCall<AcknowledgementPB> Start(const ReleaseQueryRequestPB& request, const CallOptions& options) const {
-    return admission_.ReleaseQueryAsync(request, options);
-  }
-  PendingCall<AcknowledgementPB> Start(const ReleaseQueryBackendsRequestPB& request, const CallOptions& options) const {
-    return admission_.ReleaseQueryBackendsAsync(request, options);
-  }
-  PendingCall<AcknowledgementPB> Start(const CancelAdmissionRequestPB& request, const CallOptions& options) const {
-    return admission_.CancelAdmissionAsync(request, options);
-  }
-  PendingCall<AdmissionHeartbeatResponsePB> Start(const AdmissionHeartbeatRequestPB& request,
-                                                  const CallOptions& options) const {
-    return admission_.AdmissionHeartbeatAsync(request, options);
-  }
-  PendingCall<RenewMembershipResponsePB> Start(const RenewMembershipRequestPB& request,
-                                               const CallOptions& options) const {
-    return membership_.RenewMembershipAsync(request, options);
-  }
-
-  const AdmissionControlServiceProxy admission_;
-  const MembershipServiceProxy membership_;
+  const std::tuple<AdmissionControlServiceProxy, MembershipServiceProxy> proxies_;
 };
 
 }  // namespace

@@ -23,14 +23,14 @@ Member::Member(std::shared_ptr<internal::MemberCore> core) : core_(std::move(cor
 
 Member::~Member() {
   core_->Stop();
-  core_->FinishNotices();
+  core_->AwaitDeferred();
 }
 
 UniqueId Member::id() const { return core_->id(); }
 
 Status Member::status() const { return core_->status(); }
 
-// The callback may destroy this object before the core's turn is over.
+// The callback may destroy this object before the core's method has returned.
 void Member::Drain(std::function<void()> on_acknowledged) { std::shared_ptr(core_)->Drain(std::move(on_acknowledged)); }
 
 }  // namespace krpc::admission

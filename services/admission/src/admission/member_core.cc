@@ -21,7 +21,7 @@ Result<std::shared_ptr<MemberCore>> MemberCore::Create(const MemberOptions& opti
   auto core = std::make_shared<MemberCore>(options, controllers, std::move(environment));
   KRPC_RETURN_IF_ERROR(Check(core->renewal_));
   {
-    const Turn turn(core.get());
+    const Guard lock = core->Lock();
     for (Link& link : core->links_) core->Renew(link);
   }
   return core;
@@ -29,7 +29,7 @@ Result<std::shared_ptr<MemberCore>> MemberCore::Create(const MemberOptions& opti
 
 MemberCore::MemberCore(const MemberOptions& options, const std::vector<std::shared_ptr<Transport>>& controllers,
                        std::shared_ptr<common::Environment> environment)
-    : Core(std::move(environment)),
+    : Strand(std::move(environment)),
       id_(options.id.value_or(this->environment().RandomId())),
       links_(controllers.size()) {
   common::ToProto(id_, renewal_.mutable_executor_id());
@@ -40,7 +40,7 @@ MemberCore::MemberCore(const MemberOptions& options, const std::vector<std::shar
 }
 
 Status MemberCore::status() {
-  const Turn turn(this);
+  const Guard lock = Lock();
   for (const Link& link : links_) {
     if (Now() < link.lease_end) continue;
     return link.failure.ok() ? Status::ServiceUnavailable("a controller has yet to answer") : link.failure;
@@ -49,7 +49,7 @@ Status MemberCore::status() {
 }
 
 void MemberCore::Drain(std::function<void()> on_acknowledged) {
-  const Turn turn(this);
+  const Guard lock = Lock();
   if (on_acknowledged) on_acknowledged_.push_back(std::move(on_acknowledged));
   if (!renewal_.draining()) {
     renewal_.set_draining(true);
@@ -64,7 +64,7 @@ void MemberCore::Drain(std::function<void()> on_acknowledged) {
 
 void MemberCore::Stop() {
   std::vector<std::function<void()>> unacknowledged;  // Destroyed outside the lock.
-  const Turn turn(this);
+  const Guard lock = Lock();
   unacknowledged.swap(on_acknowledged_);
   stopped_ = true;
   renewal_.set_draining(true);
@@ -76,13 +76,13 @@ void MemberCore::Stop() {
 
 void MemberCore::Renew(Link& link) {
   if (stopped_ || std::exchange(link.calling, true)) return;
-  Send(link, AsTurn([this, &link, sent = Now()](const auto& response) { OnAnswer(link, sent, response); }));
+  Send(link, Bind([this, &link, sent = Now()](const auto& response) { OnAnswer(link, sent, response); }));
 }
 
 void MemberCore::Send(Link& link, Reply<RenewMembershipResponsePB> done) {
   renewal_.set_lease_id(link.lease_id);
-  Defer([transport = link.transport, renewal = renewal_, deadline = Now() + link.lease_length / 3,
-         done = std::move(done)] { transport->Call(renewal, deadline, done); });
+  RenewalCall call{.request = renewal_, .deadline = Now() + link.lease_length / 3, .done = std::move(done)};
+  AfterUnlock([transport = link.transport, call = std::move(call)]() mutable { transport->Send(std::move(call)); });
 }
 
 void MemberCore::OnAnswer(Link& link, TimePoint sent, const Result<RenewMembershipResponsePB>& response) {
@@ -103,12 +103,12 @@ void MemberCore::OnAnswer(Link& link, TimePoint sent, const Result<RenewMembersh
   if (renewal_.draining() && !link.drained) interval = std::min(interval, kIntervalWhileDraining);
   const std::optional<TimePoint> next = link.pace.Next(answer, sent, interval, environment());
   if (!next) return Renew(link);
-  link.next_call = At(*next, [this, &link] { Renew(link); });
+  link.next_call = common::Alarm(*this, *next, [this, &link] { Renew(link); });
 }
 
 void MemberCore::AcknowledgeIfDrained() {
   if (!std::ranges::all_of(links_, &Link::drained)) return;
-  for (std::function<void()>& callback : std::exchange(on_acknowledged_, {})) Notify(std::move(callback));
+  for (std::function<void()>& callback : std::exchange(on_acknowledged_, {})) Defer(std::move(callback));
 }
 
 }  // namespace krpc::admission::internal

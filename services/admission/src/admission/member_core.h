@@ -7,14 +7,14 @@
 #include <memory>
 #include <vector>
 
-#include "admission/core.h"
 #include "admission/renewal_pace.h"
 #include "admission/transport.h"
+#include "common/strand.h"
 
 namespace krpc::admission::internal {
 
 // An executor's logic, with the methods of Member. Any thread may call any method.
-class MemberCore final : public Core {
+class MemberCore final : public common::Strand {
  public:
   static Result<std::shared_ptr<MemberCore>> Create(const MemberOptions& options,
                                                     const std::vector<std::shared_ptr<Transport>>& controllers,
@@ -38,7 +38,7 @@ class MemberCore final : public Core {
     bool calling = false;
     RenewalPace pace;
     Status failure;
-    Alarm next_call;
+    common::Alarm next_call;
     bool drained = false;
   };
 

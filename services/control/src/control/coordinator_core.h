@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "control/node_strand.h"
 #include "control/query_state.h"
-#include "control/strand.h"
 
 namespace krpc::control::internal {
 
@@ -23,7 +23,7 @@ class CoordinatorCore {
   using QueryPtr = std::shared_ptr<QueryState>;
 
   // `on_release` runs under the lock when a query has gone.
-  CoordinatorCore(Strand& strand, const NodeOptions& options, std::function<void()> on_release)
+  CoordinatorCore(NodeStrand& strand, const NodeOptions& options, std::function<void()> on_release)
       : strand_(strand), options_(options), lease_{options.lease}, on_release_(std::move(on_release)) {}
 
   Status Start(const QueryPtr& query);
@@ -68,7 +68,7 @@ class CoordinatorCore {
 
     // With parts, when the lease was last renewed. Without, when the last one went.
     TimePoint since;
-    Alarm alarm;
+    common::Alarm alarm;
   };
 
   // coordinator_core.cc: the lives of queries.
@@ -99,7 +99,7 @@ class CoordinatorCore {
   void LoseSession(Link& link, const Status& why);
   void EndParts(Link& link, const Status& why);
 
-  Strand& strand_;
+  NodeStrand& strand_;
   const NodeOptions& options_;
   const Lease lease_;
   const std::function<void()> on_release_;

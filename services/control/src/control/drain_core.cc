@@ -43,7 +43,7 @@ void DrainCore::Check() {
 
 void DrainCore::Close() {
   has_begun_ = may_exit_ = true;
-  alarm_.Clear();
+  alarm_ = {};
 }
 
 void DrainCore::Announce() {
@@ -53,7 +53,7 @@ void DrainCore::Announce() {
   }
   strand_.Defer([this, announce = options_.announce, weak = strand_.weak_from_this()] {
     announce([this, weak] {
-      const std::shared_ptr<Strand> strand = weak.lock();
+      const std::shared_ptr<common::Strand> strand = weak.lock();
       if (strand == nullptr) return;
       strand->Enter([this] {
         acknowledged_ = true;
@@ -80,7 +80,7 @@ void DrainCore::Wake() {
 
 void DrainCore::AllowExit() {
   if (std::exchange(may_exit_, true)) return;
-  alarm_.Clear();
+  alarm_ = {};
   if (!std::exchange(refusing_, true)) refuse_(ShuttingDown());
   if (options_.on_may_exit) strand_.Defer(options_.on_may_exit);
 }

@@ -6,7 +6,7 @@
 #include <functional>
 #include <optional>
 
-#include "control/strand.h"
+#include "control/node_strand.h"
 
 namespace krpc::control::internal {
 
@@ -14,7 +14,7 @@ namespace krpc::control::internal {
 class DrainCore {
  public:
   // `refuse` fails the node's queries, and has it refuse new ones.
-  DrainCore(Strand& strand, const DrainOptions& options, std::function<NodeStats()> count,
+  DrainCore(NodeStrand& strand, const DrainOptions& options, std::function<NodeStats()> count,
             std::function<void(const Status&)> refuse)
       : strand_(strand), options_(options), count_(std::move(count)), refuse_(std::move(refuse)) {}
 
@@ -34,7 +34,7 @@ class DrainCore {
   void Wake();
   void AllowExit();
 
-  Strand& strand_;
+  NodeStrand& strand_;
   const DrainOptions& options_;
   const std::function<NodeStats()> count_;
   const std::function<void(const Status&)> refuse_;
@@ -46,7 +46,7 @@ class DrainCore {
   TimePoint grace_end_ = kNoDeadline;
   TimePoint cancel_time_ = kNoDeadline;
   TimePoint deadline_ = kNoDeadline;
-  Alarm alarm_;
+  common::Alarm alarm_;
 };
 
 }  // namespace krpc::control::internal

@@ -20,7 +20,7 @@ using krpc::internal::Quoted;
 // The engine holds it, so it is never destroyed under the lock.
 class ExecutorCore::QueryReporter final : public Reporter {
  public:
-  QueryReporter(std::shared_ptr<Strand> strand, ExecutorCore* core, QueryPtr query, size_t instances)
+  QueryReporter(std::shared_ptr<common::Strand> strand, ExecutorCore* core, QueryPtr query, size_t instances)
       : strand_(std::move(strand)), core_(core), query_(std::move(query)), instances_(instances) {}
 
   ~QueryReporter() override {
@@ -61,7 +61,7 @@ class ExecutorCore::QueryReporter final : public Reporter {
   }
 
  private:
-  const std::shared_ptr<Strand> strand_;
+  const std::shared_ptr<common::Strand> strand_;
   ExecutorCore* const core_;
   const QueryPtr query_;
   const size_t instances_;
@@ -87,7 +87,7 @@ Status ExecutorCore::OpenSession(const OpenSessionPB& request, ExecQueryFInstanc
                                       " coordinators");
   }
 
-  const UniqueId id = strand_.NewId();
+  const UniqueId id = strand_.environment().RandomId();
   Session& session = sessions_[id];
   session.id = openings_[opening] = id;
   session.coordinator_id = opening.first;

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "control/hosted_query.h"
-#include "control/strand.h"
+#include "control/node_strand.h"
 
 namespace krpc::control::internal {
 
@@ -19,7 +19,7 @@ namespace krpc::control::internal {
 class ExecutorCore {
  public:
   // `on_release` runs under the lock when a query has gone.
-  ExecutorCore(Strand& strand, const NodeOptions& options, std::function<void()> on_release)
+  ExecutorCore(NodeStrand& strand, const NodeOptions& options, std::function<void()> on_release)
       : strand_(strand), options_(options), on_release_(std::move(on_release)) {}
 
   Status OpenSession(const OpenSessionPB& request, ExecQueryFInstancesResponsePB* response);
@@ -58,7 +58,7 @@ class ExecutorCore {
     TimePoint since;
     TimePoint next_renewal;
     TimePoint next_reports;
-    Alarm alarm;
+    common::Alarm alarm;
   };
 
   // executor_core.cc: the lives of sessions and queries.
@@ -87,7 +87,7 @@ class ExecutorCore {
             std::function<void(const ReportReply&)> then);
   void Obey(Session& session, const ReportExecStatusResponsePB& response);
 
-  Strand& strand_;
+  NodeStrand& strand_;
   const NodeOptions& options_;
   const std::function<void()> on_release_;
 

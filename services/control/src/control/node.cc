@@ -45,10 +45,8 @@ Node::Node(Client& client, NodeOptions options)
       core_(std::make_shared<NodeCore>(common::Environment::On(client.io_threads()), transport_, std::move(options))) {}
 
 Node::~Node() {
-  const auto closed = std::make_shared<std::promise<void>>();
-  const std::future<void> last_callback = closed->get_future();
-  core_->Close([closed] { closed->set_value(); });
-  if (!IoThreads::OnIoThread()) last_callback.wait();
+  core_->Close();
+  core_->AwaitCallbacks();
   transport_->Detach();
 }
 

@@ -52,18 +52,17 @@ Result<Assignment> DecodeAssignment(std::span<const Sidecar> sidecars, const Uni
 
 NodeCore::NodeCore(std::shared_ptr<common::Environment> environment, std::shared_ptr<Transport> transport,
                    NodeOptions options)
-    : strand_(std::make_shared<Strand>(std::move(environment), std::move(transport))),
+    : strand_(std::make_shared<NodeStrand>(std::move(environment), std::move(transport))),
       options_(std::move(options)),
       executor_(*strand_, options_, [this] { drain_.Check(); }),
       coordinator_(*strand_, options_, [this] { drain_.Check(); }),
       drain_(
           *strand_, options_.drain, [this] { return Count(); }, [this](const Status& reason) { Refuse(reason); }) {
-  if (!options_.id.has_value()) options_.id = strand_->NewId();
+  if (!options_.id.has_value()) options_.id = strand_->environment().RandomId();
 }
 
-void NodeCore::Close(std::function<void()> then) {
-  const auto lock = strand_->Lock();
-  if (!strand_->closed()) {
+void NodeCore::Close() {
+  strand_->Enter([this] {
     drain_.Close();
     Refuse(DrainCore::ShuttingDown());
     executor_.Close();
@@ -71,8 +70,7 @@ void NodeCore::Close(std::function<void()> then) {
     strand_->Close();
     // A server or a Query may keep this object, but must not keep the engine.
     strand_->Defer([runner = std::move(options_.runner), drain = std::exchange(options_.drain, {})] {});
-  }
-  if (then) strand_->Defer(std::move(then));
+  });
 }
 
 ExecQueryFInstancesResponsePB NodeCore::Handle(const ExecQueryFInstancesRequestPB& request,

@@ -2,7 +2,6 @@
 
 #include <krpc/control/node_options.h>
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,7 +11,7 @@
 #include "control/coordinator_core.h"
 #include "control/drain_core.h"
 #include "control/executor_core.h"
-#include "control/strand.h"
+#include "control/node_strand.h"
 #include "control/transport.h"
 
 namespace krpc::control::internal {
@@ -28,8 +27,9 @@ class NodeCore {
   NodeCore& operator=(const NodeCore&) = delete;
   ~NodeCore() { Close(); }
 
-  // Fails all queries. `then` is deferred behind the callbacks and the last calls that this causes.
-  void Close(std::function<void()> then = {});
+  // Fails all queries. The second waits for the callbacks and the last calls that this causes.
+  void Close();
+  void AwaitCallbacks() { strand_->AwaitDeferred(); }
 
   ExecQueryFInstancesResponsePB Handle(const ExecQueryFInstancesRequestPB& request, std::span<const Sidecar> sidecars);
   ReportExecStatusResponsePB Handle(const ReportExecStatusRequestPB& request, std::span<const Sidecar> sidecars = {});
@@ -51,7 +51,7 @@ class NodeCore {
   NodeStats Count() const;
   void Refuse(const Status& reason);
 
-  const std::shared_ptr<Strand> strand_;
+  const std::shared_ptr<NodeStrand> strand_;
   NodeOptions options_;
   ExecutorCore executor_;
   CoordinatorCore coordinator_;

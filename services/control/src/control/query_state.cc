@@ -90,7 +90,7 @@ Result<std::shared_ptr<QueryState>> QueryState::Create(QueryPlan plan, QueryCall
   return query;
 }
 
-Result<bool> QueryState::Apply(Strand& strand, size_t host, const QueryReportPB& report,
+Result<bool> QueryState::Apply(NodeStrand& strand, size_t host, const QueryReportPB& report,
                                std::span<const Sidecar> profiles) {
   Host& from = hosts[host];
   std::vector<InstanceProgress>& instances = from.progress.instances;
@@ -122,7 +122,7 @@ Result<bool> QueryState::Apply(Strand& strand, size_t host, const QueryReportPB&
   return true;
 }
 
-void QueryState::NoteFailure(Strand& strand, const Status& failure) {
+void QueryState::NoteFailure(NodeStrand& strand, const Status& failure) {
   if (ignores_failures_) return;
   if (!failure.IsAborted()) {
     SetOutcome(strand, failure);
@@ -131,16 +131,16 @@ void QueryState::NoteFailure(Strand& strand, const Status& failure) {
   }
 }
 
-void QueryState::NoteCancel(Strand& strand, const Status& reason) {
+void QueryState::NoteCancel(NodeStrand& strand, const Status& reason) {
   if (!ignores_failures_) SetOutcome(strand, reason);
 }
 
-void QueryState::SetOutcome(Strand& strand, const Status& outcome) {
+void QueryState::SetOutcome(NodeStrand& strand, const Status& outcome) {
   if (std::exchange(has_outcome_, true) || !callbacks_->on_outcome) return;
   strand.Defer([callbacks = callbacks_, outcome] { callbacks->on_outcome(outcome); });
 }
 
-void QueryState::EndHost(Strand& strand, size_t host, const Status& status) {
+void QueryState::EndHost(NodeStrand& strand, size_t host, const Status& status) {
   hosts[host].progress.result = status;
   hosts[host].plan = {};
   ++hosts_done_;
@@ -152,7 +152,7 @@ void QueryState::EndHost(Strand& strand, size_t host, const Status& status) {
 
   SetOutcome(strand, first_abort_);
   context = {};
-  stop_alarm.Clear();
+  stop_alarm = {};
   strand.Defer([callbacks = std::move(callbacks_)] {
     if (callbacks->on_released) callbacks->on_released();
   });

@@ -13,7 +13,7 @@
 #include <span>
 #include <vector>
 
-#include "control/strand.h"
+#include "control/node_strand.h"
 
 namespace krpc::control::internal {
 
@@ -44,16 +44,16 @@ class QueryState {
 
   // Takes in a report, but for its status and `done`. One that makes no sense changes nothing. Gives false if it
   // refused the items, as too many still wait for on_item.
-  Result<bool> Apply(Strand& strand, size_t host, const QueryReportPB& report, std::span<const Sidecar> profiles);
+  Result<bool> Apply(NodeStrand& strand, size_t host, const QueryReportPB& report, std::span<const Sidecar> profiles);
 
   // The first failure becomes the outcome at once. Aborted does only in the end, if no other has come.
-  void NoteFailure(Strand& strand, const Status& failure);
+  void NoteFailure(NodeStrand& strand, const Status& failure);
   // The reason becomes the outcome at once, even if it is Aborted.
-  void NoteCancel(Strand& strand, const Status& reason);
+  void NoteCancel(NodeStrand& strand, const Status& reason);
   // Makes both of the above do nothing.
   void IgnoreFailures() { ignores_failures_ = true; }
 
-  void EndHost(Strand& strand, size_t host, const Status& status);
+  void EndHost(NodeStrand& strand, size_t host, const Status& status);
   bool all_done() const { return hosts_done_ == hosts.size(); }
 
   UniqueId id;
@@ -62,10 +62,10 @@ class QueryState {
   std::vector<Host> hosts;
   TimePoint start_deadline;
   bool stopping = false;
-  Alarm stop_alarm;
+  common::Alarm stop_alarm;
 
  private:
-  void SetOutcome(Strand& strand, const Status& outcome);
+  void SetOutcome(NodeStrand& strand, const Status& outcome);
 
   // The last reference is dropped by a deferred task, as what they capture is the user's code too.
   std::shared_ptr<const QueryCallbacks> callbacks_;

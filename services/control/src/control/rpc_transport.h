@@ -1,10 +1,8 @@
 #pragma once
 
 #include <krpc/client.h>
-#include <krpc/control/control.proxy.h>
 
 #include <mutex>
-#include <type_traits>
 
 #include "control/transport.h"
 
@@ -19,19 +17,23 @@ class RpcTransport final : public Transport {
   explicit RpcTransport(Client& client) : client_(&client) {}
 
   // Lets go of the client. Later calls are dropped, as the node that would hear of them has closed.
-  void Detach();
+  void Detach() {
+    const std::lock_guard lock(mutex_);
+    client_ = nullptr;
+  }
 
-  void Send(ExecCall call) override;
-  void Send(ReportCall call) override;
-  void Send(CancelCall call) override;
+  void Send(AnyCall any) override {
+    const auto send = [this](auto& call) {
+      std::unique_lock lock(mutex_);
+      if (client_ == nullptr) return;
+      const ControlServiceProxy proxy(*client_, call.to, {.plane = call.bulky ? kBulkPlane : kControlPlane});
+      lock.unlock();
+      call.SendThrough(proxy);
+    };
+    std::visit(send, any);
+  }
 
  private:
-  template <typename Request, typename Response>
-  using Method = PendingCall<Response> (ControlServiceProxy::*)(const Request&, const CallOptions&) const;
-
-  template <typename Request, typename Response>
-  void Start(Call<Request, Response> call, std::type_identity_t<Method<Request, Response>> method);
-
   std::mutex mutex_;
   Client* client_;
 };

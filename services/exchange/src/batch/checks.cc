@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "batch/columns.h"
 
 namespace krpc::exchange::internal {
@@ -41,7 +42,7 @@ Status CheckColumn(const Field& field, const Column& column) {
   KRPC_RETURN_IF_ERROR(CheckNulls(field, column));
   if (column.type.kind != Type::Kind::kString || IsAscii(BuffersOf(column)[kValues])) return {};
   for (size_t row = 0; row < column.rows; ++row) {
-    if (!column.IsNull(row) && !IsUtf8(column.BytesAt(row))) {
+    if (!column.IsNull(row) && !krpc::internal::IsUtf8(column.BytesAt(row))) {
       return Status::InvalidArgument("row " + std::to_string(row) + " is not UTF-8");
     }
   }
@@ -49,24 +50,6 @@ Status CheckColumn(const Field& field, const Column& column) {
 }
 
 }  // namespace
-
-bool IsUtf8(std::string_view text) {
-  for (size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<unsigned char>(text[at++]);
-    if (lead < 0x80) continue;
-    const size_t more = lead >= 0xf0 ? 3 : lead >= 0xe0 ? 2 : 1;
-    if (lead < 0xc2 || lead > 0xf4 || text.size() - at < more) return false;
-    uint32_t point = lead & (0x3f >> more);
-    for (const char byte : text.substr(at, more)) {
-      if ((byte & 0xc0) != 0x80) return false;
-      point = point << 6 | (byte & 0x3f);
-    }
-    at += more;
-    constexpr uint32_t kLeast[] = {0, 0x80, 0x800, 0x10000};
-    if (point < kLeast[more] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff)) return false;
-  }
-  return true;
-}
 
 std::string_view ShortestFormat(std::string_view format) {
   constexpr std::string_view kUsualDecimalBits = ",128";

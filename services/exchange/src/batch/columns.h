@@ -25,8 +25,6 @@ std::string ColumnName(const Schema& schema, size_t index);
 // Fails, naming `option`, unless the schema has a column `index`.
 Status CheckColumnIndex(const Schema& schema, size_t index, std::string_view option);
 
-bool IsUtf8(std::string_view text);
-
 // Of the two that a decimal of 128 bits has.
 std::string_view ShortestFormat(std::string_view format);
 

@@ -1,4 +1,5 @@
 #include "filter/filter_codec.h"
+#include "base/utf8.h"
 
 #include <lz4.h>
 
@@ -102,7 +103,7 @@ Status FilterCodec::DecodeValues(const FilterPB& message, RuntimeFilter& filter)
   if (filter.always_true_) return Status::InvalidArgument("the filter cannot hold its values");
   if (is_range && filter.range()->min != values.front()) return Status::InvalidArgument("its bounds are out of order");
   // Strings become literals in an engine's queries.
-  if (filter.type_.kind != Type::Kind::kString || std::ranges::all_of(values, IsUtf8)) return {};
+  if (filter.type_.kind != Type::Kind::kString || std::ranges::all_of(values, krpc::internal::IsUtf8)) return {};
   return Status::InvalidArgument("one of its values is not UTF-8");
 }
 

@@ -23,7 +23,7 @@ Inbox::Inbox(std::shared_ptr<const SharedState> shared, ReceiverOptions options)
       ledger_(options_.buffer_bytes, options_.senders, merging()) {}
 
 void Inbox::OnPoll(const TransmitDataRequestPB& request, Respond respond, bool early) {
-  Afterwards afterwards;
+  common::Afterwards afterwards;
   const std::lock_guard lock(mutex_);
   const size_t sender = request.channel().sender();
   const bool opening = request.channel().manager_token() == 0;
@@ -34,7 +34,7 @@ void Inbox::OnPoll(const TransmitDataRequestPB& request, Respond respond, bool e
       NoteWanted(request, afterwards);
   const uint64_t needed = request.wanted_credit().empty() || !heard ? 0 : request.wanted_credit(1);
   if (!heard || opening || sources_[sender].ended || (needed != 0 && needed <= ledger_.credit(sender))) {
-    return afterwards.Answer(std::move(respond), ResponseFor(sender));
+    return afterwards.Run(std::bind_front(std::move(respond), ResponseFor(sender)));
   }
   AnswerPoll(sender, afterwards);
   sources_[sender].poll = {std::move(respond), needed};
@@ -52,7 +52,7 @@ StreamResponsePB Inbox::OnBatch(const TransmitDataRequestPB& request, const Deli
   const Unpacker unpacker(options_, request.batch(), delivery);
   const Status checked = about_batch(unpacker.Check(shared_->options.max_batch_bytes));
   {
-    Afterwards afterwards;
+    common::Afterwards afterwards;
     const std::lock_guard lock(mutex_);
     if (!Hear(request.channel(), /*opening=*/false, afterwards) || !Require(checked, sender, afterwards) ||
         !NoteWanted(request, afterwards) || !NeedsBatch(request, unpacker.charge(), afterwards)) {
@@ -64,7 +64,7 @@ StreamResponsePB Inbox::OnBatch(const TransmitDataRequestPB& request, const Deli
   const Result<Batch> batch = unpacker.Unpack(*shared_);
   const TimePoint unpacked = shared_->Now();
 
-  Afterwards afterwards;
+  common::Afterwards afterwards;
   const std::lock_guard lock(mutex_);
   if (!outcome_ && NeedsBatch(request, unpacker.charge(), afterwards) &&
       Require(about_batch(batch.status()), sender, afterwards)) {
@@ -80,7 +80,7 @@ StreamResponsePB Inbox::OnBatch(const TransmitDataRequestPB& request, const Deli
 }
 
 StreamResponsePB Inbox::OnEnd(const EndDataStreamRequestPB& request) {
-  Afterwards afterwards;
+  common::Afterwards afterwards;
   const std::lock_guard lock(mutex_);
   const size_t sender = request.channel().sender();
   const Status failure = common::FromProto(request.failure());
@@ -110,7 +110,7 @@ StreamResponsePB Inbox::OnEnd(const EndDataStreamRequestPB& request) {
 }
 
 void Inbox::OnHeartbeat() {
-  Afterwards afterwards;
+  common::Afterwards afterwards;
   const std::lock_guard lock(mutex_);
   const StreamOptions& limits = shared_->options;
   const TimePoint now = shared_->Now();
@@ -129,13 +129,13 @@ void Inbox::OnHeartbeat() {
   }
 }
 
-bool Inbox::Require(const Status& status, size_t sender, Afterwards& afterwards) {
+bool Inbox::Require(const Status& status, size_t sender, common::Afterwards& afterwards) {
   if (status.ok()) return true;
   EndLocked(Outcome::Failed(AboutChannel(sender, options_.id, status)), afterwards);
   return false;
 }
 
-bool Inbox::Hear(const ChannelPB& channel, bool opening, Afterwards& afterwards) {
+bool Inbox::Hear(const ChannelPB& channel, bool opening, common::Afterwards& afterwards) {
   if (outcome_) return false;
   const size_t sender = channel.sender();
   const auto refuse = [&](const std::string& why) { return Require(Status::InvalidArgument(why), sender, afterwards); };
@@ -156,7 +156,7 @@ Status Inbox::CheckFormats(const TransmitDataRequestPB& request) const {
   return {};
 }
 
-bool Inbox::NoteWanted(const TransmitDataRequestPB& request, Afterwards& afterwards) {
+bool Inbox::NoteWanted(const TransmitDataRequestPB& request, common::Afterwards& afterwards) {
   const size_t sender = request.channel().sender();
   const std::span<const uint64_t> wanted(request.wanted_credit().data(), request.wanted_credit_size());
   if (wanted.empty()) return true;
@@ -176,7 +176,7 @@ bool Inbox::NoteWanted(const TransmitDataRequestPB& request, Afterwards& afterwa
   return true;
 }
 
-bool Inbox::NeedsBatch(const TransmitDataRequestPB& request, size_t charge, Afterwards& afterwards) {
+bool Inbox::NeedsBatch(const TransmitDataRequestPB& request, size_t charge, common::Afterwards& afterwards) {
   const size_t sender = request.channel().sender();
   const Source& source = sources_[sender];
   if (request.sequence() < source.enqueued.batches() || source.ahead.contains(request.sequence())) {
@@ -188,7 +188,7 @@ bool Inbox::NeedsBatch(const TransmitDataRequestPB& request, size_t charge, Afte
                  sender, afterwards);
 }
 
-void Inbox::Accept(uint64_t sequence, Entry entry, Afterwards& afterwards) {
+void Inbox::Accept(uint64_t sequence, Entry entry, common::Afterwards& afterwards) {
   Source& source = sources_[entry.sender];
   std::list<Entry>& queue = queues_[merging() ? entry.sender : 0];
   source.accepted_charge += entry.charge;
@@ -216,15 +216,15 @@ StreamResponsePB Inbox::ResponseFor(size_t sender) const {
   return response;
 }
 
-void Inbox::AnswerPoll(size_t sender, Afterwards& afterwards) {
+void Inbox::AnswerPoll(size_t sender, common::Afterwards& afterwards) {
   std::optional<HeldPoll>& poll = sources_[sender].poll;
   if (!poll) return;
   if (poll->needed_credit != 0) deferred_.End(shared_->Now());
-  afterwards.Answer(std::move(poll->respond), ResponseFor(sender));
+  afterwards.Run(std::bind_front(std::move(poll->respond), ResponseFor(sender)));
   poll.reset();
 }
 
-void Inbox::AnswerRaised(Afterwards& afterwards) {
+void Inbox::AnswerRaised(common::Afterwards& afterwards) {
   for (const size_t sender : raised_) {
     const std::optional<HeldPoll>& poll = sources_[sender].poll;
     if (poll && poll->needed_credit != 0 && poll->needed_credit <= ledger_.credit(sender))

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <optional>
 
-#include "stream/afterwards.h"
+#include "common/afterwards.h"
 #include "stream/busy_time.h"
 #include "stream/credit_ledger.h"
 #include "stream/protocol.h"
@@ -84,16 +84,16 @@ class Inbox {
   bool merging() const { return !options_.merge_keys.empty(); }
 
   // These need the lock. Those that give false have ended the receiver, or found it ended.
-  bool Require(const Status& status, size_t sender, Afterwards& afterwards);
-  bool Hear(const ChannelPB& channel, bool opening, Afterwards& afterwards);
-  bool NoteWanted(const TransmitDataRequestPB& request, Afterwards& afterwards);
+  bool Require(const Status& status, size_t sender, common::Afterwards& afterwards);
+  bool Hear(const ChannelPB& channel, bool opening, common::Afterwards& afterwards);
+  bool NoteWanted(const TransmitDataRequestPB& request, common::Afterwards& afterwards);
   Status CheckFormats(const TransmitDataRequestPB& request) const;
-  bool NeedsBatch(const TransmitDataRequestPB& request, size_t charge, Afterwards& afterwards);
-  void Accept(uint64_t sequence, Entry entry, Afterwards& afterwards);
+  bool NeedsBatch(const TransmitDataRequestPB& request, size_t charge, common::Afterwards& afterwards);
+  void Accept(uint64_t sequence, Entry entry, common::Afterwards& afterwards);
   StreamResponsePB ResponseFor(size_t sender) const;
-  void AnswerPoll(size_t sender, Afterwards& afterwards);
-  void AnswerRaised(Afterwards& afterwards);
-  void EndLocked(const Outcome& outcome, Afterwards& afterwards);
+  void AnswerPoll(size_t sender, common::Afterwards& afterwards);
+  void AnswerRaised(common::Afterwards& afterwards);
+  void EndLocked(const Outcome& outcome, common::Afterwards& afterwards);
 
   const std::shared_ptr<const SharedState> shared_;
   const ReceiverOptions options_;

@@ -28,7 +28,7 @@ Result<std::optional<Inbox::Entry>> Inbox::Take(size_t sender) {
 }
 
 void Inbox::Free(const Entry& entry) {
-  Afterwards afterwards;
+  common::Afterwards afterwards;
   const std::lock_guard lock(mutex_);
   stats_.bytes_dequeued += entry.batch.bytes();
   stats_.rows_dequeued += entry.batch.rows();
@@ -44,12 +44,12 @@ Status Inbox::status() const {
 }
 
 void Inbox::End(const Outcome& outcome) {
-  Afterwards afterwards;
+  common::Afterwards afterwards;
   const std::lock_guard lock(mutex_);
   EndLocked(outcome, afterwards);
 }
 
-void Inbox::EndLocked(const Outcome& outcome, Afterwards& afterwards) {
+void Inbox::EndLocked(const Outcome& outcome, common::Afterwards& afterwards) {
   if (outcome_) return;
   outcome_ = outcome;
   std::list<Entry> unread;

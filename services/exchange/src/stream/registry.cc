@@ -75,7 +75,7 @@ StreamResponsePB Registry::OnBatch(const TransmitDataRequestPB& request, const D
 }
 
 StreamResponsePB Registry::OnEnd(const EndDataStreamRequestPB& request) {
-  Afterwards afterwards;
+  common::Afterwards afterwards;
   std::unique_lock lock(mutex_);
   const Route route = RouteLocked(request.channel());
   if (route.answer) return *route.answer;
@@ -90,7 +90,8 @@ StreamResponsePB Registry::OnEnd(const EndDataStreamRequestPB& request) {
   const ReceiverId id = ReceiverOf(request.channel());
   const Status outcome = AboutChannel(request.channel().sender(), id, failure);
   closed_.Add(id, {outcome, {}});
-  for (EarlyPoll& poll : TakeEarlyLocked(id)) afterwards.Answer(std::move(poll.respond), FinalResponse(outcome));
+  for (EarlyPoll& poll : TakeEarlyLocked(id))
+    afterwards.Run(std::bind_front(std::move(poll.respond), FinalResponse(outcome)));
   return FinalResponse(outcome);
 }
 

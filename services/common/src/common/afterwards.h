@@ -4,9 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "stream/protocol.h"
-
-namespace krpc::exchange::internal {
+namespace krpc::common {
 
 // Work that waits until a lock has been released, as it may run the application's code. Declare it before the lock.
 class Afterwards {
@@ -20,10 +18,6 @@ class Afterwards {
 
   void Run(std::function<void()> task) { tasks_.push_back(std::move(task)); }
 
-  void Answer(Respond respond, StreamResponsePB response) {
-    Run([respond = std::move(respond), response = std::move(response)] { respond(response); });
-  }
-
   template <typename T>
   void Drop(T garbage) {
     Run([garbage = std::move(garbage)] {});
@@ -33,4 +27,4 @@ class Afterwards {
   std::vector<std::function<void()>> tasks_;
 };
 
-}  // namespace krpc::exchange::internal
+}  // namespace krpc::common
