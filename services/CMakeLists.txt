@@ -24,6 +24,17 @@ function(krpc_add_service_library name)
   set_property(GLOBAL APPEND PROPERTY KRPC_SERVICE_LIBRARIES ${name})
 endfunction()
 
+# krpc_add_program_part(TARGET FOLDER SOURCES file... [LIBRARIES target...]) makes a library from files of src/FOLDER.
+function(krpc_add_program_part target folder)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;LIBRARIES")
+  list(TRANSFORM arg_SOURCES PREPEND src/${folder}/)
+  add_library(${target} STATIC ${arg_SOURCES})
+  krpc_own_target(${target})
+  target_include_directories(${target} PUBLIC src ${KRPC_SERVICE_INCLUDES})
+  target_link_libraries(${target} PUBLIC krpc::runtime glog::glog ${arg_LIBRARIES})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 add_subdirectory(common)
 if(KRPC_BUILD_EXCHANGE)
   add_subdirectory(exchange)

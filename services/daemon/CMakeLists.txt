@@ -11,17 +11,9 @@ set(BUILD_SHARED_LIBS OFF)
 krpc_add_library(krpc_daemon_state PROTOS src/shared/state.proto IMPORT_DIRS src)
 krpc_own_target(krpc_daemon_state)
 
-# Makes krpc_daemon_FOLDER from the named files of src/FOLDER.
 function(krpc_add_daemon_library folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
-  set(target krpc_daemon_${folder})
-  list(TRANSFORM arg_SOURCES PREPEND src/${folder}/)
-  add_library(${target} STATIC ${arg_SOURCES})
-  krpc_own_target(${target})
-  target_include_directories(${target}
-    PUBLIC src ${KRPC_SERVICE_INCLUDES})
-  target_link_libraries(${target} PUBLIC krpc::daemon glog::glog ${arg_LIBRARIES})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  krpc_add_program_part(krpc_daemon_${folder} ${folder} ${ARGN})
+  target_link_libraries(krpc_daemon_${folder} PUBLIC krpc::daemon)
 endfunction()
 
 krpc_add_daemon_library(shared

@@ -7,17 +7,8 @@ krpc_own_target(krpc_exec_messages)
 
 add_subdirectory(duckdb)
 
-# Makes krpc_exec_FOLDER from the named files of src/FOLDER.
 function(krpc_add_exec_library folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
-  set(target krpc_exec_${folder})
-  list(TRANSFORM arg_SOURCES PREPEND src/${folder}/)
-  add_library(${target} STATIC ${arg_SOURCES})
-  krpc_own_target(${target})
-  target_include_directories(${target}
-    PUBLIC src ${KRPC_SERVICE_INCLUDES})
-  target_link_libraries(${target} PUBLIC krpc::runtime glog::glog ${arg_LIBRARIES})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  krpc_add_program_part(krpc_exec_${folder} ${folder} ${ARGN})
 endfunction()
 
 krpc_add_exec_library(schedule

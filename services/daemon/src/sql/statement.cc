@@ -52,25 +52,19 @@ void Statement::SetProgress(std::function<ProgressPB()> source) {
   progress_ = std::move(source);
 }
 
-Status Statement::AddRow(const RowPB& row) {
-  std::vector<std::string> encoded = {row.SerializeAsString()};
-  return Append(encoded);
-}
-
 Status Statement::AddRows(const google::protobuf::RepeatedPtrField<RowPB>& rows) {
   std::vector<std::string> encoded;
   size_t bytes = 0;
   for (const RowPB& row : rows) {
     bytes += SizeInBuffer(encoded.emplace_back(row.SerializeAsString()));
     if (bytes < kBytesPerLock) continue;
-    KRPC_RETURN_IF_ERROR(Append(encoded));
-    encoded.clear();
+    KRPC_RETURN_IF_ERROR(Append(std::exchange(encoded, {})));
     bytes = 0;
   }
-  return encoded.empty() ? Status::OK() : Append(encoded);
+  return encoded.empty() ? Status::OK() : Append(std::move(encoded));
 }
 
-Status Statement::Append(std::vector<std::string>& encoded_rows) {
+Status Statement::Append(std::vector<std::string> encoded_rows) {
   std::unique_lock lock(mutex_);
   const TimePoint start = std::chrono::steady_clock::now();
   while (

@@ -41,7 +41,7 @@ class Statement {
   void SetStallCheck(std::function<Status(Duration)> check) { stall_check_ = std::move(check); }
 
   // Waits while the buffer is full. Only that wait fails on a cancel, so a change that was made is still reported.
-  Status AddRow(const RowPB& row);
+  Status AddRow(const RowPB& row) { return Append({row.SerializeAsString()}); }
 
   // The same for many, with one lock for each 64 KiB. Clear and refill one container, and no row allocates its values.
   Status AddRows(const google::protobuf::RepeatedPtrField<RowPB>& rows);
@@ -57,7 +57,7 @@ class Statement {
   void Cancel() { stop_.request_stop(); }
 
  private:
-  Status Append(std::vector<std::string>& encoded_rows);
+  Status Append(std::vector<std::string> encoded_rows);
 
   const SubmitRequestPB request_;
   const std::string user_;

@@ -57,15 +57,13 @@ Result<std::unique_ptr<Sink>> Instance::MakeSink(const BuildFinder& find_build) 
   const size_t position = plan_.position();
   switch (fragment_.sink_case()) {
     case catalog::FragmentPB::kDataStream:
-      return MakeDataStreamSink(query_, id, position);
     case catalog::FragmentPB::kPlanRoot:
-      return MakePlanRootSink(query_, id, position);
+      return MakeSendingSink(query_, id, position);
     case catalog::FragmentPB::kTable:
       return MakeTableSink(query_, id, position);
     case catalog::FragmentPB::kHashJoinBuilder:
-      return MakeHashJoinBuilder(query_, id, position, find_build(id, position));
     case catalog::FragmentPB::kNestedLoopJoinBuilder:
-      return MakeNestedLoopJoinBuilder(query_, id, find_build(id, position));
+      return MakeJoinBuilder(query_, id, position, find_build(id, position));
     case catalog::FragmentPB::SINK_NOT_SET:
       break;
   }

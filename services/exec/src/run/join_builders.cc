@@ -10,43 +10,15 @@
 namespace krpc::exec {
 namespace {
 
-// All that a nested-loop join needs.
-class JoinBuilder : public Sink {
+// DuckDB cannot share a hash table, so each consumer hashes the rows again. A hash join's builder differs from a nested
+// loop's only in that the plan may give it runtime filters to produce.
+class JoinBuilder final : public Sink {
  public:
-  JoinBuilder(const QueryContext& query, size_t fragment, std::shared_ptr<Build> build)
-      : schema_(OutputSchema(query.layout.fragment(fragment))), build_(std::move(build)) {}
-
-  Status Consume(Connection& connection, const std::string& select,
-                 const std::function<void()>& /*close_input*/) final {
-    const Result<uint64_t> rows = connection.Execute("CREATE TABLE " + build_->table() + " AS " + select);
-    KRPC_RETURN_IF_ERROR(rows.status());
-    rows_ = static_cast<int64_t>(*rows);
-    return connection.CheckTypes("FROM " + build_->table(), schema_);
-  }
-
-  Status Finish(Connection& /*connection*/) override {
-    build_->Publish();
-    return Status::OK();
-  }
-
-  // The other owners are its consumers. Only the query's thread changes their number.
-  bool IsWanted() const override { return build_.use_count() > 1; }
-
-  void AddCounters(control::Counters& counters) const final { counters[counter::kRowsOut] = rows_; }
-
- protected:
-  const exchange::Schema schema_;
-  const std::shared_ptr<Build> build_;
-
- private:
-  std::atomic<int64_t> rows_ = 0;
-};
-
-// DuckDB cannot share a hash table, so each consumer hashes the rows again. What this adds is the runtime filters.
-class HashJoinBuilder final : public JoinBuilder {
- public:
-  HashJoinBuilder(const QueryContext& query, size_t fragment, size_t position, std::shared_ptr<Build> build)
-      : JoinBuilder(query, fragment, std::move(build)), query_(query), position_(position) {
+  JoinBuilder(const QueryContext& query, size_t fragment, size_t position, std::shared_ptr<Build> build)
+      : schema_(OutputSchema(query.layout.fragment(fragment))),
+        build_(std::move(build)),
+        query_(query),
+        position_(position) {
     for (const exchange::FilterRoute& route : query.filter_routes) {
       const catalog::RuntimeFilterPB& filter = query.layout.plan().filters(route.id);
       if (filter.builder() != fragment) continue;
@@ -56,18 +28,31 @@ class HashJoinBuilder final : public JoinBuilder {
   }
 
   // Scans wait for a part from every builder.
-  ~HashJoinBuilder() override {
+  ~JoinBuilder() override {
     for (Part& part : parts_) part.filter.MakeAlwaysTrue();
     Produce();
   }
 
+  Status Consume(Connection& connection, const std::string& select,
+                 const std::function<void()>& /*close_input*/) override {
+    const Result<uint64_t> rows = connection.Execute("CREATE TABLE " + build_->table() + " AS " + select);
+    KRPC_RETURN_IF_ERROR(rows.status());
+    rows_ = static_cast<int64_t>(*rows);
+    return connection.CheckTypes("FROM " + build_->table(), schema_);
+  }
+
   Status Finish(Connection& connection) override {
-    KRPC_RETURN_IF_ERROR(JoinBuilder::Finish(connection));
+    build_->Publish();
     if (parts_.empty() || !query_.memory.has_room_for_filters) return Status::OK();
     KRPC_RETURN_IF_ERROR(InsertKeys(connection));
     Produce();
     return Status::OK();
   }
+
+  // The other owners are its consumers. Only the query's thread changes their number.
+  bool IsWanted() const override { return build_.use_count() > 1; }
+
+  void AddCounters(control::Counters& counters) const override { counters[counter::kRowsOut] = rows_; }
 
  private:
   struct Part {
@@ -98,21 +83,19 @@ class HashJoinBuilder final : public JoinBuilder {
     parts_.clear();
   }
 
+  const exchange::Schema schema_;
+  const std::shared_ptr<Build> build_;
   const QueryContext& query_;
   const size_t position_;
   std::vector<Part> parts_;  // Those not yet produced.
+  std::atomic<int64_t> rows_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> MakeHashJoinBuilder(const QueryContext& query, size_t fragment, size_t position,
-                                          std::shared_ptr<Build> build) {
-  return std::make_unique<HashJoinBuilder>(query, fragment, position, std::move(build));
-}
-
-std::unique_ptr<Sink> MakeNestedLoopJoinBuilder(const QueryContext& query, size_t fragment,
-                                                std::shared_ptr<Build> build) {
-  return std::make_unique<JoinBuilder>(query, fragment, std::move(build));
+std::unique_ptr<Sink> MakeJoinBuilder(const QueryContext& query, size_t fragment, size_t position,
+                                      std::shared_ptr<Build> build) {
+  return std::make_unique<JoinBuilder>(query, fragment, position, std::move(build));
 }
 
 }  // namespace krpc::exec

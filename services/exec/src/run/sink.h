@@ -35,13 +35,10 @@ class Sink {
 };
 
 // Each is for the instance at `position` of the fragment `fragment`.
-Result<std::unique_ptr<Sink>> MakeDataStreamSink(const QueryContext& query, size_t fragment, size_t position);
-Result<std::unique_ptr<Sink>> MakePlanRootSink(const QueryContext& query, size_t fragment, size_t position);
+Result<std::unique_ptr<Sink>> MakeSendingSink(const QueryContext& query, size_t fragment, size_t position);
 std::unique_ptr<Sink> MakeTableSink(const QueryContext& query, size_t fragment, size_t position);
-std::unique_ptr<Sink> MakeHashJoinBuilder(const QueryContext& query, size_t fragment, size_t position,
-                                          std::shared_ptr<Build> build);
-std::unique_ptr<Sink> MakeNestedLoopJoinBuilder(const QueryContext& query, size_t fragment,
-                                                std::shared_ptr<Build> build);
+std::unique_ptr<Sink> MakeJoinBuilder(const QueryContext& query, size_t fragment, size_t position,
+                                      std::shared_ptr<Build> build);
 
 // The columns that the fragment's SQL must give.
 exchange::Schema OutputSchema(const catalog::FragmentPB& fragment);
