@@ -14,12 +14,12 @@ endfunction()
 krpc_add_exec_library(schedule
   SOURCES layout.cc plan_check.cc scheduler.cc types.cc LIBRARIES krpc_exec_messages krpc::exchange)
 krpc_add_exec_library(duck
-  SOURCES api.cc connection.cc database.cc functions.cc memory_meter.cc quote.cc vectors.cc
+  SOURCES api.cc connection.cc database.cc functions.cc memory_meter.cc plain_text.cc quote.cc vectors.cc
   LIBRARIES krpc::exchange)
 target_link_libraries(krpc_exec_duck PRIVATE krpc_duckdb)
 krpc_add_exec_library(files
-  SOURCES csv_infer.cc csv_layout.cc csv_records.cc csv_scan.cc csv_types.cc infer.cc parquet_scan.cc parquet_types.cc
-          paths.cc scan.cc sql.cc text_file.cc text_values.cc words.cc
+  SOURCES csv_file.cc csv_scan.cc fields.cc infer.cc parquet_scan.cc parquet_types.cc paths.cc scan.cc sql.cc
+          text_types.cc text_values.cc tidy_copy.cc words.cc
   LIBRARIES krpc_exec_duck krpc_exec_schedule)
 krpc_add_exec_library(run
   SOURCES build.cc engine.cc host_work.cc inputs.cc instance.cc join_builders.cc memory_shares.cc query_run.cc

@@ -121,6 +121,15 @@ WORKLOADS["tpch"] = Workload(
     programs={"krpc": "sql"},
     grace_seconds=1800,
 )
+WORKLOADS["csv_scan"] = Workload(
+    summary="every column of one CSV file of 1 GB, on 2 executors or in one DuckDB process",
+    judged_by="seconds",
+    flags=("--work=csv_scan",),
+    setups={"krpc": BLOCKING, "duckdb": BLOCKING},
+    targets=[Target("krpc", "duckdb", 1 / 1.5)],
+    programs={"krpc": "sql"},
+    grace_seconds=600,
+)
 WORKLOADS["trivial_scan"] = Workload(
     summary="one row of a small table, from the start of `krpc-cluster sql` to its exit",
     judged_by="p50_us",

@@ -26,6 +26,18 @@ class StateTest(ProgramTest):
     def rows(self, statement):
         return self.sql(statement).splitlines()[1:]
 
+    def check_untidy_files(self):
+        """Files that release 0.1 read with no option, and the rows that it gave for them."""
+        files = {
+            "utf-16": ("id\tname\r\n3\t😀\r\n".encode("utf-16"), ["3,😀"]),
+            "titled": (b"Sales;\n;\nName;ID\r\nx;004\n  \n;;;\r\n", ["4,x"]),
+            "empty": (b'id,name\n5,""\n"",""\n6,"C:\\"\n', ["5,", "6,C:\\"]),
+        }
+        for name, (content, _) in files.items():
+            (self.dir / "catalog/warehouse/files/csv" / name).write_bytes(content)
+        expected = [row for _, rows in files.values() for row in rows]
+        self.assertEqual(self.rows("SELECT * FROM shop.csv_folder WHERE id > 2 ORDER BY id"), expected)
+
     def test_every_table_is_there_and_can_be_changed(self):
         shutil.unpack_archive(Path(__file__).with_name("state.tar.xz"), self.dir)
         self.succeeds(self.cluster("start", "--executors=1", JVM_FLAG))
@@ -38,6 +50,8 @@ class StateTest(ProgramTest):
         self.assertEqual(types, TYPES.split())
         for table, expected in TABLES.items():
             self.assertEqual(self.sql(f"SELECT * FROM {table} ORDER BY 1"), expected)
+
+        self.check_untidy_files()
 
         self.sql("INSERT INTO no_rows VALUES (1); CREATE TABLE vacant.fresh AS SELECT id FROM no_rows")
         self.assertEqual(self.rows("SELECT * FROM vacant.fresh"), ["1"])

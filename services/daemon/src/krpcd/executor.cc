@@ -70,14 +70,14 @@ class ExecutorDuties final : public Duties {
 }  // namespace
 
 Result<std::shared_ptr<Duties>> StartExecutor(Process& process) {
+  const Machine machine = Machine::Read();
   auto machinery = std::make_unique<Machinery>(process.client);
-  const Result<std::shared_ptr<exec::Engine>> engine =
-      exec::Engine::Create(machinery->streams, machinery->filters,
-                           {.scratch_dir = process.options.scratch_dir, .secret_files = process.SecretFiles()});
+  const Result<std::shared_ptr<exec::Engine>> engine = exec::Engine::Create(
+      machinery->streams, machinery->filters,
+      {.scratch_dir = process.options.scratch_dir, .secret_files = process.SecretFiles(), .cores = machine.cores});
   KRPC_RETURN_IF_ERROR(engine.status());
   machinery->engine = *engine;
 
-  const Machine machine = Machine::Read();
   const uint64_t memory = process.options.memory_bytes.value_or(machine.memory_bytes / 2);
   Result<std::unique_ptr<admission::Member>> created = admission::Member::Create(
       {process.AdmissionEndpoint()}, {.address = process.PublicAddress(),

@@ -43,7 +43,7 @@ Result<SessionPB> Dispatcher::Run(Statement& statement) {
     if (const Result<std::string> path = exec::files::LocalPath(table->location()); path.ok()) {
       KRPC_RETURN_IF_ERROR(exec::CheckNoSecrets(*path, secret_files_));
     }
-    KRPC_RETURN_IF_ERROR(exec::InferColumns(table, statement.stop_token()));
+    KRPC_RETURN_IF_ERROR(exec::InferColumns(table, request->files(), statement.stop_token()));
   }
   if (statement.stop_token().stop_requested()) return Cancelled();
 

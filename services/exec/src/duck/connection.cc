@@ -173,21 +173,45 @@ Result<std::vector<TextRow>> Connection::Query(const std::string& select) {
 }
 
 Status Connection::Stream(const std::string& select, const exchange::Schema& schema, const BatchConsumer& consume) {
+  const Result<BatchSource> source = Open(select, schema);
+  KRPC_RETURN_IF_ERROR(source.status());
+  while (true) {
+    const Result<std::optional<exchange::Batch>> batch = source->next();
+    if (!batch.ok() || !*batch) return batch.status();
+    const Result<bool> more = consume(**batch);
+    if (!more.ok() || !*more) return more.status();
+  }
+}
+
+Result<BatchSource> Connection::Open(const std::string& select, const exchange::Schema& schema, uint64_t ahead_bytes) {
   const Result<std::vector<duck::VectorType>> types = duck::VectorType::FromArrow(schema);
   KRPC_RETURN_IF_ERROR(types.status());
-  const duck::Metered metered = state_->Meter();
   // Or nothing comes out until 1 MB is ready.
-  KRPC_RETURN_IF_ERROR(Execute("SET streaming_buffer_size = '1KB'").status());
-  Result<State::Rows> rows = state_->Start(select, true);
-  KRPC_RETURN_IF_ERROR(rows.status());
+  KRPC_RETURN_IF_ERROR(Execute("SET streaming_buffer_size = '" + std::to_string(ahead_bytes + 1000) + "B'").status());
+  std::optional<duck::Metered> metered(std::in_place, state_->meter.get(), state_->handle.get());
+  Result<State::Rows> started = state_->Start(select, true);
+  metered.reset();
+  KRPC_RETURN_IF_ERROR(started.status());
+  const std::shared_ptr<State::Rows> rows(new State::Rows(*std::move(started)),
+                                          [meter = state_->meter](State::Rows* ended) {
+                                            const duck::Metered freeing(meter.get());
+                                            delete ended;
+                                          });
   const auto type_of = [&](size_t column) { return duckdb_column_logical_type(rows->address(), column); };
   KRPC_RETURN_IF_ERROR(CheckColumns(duckdb_column_count(rows->address()), type_of, schema, *types));
-  return state_->Fetch(*rows, [&](duck::Chunk& chunk) -> Result<bool> {
-    const Result<exchange::Batch> batch =
-        ToBatch(std::make_shared<BatchMemory>(state_->meter, std::move(chunk)), schema, *types);
-    KRPC_RETURN_IF_ERROR(batch.status());
-    return consume(*batch);
-  });
+  const auto next = [this, rows, schema, types = *types]() -> Result<std::optional<exchange::Batch>> {
+    std::optional<exchange::Batch> taken;
+    const duck::Metered fetching = state_->Meter();
+    KRPC_RETURN_IF_ERROR(state_->Fetch(*rows, [&](duck::Chunk& chunk) -> Result<bool> {
+      Result<exchange::Batch> batch =
+          ToBatch(std::make_shared<BatchMemory>(state_->meter, std::move(chunk)), schema, types);
+      KRPC_RETURN_IF_ERROR(batch.status());
+      taken = *std::move(batch);
+      return false;
+    }));
+    return taken;
+  };
+  return BatchSource{schema, next};
 }
 
 Status Connection::CheckTypes(const std::string& select, const exchange::Schema& schema) {

@@ -52,6 +52,10 @@ class Connection {
   // Gives the rows in order, as they are made. Fails unless the columns have exactly the types of `schema`.
   Status Stream(const std::string& select, const exchange::Schema& schema, const BatchConsumer& consume);
 
+  // The same for a caller that pulls, until this connection's next statement or its end. DuckDB may make `ahead_bytes`
+  // of rows before they are wanted.
+  Result<BatchSource> Open(const std::string& select, const exchange::Schema& schema, uint64_t ahead_bytes = 0);
+
   // The same check, without running it.
   Status CheckTypes(const std::string& select, const exchange::Schema& schema);
 

@@ -8,6 +8,7 @@
 #include "duck/api.h"
 #include "duck/connection_state.h"
 #include "duck/functions.h"
+#include "duck/plain_text.h"
 #include "duck/quote.h"
 
 namespace krpc::exec {
@@ -69,6 +70,7 @@ Result<std::unique_ptr<Database>> Database::Open() {
   const Result<std::unique_ptr<Connection>> connection = database->Connect();
   KRPC_RETURN_IF_ERROR(connection.status());
   KRPC_RETURN_IF_ERROR(database->state_->functions.Register((*connection)->state_->handle.get()));
+  KRPC_RETURN_IF_ERROR(RegisterPlainText((*connection)->state_->handle.get()));
   // A file's footer is read once, however many instances scan it. Results must not depend on the host's time zone.
   for (const char* setting : {"SET GLOBAL parquet_metadata_cache = true", "SET GLOBAL TimeZone = 'UTC'"}) {
     KRPC_RETURN_IF_ERROR((*connection)->Execute(setting).status());
@@ -80,7 +82,8 @@ Status Database::Confine(const Confinement& confinement) {
   const Result<std::unique_ptr<Connection>> connection = Connect();
   KRPC_RETURN_IF_ERROR(connection.status());
   const std::string locations = QuoteList(confinement.locations);
-  const std::array<std::string, 7> settings = {
+  const std::array<std::string, 8> settings = {
+      "threads = " + std::to_string(confinement.threads),
       "memory_limit = '" + std::to_string(confinement.memory_bytes) + "B'",
       "temp_directory = " + QuoteLiteral(confinement.temp_folder),
       "allowed_directories = " + locations,

@@ -25,13 +25,16 @@ struct Confinement {
 
   // All that it may read or write: these, and what is under those that are folders. Absolute paths.
   std::vector<std::string> locations{};
+
+  // With the caller's. More than one is only for a database that has no sources, since those would block them.
+  uint64_t threads = 1;
 };
 
 // Refuses a location that is one of the files, or a folder above one. Whoever read them could pass for a daemon.
 Status CheckNoSecrets(const std::string& location, const std::vector<std::string>& secret_files);
 
-// In memory, and with no thread of its own: a statement runs on its caller's. It loads no extension, joins in the order
-// written, and builds the right-hand side. Any thread may call any method.
+// In memory, and by default with no thread of its own: a statement runs on its caller's. It loads no extension, joins
+// in the order written, and builds the right-hand side. Any thread may call any method.
 class Database {
  public:
   // Takes about 30 ms.

@@ -8,8 +8,10 @@
 
 namespace krpc::exec {
 
-// Fills in the format, columns and CSV options that `table` lacks, and checks the files against those that it has.
+using DataFiles = google::protobuf::RepeatedPtrField<catalog::DataFilePB>;
+
+// Fills in the format, columns and CSV options that `table` lacks, and checks its files against those that it has.
 // It blocks.
-Status InferColumns(catalog::TablePB* table, const std::stop_token& stop);
+Status InferColumns(catalog::TablePB* table, const DataFiles& data, const std::stop_token& stop);
 
 }  // namespace krpc::exec

@@ -3,19 +3,25 @@
 #include <krpc/catalog/objects.pb.h>
 #include <krpc/result.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "duck/connection.h"
-#include "files/sql.h"
+#include "files/fields.h"
 #include "schedule/schedule.pb.h"
 
 namespace krpc::exec::files {
 
-// Of at least one range.
-Result<std::string> ParquetScanSql(Connection& connection, const Columns& columns, const ScanRangesPB& ranges);
+// DuckDB casts every file of a list to the types of the first, and rounds as it does. So a list has only one schema.
+using FilesBySchema = std::map<Fields, std::vector<std::string>>;
 
-// Gives `table` the files' columns if it has none. Fails unless each file has each column, in a type that can fit.
-Status InferParquet(Connection& connection, const std::vector<std::string>& paths, catalog::TablePB* table);
+// Fails for a file that has none of the table's columns, if it has any.
+Result<FilesBySchema> ReadSchemas(Connection& connection, const catalog::TablePB& table,
+                                  const std::vector<std::string>& paths);
+
+// Of at least one range.
+Result<std::string> ParquetScanSql(Connection& connection, const catalog::TablePB& table, const Columns& columns,
+                                   const ScanRangesPB& ranges);
 
 }  // namespace krpc::exec::files

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "files/sql.h"
-#include "files/text_values.h"
 #include "schedule/types.h"
 
 namespace krpc::exec::files {
@@ -87,13 +86,16 @@ bool Holds(const ColumnTypePB& wide, const ColumnTypePB& narrow) {
   return wide.kind() == narrow.kind();
 }
 
-std::optional<std::string> ConvertStored(const std::string& value, const std::string& stored,
+std::optional<std::string> ConvertStored(std::string value, const std::string& stored,
                                          const catalog::ColumnPB& column) {
   const ColumnTypePB& declared = column.type();
   const std::string type = SqlType(declared);
   const std::string advice = "declare a type that holds it";
   const std::optional<ColumnTypePB> natural = TypeFor(stored);
   if (stored == kNullType) return Cast("NULL", type);
+  if (stored == kWideDecimalType) return std::nullopt;
+  // Parquet's bounds leave NaN out, and its Bloom filters tell -0 from 0. This keeps DuckDB from skipping rows by them.
+  if (natural && IsFloating(*natural)) value = "(" + value + " * " + Cast("1", stored) + ")";
   // This lets DuckDB push filters into the scan.
   if (natural && Holds(declared, *natural)) return stored == type ? value : Cast(value, type);
 
@@ -102,7 +104,6 @@ std::optional<std::string> ConvertStored(const std::string& value, const std::st
     return Fitted("try(decode(" + value + "))", value, "filename", column, "it is not UTF-8");
   }
   if (type == "VARCHAR") return Cast(value, type);
-  if (stored == "VARCHAR") return ConvertText(value, "filename", column, {}, advice);
   if (!natural || !((IsNumeric(declared) && IsNumeric(*natural)) || (IsTemporal(declared) && IsTemporal(*natural)))) {
     return std::nullopt;
   }

@@ -2,7 +2,6 @@
 
 #include <krpc/result.h>
 
-#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,14 +14,12 @@ std::string GlobLiteral(std::string_view path);
 
 namespace files {
 
-// A list of exactly these files, for a reader of DuckDB's.
+// Exactly this file, or a list of exactly these, for a reader of DuckDB's.
+Result<std::string> PathPattern(const std::string& path);
 Result<std::string> PathList(const std::vector<std::string>& paths);
 
 // From TablePB.location.
 Result<std::string> LocalPath(std::string_view location);
-
-// The file itself or, sorted, those under the folder that the catalog would list.
-Result<std::vector<std::string>> ListFiles(const std::string& path, const std::stop_token& stop);
 
 // Up to `count` bytes from its start.
 Result<std::string> FirstBytes(const std::string& path, size_t count);

@@ -1,11 +1,14 @@
 #include "files/scan.h"
 
+#include <sys/stat.h>
+
 #include <string_view>
 #include <vector>
 
 #include "files/csv_scan.h"
 #include "files/parquet_scan.h"
 #include "files/sql.h"
+#include "files/words.h"
 #include "schedule/types.h"
 
 namespace krpc::exec {
@@ -25,17 +28,24 @@ Result<std::string> ScanSql(Connection& connection, const catalog::ScanInputPB& 
   }
   if (columns.empty()) return Status::InvalidArgument("a scan has no columns");
   if (ranges.ranges().empty()) return files::SelectNumbered(nulls) + " WHERE false";
-  if (table.format() == catalog::TablePB::PARQUET) return files::ParquetScanSql(connection, columns, ranges);
+  if (table.format() == catalog::TablePB::PARQUET) return files::ParquetScanSql(connection, table, columns, ranges);
   if (table.format() != catalog::TablePB::CSV) return Status::NotSupported("only Parquet and CSV tables can be read");
 
-  std::vector<std::string> paths;
+  const Result<std::string> source = connection.AddSource(files::CsvSource(table, columns, ranges, options));
+  KRPC_RETURN_IF_ERROR(source.status());
+  return "SELECT * FROM " + *source;
+}
+
+Status CheckUnchanged(const ScanRangesPB& ranges) {
   for (const catalog::ScanRangePB& range : ranges.ranges()) {
-    if (range.first_row() > 0 || range.has_end_row()) return Status::InvalidArgument("a CSV file cannot be split");
-    paths.push_back(range.path());
+    struct stat now = {};
+    if (!range.has_file()) continue;
+    if (stat(range.path().c_str(), &now) != 0 || now.st_size != range.file().size() ||
+        now.st_mtim.tv_sec * 1000 + now.st_mtim.tv_nsec / 1'000'000 != range.file().modified_ms()) {
+      return Status::IOError("file " + files::Shown(range.path()) + " changed while the query read it: run it again");
+    }
   }
-  const Result<std::string> text = files::CsvTextSql(table, paths, options);
-  KRPC_RETURN_IF_ERROR(text.status());
-  return files::CsvValuesSql(table, {scan.columns().begin(), scan.columns().end()}, *text);
+  return Status::OK();
 }
 
 Status ExplainScanFailure(const Status& failure) {

@@ -82,8 +82,7 @@ Status FileError(std::string_view path, std::string_view cause) {
 }
 
 Status ReadError(std::string_view path, int error_number) {
-  return Status::IOError("cannot read file " + Shown(path) + ": " + std::generic_category().message(error_number) +
-                         (error_number == ENOENT ? ". If it was removed, REFRESH its table" : ""));
+  return Status::IOError("cannot read file " + Shown(path) + ": " + std::generic_category().message(error_number));
 }
 
 }  // namespace krpc::exec::files

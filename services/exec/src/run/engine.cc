@@ -34,7 +34,8 @@ Engine::Engine(exchange::StreamManager& streams, exchange::FilterManager& filter
       resources_{.streams = streams,
                  .filters = filters,
                  .scratch_dir = std::move(options.scratch_dir),
-                 .secret_files = std::move(options.secret_files)} {}
+                 .secret_files = std::move(options.secret_files),
+                 .cores = options.cores} {}
 
 Status Engine::Start(control::Assignment assignment, std::shared_ptr<control::Reporter> reporter) {
   const size_t threads = assignment.instances.size() + 1;

@@ -28,6 +28,9 @@ struct EngineOptions {
   // No table may read these.
   std::vector<std::string> secret_files{};
 
+  // The most that share one CSV file.
+  int cores = 1;
+
   // A query takes one for each of its instances, and one more. One that does not fit is refused.
   size_t max_threads = 4096;
 };

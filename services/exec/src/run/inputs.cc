@@ -95,7 +95,12 @@ Result<std::string> Inputs::BindOne(Connection& connection, int input) {
 Result<std::string> Inputs::BindScan(Connection& connection, int input) {
   const catalog::ScanInputPB& scan = fragment_.inputs(input).scan();
   const ScanRangesPB& ranges = instance_.inputs(input);
-  const ScanOptions options = {.scratch_dir = query_.scratch_folder, .stop = stop_};
+  const ScanOptions options = {
+      .database = query_.database,
+      .scratch_dir = query_.scratch_folder,
+      .spare_bytes = query_.memory.database / 4 / query_.layout.InstanceCount(instance_.fragment()),
+      .cores = query_.resources.cores,
+      .stop = stop_};
   std::string conditions;
   for (int i = 0; i < scan.filters_size() && !ranges.ranges().empty(); ++i) {
     const exchange::FilterTarget& target = targets_.at(input)[i];

@@ -93,6 +93,7 @@ Status Instance::Run() {
   KRPC_RETURN_IF_ERROR(sink_->Consume(**connection, *with + fragment_.sql(), [this] { inputs_.Close(); }));
   // DuckDB abandons an input that it does not need, and its senders must not wait while this one does.
   inputs_.Close();
+  for (const ScanRangesPB& ranges : plan_.inputs()) KRPC_RETURN_IF_ERROR(CheckUnchanged(ranges));
   return sink_->Finish(**connection);
 }
 

@@ -17,6 +17,7 @@ struct Resources {
   exchange::FilterManager& filters;
   std::string scratch_dir{};
   std::vector<std::string> secret_files{};
+  int cores = 1;
   SpareDatabase spare{};
   SharedStats stats{};
 };

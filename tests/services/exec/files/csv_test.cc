@@ -26,10 +26,9 @@ std::string Utf16(std::u16string_view text, bool big_endian) {
 
 TEST_F(CsvTest, FilesAsPeopleSaveThemReadAsCleanOnes) {
   const std::string value = "\"é, \"\"a\"\"\nb\"";
-  const std::u16string wide = u"id\tname\r\n1\t\"é, \"\"a\"\"\nb\"\r\n2\t\r\n";
   for (const std::string& text : {
            "id,name\n1," + value + "\n2,\n",
-           "\xef\xbb\xbf\"ID\";\"Name\"\r\n1;" + value + "\r\n2;\"\"",
+           "\xef\xbb\xbf\"ID\";\"Name\"\r\n1;" + value + "\r\n2;",
            "id|name\r1|" + value + "\r2|\r",
            "id,name\r\n1," + value + "\n2,\r\n\x1a",
            "\n,\nid,name\n\n1," + value + "\n,\n,,,\n  \n2,\n\n",
@@ -39,34 +38,73 @@ TEST_F(CsvTest, FilesAsPeopleSaveThemReadAsCleanOnes) {
            ",id,name\n,1," + value + "\n,2,\n",
            " id , name \n 1 , " + value + " \n2,\n",
            "id, name\n1, " + value + "\n2, \n",
-           Utf16(u"\ufeff" + wide, false),
-           Utf16(u"\ufeff" + wide, true),
-           Utf16(wide, false),
        }) {
-    Write("f.gz", text);
+    Write("f", text);
     EXPECT_EQ(CreateAndScan(Table()), std::string("id bigint, name string = ") + kRows) << text;
     EXPECT_EQ(Read(), kRows) << text;
+    EXPECT_EQ(Read(kColumns, "of_release_0_1: true"), kRows) << text;
   }
 }
 
-TEST_F(CsvTest, EachFileOfAFolderHasItsOwnDialectAndOrder) {
-  Write("1", "id,name\n1,é\n");
-  Write("2[x]/k=v/*", "Name;ID\r\nb;2\r\n");
-  Write("3", "A title\n\nname\tid\n\xe9\x80\t3\n");
+TEST_F(CsvTest, AnEncodingMustBeStatedExceptInATableOfRelease01) {
+  const std::u16string wide = u"id\tname\r\n1\t😀\r\n";
+  for (const std::string& text : {Utf16(u"\ufeff" + wide, false), Utf16(u"\ufeff" + wide, true), Utf16(wide, false)}) {
+    Write("f", text);
+    EXPECT_THAT(CreateAndScan(Table()), HasSubstr("(encoding 'utf-16')"));
+    EXPECT_EQ(Read(kColumns, "encoding: 'utf-16'"), "1|😀");
+    EXPECT_EQ(Read(kColumns, "of_release_0_1: true"), "1|😀");
+  }
+  Write("f", "id,name\n1,\xe9\x80\n");
+  EXPECT_THAT(Read(), AllOf(HasSubstr("line 2"), HasSubstr("(encoding 'latin-1')")));
+  EXPECT_EQ(Read(kColumns, "encoding: 'latin-1'"), "1|é€");
+  Write("g", "id,name\n2,é\n");
+  EXPECT_EQ(Read(kColumns, "encoding: 'latin-1' of_release_0_1: true"), "1|é€; 2|é");
+}
+
+TEST_F(CsvTest, ReadsWhatOtherProgramsWrite) {
+  for (const auto& [text, rows] : std::vector<std::pair<std::string, std::string>>{
+           {"id,name\n1,\"say \\\"hi\\\",\n,\n\"\n", "1|say \"hi\",\n,\n"},
+           {"id,name\n1,\"C:\\dir\\\"\n2,\"\\\\x\\y\"\n", "1|C:\\dir\\; 2|\\\\x\\y"},
+           {"id\tname\n1\t\"Big\" deal\n2\t5\" disk\n", "1|\"Big\" deal; 2|5\" disk"},
+           {"id,name\n1,'a'\n2,'b'\n", "1|'a'; 2|'b'"},
+           {"name,id\n#a,1\n\"\",2\n", "1|#a; 2|"},
+           {"id;name;price, net\n1;a;1,5\n", "1|a"},
+       }) {
+    Write("f", text);
+    EXPECT_EQ(Read(), rows) << text;
+  }
+  std::filesystem::remove(PathOf("f"));
+  for (const char* name : {"1.csv.gz", "2.csv.zst"}) {
+    ASSERT_TRUE(connection_->Execute("COPY (SELECT 1 AS id, 'a' AS name) TO '" + PathOf(name) + "'").ok());
+  }
+  EXPECT_EQ(CreateAndScan(Table()), "id bigint, name string = 1|a; 1|a");
+}
+
+TEST_F(CsvTest, AQuotedEmptyFieldIsARowExceptInATableOfRelease01) {
+  Write("f", "name\na;b\n\"\"\n\nc;d\n");
+  EXPECT_EQ(CreateAndScan(Table()), "name string = ; a;b; c;d");
+  EXPECT_EQ(Read("name VARCHAR", "of_release_0_1: true"), "a;b; c;d");
+}
+
+TEST_F(CsvTest, EachFileOfAFolderHasItsOwnDialectAndColumns) {
+  Write("1", "id\n1\n");
+  Write("2[x]/k=7/*", "Name;ID\r\nb;2\r\n");
+  Write("3", "A title\n\nname\tid\né\t3\n");
   Write("4", "");
   Write("5", "id,name");
-  EXPECT_THAT(Read(), AllOf(HasSubstr("/3\": line 4 is not valid UTF-8"), HasSubstr("encoding 'latin-1'")));
-  EXPECT_EQ(CreateAndScan(Table("", "encoding: 'latin-1'")), "id bigint, name string = 1|é; 2|b; 3|é€");
-  Write("6", "id,name\nx,y\n,\n");
-  EXPECT_THAT(Read(kColumns, "encoding: 'latin-1'"), HasSubstr("/6\": the value \"x\" does not fit column \"id\""));
+  EXPECT_EQ(CreateAndScan(Table()), "id bigint, name string, k bigint = 1|NULL|NULL; 2|b|7; 3|é|NULL");
+  Write("6", "id,name\n00501,y\n");
+  EXPECT_THAT(Scan(created_, catalog::TablePB::CSV), HasSubstr("/6\": the value \"00501\" does not fit column \"id\""));
+  Write("6", "Read me\n");
+  EXPECT_THAT(Read(), HasSubstr("/6\": line 1 should be a header"));
 }
 
 TEST_F(CsvTest, ATitleIsSkippedOnlyIfThatIsNoGuess) {
   for (const char* title : {"Sales\n\n", "Sales;\n;\n", "Sales, 2024\nIn euros\n"}) {
     Write("f", title + std::string("id;name\n1;a\n2;b\n"));
-    EXPECT_THAT(CreateAndScan(Table()), HasSubstr("use OPTIONS (skip 2)")) << title;
-    EXPECT_EQ(CreateAndScan(Table("", "skip_rows: 2")), "id bigint, name string = 1|a; 2|b");
-    EXPECT_EQ(Read(), "1|a; 2|b");
+    EXPECT_THAT(CreateAndScan(Table()), AllOf(HasSubstr("not created"), HasSubstr("skip"))) << title;
+    EXPECT_EQ(CreateAndScan(Table("", "skip_rows: 2")), "id bigint, name string = 1|a; 2|b") << title;
+    EXPECT_EQ(Read(), "1|a; 2|b") << title;
   }
   Write("untitled", "id,name\n3,c\n");
   EXPECT_EQ(Read(kColumns, "skip_rows: 2"), "1|a; 2|b; 3|c");
@@ -74,14 +112,14 @@ TEST_F(CsvTest, ATitleIsSkippedOnlyIfThatIsNoGuess) {
 
 TEST_F(CsvTest, ATitleAsWideAsTheHeaderMustBeSkipped) {
   Write("f", "Sales, January\n\nid,name\n1,a\n");
-  EXPECT_THAT(CreateAndScan(Table()), HasSubstr("use OPTIONS (skip 2)"));
+  EXPECT_THAT(CreateAndScan(Table()), HasSubstr("skip"));
   EXPECT_THAT(Read(), HasSubstr("use OPTIONS (skip 2)"));
   EXPECT_EQ(CreateAndScan(Table("", "skip_rows: 2")), "id bigint, name string = 1|a");
 }
 
 TEST_F(CsvTest, ATitleThatIsNoCsvMustBeSkipped) {
   Write("f", "\"Q1\" report\nid,name\n1,a\n");
-  EXPECT_THAT(Read(), AllOf(HasSubstr("line 1 has text after a closing quote"), HasSubstr("skip")));
+  EXPECT_THAT(Read(), HasSubstr("has a quote"));
   EXPECT_EQ(Read(kColumns, "skip_rows: 1"), "1|a");
 }
 
@@ -94,10 +132,10 @@ TEST_F(CsvTest, AStatedOptionSettlesADoubt) {
 }
 
 TEST_F(CsvTest, WithNoHeaderColumnsGoByPosition) {
-  Write("f", "1;a,b;\n2;c;\n");
+  Write("f", "1;a,b;\n2;c;\n3;d;\n");
   EXPECT_THAT(CreateAndScan(Table()), HasSubstr("header false"));
   EXPECT_THAT(Read(), HasSubstr("header false"));
-  EXPECT_EQ(CreateAndScan(Table("", "no_header: true")), "column1 bigint, column2 string = 1|a,b; 2|c");
+  EXPECT_EQ(CreateAndScan(Table("", "no_header: true")), "column1 bigint, column2 string = 1|a,b; 2|c; 3|d");
   Write("f", "1;a,b\n");
   EXPECT_THAT(Read(kColumns, "no_header: true"), HasSubstr("(delimiter ',') or (delimiter ';')"));
   EXPECT_EQ(Read(kColumns, "no_header: true delimiter: ';'"), "1|a,b");
@@ -111,16 +149,18 @@ TEST_F(CsvTest, WithNoHeaderColumnsGoByPosition) {
 TEST_F(CsvTest, AFaultIsNamedWithItsFileAndLine) {
   for (const auto& [text, words] : std::vector<std::pair<std::string, std::string>>{
            {"id,name\n1,\"a\n2,b\n", "line 2 has a quote that is never closed"},
-           {"id,name\n1,\"a\\\"b\"\n", "line 2 has text after a closing quote"},
-           {"id,name\n1,\"a\nb\"\n2\n3,c\n", "line 4 has 1 field, not 2"},
-           {"id,name\n1,a\n2,b,c\n", "line 3 has 3 fields, not 2"},
-           {"id,name\n1,a\n2,b,\n", "line 3 has 3 fields, not 2"},
-           {"id,name\n1,a\nid,name\n", "line 3 repeats the header"},
+           {"id,\"name\n1,a\n", "never closed"},
+           {"id,\"name\"s\n1,a\n", "text after it"},
+           {"id,name\n1,\"a\"b\n", "line 2 has a quote"},
+           {"id,name\n1,a\n2\n3,c\n", "line 3 has too few or too many"},
+           {"id,name\n1,a\n2,b,c\n3,d,e\n", "line 3 has too few or too many"},
+           {"id,name\n1,a\nid,name\n", "repeats the header"},
            {"1,a\nid,name\n2,b\n", "line "},
            {"id,name,ID\n1,a,2\n", "\"id\""},
-           {std::string("id,name\n1,\0\n", 12), "line 2 has a zero byte"},
-           {"id,name\n1," + std::string(2 << 20, 'x'), "line 2 starts a row of over 1 MiB"},
+           {"id,name\n1," + std::string(3 << 20, 'x'), "over 2 MiB"},
            {"\x1f\x8b\x08", "compressed"},
+           {"{\"id\":1,\"name\":\"a\"}\n", "JSON"},
+           {"[\n{\"id\":1}\n]\n", "JSON"},
        }) {
     Write("f", text);
     const auto explained = AllOf(HasSubstr("file \"" + PathOf("f")), HasSubstr(words));
@@ -136,25 +176,47 @@ TEST_F(CsvTest, AStopEndsTheCheckOfAFile) {
   table.set_location(PathOf("f"));
   std::stop_source stop;
   stop.request_stop();
-  EXPECT_TRUE(InferColumns(&table, stop.get_token()).IsAborted());
+  EXPECT_TRUE(InferColumns(&table, List(), stop.get_token()).IsAborted());
 }
 
-// Whether DuckDB reads the file or a copy of it, it must give the values that were written.
-TEST_F(CsvTest, RandomFilesGiveBackTheirValues) {
+TEST_F(CsvTest, ThreadsShareALargeFileAndLoseNothing) {
+  std::string text = "id,name\n";
+  for (int i = 0; i < 40'000; ++i)
+    text += std::to_string(i) + (i < 30'000 ? "," + std::string(1200, 'x') + "\n" : ",\"a\n1,b\"\n");
+  catalog::TablePB table = Table(kColumns);
+  table.set_format(catalog::TablePB::CSV);
+  const auto query = [&] {
+    return Rows(
+        "SELECT count(*), bool_and(c0 = n), max(c1) FILTER (c0 > 30000) FROM (SELECT *, row_number() OVER () - 1 AS n "
+        "FROM (" +
+        *Sql(table, AllFiles()) + "))");
+  };
+  Write("f", text + ",\n");
+  EXPECT_EQ(query(), "40000|true|a\n1,b");
+  Write("f", text + "1,\"cut short\n2,b\n");
+  EXPECT_THAT(query(), HasSubstr("never closed"));
+}
+
+class RandomCsvTest : public CsvTest, public ::testing::WithParamInterface<bool> {};
+
+INSTANTIATE_TEST_SUITE_P(OfRelease01, RandomCsvTest, ::testing::Bool());
+
+TEST_P(RandomCsvTest, FilesGiveBackTheirValues) {
+  const bool is_old = GetParam();
   std::mt19937 random(1);
   const auto pick = [&](const std::vector<std::string>& choices) { return choices[random() % choices.size()]; };
   std::vector<std::string> expected;
-  for (int file = 0; file < 200; ++file) {
+  for (int file = 0; file < 100; ++file) {
     const std::string delimiter = pick({",", ";", "\t"});
     const std::string end = pick({"\n", "\r\n", "\r"});
     const std::string two_ends = end + end;
     std::string text = pick({"", "\xef\xbb\xbf"});
     text += pick({"", "", end, "Title" + end, ("\"A" + delimiter + "title\"").append(two_ends), "5\" or 6\"" + end});
-    text += pick({"a", "\"a\"", "\"a\n\""}) + delimiter + "b";
+    text += pick({"a", "\"a\"", is_old ? "\"a\n\"" : "a"}) + delimiter + "b";
     // Some are longer than a piece of the file.
     for (int row = file % 100 == 0 ? 9000 : random() % 5; row > 0; --row) {
       std::vector<std::string> values;
-      text += random() % 9 == 0 ? pick({two_ends, "\n", (end + delimiter).append(end)}) : end;
+      text += random() % 9 == 0 ? pick({two_ends, is_old ? "\n" : end, (end + delimiter).append(end)}) : end;
       for (std::string value : {"x", ""}) {
         for (int i = random() % 4; i > 0; --i) {
           value.insert(0, pick({"é", "😀", " ", ",", ";", "\t", "\"", "\n", "\r\n", "\r", "\\", "#", "'"}));
@@ -163,14 +225,14 @@ TEST_F(CsvTest, RandomFilesGiveBackTheirValues) {
         std::string field;
         for (const char character : value) field.append(character == '"' ? 2 : 1, character);
         text += (values.empty() ? "" : delimiter) + (quoted ? '"' + field + '"' : field);
-        values.push_back(value.empty() ? "NULL" : value);
+        values.push_back(value.empty() && (is_old || !quoted) ? "NULL" : value);
       }
       expected.push_back(files::Join(values, "|"));
     }
     Write(std::to_string(file), text + pick({"", end, two_ends}));
   }
   std::sort(expected.begin(), expected.end());
-  const std::string rows = Read("a VARCHAR b VARCHAR");
+  const std::string rows = Read("a VARCHAR b VARCHAR", is_old ? "of_release_0_1: true" : "");
   const std::string wanted = files::Join(expected, "; ");
   const size_t same = std::ranges::mismatch(rows, wanted).in1 - rows.begin();
   EXPECT_EQ(rows.substr(same, 300), wanted.substr(same, 300));

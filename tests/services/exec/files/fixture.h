@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <set>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -37,7 +38,10 @@ class FilesTest : public ::testing::Test {
     connection_ = database_->Connect().value();
   }
 
-  void TearDown() override { std::filesystem::remove_all(root_); }
+  void TearDown() override {
+    connection_.reset();
+    std::filesystem::remove_all(root_);
+  }
 
   std::string PathOf(const std::string& name) const {
     const std::filesystem::path path = folder_ + "/" + name;
@@ -63,10 +67,25 @@ class FilesTest : public ::testing::Test {
     return table;
   }
 
+  DataFiles List() const {
+    std::set<std::string> paths;
+    if (std::filesystem::is_regular_file(folder_)) paths.insert(folder_);
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder_, ignored)) {
+      if (entry.is_regular_file()) paths.insert(entry.path());
+    }
+    DataFiles files;
+    for (const std::string& path : paths) files.Add()->set_path("file:" + path);
+    return files;
+  }
+
   ScanRangesPB AllFiles() const {
     ScanRangesPB ranges;
-    const std::vector<std::string> paths = files::ListFiles(folder_, {}).value();
-    for (const std::string& path : paths) ranges.add_ranges()->set_path(path);
+    for (const catalog::DataFilePB& file : List()) {
+      catalog::ScanRangePB& range = *ranges.add_ranges();
+      range.set_path(file.path().substr(5));
+      range.set_bytes(std::filesystem::file_size(range.path()));
+    }
     return ranges;
   }
 
@@ -74,7 +93,8 @@ class FilesTest : public ::testing::Test {
     catalog::ScanInputPB scan;
     *scan.mutable_table() = table;
     for (int i = 0; i < table.columns_size(); ++i) scan.add_columns(i);
-    return ScanSql(*connection_, scan, ranges, {.scratch_dir = root_ + "/scratch"});
+    return ScanSql(*connection_, scan, ranges,
+                   {.database = *database_, .scratch_dir = root_, .spare_bytes = 64 << 20, .cores = 2});
   }
 
   // Sorted, as in "1|a; 2|NULL".
@@ -99,13 +119,15 @@ class FilesTest : public ::testing::Test {
 
   // As CREATE and then a query do, with the columns in front: "a int, b string = 1|a".
   std::string CreateAndScan(catalog::TablePB table) {
-    const Status status = InferColumns(&table, {});
+    const Status status = InferColumns(&table, List(), {});
     if (!status.ok()) return "not created: " + status.message();
     std::vector<std::string> columns;
     for (const auto& column : table.columns()) columns.push_back(column.name() + " " + TypeName(column.type()));
+    created_ = table;
     return files::Join(columns, ", ") + " = " + Scan(table, table.format());
   }
 
+  catalog::TablePB created_;
   std::string root_;
   std::string folder_;
   std::unique_ptr<Database> database_;

@@ -1,3 +1,4 @@
+#include <chrono>
 #include <tuple>
 
 #include "duck/quote.h"
@@ -40,8 +41,79 @@ TEST_F(ParquetTest, MatchesColumnsByNameInEachFile) {
   Store("2", R"(SELECT {'id': 9, 'l': [8]} AS nested, 'b' AS "grösse", 2::TINYINT AS id)");
   EXPECT_EQ(Read("id BIGINT grösse VARCHAR"), "1|a; 2|b");
   Store("3", "SELECT 3 AS id");
-  EXPECT_THAT(Read("id BIGINT grösse VARCHAR"), HasSubstr("/3\": it has no column \"grösse\""));
-  EXPECT_THAT(CreateAndScan(Table("id BIGINT grösse VARCHAR")), HasSubstr("not created"));
+  EXPECT_EQ(Read("id BIGINT grösse VARCHAR"), "1|a; 2|b; 3|NULL");
+  EXPECT_THAT(CreateAndScan(Table("id BIGINT groesse VARCHAR")),
+              HasSubstr("nor another file has a column \"groesse\""));
+  Store("4", "SELECT 4 AS _col0");
+  EXPECT_THAT(Read("id BIGINT"), HasSubstr("/4\": it has none of the table's columns"));
+}
+
+TEST_F(ParquetTest, InfersAColumnThatOnlyLaterFilesHave) {
+  Store("1", "SELECT 1 AS id");
+  Store("2", "SELECT 'new' AS note, 2 AS id");
+  EXPECT_EQ(CreateAndScan(Table()), "id int, note string = 1|NULL; 2|new");
+}
+
+TEST_F(ParquetTest, FoldersGiveColumns) {
+  folder_ += "/outside=1";
+  Store("Yr=2023/city=S%C3%A3o Paulo%2F1/zip=00501/f", "SELECT 1 AS a");
+  Store("yr=2024/city=__HIVE_DEFAULT_PARTITION__/zip=12345/x=y", "SELECT 2 AS a");
+  EXPECT_EQ(CreateAndScan(Table()),
+            "a int, yr bigint, city string, zip string = 1|2023|São Paulo/1|00501; 2|2024|NULL|12345");
+  Store("yr=2025/f", "SELECT 3 AS a, 1999 AS yr");
+  Store("loose", "SELECT 4 AS a");
+  EXPECT_EQ(Read("yr SMALLINT a INTEGER"), "1999|3; 2023|1; 2024|2; NULL|4");
+  EXPECT_THAT(Read("city INTEGER a INTEGER"), HasSubstr("does not fit column \"city\""));
+}
+
+TEST_F(ParquetTest, NoRowIsSkippedForItsZeroOrNaN) {
+  const auto count = [&](const std::string& type, const std::string& condition) {
+    return Rows("SELECT count(*) FROM (" + *RangesSql("x " + type, {{0, -1}}) + ") WHERE " + condition);
+  };
+  for (const std::string stored : {"FLOAT", "DOUBLE"}) {
+    std::filesystem::remove_all(folder_);
+    Store("f", "SELECT round([-0.2, 1.3, 2.4][range % 3 + 1]::" + stored + ") AS x FROM range(150)");
+    for (const std::string& type : {stored, std::string("DOUBLE")}) {
+      EXPECT_EQ(count(type, "c0 = 0"), "50");
+      EXPECT_EQ(count(type, "c0 IN (SELECT 0::" + type + ")"), "50");
+    }
+    // A database keeps the footers that it has read.
+    connection_.reset();
+    database_ = Database::Open().value();
+    connection_ = database_->Connect().value();
+  }
+  // DuckDB writes no bounds for a column that has a NaN, but others do. So a 1.75 is made one afterwards.
+  const std::string select = "SELECT unnest([1, 1.75, 2]::DOUBLE[]) AS x";
+  ASSERT_TRUE(connection_
+                  ->Execute("COPY (" + select + ") TO " + QuoteLiteral(PathOf("f")) +
+                            " (FORMAT parquet, COMPRESSION uncompressed)")
+                  .ok());
+  std::string bytes = files::FirstBytes(PathOf("f"), 1 << 20).value();
+  Write("f", bytes.replace(bytes.find("\xfc\x3f"), 2, "\xf8\x7f"));
+  EXPECT_EQ(count("DOUBLE", "c0 > 5"), "1");
+  EXPECT_EQ(count("DOUBLE", "c0 = 'NaN'"), "1");
+  EXPECT_EQ(count("DOUBLE", "c0 < 5"), "2");
+  EXPECT_EQ(Rows("SELECT max(c0) FROM (" + *RangesSql("x DOUBLE", {{0, -1}}) + ")"), "nan");
+}
+
+TEST_F(ParquetTest, RefusesADecimalOfOver38Digits) {
+  std::filesystem::copy_file(KRPC_WIDE_DECIMAL_FILE, PathOf("f"));
+  EXPECT_THAT(CreateAndScan(Table()), AllOf(HasSubstr("not created"), HasSubstr("over 38 digits")));
+  for (const std::string type : {"DOUBLE", "VARCHAR", "DECIMAL(38,2)"}) {
+    EXPECT_THAT(Read("amount " + type), HasSubstr("over 38 digits"));
+  }
+}
+
+TEST_F(ParquetTest, AFileThatHasChangedSinceItWasListedFailsTheQuery) {
+  Write("f", "12");
+  std::filesystem::last_write_time(
+      PathOf("f"), std::chrono::file_clock::from_sys(std::chrono::sys_seconds(std::chrono::seconds(7))));
+  ScanRangesPB ranges = AllFiles();
+  ranges.mutable_ranges(0)->mutable_file()->set_size(2);
+  ranges.mutable_ranges(0)->mutable_file()->set_modified_ms(7000);
+  EXPECT_TRUE(CheckUnchanged(ranges).ok());
+  Write("f", "34");
+  EXPECT_THAT(CheckUnchanged(ranges).message(), HasSubstr("changed while the query read it"));
 }
 
 TEST_F(ParquetTest, ConvertsOnlyWhatFits) {
@@ -116,10 +188,9 @@ TEST_F(ParquetTest, ReadsExactlyTheNamedFile) {
   }
 }
 
-TEST_F(ParquetTest, InfersTypesFromTheVisibleFiles) {
+TEST_F(ParquetTest, InfersTypes) {
   Store("sub/f",
         "SELECT true AS b, 255::UTINYINT AS u, 1::UBIGINT AS l, 1.5 AS d, TIMESTAMP_NS '2024-01-02' AS \" The\nTime\"");
-  for (const char* name : {"_SUCCESS", ".crc", "_staging/x"}) Write(name, "junk");
   EXPECT_EQ(CreateAndScan(Table()),
             "b boolean, u smallint, l decimal(20,0), d decimal(2,1), the time timestamp = "
             "true|255|1|1.5|2024-01-02 00:00:00");
@@ -127,13 +198,12 @@ TEST_F(ParquetTest, InfersTypesFromTheVisibleFiles) {
 
 TEST_F(ParquetTest, SaysWhatCannotBeInferred) {
   EXPECT_THAT(CreateAndScan(Table()), HasSubstr("there is no file or folder"));
-  Write("_hidden", "");
+  std::filesystem::create_directory(folder_);
   EXPECT_THAT(CreateAndScan(Table()), HasSubstr("there are no files"));
   Store("1", "SELECT 1 AS a");
   Store("2", "SELECT 'x' AS a");
   EXPECT_THAT(CreateAndScan(Table()), HasSubstr("is string, but int in another file"));
   Store("2", "SELECT 1 AS a, [1] AS tags");
-  EXPECT_THAT(CreateAndScan(Table()), HasSubstr("column \"tags\" is not in file"));
   Store("1", "SELECT 1 AS a, [1] AS tags");
   EXPECT_THAT(CreateAndScan(Table()), HasSubstr("\"tags\" is a LIST, MAP or STRUCT, which is not supported: list"));
   EXPECT_EQ(CreateAndScan(Table("a INTEGER")), "a int = 1; 1");

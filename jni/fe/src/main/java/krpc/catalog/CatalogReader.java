@@ -11,11 +11,9 @@ import krpc.common.Common.StatusPB.Code;
 /** Looks things up. It keeps nothing, so it is never behind the metastore. Any thread may call. */
 final class CatalogReader {
   private final Metastore metastore;
-  private final TableFiles files;
 
-  CatalogReader(Metastore metastore, TableFiles files) {
+  CatalogReader(Metastore metastore) {
     this.metastore = metastore;
-    this.files = files;
   }
 
   GetPartialCatalogObjectResponsePB fetch(GetPartialCatalogObjectRequestPB request)
@@ -31,7 +29,7 @@ final class CatalogReader {
       case TABLE -> response.setTable(table(name));
       case TABLE_AND_FILES -> {
         TablePB table = tableOfFiles(name);
-        response.setTable(table).addAllFiles(files.list(table.getLocation()));
+        response.setTable(table).addAllFiles(FileListing.of(table.getLocation()));
       }
       default -> throw CatalogException.invalid("the request is for an unknown part");
     }
@@ -60,7 +58,9 @@ final class CatalogReader {
     TablePB table = table(name);
     if (table.getFormat() == TablePB.Format.OTHER) {
       throw new CatalogException(
-          Code.NOT_SUPPORTED, Names.text(name) + " is not an unpartitioned Parquet or CSV table");
+          Code.NOT_SUPPORTED,
+          "table %s is %s, which is not supported"
+              .formatted(Names.text(name), table.getOtherFormat()));
     }
     return table;
   }

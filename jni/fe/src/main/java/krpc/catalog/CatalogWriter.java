@@ -120,7 +120,8 @@ final class CatalogWriter {
     } else if (content == Content.ABSENT) {
       // One that was there already, though empty, may be another table's or a database's.
       if (!table.getExternal()) {
-        remarks.addAll(afterwards(() -> files.own(folder, Names.text(name))));
+        remarks.addAll(
+            afterwards(() -> files.own(folder, files.ownerName(name, folder, databaseFolder))));
       }
       remarks.addAll(afterwards(() -> files.syncWayTo(folder)));
     }
@@ -204,7 +205,9 @@ final class CatalogWriter {
     }
     return afterwards(
         () -> {
-          if (!files.deleteIfOwned(location, Names.text(table.getName()))) {
+          String databaseFolder = reader.databaseLocation(table.getName().getDatabase());
+          if (!files.deleteIfOwned(
+              location, files.ownerName(table.getName(), location, databaseFolder))) {
             throw new CatalogException(
                 Code.ILLEGAL_STATE,
                 "kept %s, which may not be that table's alone".formatted(Names.quoted(location)));

@@ -1,10 +1,7 @@
 package krpc.catalog;
 
-import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
-import java.util.Optional;
 import krpc.catalog.proto.CsvOptionsPB;
 import org.apache.hadoop.hive.metastore.api.Table;
 
@@ -14,6 +11,7 @@ public final class CsvOptions {
   private static final String LATIN_1 = "latin-1";
 
   private static final String DELIMITER = "separatorChar";
+  private static final String ESCAPE = "escapeChar";
   private static final String ENCODING = "serialization.encoding";
   private static final String NULL_TEXT = "serialization.null.format";
 
@@ -24,13 +22,18 @@ public final class CsvOptions {
   private static final String DECIMAL_COMMA = "krpc.csv.decimal_comma";
   private static final String THOUSANDS = "krpc.csv.thousands";
   private static final String DATE_FORMAT = "krpc.csv.date_format";
+  private static final String NO_QUOTES = "krpc.csv.no_quotes";
+
+  /** Release 0.1 did not store this one, which tells its tables from later ones. */
+  private static final String TYPES_INFERRED = "krpc.csv.types_inferred";
 
   private CsvOptions() {}
 
   /** The value of CsvOptionsPB.encoding for any usual spelling. */
   public static String encoding(String name) {
     return switch (name.toUpperCase(Locale.ROOT).replace("-", "")) {
-      case "UTF8", "UTF16" -> "";
+      case "UTF8" -> "";
+      case "UTF16" -> "utf-16";
       case "LATIN1", "ISO88591", "WINDOWS1252", "CP1252" -> LATIN_1;
       default -> name;
     };
@@ -43,8 +46,9 @@ public final class CsvOptions {
     require(
         Integer.toUnsignedLong(csv.getSkipRows()) <= MAX_SKIP, "skip must be at most " + MAX_SKIP);
     require(
-        csv.getEncoding().isEmpty() || csv.getEncoding().equals(LATIN_1),
+        csv.getEncoding().matches("|latin-1|utf-16"),
         "encoding must be 'utf-8', 'utf-16', 'latin-1' or 'windows-1252'");
+    require(csv.getEscape().matches("[\"\\\\]?"), "escape must be '\"' or '\\'");
     require(csv.getThousands().matches("[,. ']?"), "thousands must be ',', '.', ' ' or ''''");
     String format = csv.getDateFormat();
     require(
@@ -70,7 +74,10 @@ public final class CsvOptions {
   static void toHive(CsvOptionsPB csv, Table table) {
     Map<String, String> serde = table.getSd().getSerdeInfo().getParameters();
     serde.put(DELIMITER, csv.getDelimiter());
-    serde.put(ENCODING, csv.getEncoding().isEmpty() ? "" : "windows-1252");
+    serde.put(ENCODING, csv.getEncoding().replace(LATIN_1, "windows-1252"));
+    serde.put(ESCAPE, csv.getEscape());
+    serde.put(NO_QUOTES, csv.getNoQuotes() ? "true" : "");
+    serde.put(TYPES_INFERRED, String.valueOf(csv.getTypesInferred()));
     serde.put(NULL_TEXT, csv.getNullText());
     serde.put(HEADER, String.valueOf(!csv.getNoHeader()));
     serde.put(DECIMAL_COMMA, csv.getDecimalComma() ? "true" : "");
@@ -81,36 +88,25 @@ public final class CsvOptions {
         SKIPPED_LINES, String.valueOf(csv.getSkipRows() + (csv.getNoHeader() ? 0 : 1)));
   }
 
-  /** Nothing, for another program's table whose options the reader cannot follow. */
-  static Optional<CsvOptionsPB> fromHive(Table table) {
-    Map<String, String> all = new HashMap<>();
-    all.putAll(Objects.requireNonNullElse(table.getSd().getSerdeInfo().getParameters(), Map.of()));
-    all.putAll(Objects.requireNonNullElse(table.getParameters(), Map.of()));
-    String skipped = all.getOrDefault(SKIPPED_LINES, "0");
-    if (!skipped.matches("\\d{1,9}")
-        || !all.getOrDefault("skip.footer.line.count", "0").equals("0")
-        || !all.getOrDefault("quoteChar", "\"").equals("\"")
-        || !all.getOrDefault("escapeChar", "\"").equals("\"")) {
-      return Optional.empty();
-    }
-    boolean header = Boolean.parseBoolean(all.get(HEADER));
-    CsvOptionsPB csv =
-        CsvOptionsPB.newBuilder()
-            .setDelimiter(all.getOrDefault(DELIMITER, all.containsKey(HEADER) ? "" : ","))
-            .setNoHeader(!header)
-            .setSkipRows(Integer.parseInt(skipped) - (header ? 1 : 0))
-            .setEncoding(encoding(all.getOrDefault(ENCODING, "")))
-            .setDecimalComma(Boolean.parseBoolean(all.get(DECIMAL_COMMA)))
-            .setThousands(all.getOrDefault(THOUSANDS, ""))
-            .setDateFormat(all.getOrDefault(DATE_FORMAT, ""))
-            .setNullText(all.getOrDefault(NULL_TEXT, ""))
-            .build();
-    try {
-      checkTogether(csv);
-      return Optional.of(csv);
-    } catch (CatalogException e) {
-      return Optional.empty();
-    }
+  /** Of a table that {@link #toHive} stored. */
+  static CsvOptionsPB fromHive(Table table) {
+    Map<String, String> serde = table.getSd().getSerdeInfo().getParameters();
+    boolean header = Boolean.parseBoolean(serde.get(HEADER));
+    int skipped = Integer.parseInt(table.getParameters().getOrDefault(SKIPPED_LINES, "0"));
+    return CsvOptionsPB.newBuilder()
+        .setDelimiter(serde.getOrDefault(DELIMITER, ""))
+        .setNoHeader(!header)
+        .setSkipRows(Math.max(0, skipped - (header ? 1 : 0)))
+        .setEncoding(encoding(serde.getOrDefault(ENCODING, "")))
+        .setDecimalComma(Boolean.parseBoolean(serde.get(DECIMAL_COMMA)))
+        .setThousands(serde.getOrDefault(THOUSANDS, ""))
+        .setDateFormat(serde.getOrDefault(DATE_FORMAT, ""))
+        .setNullText(serde.getOrDefault(NULL_TEXT, ""))
+        .setEscape(serde.getOrDefault(ESCAPE, ""))
+        .setNoQuotes(Boolean.parseBoolean(serde.get(NO_QUOTES)))
+        .setTypesInferred(Boolean.parseBoolean(serde.get(TYPES_INFERRED)))
+        .setOfRelease01(!serde.containsKey(TYPES_INFERRED))
+        .build();
   }
 
   private static void require(boolean condition, String rule) throws CatalogException {

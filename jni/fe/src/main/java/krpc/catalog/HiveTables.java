@@ -5,7 +5,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import krpc.catalog.proto.ColumnPB;
 import krpc.catalog.proto.CsvOptionsPB;
 import krpc.catalog.proto.TablePB;
@@ -91,27 +90,52 @@ final class HiveTables {
     addColumns(descriptor.getCols(), result);
     addColumns(table.getPartitionKeys(), result);
 
-    boolean plainFiles =
-        descriptor.isSetSerdeInfo()
-            && !result.getLocation().isEmpty()
-            && table.getPartitionKeysSize() == 0
-            && !Boolean.parseBoolean(parameters.get("transactional"));
-    STORAGE.forEach(
-        (format, storage) -> {
-          if (plainFiles
-              && storage.serde().equals(descriptor.getSerdeInfo().getSerializationLib())) {
-            result.setFormat(format);
-          }
-        });
-    if (result.getFormat() == TablePB.Format.CSV) {
-      Optional<CsvOptionsPB> csv = CsvOptions.fromHive(table);
-      if (csv.isEmpty()) {
-        result.setFormat(TablePB.Format.OTHER);
-      } else if (!csv.get().equals(CsvOptionsPB.getDefaultInstance())) {
-        result.setCsv(csv.get());
+    result.setForeign(!parameters.containsKey(ID));
+
+    String other = otherFormat(table, descriptor, parameters);
+    if (!other.isEmpty()) {
+      return result.setOtherFormat(other).build();
+    }
+    if (isStoredAs(TablePB.Format.PARQUET, descriptor)) {
+      return result.setFormat(TablePB.Format.PARQUET).build();
+    }
+    CsvOptionsPB csv = CsvOptions.fromHive(table);
+    if (!csv.equals(CsvOptionsPB.getDefaultInstance())) {
+      result.setCsv(csv);
+    }
+    return result.setFormat(TablePB.Format.CSV).build();
+  }
+
+  /** What a table is, if reading its files would not give the rows that Hive gives. */
+  private static String otherFormat(
+      Table table, StorageDescriptor descriptor, Map<String, String> parameters) {
+    if (Objects.toString(descriptor.getLocation(), "").isEmpty() || !descriptor.isSetSerdeInfo()) {
+      return "a view";
+    }
+    for (String key : List.of("storage_handler", "table_type", "spark.sql.sources.provider")) {
+      if (!parameters.getOrDefault(key, "parquet").equalsIgnoreCase("parquet")) {
+        return "stored by " + Names.quoted(parameters.get(key));
       }
     }
-    return result.build();
+    Map<String, String> serde =
+        Objects.requireNonNullElse(descriptor.getSerdeInfo().getParameters(), Map.of());
+    for (String key : List.of("transactional", "parquet.column.index.access")) {
+      if (Boolean.parseBoolean(parameters.getOrDefault(key, serde.get(key)))) {
+        return "set to " + key;
+      }
+    }
+    // Hive has its own rules for backslashes, empty fields and line breaks in text.
+    boolean ourCsv = isStoredAs(TablePB.Format.CSV, descriptor) && parameters.containsKey(ID);
+    if (!ourCsv && !isStoredAs(TablePB.Format.PARQUET, descriptor)) {
+      return "read by Hive's %s and %s"
+          .formatted(descriptor.getInputFormat(), descriptor.getSerdeInfo().getSerializationLib());
+    }
+    return table.getPartitionKeysSize() > 0 ? "partitioned in the metastore" : "";
+  }
+
+  private static boolean isStoredAs(TablePB.Format format, StorageDescriptor descriptor) {
+    return STORAGE.get(format).input().equals(descriptor.getInputFormat())
+        && STORAGE.get(format).serde().equals(descriptor.getSerdeInfo().getSerializationLib());
   }
 
   private static boolean isExternal(String type, Map<String, String> parameters) {

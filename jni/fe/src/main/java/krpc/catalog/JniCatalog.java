@@ -35,10 +35,9 @@ public final class JniCatalog {
 
   /** Takes a MetastoreConfigPB, and opens that metastore. */
   public JniCatalog(byte[] config) throws InvalidProtocolBufferException, CatalogException {
-    TableFiles files = new TableFiles();
     metastore = HiveMetastore.open(MetastoreConfigPB.parseFrom(config));
-    reader = new CatalogReader(metastore, files);
-    writer = new CatalogWriter(metastore, files, reader);
+    reader = new CatalogReader(metastore);
+    writer = new CatalogWriter(metastore, new TableFiles(), reader);
   }
 
   /** NothingPB to NothingPB. */

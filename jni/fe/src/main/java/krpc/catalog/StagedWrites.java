@@ -88,7 +88,8 @@ final class StagedWrites {
           Path folder = tableFolder(path, write.getTable(), write.getWriteId());
           if (!isMoved(fileSystem, staged, folder)) {
             countFiles(fileSystem, staged, write);
-            files.own(staged.toString(), table);
+            files.own(
+                staged.toString(), files.ownerName(write.getTable(), folder.toString(), parent));
             // If the writer has just given up and removed the folder, that has made an empty one.
             countFiles(fileSystem, staged, write);
             try (OutputStream note = fileSystem.create(staged.suffix(MOVE))) {
@@ -119,7 +120,8 @@ final class StagedWrites {
           Path folder = tableFolder(path, table, writeId);
           if (!fileSystem.exists(staged)
               && fileSystem.exists(staged.suffix(MOVE))
-              && TableFiles.isOwner(fileSystem, folder, Names.text(table))) {
+              && TableFiles.isOwner(
+                  fileSystem, folder, files.ownerName(table, folder.toString(), parent))) {
             TableFiles.rename(fileSystem, folder, staged);
           }
           deleteStaged(fileSystem, staged);
@@ -232,7 +234,7 @@ final class StagedWrites {
     }
     long count =
         Arrays.stream(fileSystem.listStatus(staged))
-            .filter(file -> !TableFiles.isHidden(file.getPath().getName()))
+            .filter(file -> !FileListing.isHidden(file.getPath().getName()))
             .count();
     if (write.hasFileCount() && count != write.getFileCount()) {
       throw new CatalogException(

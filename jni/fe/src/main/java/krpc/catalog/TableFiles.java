@@ -9,17 +9,13 @@ import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Comparator;
-import java.util.List;
 import java.util.UUID;
-import krpc.catalog.proto.DataFilePB;
+import krpc.catalog.proto.TableNamePB;
 import krpc.common.Common.StatusPB.Code;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.FSError;
 import org.apache.hadoop.fs.FileSystem;
-import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.hadoop.fs.Path;
 
@@ -42,10 +38,6 @@ final class TableFiles {
    */
   private static final String OWNER = ".krpc-owner";
 
-  /** Files and folders together. It keeps an answer well within a frame. */
-  private static final int MAX_ENTRIES = 100_000;
-
-  private static final int MAX_DEPTH = 16;
   private static final int MAX_LOCATION_LENGTH = 2_000;
 
   private final Configuration configuration = new Configuration();
@@ -90,7 +82,23 @@ final class TableFiles {
     return free ? usual : usual + "-" + UUID.randomUUID();
   }
 
-  /** For a folder that has just been made for {@code table}. */
+  /**
+   * How a folder names its owner. A copy of a cluster has the same tables, and has its own copy
+   * only of what is under their database's folder. So any other folder also names that one.
+   */
+  String ownerName(TableNamePB table, String location, String databaseFolder)
+      throws CatalogException {
+    String real =
+        run(
+            "read",
+            location,
+            (fileSystem, path) ->
+                isLocal(fileSystem) ? "file:" + localFile(path).getCanonicalPath() : location);
+    return Names.text(table)
+        + (real.startsWith(databaseFolder + "/") ? "" : " of " + databaseFolder);
+  }
+
+  /** For a folder that has just been made for {@code table}, which is an {@link #ownerName}. */
   void own(String location, String table) throws CatalogException {
     run(
         "mark the owner of",
@@ -153,19 +161,6 @@ final class TableFiles {
     }
   }
 
-  /** The file itself, or those under the folder, except under names that start with _ or a dot. */
-  List<DataFilePB> list(String location) throws CatalogException {
-    return run(
-        "list",
-        location,
-        (fileSystem, path) -> {
-          List<DataFilePB> files = new ArrayList<>();
-          collect(fileSystem, fileSystem.getFileStatus(path), 0, MAX_ENTRIES, files);
-          files.sort(Comparator.comparing(DataFilePB::getPath));
-          return files;
-        });
-  }
-
   private static void disownUpwards(FileSystem fileSystem, Path start) throws IOException {
     for (Path folder = start; folder != null; folder = folder.getParent()) {
       Path mark = new Path(folder, OWNER);
@@ -213,49 +208,6 @@ final class TableFiles {
     }
   }
 
-  /** Returns how much of {@code room} is left. */
-  private static int collect(
-      FileSystem fileSystem, FileStatus entry, int depth, int room, List<DataFilePB> files)
-      throws IOException {
-    if (room < 0 || depth > MAX_DEPTH) {
-      throw new IOException(
-          "it has over %s files and folders, or over %s levels".formatted(MAX_ENTRIES, MAX_DEPTH));
-    }
-    if (!entry.isDirectory()) {
-      files.add(
-          DataFilePB.newBuilder()
-              .setPath(entry.getPath().toString())
-              .setSize(entry.getLen())
-              .setModifiedMs(entry.getModificationTime())
-              .build());
-      return room;
-    }
-    if (isLocal(fileSystem)) {
-      checkEntries(localFile(entry.getPath()));
-    }
-    int left = room;
-    for (FileStatus child : fileSystem.listStatus(entry.getPath())) {
-      if (!isHidden(child.getPath().getName())) {
-        left = collect(fileSystem, child, depth + 1, left - 1, files);
-      }
-    }
-    return left;
-  }
-
-  /** Hadoop leaves out what it cannot find, and the table would silently lack those rows. */
-  private static void checkEntries(File folder) throws IOException {
-    for (File child : FileUtil.listFiles(folder)) {
-      if (!isHidden(child.getName()) && !child.exists()) {
-        throw new IOException(
-            Names.quoted(child.getPath()) + " is a broken link, or its name is not valid text");
-      }
-    }
-  }
-
-  static boolean isHidden(String name) {
-    return name.startsWith("_") || name.startsWith(".");
-  }
-
   static boolean isLocal(FileSystem fileSystem) {
     return fileSystem.getUri().getScheme().equals("file");
   }
@@ -271,7 +223,8 @@ final class TableFiles {
       // The raw one hides no checksum files, and takes names with a colon.
       return operation.on(
           fileSystem instanceof LocalFileSystem local ? local.getRaw() : fileSystem, path);
-    } catch (IOException | IllegalArgumentException e) {
+    } catch (IOException | IllegalArgumentException | FSError e) {
+      // The last is how Hadoop reports a full disk.
       Code code = e instanceof FileNotFoundException ? Code.NOT_FOUND : Code.IO_ERROR;
       throw new CatalogException(code, "cannot " + verb + " " + Names.quoted(location), e);
     }

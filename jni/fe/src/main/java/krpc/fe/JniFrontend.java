@@ -5,14 +5,18 @@ import java.time.Duration;
 import java.util.List;
 import krpc.catalog.CatalogException;
 import krpc.catalog.ColumnTypes;
+import krpc.catalog.FileListing;
 import krpc.catalog.proto.ChangesPB;
 import krpc.catalog.proto.ColumnPB;
+import krpc.catalog.proto.DataFilePB;
 import krpc.catalog.proto.ExecRequestPB;
 import krpc.catalog.proto.FrontendConfigPB;
 import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
 import krpc.catalog.proto.StatementPB;
 import krpc.catalog.proto.TableNamePB;
+import krpc.catalog.proto.TablePB;
 import krpc.catalog.proto.TextResultPB;
+import krpc.common.Common.StatusPB.Code;
 import krpc.sql.SqlText;
 import krpc.sql.Statement;
 import krpc.sql.StatementParser;
@@ -72,7 +76,9 @@ public final class JniFrontend {
       return request.setSetOption(set.option());
     }
     if (statement instanceof Statement.Ddl ddl) {
-      return request.setDdl(ddl.request());
+      return request
+          .setDdl(ddl.request())
+          .addAllFiles(filesOf(ddl.request().getCreateTable().getTable()));
     }
     if (statement instanceof Statement.Reset reset) {
       return request.setResetMetadata(reset.request());
@@ -91,6 +97,19 @@ public final class JniFrontend {
       return request.setResult(names(cache.databases()));
     }
     throw new IllegalStateException("no analysis for " + statement);
+  }
+
+  private static List<DataFilePB> filesOf(TablePB table) throws CatalogException {
+    try {
+      return table.getExternal() && !table.getLocation().isEmpty()
+          ? FileListing.of(table.getLocation())
+          : List.of();
+    } catch (CatalogException e) {
+      if (e.code() != Code.NOT_FOUND) {
+        throw e;
+      }
+      return List.of();
+    }
   }
 
   private static TextResultPB.Builder names(List<String> names) {

@@ -12,6 +12,7 @@ import java.util.concurrent.TimeoutException;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import krpc.catalog.CatalogException;
+import krpc.catalog.FileListing;
 import krpc.catalog.Names;
 import krpc.catalog.proto.ChangesPB;
 import krpc.catalog.proto.GetPartialCatalogObjectRequestPB;
@@ -66,6 +67,27 @@ final class MetadataCache {
 
   List<String> tables(String database) throws CatalogException {
     return get(Part.TABLE_NAMES, Names.table(database, "")).getNamesList();
+  }
+
+  /**
+   * With the files as they are now: nothing tells the catalog when another program changes them.
+   */
+  GetPartialCatalogObjectResponsePB tableAndFiles(TableNamePB name) throws CatalogException {
+    GetPartialCatalogObjectResponsePB known = get(Part.TABLE_AND_FILES, name);
+    if (isCurrent(known)) {
+      return known;
+    }
+    // The table may have been replaced too, so both are fetched again.
+    entries.remove(new Key(Part.TABLE_AND_FILES, name));
+    return get(Part.TABLE_AND_FILES, name);
+  }
+
+  private static boolean isCurrent(GetPartialCatalogObjectResponsePB known) {
+    try {
+      return known.getFilesList().equals(FileListing.of(known.getTable().getLocation()));
+    } catch (CatalogException e) {
+      return false;
+    }
   }
 
   /** Failures, "not found" among them, are shared by those who wait but are never kept. */

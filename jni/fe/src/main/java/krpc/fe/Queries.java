@@ -9,7 +9,6 @@ import krpc.analysis.Tables;
 import krpc.catalog.CatalogException;
 import krpc.catalog.Names;
 import krpc.catalog.proto.ExecRequestPB;
-import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
 import krpc.catalog.proto.StatementPB;
 import krpc.catalog.proto.TableNamePB;
 import krpc.catalog.proto.TablePB;
@@ -82,7 +81,7 @@ final class Queries {
   }
 
   private Plan plan(Statement.Planned statement, StatementPB session) throws CatalogException {
-    Tables tables = name -> cache.get(Part.TABLE_AND_FILES, name);
+    Tables tables = cache::tableAndFiles;
     if (statement instanceof Statement.Insert insert) {
       TablePB table = writes.target(insert.table());
       Query rows =

@@ -8,6 +8,7 @@ import krpc.catalog.Names;
 import krpc.catalog.TableDefinitions;
 import krpc.catalog.proto.ColumnPB;
 import krpc.catalog.proto.CreateTablePB;
+import krpc.catalog.proto.DataFilePB;
 import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
 import krpc.catalog.proto.TableNamePB;
 import krpc.catalog.proto.TablePB;
@@ -25,17 +26,25 @@ final class Writes {
 
   /** The table, if files can be added to it. */
   TablePB target(TableNamePB name) throws CatalogException {
-    TablePB table = cache.get(Part.TABLE, name).getTable();
+    var answer = cache.tableAndFiles(name);
+    TablePB table = answer.getTable();
     if (table.getFormat() == TablePB.Format.CSV) {
       throw refusal(name, "it is stored as CSV, and only Parquet is written");
     }
-    if (table.getFormat() != TablePB.Format.PARQUET) {
-      throw refusal(name, "it is not an unpartitioned Parquet table");
+    if (table.getForeign()) {
+      throw refusal(
+          name,
+          "another program made it, which would miss new rows in a sub-folder or keep old"
+              + " statistics");
     }
-    if (table.getExternal()
-        && cache.get(Part.TABLE_AND_FILES, name).getFilesList().stream()
-            .anyMatch(file -> file.getPath().equals(table.getLocation()))) {
-      throw refusal(name, "its location is a single file, not a folder");
+    for (DataFilePB file : answer.getFilesList()) {
+      if (file.getPath().equals(table.getLocation())) {
+        throw refusal(name, "its location is a single file, not a folder");
+      }
+      if (file.getPath().lastIndexOf('=', file.getPath().lastIndexOf('/'))
+          > table.getLocation().length()) {
+        throw refusal(name, "its files are in folders named key=value");
+      }
     }
     return table;
   }

@@ -110,6 +110,7 @@ final class TableStatistics {
     for (int i = 0; i < files.size(); i++) {
       DataFilePB file = files.get(i);
       ScanRangePB.Builder range = ScanRangePB.newBuilder().setPath(Footers.localPath(file));
+      range.setFile(file.toBuilder().clearPath());
       List<Footer.RowGroup> groups =
           footers.containsKey(i) ? footers.get(i).rowGroups() : List.of();
       long row = 0;

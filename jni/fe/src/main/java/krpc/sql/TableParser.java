@@ -118,6 +118,10 @@ final class TableParser {
     if (named("delimiter")) {
       String delimiter = tokens.string();
       csv.setDelimiter(delimiter.equals("\\t") ? "\t" : delimiter);
+    } else if (named("escape")) {
+      csv.setEscape(tokens.string());
+    } else if (named("quote")) {
+      csv.setNoQuotes(choice("quote", "\"", "").isEmpty());
     } else if (named("header")) {
       csv.setNoHeader(!truth()).setHeaderStated(!csv.getNoHeader());
     } else if (named("skip")) {
@@ -125,11 +129,7 @@ final class TableParser {
     } else if (named("encoding")) {
       csv.setEncoding(CsvOptions.encoding(tokens.string()));
     } else if (named("decimal")) {
-      Token start = tokens.current();
-      String mark = tokens.string();
-      if (!mark.equals(",") && !mark.equals(".")) {
-        throw start.error("decimal must be '.' or ','");
-      }
+      String mark = choice("decimal", ".", ",");
       csv.setDecimalComma(mark.equals(",")).setDecimalPointStated(mark.equals("."));
     } else if (named("thousands")) {
       csv.setThousands(tokens.string());
@@ -140,6 +140,15 @@ final class TableParser {
     } else {
       throw tokens.unexpected();
     }
+  }
+
+  private String choice(String option, String one, String other) throws CatalogException {
+    Token start = tokens.current();
+    String given = tokens.string();
+    if (!given.equals(one) && !given.equals(other)) {
+      throw start.error("%s must be '%s' or '%s'".formatted(option, one, other));
+    }
+    return given;
   }
 
   private boolean named(String option) throws CatalogException {

@@ -49,7 +49,7 @@ abstract class CatalogContract {
             + " DOUBLE, h DECIMAL(38,9), i STRING, j VARCHAR(9), k DATE, `Größe, 😀` TIMESTAMP, "
             + "x".repeat(Names.MAX_LENGTH)
             + " INT) STORED AS CSV OPTIONS (delimiter '\\t', skip 2, encoding 'CP1252', decimal"
-            + " ',', thousands ' ', date_format '%d.%m.%Y', null 'NA')";
+            + " ',', thousands ' ', date_format '%d.%m.%Y', null 'NA', escape '\\', quote '')";
     catalog.run(sql);
     catalog.close();
     catalog = new TestCatalog(config());

@@ -13,7 +13,9 @@ import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.FutureTask;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import krpc.catalog.proto.ExecDdlRequestPB;
@@ -210,7 +212,78 @@ class EmbeddedCatalogTest extends CatalogContract {
     assertEquals(
         List.of("array<string>", "date"),
         table.getColumnsList().stream().map(c -> ColumnTypes.toText(c.getType())).toList());
-    assertFails(Code.NOT_SUPPORTED, "d.t is not", this::files);
+    assertFails(Code.NOT_SUPPORTED, "d.t is partitioned", this::files);
+  }
+
+  @Test
+  void refusesHivesTableUnlessItsFilesAreItsRows() throws Exception {
+    Map<String, Consumer<Table>> kinds =
+        Map.of(
+            "OpenCSVSerde", t -> t.setSd(hives(TablePB.Format.CSV).getSd()),
+            "Hoodie",
+                t -> t.getSd().setInputFormat("org.apache.hudi.hadoop.HoodieParquetInputFormat"),
+            "delta", t -> t.putToParameters("spark.sql.sources.provider", "delta"),
+            "ICEBERG", t -> t.putToParameters("table_type", "ICEBERG"),
+            "index.access", t -> t.putToParameters("parquet.column.index.access", "true"));
+    try (HiveSession other = new HiveSession(EmbeddedHive.in(STATE_DIR.toString()))) {
+      for (var kind : kinds.entrySet()) {
+        Table table = hives(TablePB.Format.PARQUET);
+        kind.getValue().accept(table);
+        other.write(hive -> hive.create_table(table));
+        assertFails(Code.NOT_SUPPORTED, kind.getKey(), this::files);
+        catalog.run("DROP TABLE d.t");
+      }
+      other.write(hive -> hive.create_table(hives(TablePB.Format.PARQUET)));
+    }
+    assertTrue(catalog.fetch(Part.TABLE_AND_FILES, "d", "t").getTable().getForeign());
+  }
+
+  @Test
+  void listingRefusesFormatsThatKeepOldRows() throws Exception {
+    catalog.run("CREATE EXTERNAL TABLE d.t (a INT) LOCATION '" + folder + "'");
+    var marks =
+        Map.of(
+            "_delta_log/0.json",
+            "Delta",
+            "sub/.hoodie/x",
+            "Hudi",
+            "metadata/v1.metadata.json",
+            "Iceberg");
+    for (var mark : marks.entrySet()) {
+      write(folder.resolve(mark.getKey()));
+      assertFails(Code.NOT_SUPPORTED, mark.getValue(), this::files);
+      MoreFiles.deleteDirectoryContents(folder);
+    }
+    write(folder.resolve("_delta_log/0.json"));
+    Path part = write(folder.resolve("year=1/day=2/rows")).getParent();
+    assertFails(Code.NOT_SUPPORTED, "Delta", () -> FileListing.of(part.toString()));
+  }
+
+  @Test
+  void dropInCopyOfTheStateFolderSparesFolderThatItShares() throws Exception {
+    Path shared = folder.resolve("shared");
+    catalog.run("CREATE TABLE d.t (a INT) LOCATION '" + shared + "'");
+    final Path rows = write(shared.resolve("rows"));
+    try (Connection derby = DriverManager.getConnection("jdbc:derby:" + STATE_DIR + "/metastore")) {
+      WarehouseMove.follow(derby, "file:" + folder + "/copy");
+      assertTrue(catalog.run("DROP TABLE d.t").getSummary().contains("but kept"));
+      WarehouseMove.follow(derby, "file:" + STATE_DIR + "/warehouse");
+    }
+    assertTrue(Files.exists(rows));
+  }
+
+  @Test
+  void fullDiskIsFailureLikeAnyOther() throws Exception {
+    Files.createSymbolicLink(folder.resolve(".krpc-owner"), Path.of("/dev/full"));
+    assertFails(Code.IO_ERROR, "No space", () -> new TableFiles().own("file:" + folder, "d.t"));
+  }
+
+  private Table hives(TablePB.Format format) {
+    var empty = TablePB.newBuilder().setName(Names.table("d", "t")).setFormat(format);
+    Table table = HiveTables.toHive(empty.build(), "file:" + folder);
+    table.getSd().addToCols(new FieldSchema("a", "string", null));
+    table.getParameters().clear();
+    return table;
   }
 
   private void assertInvalid(String words, String request) throws Exception {

@@ -4,6 +4,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Queue;
@@ -14,6 +16,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import krpc.catalog.CatalogException;
+import krpc.catalog.FileListing;
 import krpc.catalog.Names;
 import krpc.catalog.proto.ChangesPB;
 import krpc.catalog.proto.GetPartialCatalogObjectRequestPB;
@@ -24,6 +27,7 @@ import krpc.common.Common.UniqueIdPB;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -54,6 +58,20 @@ class MetadataCacheTest {
     }
     assertEquals(List.of("old"), cache.tables("d"));
     assertEquals(1, fetches.get());
+  }
+
+  @Test
+  void tableIsFetchedAgainOnlyOnceItsFilesHaveChanged(@TempDir Path folder) throws Exception {
+    var answer = catalog.toBuilder();
+    answer.getTableBuilder().setLocation("file:" + folder);
+    catalog = answer.build();
+    for (String content : List.of("added", "made longer")) {
+      cache.tableAndFiles(Names.table("d", "t"));
+      Files.writeString(folder.resolve("rows"), content);
+      catalog = answer.clearFiles().addAllFiles(FileListing.of("file:" + folder)).build();
+      assertEquals(catalog, cache.tableAndFiles(Names.table("d", "t")));
+    }
+    assertEquals(3, fetches.get());
   }
 
   @Test

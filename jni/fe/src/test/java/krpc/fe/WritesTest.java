@@ -68,6 +68,8 @@ class WritesTest {
           """
           INSERT INTO csv VALUES (1)              | stored as CSV
           INSERT INTO file VALUES (1)             | a single file
+          INSERT INTO hives VALUES (1)            | another program made it
+          INSERT INTO parts VALUES (1)            | key=value
           INSERT INTO t VALUES (1)                | does not exist
           INSERT INTO plain SELECT b FROM plain   | line 1, column 26
           CREATE TABLE plain AS SELECT 1 AS a     | already exists
@@ -87,14 +89,14 @@ class WritesTest {
         : queries.run((Statement.Planned) statement, session).build();
   }
 
-  /** The database d has the tables plain, csv and file. */
+  /** The database d has the tables plain, csv, file, hives and parts. */
   private static GetPartialCatalogObjectResponsePB fetch(GetPartialCatalogObjectRequestPB request) {
     var response = GetPartialCatalogObjectResponsePB.newBuilder();
     String name = request.getName().getTable();
     if (request.getPart() == Part.TABLE_NAMES) {
       return response.setDatabaseLocation("file:/d").build();
     }
-    if (!List.of("plain", "csv", "file").contains(name)) {
+    if (!List.of("plain", "csv", "file", "hives", "parts").contains(name)) {
       return response.setStatus(CatalogException.notFound("it does not exist").toStatus()).build();
     }
     response
@@ -102,11 +104,15 @@ class WritesTest {
         .setName(request.getName())
         .setId("id of " + name)
         .setLocation("file:/d/" + name)
+        .setForeign(name.equals("hives"))
         .setExternal(name.equals("file"))
         .setFormat(name.equals("csv") ? TablePB.Format.CSV : TablePB.Format.PARQUET)
         .addColumns(ColumnPB.newBuilder().setName("a").setType(ColumnTypes.of(Kind.INT)));
     if (name.equals("file")) {
       response.addFilesBuilder().setPath("file:/d/file");
+    }
+    if (name.equals("parts")) {
+      response.addFilesBuilder().setPath("file:/d/parts/k=1/f");
     }
     return response.build();
   }

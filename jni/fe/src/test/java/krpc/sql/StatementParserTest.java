@@ -142,7 +142,8 @@ CREATE TABLE t WITH (skip 1, SKIP 2) | 30 | given twice
 CREATE TABLE t WITH (delimiter ';;') | 22 | delimiter must be
 CREATE TABLE t WITH (encoding 'big5')| 22 | encoding must be
 CREATE TABLE t WITH (date_format 'd')| 22 | date_format must have
-CREATE TABLE t WITH (quote '"')      | 22 | expected delimiter, header, skip
+CREATE TABLE t WITH (comment '#')    | 22 | expected delimiter, escape, quote
+CREATE TABLE t WITH (quote '`')      | 28 | quote must be
 CREATE TABLE t WITH (skip 1) STORED AS PARQUET | 16 | options are for CSV
 SET a = 1 2                          | 11 | expected the end of the statement
 SET a =                              | 8  | expected a value
