@@ -21,7 +21,7 @@ krpc_add_daemon_library(shared
   LIBRARIES krpc_daemon_state)
 krpc_add_daemon_library(sql SOURCES sql_service.cc statement.cc)
 krpc_add_daemon_library(query
-  SOURCES dispatcher.cc execution.cc profile.cc query_options.cc query_runner.cc results.cc tracker.cc write_folder.cc
+  SOURCES dispatcher.cc execution.cc profile.cc query_options.cc query_runner.cc results.cc write_folder.cc
   LIBRARIES krpc_daemon_shared krpc_daemon_sql krpc_exec_files krpc_exec_schedule krpc::admission krpc::control)
 target_include_directories(krpc_daemon_query PUBLIC "${PROJECT_SOURCE_DIR}/services/catalog/src")
 krpc_add_daemon_library(krpcd
@@ -29,7 +29,7 @@ krpc_add_daemon_library(krpcd
   LIBRARIES krpc_exec_run krpc_daemon_query krpc::admission krpc::catalog krpc::control krpc::exchange
             krpc::reflection)
 krpc_add_daemon_library(cluster
-  SOURCES interrupts.cc launch.cc line_editor.cc output.cc printer.cc readiness.cc screen_text.cc script.cc shell.cc
+  SOURCES interrupts.cc launch.cc line_editor.cc output.cc printer.cc screen_text.cc script.cc shell.cc
           sql.cc sql_client.cc sql_runner.cc start.cc status.cc stop.cc
   LIBRARIES krpc_daemon_shared krpc::libedit)
 

@@ -23,5 +23,5 @@ krpc_add_exec_library(files
   LIBRARIES krpc_exec_duck krpc_exec_schedule)
 krpc_add_exec_library(run
   SOURCES build.cc engine.cc host_work.cc inputs.cc instance.cc join_builders.cc memory_shares.cc query_run.cc
-          range_condition.cc scratch_folder.cc sink.cc spare_database.cc stream_sinks.cc table_sink.cc
+          range_condition.cc scratch_folder.cc stream_sinks.cc table_sink.cc
   LIBRARIES krpc_exec_duck krpc_exec_files krpc_exec_schedule krpc::control)

@@ -50,7 +50,9 @@ class PagesTest(ClusterTest):
         self.assertEqual([(pool["running"], pool["queued"]) for pool in pools["pools"]], [(MAX_RUNNING, 1)])
         self.assertEqual({query["id"] for query in pools["queries"]}, {query["id"] for query in listed})
         self.assertEqual(sum(executor["state"] == "live" for executor in pools["executors"]), EXECUTORS)
-        heap = {row["metric"]: row["value"] for row in tables(coordinator, "jvm")["jvm"]}["krpcd_jvm_heap_used_bytes"]
+        heap = {row["metric"]: row["value"] for row in tables(coordinator, "jvm")["readings"]}[
+            "krpcd_jvm_heap_used_bytes"
+        ]
         self.assertGreater(heap, 1 << 20)
 
         pages = {"coordinator": ["queries", "jvm"], "executor": ["queries"], "admission": ["pools"], "catalog": ["jvm"]}

@@ -115,20 +115,15 @@ SqlRunner::Outcome SqlRunner::Run(const std::string& sql) {
       outcome.quit = true;
       break;
     case LocalCommand::kNone:
-      outcome = {RunOnCoordinator(sql, show, supervise)};
+      const Result<Address> coordinator = Coordinator();
+      outcome = {coordinator.ok() ? session_.Run(*coordinator, sql, show, supervise)
+                                  : SqlClient::Outcome{coordinator.status()}};
       if (outcome.status.ok()) status_line.Finish();
       if (outcome.status.ok() && has_profile && command_.profile) TablePrinter(std::cerr).Print(*last_profile_);
       break;
   }
   outcome.signal = output.reader_has_left() ? SIGPIPE : interrupts.count() > 0 ? SIGINT : 0;
   return outcome;
-}
-
-SqlClient::Outcome SqlRunner::RunOnCoordinator(const std::string& sql, const SqlClient::Consumer& show,
-                                               const SqlClient::Supervisor& supervise) {
-  const Result<Address> coordinator = Coordinator();
-  if (!coordinator.ok()) return {coordinator.status()};
-  return session_.Run(*coordinator, sql, show, supervise);
 }
 
 }  // namespace krpc::daemon

@@ -30,9 +30,6 @@ class SqlRunner {
   Outcome Run(const std::string& sql);
 
  private:
-  SqlClient::Outcome RunOnCoordinator(const std::string& sql, const SqlClient::Consumer& show,
-                                      const SqlClient::Supervisor& supervise);
-
   const SqlCommand& command_;
   const std::optional<ClusterDir> dir_;
   Client client_;

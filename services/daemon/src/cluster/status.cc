@@ -12,10 +12,7 @@ using DaemonsByName = std::map<DaemonName, DaemonPB>;
 
 Status PrintAsJson(const DaemonsByName& daemons) {
   std::string list;
-  for (const auto& [name, stored] : daemons) {
-    DaemonPB daemon = stored;
-    if (!daemon.has_address()) daemon.set_address("");
-    if (!daemon.has_status_url()) daemon.set_status_url("");
+  for (const auto& [name, daemon] : daemons) {
     std::string object;
     const auto printed = google::protobuf::util::MessageToJsonString(daemon, &object);
     if (!printed.ok()) return Status::RuntimeError(printed.ToString());

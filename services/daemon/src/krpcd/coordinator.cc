@@ -8,7 +8,7 @@
 #include "catalog/frontend_core.h"
 #include "common/wire.h"
 #include "krpcd/process.h"
-#include "pages/query_pages.h"
+#include "pages/pages.h"
 #include "query/dispatcher.h"
 #include "shared/security.h"
 #include "sql/sql_service.h"

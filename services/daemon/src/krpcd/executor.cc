@@ -7,7 +7,7 @@
 
 #include "common/wire.h"
 #include "krpcd/process.h"
-#include "pages/query_pages.h"
+#include "pages/pages.h"
 #include "run/engine.h"
 #include "shared/machine.h"
 

@@ -155,7 +155,7 @@ Status ServeIn(const std::optional<ClusterDir>& cluster, const DaemonOptions& op
   StatusServer pages(StatusOptionsOf(options));
   if (options.status_listen) KRPC_RETURN_IF_ERROR(StartPages(pages, process, **duties));
   KRPC_RETURN_IF_ERROR(process.server.Start());
-  Status published = cluster ? cluster->Publish(name, process.PublicAddress(), pages.url()) : Status::OK();
+  Status published = cluster ? cluster->Publish(name, process.PublicAddress().ToString(), pages.url()) : Status::OK();
   TimePoint deadline = process.io_threads->Now();
   if (published.ok()) {
     LOG(INFO) << name.ToString() << " serves on " << process.server.address();

@@ -25,13 +25,7 @@ std::vector<Reading> ReadingsOf(const Result<jni::JvmMetrics>& jvm) {
 }  // namespace
 
 void AddJvmPage(StatusServer& status, const jni::Jvm& jvm) {
-  status.AddMetrics([&jvm](PrometheusWriter& out) { WriteReadings(ReadingsOf(jvm.Metrics()), out); });
-  status.AddPage("jvm", "The JVM's memory, collections and threads", [&jvm] {
-    const Result<jni::JvmMetrics> metrics = jvm.Metrics();
-    StatusTable table = ReadingsTable("jvm", ReadingsOf(metrics));
-    table.note = metrics.status().message();
-    return std::vector{table};
-  });
+  AddPage(status, "jvm", "The JVM's memory, collections and threads", [&jvm] { return ReadingsOf(jvm.Metrics()); });
 }
 
 }  // namespace krpc::daemon

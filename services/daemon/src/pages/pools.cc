@@ -28,21 +28,18 @@ std::vector<Reading> ReadingsOf(const ControllerSnapshot& snapshot) {
     const auto count = std::ranges::count(snapshot.executors, state, &admission::ExecutorSnapshot::state);
     readings.push_back({"admission_executors", count, "Executors that it knows.", {{"state", NameOf(state)}}});
   }
-  return readings;
-}
-
-void WritePool(const admission::PoolSnapshot& pool, PrometheusWriter& out) {
-  const PrometheusWriter::Labels labels = {{"pool", pool.options.name}};
-  std::vector<Reading> readings = {
-      {"pool_running_queries", pool.running, "Queries that hold resources.", labels},
-      {"pool_queued_queries", pool.queued, "Queries that wait.", labels},
-      {"pool_admitted_bytes", pool.memory_admitted_bytes, "Memory held, on all hosts.", labels}};
-  for (const auto& [outcome, count] :
-       {std::pair{"admitted", pool.admitted}, std::pair{"rejected", pool.rejected},
-        std::pair{"timed_out", pool.timed_out}, std::pair{"cancelled", pool.cancelled}}) {
-    readings.push_back({"pool_requests_total", count, "Requests with a verdict.", {labels[0], {"outcome", outcome}}});
+  for (const admission::PoolSnapshot& pool : snapshot.pools) {
+    const PrometheusWriter::Labels labels = {{"pool", pool.options.name}};
+    readings.emplace_back("pool_running_queries", pool.running, "Queries that hold resources.", labels);
+    readings.emplace_back("pool_queued_queries", pool.queued, "Queries that wait.", labels);
+    readings.emplace_back("pool_admitted_bytes", pool.memory_admitted_bytes, "Memory held, on all hosts.", labels);
+    for (const auto& [outcome, count] :
+         {std::pair{"admitted", pool.admitted}, std::pair{"rejected", pool.rejected},
+          std::pair{"timed_out", pool.timed_out}, std::pair{"cancelled", pool.cancelled}}) {
+      readings.push_back({"pool_requests_total", count, "Requests with a verdict.", {labels[0], {"outcome", outcome}}});
+    }
   }
-  WriteReadings(readings, out);
+  return readings;
 }
 
 StatusTable PoolsTable(const ControllerSnapshot& snapshot) {
@@ -85,15 +82,10 @@ StatusTable ExecutorsTable(const ControllerSnapshot& snapshot) {
 }  // namespace
 
 void AddPoolsPage(StatusServer& status, const admission::Controller& controller) {
-  status.AddMetrics([&controller](PrometheusWriter& out) {
+  const auto read = [&controller] { return ReadingsOf(controller.Snapshot()); };
+  AddPage(status, "pools", "Pools, the queries that they hold or queue, and the executors", read, [&controller] {
     const ControllerSnapshot snapshot = controller.Snapshot();
-    WriteReadings(ReadingsOf(snapshot), out);
-    for (const admission::PoolSnapshot& pool : snapshot.pools) WritePool(pool, out);
-  });
-  status.AddPage("pools", "Pools, the queries that they hold or queue, and the executors", [&controller] {
-    const ControllerSnapshot snapshot = controller.Snapshot();
-    return std::vector{PoolsTable(snapshot), RequestsTable(snapshot), ExecutorsTable(snapshot),
-                       ReadingsTable("controller", ReadingsOf(snapshot))};
+    return std::vector{PoolsTable(snapshot), RequestsTable(snapshot), ExecutorsTable(snapshot)};
   });
 }
 

@@ -1,16 +1,15 @@
-#include "pages/query_pages.h"
-
 #include <chrono>
 
+#include "pages/pages.h"
 #include "pages/readings.h"
 
 namespace krpc::daemon {
 namespace {
 
-std::vector<Reading> ExchangeReadings(const NodeParts& parts) {
+std::vector<Reading> WithExchange(std::vector<Reading> readings, const NodeParts& parts) {
   const exchange::StreamStats streams = parts.streams.GetStats();
   const exchange::FilterStats filters = parts.filters.GetStats();
-  return {
+  const std::initializer_list<Reading> more = {
       {"stream_receivers", streams.receivers, "Receivers that are open."},
       {"stream_early_senders", streams.early_senders, "Senders that wait for their receivers to open."},
       {"stream_uncopied_bytes", streams.uncopied_bytes, "Batches that stay in the frames that they came in."},
@@ -22,6 +21,8 @@ std::vector<Reading> ExchangeReadings(const NodeParts& parts) {
       {"filters_lost_total", filters.unreadable, "Filters that went unused.", {{"cause", "unreadable"}}},
       {"filters_lost_total", filters.too_large, "Filters that went unused.", {{"cause", "too_large"}}},
   };
+  readings.insert(readings.end(), more);
+  return readings;
 }
 
 std::vector<Reading> ExecutorReadings(const control::NodeStats& node, exec::EngineStats engine) {
@@ -73,31 +74,19 @@ StatusTable QueriesTable(const RunnerSnapshot& runner, bool shows_sql) {
 }  // namespace
 
 void AddExecutorPage(StatusServer& status, NodeParts parts, const exec::Engine& engine) {
-  const auto read = [parts, &engine] { return ExecutorReadings(parts.node.GetStats(), engine.stats()); };
-  status.AddMetrics([parts, read](PrometheusWriter& out) {
-    WriteReadings(read(), out);
-    WriteReadings(ExchangeReadings(parts), out);
-  });
-  status.AddPage("queries", "What queries hold here, and the instances that have run", [parts, read] {
-    return std::vector{ReadingsTable("executor", read()), ReadingsTable("exchange", ExchangeReadings(parts))};
-  });
+  const auto read = [parts, &engine] {
+    return WithExchange(ExecutorReadings(parts.node.GetStats(), engine.stats()), parts);
+  };
+  AddPage(status, "queries", "What queries hold here, and the instances that have run", read);
 }
 
 void AddCoordinatorPage(StatusServer& status, NodeParts parts, const admission::AdmissionClient& admission,
                         const QueryRunner& runner, bool shows_sql) {
-  const auto read = [parts, &admission](const RunnerSnapshot& snapshot) {
-    return CoordinatorReadings(parts.node.GetStats(), admission.Snapshot(), snapshot);
+  const auto read = [parts, &admission, &runner] {
+    return WithExchange(CoordinatorReadings(parts.node.GetStats(), admission.Snapshot(), runner.Snapshot()), parts);
   };
-  status.AddMetrics([parts, read, &runner](PrometheusWriter& out) {
-    WriteReadings(read(runner.Snapshot()), out);
-    WriteReadings(ExchangeReadings(parts), out);
-  });
-  status.AddPage("queries", "Queries that are queued or running, and what they hold",
-                 [parts, read, &runner, shows_sql] {
-                   const RunnerSnapshot snapshot = runner.Snapshot();
-                   return std::vector{QueriesTable(snapshot, shows_sql), ReadingsTable("coordinator", read(snapshot)),
-                                      ReadingsTable("exchange", ExchangeReadings(parts))};
-                 });
+  AddPage(status, "queries", "Queries that are queued or running, and what they hold", read,
+          [&runner, shows_sql] { return std::vector{QueriesTable(runner.Snapshot(), shows_sql)}; });
 }
 
 }  // namespace krpc::daemon

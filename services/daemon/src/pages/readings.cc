@@ -15,24 +15,27 @@ StatusCell CellOf(const Reading& reading) {
 
 }  // namespace
 
-void WriteReadings(const std::vector<Reading>& readings, PrometheusWriter& out) {
-  for (const Reading& reading : readings) {
-    if (reading.name.ends_with("_total")) {
-      out.AddCounter(MetricOf(reading), reading.meaning, reading.value, reading.labels);
-    } else {
-      out.AddGauge(MetricOf(reading), reading.meaning, reading.value, reading.labels);
+void AddPage(StatusServer& status, const std::string& name, std::string description,
+             const std::function<std::vector<Reading>()>& read, std::function<std::vector<StatusTable>()> tables) {
+  status.AddMetrics([read](PrometheusWriter& out) {
+    for (const Reading& reading : read()) {
+      if (reading.name.ends_with("_total")) {
+        out.AddCounter(MetricOf(reading), reading.meaning, reading.value, reading.labels);
+      } else {
+        out.AddGauge(MetricOf(reading), reading.meaning, reading.value, reading.labels);
+      }
     }
-  }
-}
-
-StatusTable ReadingsTable(std::string name, const std::vector<Reading>& readings) {
-  StatusTable table{std::move(name), {"metric", "value", "meaning"}};
-  for (const Reading& reading : readings) {
-    std::string metric = MetricOf(reading);
-    for (const auto& [label, value] : reading.labels) metric.append(" ").append(label).append("=").append(value);
-    table.rows.push_back({metric, CellOf(reading), reading.meaning});
-  }
-  return table;
+  });
+  status.AddPage(name, std::move(description), [read, tables = std::move(tables)] {
+    std::vector<StatusTable> page = tables ? tables() : std::vector<StatusTable>();
+    page.push_back({"readings", {"metric", "value", "meaning"}});
+    for (const Reading& reading : read()) {
+      std::string metric = MetricOf(reading);
+      for (const auto& [label, value] : reading.labels) metric.append(" ").append(label).append("=").append(value);
+      page.back().rows.push_back({metric, CellOf(reading), reading.meaning});
+    }
+    return page;
+  });
 }
 
 }  // namespace krpc::daemon

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <krpc/prometheus.h>
-#include <krpc/status_table.h>
+#include <krpc/status_server.h>
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,8 +23,8 @@ struct Reading {
   PrometheusWriter::Labels labels;
 };
 
-void WriteReadings(const std::vector<Reading>& readings, PrometheusWriter& out);
-
-StatusTable ReadingsTable(std::string name, const std::vector<Reading>& readings);
+// Adds the readings to the metrics, and as the table "readings" to the end of a new page.
+void AddPage(StatusServer& status, const std::string& name, std::string description,
+             const std::function<std::vector<Reading>()>& read, std::function<std::vector<StatusTable>()> tables = {});
 
 }  // namespace krpc::daemon

@@ -49,8 +49,8 @@ admission::Request RequestFor(const catalog::QueryPlanPB& plan, const QueryOptio
 // One try at a query, from its admission to its last row or its commit.
 class QueryRunner::Attempt {
  public:
-  Attempt(QueryRunner& runner, Query& query, Statement& statement, std::shared_ptr<QueryTracker> tracker)
-      : runner_(runner), query_(query), statement_(statement), tracker_(std::move(tracker)) {}
+  Attempt(QueryRunner& runner, Query& query, Statement& statement)
+      : runner_(runner), query_(query), statement_(statement) {}
 
   // Takes the query's plan.
   Status Run(const std::vector<UniqueId>& excluded) {
@@ -89,10 +89,17 @@ class QueryRunner::Attempt {
     admission::Request request = RequestFor(query_.plan, query_.options);
     request.user = statement_.user();
     request.excluded = excluded;
-    tracker_->Begin(request.query_id);
-    Result<admission::Ticket> ticket = runner_.admission_.Admit(
-        request, {.stop_token = statement_.stop_token(),
-                  .on_queued = [tracker = tracker_](const std::string& reason) { tracker->Queued(reason); }});
+    std::unique_lock lock(runner_.mutex_);
+    runner_.running_.at(&statement_).id = request.query_id;
+    lock.unlock();
+    const auto on_queued = [this](const std::string& reason) {
+      ProgressPB queued;
+      queued.set_stage(ProgressPB::QUEUED);
+      queued.set_queued_reason(reason);
+      statement_.SetProgress([queued] { return queued; });
+    };
+    Result<admission::Ticket> ticket =
+        runner_.admission_.Admit(request, {.stop_token = statement_.stop_token(), .on_queued = on_queued});
     if (statement_.stop_token().stop_requested()) return Cancelled();
     KRPC_RETURN_IF_ERROR(ticket.status().Prepend("the query was not admitted"));
     if (request.max_hosts == admission::kAllHosts) runner_.expected_executors_ = ticket->schedule().hosts.size();
@@ -106,7 +113,11 @@ class QueryRunner::Attempt {
                               query_.options.instances_per_host);
     KRPC_RETURN_IF_ERROR(execution.status());
     execution_ = *std::move(execution);
-    tracker_->Running(execution_->query());
+    // Weak, since dropping the query is what cancels it.
+    statement_.SetProgress([weak = std::weak_ptr(execution_->query())] {
+      const std::shared_ptr<control::Query> query = weak.lock();
+      return ProgressOf(query != nullptr ? query->Progress() : std::vector<control::HostProgress>());
+    });
     return Status::OK();
   }
 
@@ -125,7 +136,6 @@ class QueryRunner::Attempt {
   QueryRunner& runner_;
   Query& query_;
   Statement& statement_;
-  const std::shared_ptr<QueryTracker> tracker_;
 
   std::optional<WriteFolder> folder_;
   std::unique_ptr<QueryExecution> execution_;
@@ -133,34 +143,34 @@ class QueryRunner::Attempt {
 };
 
 Status QueryRunner::Run(Query query, Statement& statement) {
-  const auto tracker = std::make_shared<QueryTracker>(statement.user(), statement.request().sql());
-  statement.SetProgress([tracker] { return tracker->Snapshot().progress; });
   statement.SetStallCheck([this, seconds = query.options.reader_timeout_seconds](Duration stalled) {
     if (stalled < std::chrono::seconds(seconds) || !admission_.Snapshot().has_queued) return Status::OK();
     return Status::TimedOut("the query was cancelled, as its client took no rows for " + std::to_string(seconds) +
                             " s while other queries were queued. SET reader_timeout_seconds changes that time");
   });
   std::unique_lock lock(mutex_);
-  trackers_.insert(tracker);
+  running_[&statement] = {.user = statement.user(),
+                          .sql = statement.request().sql().substr(0, 1000),
+                          .planned = std::chrono::steady_clock::now()};
   lock.unlock();
   Status outcome;
   try {
-    outcome = RunUntilStarted(std::move(query), statement, tracker);
+    outcome = RunUntilStarted(std::move(query), statement);
   } catch (...) {
     outcome = internal::HideCurrentException("the coordinator");
   }
   lock.lock();
-  trackers_.erase(tracker);
+  running_.erase(&statement);
   ++(outcome.ok() ? succeeded_ : failed_);
   return outcome;
 }
 
 // Admission hears of an executor's death only after some seconds. The queries that it places there meanwhile have lost
 // nothing, so they go on to the other executors.
-Status QueryRunner::RunUntilStarted(Query query, Statement& statement, const std::shared_ptr<QueryTracker>& tracker) {
+Status QueryRunner::RunUntilStarted(Query query, Statement& statement) {
   std::vector<UniqueId> excluded;
   for (int attempts = 1;; ++attempts) {
-    Attempt attempt(*this, query, statement, tracker);
+    Attempt attempt(*this, query, statement);
     Status outcome = attempt.Run(excluded);
     if (!outcome.IsNetworkError() || attempts == kMaxAttempts) return outcome;
     const std::vector<UniqueId> unreached = attempt.ExecutorsToAvoid();
@@ -176,7 +186,7 @@ Status QueryRunner::RunUntilStarted(Query query, Statement& statement, const std
 RunnerSnapshot QueryRunner::Snapshot() const {
   const std::lock_guard lock(mutex_);
   RunnerSnapshot snapshot = {.succeeded = succeeded_, .failed = failed_};
-  for (const std::shared_ptr<QueryTracker>& tracker : trackers_) snapshot.queries.push_back(tracker->Snapshot());
+  for (const auto& [statement, query] : running_) snapshot.queries.emplace_back(query).progress = statement->Progress();
   std::ranges::sort(snapshot.queries, {}, &QuerySnapshot::planned);
   return snapshot;
 }

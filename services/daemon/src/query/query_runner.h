@@ -6,17 +6,26 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <memory>
+#include <map>
 #include <mutex>
-#include <set>
+#include <string>
 #include <vector>
 
 #include "query/execution.h"
 #include "query/query_options.h"
-#include "query/tracker.h"
 #include "sql/statement.h"
 
 namespace krpc::daemon {
+
+struct QuerySnapshot {
+  // Of its latest attempt.
+  UniqueId id{};
+  std::string user{};
+  // Its first 1,000 bytes.
+  std::string sql{};
+  TimePoint planned{};
+  ProgressPB progress{};
+};
 
 struct RunnerSnapshot {
   // Those that are queued or running.
@@ -52,7 +61,7 @@ class QueryRunner {
  private:
   class Attempt;
 
-  Status RunUntilStarted(Query query, Statement& statement, const std::shared_ptr<QueryTracker>& tracker);
+  Status RunUntilStarted(Query query, Statement& statement);
 
   const QueryServices services_;
   admission::AdmissionClient& admission_;
@@ -61,7 +70,7 @@ class QueryRunner {
   std::atomic<uint64_t> expected_executors_ = 2;
 
   mutable std::mutex mutex_;
-  std::set<std::shared_ptr<QueryTracker>> trackers_;
+  std::map<Statement*, QuerySnapshot> running_;
   uint64_t succeeded_ = 0;
   uint64_t failed_ = 0;
 };

@@ -79,17 +79,11 @@ Status RemoveFile(const fs::path& file) {
 
 }  // namespace
 
-Result<ClusterDir> ClusterDir::Locate(const fs::path& path) {
-  std::error_code error;
-  fs::path absolute = fs::canonical(path, error);
-  if (error) return FileError("find the cluster in", path, error.value());
-  return ClusterDir(std::move(absolute));
-}
-
 Result<ClusterDir> ClusterDir::Open(const fs::path& path) {
-  Result<ClusterDir> dir = Locate(path);
-  KRPC_RETURN_IF_ERROR(dir.status());
-  KRPC_RETURN_IF_ERROR(dir->CheckFormat().status());
+  std::error_code error;
+  ClusterDir dir(fs::canonical(path, error));
+  if (error) return FileError("find the cluster in", path, error.value());
+  KRPC_RETURN_IF_ERROR(dir.CheckFormat());
   return dir;
 }
 
@@ -97,16 +91,14 @@ Result<ClusterDir> ClusterDir::OpenOrCreate(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);
   if (error) return FileError("make the folder", path, error.value());
-  Result<ClusterDir> dir = Locate(path);
+  Result<ClusterDir> dir = Open(path);
   KRPC_RETURN_IF_ERROR(dir.status());
-  const Result<bool> formatted = dir->CheckFormat();
-  KRPC_RETURN_IF_ERROR(formatted.status());
   // Whoever can enter it can call the daemons and read the tables, and its owner could let anyone in.
   if (struct stat about{}; stat(dir->path_.c_str(), &about) == 0 && about.st_uid != geteuid()) {
     return Status::NotAuthorized(Quoted(dir->path_.string()) + " belongs to another user: name a folder of your own");
   }
   if (chmod(dir->path_.c_str(), S_IRWXU) != 0) return FileError("keep others out of", dir->path_, errno);
-  if (!*formatted) {
+  if (fs::file_size(dir->path_ / kFormatFile, error) == 0 || error) {
     // Written in place and without a lock: two processes that get here at once write the same bytes.
     const Result<File> file = File::Open(dir->path_ / kFormatFile, O_WRONLY | O_CREAT);
     KRPC_RETURN_IF_ERROR(file.status());
@@ -122,7 +114,7 @@ Result<ClusterDir> ClusterDir::OpenOrCreate(const fs::path& path) {
   return dir;
 }
 
-Result<bool> ClusterDir::CheckFormat() const {
+Status ClusterDir::CheckFormat() const {
   // Listed first: the format is written before anything else, so whatever this finds of ours, the next step finds too.
   Result<std::vector<fs::path>> entries = Entries(path_);
   KRPC_RETURN_IF_ERROR(entries.status());
@@ -130,7 +122,7 @@ Result<bool> ClusterDir::CheckFormat() const {
   if (!text.ok() && !text.status().IsNotFound()) return text.status();
   if (!text.ok() || text->empty()) {
     std::erase_if(*entries, [](const fs::path& name) { return name == kFormatFile || name == "lost+found"; });
-    if (entries->empty()) return false;
+    if (entries->empty()) return Status::OK();
   }
   std::string word;
   int format = 0;
@@ -143,7 +135,7 @@ Result<bool> ClusterDir::CheckFormat() const {
     return Status::NotSupported(Quoted(path_.string()) + " has format version " + std::to_string(format) +
                                 ", from a later KRPC; this one reads up to " + std::to_string(kFormat));
   }
-  return true;
+  return Status::OK();
 }
 
 Result<File> ClusterDir::LockForChange(Duration patience) const {
@@ -186,9 +178,7 @@ Status ClusterDir::Claim(const DaemonName& name) const {
   }
   file->KeepOpen();
   // Replaces the address of an earlier life, which may have had the same pid.
-  DaemonPB record;
-  record.set_pid(getpid());
-  return WriteMessage(run_file(name, ".address"), record);
+  return Publish(name, "", "");
 }
 
 Result<Address> ClusterDir::SocketOf(const DaemonName& name) const {
@@ -210,10 +200,10 @@ void ClusterDir::RotateLog(const DaemonName& name) const {
   fs::resize_file(log, 0, error);
 }
 
-Status ClusterDir::Publish(const DaemonName& name, const Address& address, const std::string& status_url) const {
+Status ClusterDir::Publish(const DaemonName& name, const std::string& address, const std::string& status_url) const {
   DaemonPB record;
   record.set_pid(getpid());
-  record.set_address(address.ToString());
+  record.set_address(address);
   record.set_status_url(status_url);
   return WriteMessage(run_file(name, ".address"), record);
 }
@@ -233,6 +223,8 @@ Result<std::optional<DaemonPB>> ClusterDir::Find(const DaemonName& name) const {
   if (!ReadMessage(run_file(name, ".address"), &record).ok() || record.pid() != *holder) record.Clear();
   record.set_role(ToString(name.role));
   record.set_pid(*holder);
+  record.mutable_address();  // So that JSON shows both when they are empty.
+  record.mutable_status_url();
   return std::optional(record);
 }
 

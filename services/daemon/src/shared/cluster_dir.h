@@ -54,7 +54,7 @@ class ClusterDir {
   // because closing any descriptor of a file releases a process's lock on it.
   Status Claim(const DaemonName& name) const;
   Result<Address> SocketOf(const DaemonName& name) const;
-  Status Publish(const DaemonName& name, const Address& address, const std::string& status_url) const;
+  Status Publish(const DaemonName& name, const std::string& address, const std::string& status_url) const;
 
   // Nothing for a daemon that is dead. One that does not serve yet has no address.
   Result<std::optional<DaemonPB>> Find(const DaemonName& name) const;
@@ -71,9 +71,8 @@ class ClusterDir {
  private:
   explicit ClusterDir(std::filesystem::path path) : path_(std::move(path)) {}
 
-  static Result<ClusterDir> Locate(const std::filesystem::path& path);
-  // False if the folder is empty.
-  Result<bool> CheckFormat() const;
+  // An empty folder passes.
+  Status CheckFormat() const;
   std::filesystem::path run_file(const DaemonName& name, const char* extension) const;
 
   std::filesystem::path path_;

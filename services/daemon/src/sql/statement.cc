@@ -52,6 +52,11 @@ void Statement::SetProgress(std::function<ProgressPB()> source) {
   progress_ = std::move(source);
 }
 
+ProgressPB Statement::Progress() {
+  const std::lock_guard lock(mutex_);
+  return progress_ ? progress_() : ProgressPB();
+}
+
 Status Statement::AddRows(const google::protobuf::RepeatedPtrField<RowPB>& rows) {
   std::vector<std::string> encoded;
   size_t bytes = 0;

@@ -53,6 +53,8 @@ class Statement {
   // Waits at most `hold` for rows or the outcome. The rows are added already encoded, so only a parse shows them.
   void Fetch(const FetchRequestPB& request, Duration hold, FetchResponsePB* response);
 
+  ProgressPB Progress();
+
   // The callbacks of the stop token run on this thread.
   void Cancel() { stop_.request_stop(); }
 

@@ -8,10 +8,12 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "duck/connection.h"
 #include "run/build.h"
 #include "run/query_context.h"
+#include "schedule/types.h"
 
 namespace krpc::exec {
 
@@ -41,6 +43,10 @@ std::unique_ptr<Sink> MakeJoinBuilder(const QueryContext& query, size_t fragment
                                       std::shared_ptr<Build> build);
 
 // The columns that the fragment's SQL must give.
-exchange::Schema OutputSchema(const catalog::FragmentPB& fragment);
+inline exchange::Schema OutputSchema(const catalog::FragmentPB& fragment) {
+  std::vector<exchange::Field> fields;
+  for (const catalog::ColumnTypePB& type : fragment.output_types()) fields.push_back({.format = ArrowFormat(type)});
+  return *exchange::Schema::Create(std::move(fields));  // The layout has checked them.
+}
 
 }  // namespace krpc::exec

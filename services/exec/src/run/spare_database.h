@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "duck/database.h"
 
@@ -13,9 +14,18 @@ namespace krpc::exec {
 class SpareDatabase {
  public:
   // Opens another if the spare has gone.
-  Result<std::unique_ptr<Database>> Take();
+  Result<std::unique_ptr<Database>> Take() {
+    if (const std::lock_guard lock(mutex_); spare_ != nullptr) return std::move(spare_);
+    return Database::Open();
+  }
 
-  Status Refill();
+  Status Refill() {
+    const std::lock_guard lock(mutex_);
+    if (spare_ != nullptr) return Status::OK();
+    Result<std::unique_ptr<Database>> opened = Database::Open();
+    if (opened.ok()) spare_ = std::move(*opened);
+    return opened.status();
+  }
 
  private:
   // Held while the spare is being opened, since waiting for that is quicker than starting again.
