@@ -32,6 +32,12 @@ TEST(ScriptTest, SemicolonsInQuotesAndCommentsEndNothing) {
   EXPECT_THAT(Split("'--'; '/*'; /*/ ; */ x"), ElementsAre("1:1 '--'", "1:7 '/*'", "1:22 x"));
 }
 
+TEST(ScriptTest, CommentsNest) {
+  EXPECT_THAT(Split("/* /* old */ DROP TABLE t; */ a; b /*/*/;*/;**/ c"),
+              ElementsAre("1:31 a", "1:34 b /*/*/;*/;**/ c"));
+  EXPECT_THAT(Split("/* /* */ DROP TABLE t;"), ElementsAre("1:1 /*"));
+}
+
 TEST(ScriptTest, SpacesAndCommentsAloneAreNoStatement) {
   EXPECT_THAT(Split(" ;; -- a\n/* b */ ;\n-- c"), ElementsAre());
 }

@@ -94,6 +94,19 @@ TEST(ScheduleTest, EachRangeIsReadOnceAndSharesAreEven) {
   }
 }
 
+TEST(ScheduleTest, FragmentsShareABuildOnlyIfTheyHaveTheSameInstances) {
+  QueryPlanPB plan = JoinOfUnionPlan({1});
+  plan.mutable_fragments(2)->add_inputs()->mutable_build()->set_fragment(3);
+  EXPECT_THAT(CheckPlan(plan).message(), ::testing::HasSubstr("not built for it"));
+  plan.mutable_fragments(3)->set_placement(FragmentPB::EACH_INSTANCE);
+  const auto lay_out = [&] { return Layout::Make({}, "a:1", ScheduleQuery(plan, kTwoExecutors, 2).context); };
+  EXPECT_TRUE(test::Failed(lay_out(), StatusCode::kInvalidArgument, "not beside"));
+  plan.mutable_fragments(2)->set_placement(FragmentPB::PARTITIONED);
+  EXPECT_TRUE(test::Succeeded(lay_out()));
+  plan.mutable_fragments(4)->add_inputs()->mutable_build()->set_fragment(3);
+  EXPECT_THAT(CheckPlan(plan).message(), ::testing::HasSubstr("not built for it"));
+}
+
 TEST(ScheduleTest, RefusesPlansThatDoNotHoldTogether) {
   const std::vector<std::pair<std::function<void(QueryPlanPB&)>, const char*>> damages = {
       {[](auto& plan) { plan.clear_fragments(); }, "no fragments"},

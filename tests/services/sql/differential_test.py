@@ -64,6 +64,12 @@ def fixed_queries():
 
 
 class DifferentialTest(ClusterTest):
+    def setUp(self):
+        super().setUp()
+        # Executors run DuckDB too, so a reference that optimized would share their faults.
+        self.duckdb = self.enterContext(self.duckdb.cursor())
+        self.duckdb.execute("PRAGMA disable_optimizer")
+
     def test_generated_queries(self):
         compared, failures = 0, []
         for seed in SEEDS:
@@ -90,6 +96,25 @@ class DifferentialTest(ClusterTest):
                 with self.subTest(with_options(sql, options)):
                     keys = range(len(answer.types)) if ordered else ()
                     self.assertIsNone(difference(self.cluster, answer, sql, keys, options))
+
+    def test_the_uses_of_a_query_get_the_same_rows(self):
+        some = "(SELECT id, k FROM a LIMIT 1)"
+        uses = " UNION ALL ".join(["SELECT id FROM w"] * 6)
+        for sql in (
+            f"WITH w AS {some} SELECT count(DISTINCT id) FROM ({uses})",
+            f"SELECT count(DISTINCT least) FROM (SELECT min(id) least FROM {some} GROUP BY CUBE (id, k))",
+        ):
+            self.assertEqual(self.cluster.rows(sql, instances_per_host=2), [["1"]])
+            self.assertEqual(str(self.cluster.rows(f"EXPLAIN {sql}")).count("scan default.a "), 1)
+
+    def test_an_alias_is_not_seen_by_its_own_expression(self):
+        self.assertEqual(self.cluster.rows("SELECT (SELECT k + 1 AS k) FROM (VALUES (1)) v(k)"), [["2"]])
+
+    def test_too_many_digits_overflow_and_are_never_rounded(self):
+        wide = "CAST(k AS DECIMAL(38,0))"
+        self.assertEqual(self.cluster.rows(f"SELECT coalesce(0.25, {wide}) FROM one_row"), [["0.25"]])
+        self.assertEqual(self.cluster.rows(f"SELECT {10**30 + 1}::DECIMAL(38,0) % 0.75"), [["0.50"]])
+        self.assertRaisesRegex(SqlError, "out of range", self.cluster.rows, f"SELECT {10**37} UNION ALL SELECT 0.25")
 
     def test_what_is_unsupported_is_refused_by_name(self):
         for sql, name in [

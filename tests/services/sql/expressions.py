@@ -175,7 +175,9 @@ class Expressions:
         distinct = source.choice(["", "", "", "DISTINCT "])
         calls = [] if kind == INEXACT else [f"{source.choice(['min', 'max'])}({self.value(kind, 1)})"]
         if kind in NUMBERS:
-            calls += [f"sum({distinct}{self.value(kind, 1)})"] * 2
+            # A sum has 38 digits, so DuckDB, unlike the cluster, would round a longer fraction that meets it.
+            summand = "CAST({} AS DECIMAL(18,6))" if kind == "decimal" else "{}"
+            calls += [f"sum({distinct}{summand.format(self.value(kind, 1))})"] * 2
         if kind == "int":
             calls += [
                 "count(*)",

@@ -58,10 +58,33 @@ SELECT arg_max(s, id), arg_min(k, id), median(d), corr(k, j), covar_pop(d, f) FR
 SELECT id, sum(k) OVER w, count(*) OVER w FROM a WINDOW w AS (PARTITION BY j ORDER BY id);
 SELECT sum(l) // 2, -7 // sum(t), sum(i) // 0, sum(i) // NULL FROM extremes;
 SELECT sum(k) FROM a UNION ALL SELECT d FROM b;
-SELECT CAST(sum(k) AS DECIMAL(38,0)) FROM a UNION ALL SELECT d FROM b;
 
 -- Where Calcite's own types, literals or printing would differ.
 SELECT dt + INTERVAL '120' DAY, dt - INTERVAL '-3' MONTH, dt + INTERVAL '1000' DAY FROM a;
 SELECT avg(k), sum(2147483647), CAST(max(k) AS VARCHAR), 12345678901234567890.5 + 1 FROM a WHERE k != 3;
 SELECT 'größe 文件 😀' || s, length('文件'), (SELECT max(k) FROM b) FROM c;
 SELECT k, id FROM b ORDER BY k DESC, id;
+
+-- What a name stands for.
+SELECT CAST(id AS VARCHAR) FROM a ORDER BY id DESC LIMIT 3;
+SELECT * FROM (SELECT id FROM c ORDER BY +1 DESC, +(1) DESC, id LIMIT 3) t;
+SELECT count(*), max(id) FROM c GROUP BY +1;
+SELECT -id AS 'ID' FROM c ORDER BY id;
+SELECT (SELECT sum(n + k) AS k FROM (VALUES (1), (2)) v(n)) FROM c;
+SELECT k, (SELECT count(*) FROM b GROUP BY GROUPING SETS ((c.k), (b.k)) HAVING b.k = c.k) FROM c;
+SELECT k, (SELECT count(*) FROM (SELECT (SELECT c.k) x FROM b GROUP BY ROLLUP (c.k)) WHERE x IS NULL) FROM c;
+SELECT 'all', j FROM c GROUP BY GROUPING SETS (('all'), (j));
+SELECT j + id FROM c GROUP BY GROUPING SETS ((j, id), (CAST(j AS BIGINT)));
+
+-- WITH queries that are kept for several uses.
+WITH w AS (SELECT k, count(*) n, max(s) s FROM a GROUP BY k) SELECT x.s, y.n FROM w x JOIN w y USING (k) WHERE x.n > 3;
+WITH w AS (SELECT a.id, c.k FROM a JOIN c USING (j)) SELECT id FROM w UNION ALL SELECT id FROM b UNION ALL SELECT k FROM w;
+WITH w AS (SELECT DISTINCT j FROM b), v AS (SELECT x.j FROM w x, w y WHERE x.j < y.j)
+SELECT id, (SELECT count(*) FROM v WHERE v.j < c.j) FROM c WHERE j NOT IN (SELECT j FROM v);
+WITH w AS (SELECT id, NULL n FROM a ORDER BY id LIMIT 9) SELECT count(*) FROM w WHERE id < (SELECT avg(id) FROM w);
+SELECT id, (WITH w AS (SELECT max(id) m FROM b WHERE b.k = c.k) SELECT x.m + y.m FROM w x, w y) FROM c;
+
+-- Where DuckDB's optimizer goes wrong.
+SELECT CAST(l AS INT) AS v FROM ramp ORDER BY v DESC LIMIT 3;
+SELECT * FROM (SELECT 4294966000 AS v UNION ALL SELECT i::BIGINT FROM ramp) ORDER BY v LIMIT 1;
+SELECT (SELECT k FROM b GROUP BY ROLLUP (c.id, k) ORDER BY 1 LIMIT 1) FROM c;

@@ -59,7 +59,7 @@ class Generator:
         if self.chance(0.08):
             return Query(self.many_expressions())
         prefix = ""
-        if self.chance(0.1):
+        if self.chance(0.2):
             shared = self.query(self.kinds(), 1, MOST_INNER_ROWS)
             self.named.append(Relation("w", shared.columns, shared.rows))
             prefix = optional(f"WITH w AS ({shared.sql}) ")

@@ -10,6 +10,7 @@ DAYS = [datetime.date.fromisoformat(day) for day in ("1969-12-31", "1970-01-01",
 DAYS += [datetime.date(2024, 1, 31) + datetime.timedelta(days) for days in (0, 1, 29, 30, 60, 335)]
 TIMES = ["00:00:00", "00:00:00", "12:30:45", "23:59:59.999999"]
 
+ROW_GROUPS = 12  # In each file that has so many rows.
 NAMES = ["id", "k", "j", "d", "f", "s", "dt", "ts", "b"]
 KINDS = ["int", "int", "int", "decimal", "double", "string", "date", "timestamp", "boolean"]
 TYPES = ["INT", "INT", "INT", "DECIMAL(9,2)", "DOUBLE", "VARCHAR", "DATE", "TIMESTAMP", "BOOLEAN"]
@@ -84,11 +85,16 @@ def create(duckdb, folder):
             rows = (row_literal(table, number, source) for number in range(table.rows))
             duckdb.execute(f"INSERT INTO {table.name} VALUES {', '.join(rows)}")
     duckdb.execute(f"CREATE TABLE extremes AS {EXTREMES}")
+    duckdb.execute("CREATE TABLE ramp AS SELECT range AS l, range::INT AS i FROM range(-300, 300)")
 
-    files = {table.name: table.files for table in TABLES} | {"extremes": 4}
+    files = {table.name: table.files for table in TABLES} | {"extremes": 4, "ramp": 1}
     for name, count in files.items():
         (folder / name).mkdir(parents=True)
+        (rows,) = duckdb.execute(f"SELECT count(*) FROM {name}").fetchone()
         for file in range(count):
             path = text_literal(folder / name / f"{file}.parquet")
-            duckdb.execute(f"COPY (FROM {name} WHERE rowid % {count} = {file}) TO {path} (ROW_GROUP_SIZE 2048)")
+            # Each operand becomes a row group, which a scan may skip by its statistics.
+            group = f"rowid * {ROW_GROUPS} // {max(rows, 1)}"
+            parts = (f"FROM {name} WHERE rowid % {count} = {file} AND {group} = {at}" for at in range(ROW_GROUPS))
+            duckdb.execute(f"COPY ({' UNION ALL '.join(parts)}) TO {path} (ROW_GROUP_SIZE 1)")
     return {name: folder / name for name in files}

@@ -80,8 +80,10 @@ void Script::ReadLineComment() {
 }
 
 bool Script::ReadBlockComment() {
+  int64_t depth = 1;
   for (int byte = Read(); byte != EOF; byte = Read()) {
-    if (byte == '*' && ReadIf('/')) return true;
+    if (byte == '/' && ReadIf('*')) ++depth;
+    if (byte == '*' && ReadIf('/') && --depth == 0) return true;
   }
   return false;
 }

@@ -30,7 +30,7 @@ struct ScriptStatement {
 };
 
 // A statement ends at a semicolon outside quotes and comments, or at the end of the input. It reads no further than
-// that, so statements run as they are typed.
+// that, so statements run as they are typed. The front end's Lexer must agree with it on quotes and comments.
 class Script {
  public:
   // `prompt` runs before each line is read, and is told whether a statement has begun.
@@ -47,7 +47,7 @@ class Script {
   int Read();
   bool ReadIf(char expected);
   void ReadLineComment();
-  bool ReadBlockComment();  // False if it is never closed.
+  bool ReadBlockComment();  // They nest. False if it is never closed.
 
   std::istream& input_;
   const std::function<void(bool)> prompt_;

@@ -22,9 +22,10 @@ constexpr std::array<std::pair<const char*, const char*>, 7> kSettings = {{
     {"temp_directory", ""},
     // The kernel caches files already, outside the query's memory.
     {"enable_external_file_cache", "false"},
-    // The first two would let instances read their inputs in different orders. The third reads an input twice, and the
-    // last keeps all the rows of what it takes for two uses of one.
-    {"disabled_optimizers", "join_order,build_side_probe_side,window_self_join,common_subplan"},
+    // The first two would let instances read their inputs in different orders. The third reads an input twice, the
+    // fourth keeps all the rows of what it takes for two uses of one, and the last can rank a NULL expression first.
+    {"disabled_optimizers",
+     "join_order,build_side_probe_side,window_self_join,common_subplan,top_n_window_elimination"},
 }};
 
 }  // namespace

@@ -47,12 +47,16 @@ Status CheckPlacement(const QueryContextPB& context, int id) {
   if (static_cast<size_t>(fragment.output_types_size()) > exchange::Schema::kMaxColumns) {
     return Status::InvalidArgument("a fragment has too many columns");
   }
-  if (!IsJoinBuilder(fragment)) return Status::OK();
-  const auto& consumers = context.fragments(static_cast<int>(*ConsumerOf(fragment))).hosts();
-  const bool is_beside = fragment.placement() == catalog::FragmentPB::EACH_INSTANCE
-                             ? std::ranges::equal(hosts, consumers)
-                             : std::ranges::equal(hosts, std::set(consumers.begin(), consumers.end()));
-  return is_beside ? Status::OK() : Status::InvalidArgument("a join builder is not beside its consumer");
+  for (const catalog::InputPB& input : fragment.inputs()) {
+    if (!input.has_build()) continue;
+    const auto builder = static_cast<int>(input.build().fragment());
+    const auto& builders = context.fragments(builder).hosts();
+    const bool is_beside = context.plan().fragments(builder).placement() == catalog::FragmentPB::EACH_INSTANCE
+                               ? std::ranges::equal(builders, hosts)
+                               : std::ranges::equal(builders, std::set(hosts.begin(), hosts.end()));
+    if (!is_beside) return Status::InvalidArgument("a join builder is not beside its consumer");
+  }
+  return Status::OK();
 }
 
 }  // namespace

@@ -44,7 +44,9 @@ Status CheckInput(const QueryPlanPB& plan, int id, const InputPB& input) {
     const uint32_t builder = input.build().fragment();
     KRPC_RETURN_IF_ERROR(Require(Within(builder, plan.fragments_size()), "a build input is out of range"));
     const FragmentPB& source = plan.fragments(static_cast<int>(builder));
-    return Require(IsJoinBuilder(source) && ConsumerOf(source) == id, "a build input is not built for it");
+    const bool may_share = source.placement() == FragmentPB::EACH_INSTANCE && builder > static_cast<uint32_t>(id);
+    return Require(IsJoinBuilder(source) && (ConsumerOf(source) == id || may_share),
+                   "a build input is not built for it");
   }
   const FragmentPB* const sender = FirstSenderTo(plan, id);
   KRPC_RETURN_IF_ERROR(Require(input.has_exchange() && sender != nullptr, "an input has no source"));
@@ -65,14 +67,9 @@ Status CheckSink(const QueryPlanPB& plan, int id) {
     KRPC_RETURN_IF_ERROR(Require(fragment.output_types_size() == plan.columns_size(), "it lacks the result's columns"));
     return Require(plan.has_write() ? fragment.has_table() : fragment.has_plan_root(), "it has the wrong sink");
   }
-  // A path to the root that is longer than the plan has a cycle.
-  std::optional<size_t> above = id;
-  for (int steps = 0; *above != 0; ++steps) {
-    above = ConsumerOf(plan.fragments(static_cast<int>(*above)));
-    KRPC_RETURN_IF_ERROR(Require(above && Within(*above, plan.fragments_size()) && steps < plan.fragments_size(),
-                                 "its rows do not reach the root"));
-  }
-  const size_t consumer = *ConsumerOf(fragment);
+  // Rows only go to earlier fragments, so there is no cycle.
+  const size_t consumer = ConsumerOf(fragment).value_or(id);
+  KRPC_RETURN_IF_ERROR(Require(Within(consumer, id), "its rows do not reach the root"));
   const auto reads_it = [&](const InputPB& input) {
     return IsJoinBuilder(fragment) ? input.has_build() && input.build().fragment() == static_cast<uint32_t>(id)
                                    : input.has_exchange();

@@ -1,8 +1,6 @@
 package krpc.analysis;
 
 import java.util.List;
-import krpc.catalog.proto.ColumnTypePB;
-import org.apache.calcite.plan.Contexts;
 import org.apache.calcite.plan.RelOptCluster;
 import org.apache.calcite.plan.hep.HepPlanner;
 import org.apache.calcite.plan.hep.HepProgram;
@@ -20,8 +18,6 @@ import org.apache.calcite.sql.SqlAggFunction;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.fun.SqlStdOperatorTable;
 import org.apache.calcite.sql.type.SqlTypeName;
-import org.apache.calcite.tools.RelBuilder;
-import org.apache.calcite.tools.RelBuilderFactory;
 import org.apache.calcite.util.NlsString;
 
 /**
@@ -44,17 +40,6 @@ public final class Algebra {
         }
       };
 
-  /** Its builders simplify nothing. */
-  public static final RelBuilderFactory BUILDERS =
-      RelBuilder.proto(
-          Contexts.of(
-              RelBuilder.Config.DEFAULT
-                  .withSimplify(false)
-                  .withSimplifyLimit(false)
-                  .withSimplifyValues(false)
-                  .withAggregateUnique(true)
-                  .withPruneInputOfAggregate(false)));
-
   public static final SqlAggFunction COUNT = SqlStdOperatorTable.COUNT;
   public static final SqlAggFunction SUM = new DuckAggregate("sum", SqlKind.SUM, Algebra::sumType);
   public static final SqlAggFunction MIN = new DuckAggregate("min", SqlKind.MIN, type -> type);
@@ -72,14 +57,6 @@ public final class Algebra {
     RelOptCluster cluster = RelOptCluster.create(new HepPlanner(HepProgram.builder().build()), REX);
     cluster.setMetadataQuerySupplier(() -> new RelMetadataQuery(METADATA));
     return cluster;
-  }
-
-  public static RelBuilder builder(RelOptCluster cluster) {
-    return BUILDERS.create(cluster, null);
-  }
-
-  public static RelDataType type(ColumnTypePB type) {
-    return Types.of(type);
   }
 
   /** Unlike RexBuilder's, it never rounds, pads or cuts a literal. It ignores nullability. */

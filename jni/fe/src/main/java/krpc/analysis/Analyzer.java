@@ -23,7 +23,6 @@ import org.apache.calcite.sql.validate.SqlConformanceEnum;
  * validator, whose coercions and rewrites give other answers than DuckDB's.
  */
 public final class Analyzer {
-  private static final int MAX_CHARACTERS = 1 << 20;
   private static final SqlParser.Config PARSER =
       SqlParser.config().withConformance(SqlConformanceEnum.LENIENT);
   private static final String WARM_UP =
@@ -46,9 +45,6 @@ public final class Analyzer {
   private static Query analyze(
       String sql, String database, Tables tables, List<RelDataType> targets)
       throws CatalogException {
-    if (sql.length() > MAX_CHARACTERS) {
-      throw CatalogException.invalid("the query has more than " + MAX_CHARACTERS + " characters");
-    }
     try {
       Respelling text = new Respelling(sql);
       return bind(parse(text), text, new Session(database, tables), targets);
@@ -88,14 +84,14 @@ public final class Analyzer {
     try {
       SqlNode query = SqlParser.create(text.text(), PARSER).parseQuery();
       if (!query.isA(SqlKind.QUERY)) {
-        throw text.origin(1).unexpected();
+        throw text.unexpected(text.origin(1));
       }
       return query;
     } catch (SqlParseException e) {
       if (e.getCause() instanceof StackOverflowError) {
         throw Session.tooDeep();
       }
-      throw SyntaxErrors.culprit(e, text).unexpected();
+      throw text.unexpected(SyntaxErrors.culprit(e, text));
     }
   }
 

@@ -25,10 +25,11 @@ final class Arithmetic {
           return Literals.exact(value, type);
         }
       }
-      int digits = Math.max(value.precision(), value.scale() + 1);
-      if (digits <= Types.MAX_DIGITS) {
-        return Literals.exact(value, Types.decimal(digits, value.scale()));
+      if (Math.max(value.precision(), value.scale()) > Types.MAX_DIGITS) {
+        throw new Refusal("this number has more than 38 digits; add e0 to make it a DOUBLE");
       }
+      int digits = Math.min(Math.max(value.precision(), value.scale() + 1), Types.MAX_DIGITS);
+      return Literals.exact(value, Types.decimal(digits, value.scale()));
     }
     if (Double.isInfinite(value.doubleValue())) {
       throw new Refusal("this number is too large for a double");
@@ -93,7 +94,9 @@ final class Arithmetic {
           "this product needs " + scale + " digits after the point; cast a side to DOUBLE");
     }
     if (remainder && digits > Types.MAX_DIGITS) {
-      return call(operator, Types.DOUBLE, Coercion.castAll(List.of(left, right), Types.DOUBLE));
+      // DuckDB would round both to doubles. This is exact, or overflows.
+      RelDataType widest = Types.decimal(Types.MAX_DIGITS, scale);
+      return call(operator, widest, Coercion.castAll(List.of(left, right), widest));
     }
     boolean narrow =
         !remainder

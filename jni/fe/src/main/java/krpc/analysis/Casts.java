@@ -3,6 +3,7 @@ package krpc.analysis;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import krpc.catalog.ColumnTypes;
 import krpc.catalog.Names;
 import org.apache.calcite.rel.type.RelDataType;
 import org.apache.calcite.rex.RexNode;
@@ -50,7 +51,7 @@ final class Casts {
       case "bigint", "int8" -> Types.BIGINT;
       case "float", "real", "float4" -> Types.FLOAT;
       case "double", "double precision", "float8" -> Types.DOUBLE;
-      case "decimal", "numeric", "dec" -> Types.decimal(18, 3);
+      case "decimal", "numeric", "dec" -> Types.of(ColumnTypes.DEFAULT_DECIMAL);
       case "string", "text", "varchar", "char", "character", "character varying" -> Types.STRING;
       case "date" -> Types.DATE;
       case "timestamp", "datetime", "timestamp without time zone" -> Types.TIMESTAMP;

@@ -106,11 +106,8 @@ final class Coercion {
     }
     int whole = Math.max(Types.wholeDigits(a), Types.wholeDigits(b));
     int scale = Math.max(a.getScale(), b.getScale());
-    // Too many digits cost two decimals their scale, but a decimal and an integer their range.
-    boolean keepsScale = Types.isWhole(a) || Types.isWhole(b);
-    return Types.decimal(
-        Math.min(whole + scale, Types.MAX_DIGITS),
-        keepsScale ? scale : Math.min(scale, Types.MAX_DIGITS - whole));
+    // With too many digits, DuckDB would round fractions away. This is exact, or overflows.
+    return Types.decimal(Math.min(whole + scale, Types.MAX_DIGITS), scale);
   }
 
   static RexNode compare(SqlOperator operator, RexNode left, RexNode right) {
@@ -128,13 +125,6 @@ final class Coercion {
                     ? Types.isString(value.getType())
                     : Literals.stringValue(value) != null));
     RelDataType type = common(deciding.isEmpty() ? values : deciding);
-    if (Types.isDecimal(type)) {
-      int scale = type.getScale();
-      for (RexNode value : deciding) {
-        scale = Math.max(scale, value.getType().getScale());
-      }
-      type = Types.decimal(type.getPrecision(), scale);
-    }
     // A date column that stays bare can skip row groups.
     if (Types.same(type, Types.TIMESTAMP) && values.stream().allMatch(Coercion::isDay)) {
       type = Types.DATE;

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 import org.apache.calcite.plan.RelOptUtil;
 import org.apache.calcite.rel.RelNode;
 import org.apache.calcite.rel.core.Aggregate;
@@ -19,7 +20,7 @@ import org.apache.calcite.rex.RexShuttle;
 import org.apache.calcite.rex.RexSubQuery;
 
 /** Finds the uses of outer queries' columns, and moves them to the top of a sub-query. */
-final class Correlations {
+public final class Correlations {
   /** A query as SELECT {@code columns} FROM {@code rows} WHERE {@code conditions}. */
   record Pulled(RelNode rows, List<RexNode> columns, List<RexNode> conditions) {
     Pulled select(List<RexNode> values) {
@@ -49,8 +50,17 @@ final class Correlations {
 
   /** Leaves out those inside others' queries. */
   static List<RexSubQuery> subQueries(RexNode value) {
+    return subQueries(value::accept);
+  }
+
+  /** Those of the node's own expressions. */
+  public static List<RexSubQuery> subQueries(RelNode node) {
+    return subQueries(node::accept);
+  }
+
+  private static List<RexSubQuery> subQueries(Consumer<RexShuttle> walk) {
     List<RexSubQuery> found = new ArrayList<>();
-    value.accept(
+    walk.accept(
         new RexShuttle() {
           @Override
           public RexNode visitSubQuery(RexSubQuery query) {
@@ -61,9 +71,10 @@ final class Correlations {
     return found;
   }
 
-  static boolean isPlain(Project project) {
-    return !project.containsOver()
-        && project.getProjects().stream().allMatch(value -> subQueries(value).isEmpty());
+  /** Whether it is a projection or a filter, with no window and no sub-query. */
+  static boolean isRowByRow(RelNode node) {
+    return (node instanceof Filter || (node instanceof Project project && !project.containsOver()))
+        && subQueries(node).isEmpty();
   }
 
   /**
@@ -80,7 +91,10 @@ final class Correlations {
     } else if (node instanceof Project project) {
       return input.select(project.getProjects());
     } else if (node instanceof Aggregate distinct) {
-      return input.select(Nodes.columns(distinct.getInput(), distinct.getGroupCount()));
+      return input.select(
+          distinct.getGroupSet().asList().stream()
+              .map(key -> Nodes.column(distinct.getInput(), key))
+              .toList());
     }
     List<RexNode> local = new ArrayList<>();
     List<RexNode> correlated = new ArrayList<>(input.conditions);
@@ -95,8 +109,7 @@ final class Correlations {
     if (node instanceof Aggregate aggregate) {
       return asSet && aggregate.getAggCallList().isEmpty() && aggregate.getGroupCount() > 0;
     }
-    return (node instanceof Project project && isPlain(project))
-        || (node instanceof Filter filter && subQueries(filter.getCondition()).isEmpty())
+    return isRowByRow(node)
         || (node instanceof Sort sort && sort.fetch == null && sort.offset == null);
   }
 

@@ -49,17 +49,13 @@ public final class DuckSql {
   }
 
   public static String type(RelDataType type) {
-    ColumnTypePB column = columnType(type);
+    ColumnTypePB column = Types.toColumnType(type);
     return switch (column.getKind()) {
       case INT -> "INTEGER";
       case STRING -> "VARCHAR";
       case DECIMAL -> "DECIMAL(" + column.getPrecision() + "," + column.getScale() + ")";
       default -> column.getKind().name();
     };
-  }
-
-  public static ColumnTypePB columnType(RelDataType type) {
-    return Types.toColumnType(type);
   }
 
   private static String operand(RexNode node, Scope scope) {
@@ -100,9 +96,6 @@ public final class DuckSql {
   }
 
   private static String call(RexCall call, Scope scope) {
-    if (call.isA(SqlKind.SEARCH)) {
-      return operand(RexUtil.expandSearch(Algebra.REX, null, call), scope);
-    }
     if (isInList(call)) {
       List<RexNode> values = call.operands.stream().map(equality -> side(equality, 1)).toList();
       String list = String.join(", ", operands(values, scope));

@@ -1,13 +1,11 @@
 package krpc.analysis;
 
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import krpc.catalog.Names;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlCall;
-import org.apache.calcite.sql.SqlDataTypeSpec;
 import org.apache.calcite.sql.SqlIdentifier;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.SqlLiteral;
@@ -20,12 +18,12 @@ import org.apache.calcite.sql.fun.SqlTrimFunction;
 /** Binds the expressions of one clause. What it does not know, it refuses. */
 final class ExpressionBinder {
   private static final Set<String> CLAUSES_WITH_WINDOWS = Set.of("SELECT", "ORDER BY", "QUALIFY");
+  private static final Set<String> CLAUSES_WITH_ALIASES_LAST = Set.of("GROUP BY", "an aggregate");
 
   private final QueryBinder queries;
   private final Frame frame;
   private final String clause;
   private final Predicates predicates;
-  private final Set<String> expandingAliases = new HashSet<>();
 
   /** {@code clause} is "WHERE", for example. */
   ExpressionBinder(QueryBinder queries, Frame frame, String clause) {
@@ -36,7 +34,15 @@ final class ExpressionBinder {
   }
 
   RexNode bind(SqlNode node) {
-    return queries.session().within(node, () -> bounded(dispatch(node)));
+    return queries.session().within(node, () -> written(dispatch(node)));
+  }
+
+  /** Within its own expression, an alias means what it would mean without it. */
+  RexNode bindAliased(String alias, SqlNode node) {
+    frame.expanding.add(alias);
+    RexNode value = bind(node);
+    frame.expanding.remove(alias);
+    return value;
   }
 
   List<RexNode> bindAll(List<SqlNode> nodes) {
@@ -48,13 +54,16 @@ final class ExpressionBinder {
   }
 
   RexNode condition(SqlNode node) {
-    return queries.session().within(node, () -> Coercion.toBoolean(bounded(dispatch(node))));
+    return queries.session().within(node, () -> Coercion.toBoolean(written(dispatch(node))));
   }
 
-  /** BETWEEN and NULLIF repeat an operand, so nesting them doubles the size at each level. */
-  private static RexNode bounded(RexNode value) {
+  private RexNode written(RexNode value) {
+    // BETWEEN and NULLIF repeat an operand, so nesting them doubles the size at each level.
     if (value.nodeCount() > Session.MAX_TERMS) {
       throw Session.tooLarge();
+    }
+    if (frame.grouping != null) {
+      frame.grouping.noteWritten(value);
     }
     return value;
   }
@@ -86,12 +95,8 @@ final class ExpressionBinder {
     String name = String.join(".", identifier.names);
     Source.Column column = frame.source.find(identifier.names);
     SqlNode aliased = identifier.isSimple() ? frame.aliases.get(name) : null;
-    if (aliased != null && !hidesAlias(column) && expandingAliases.add(name)) {
-      try {
-        return bind(aliased);
-      } finally {
-        expandingAliases.remove(name);
-      }
+    if (aliased != null && !hidesAlias(column, identifier) && !frame.expanding.contains(name)) {
+      return bindAliased(name, aliased);
     }
     RexNode value = column != null ? column.read() : frame.findOuter(identifier.names);
     if (value != null) {
@@ -106,13 +111,14 @@ final class ExpressionBinder {
     };
   }
 
-  private boolean hidesAlias(Source.Column column) {
-    if (column == null || frame.grouping == null || !expandingAliases.isEmpty()) {
-      return column != null;
+  /** Whether a column goes before an alias of its name. {@code column} is that of FROM, or null. */
+  private boolean hidesAlias(Source.Column column, SqlIdentifier name) {
+    if (column == null) {
+      return CLAUSES_WITH_ALIASES_LAST.contains(clause) && frame.findOuter(name.names) != null;
     }
-    return clause.equals("HAVING")
-        ? frame.grouping.isKey(column.value())
-        : frame.grouping.keysUse(column.value());
+    return !clause.equals("HAVING")
+        || !frame.expanding.isEmpty()
+        || frame.grouping.isKey(column.value());
   }
 
   private static RexNode literal(SqlLiteral literal) {
@@ -149,11 +155,9 @@ final class ExpressionBinder {
       case MINUS_PREFIX -> Arithmetic.negate(bind(call.operand(0)));
       case PLUS_PREFIX ->
           Parameters.of("number").accept("+", bindAll(call.getOperandList())).get(0);
-      case CAST, SAFE_CAST -> {
-        String type = ((SqlDataTypeSpec) call.operand(1)).getTypeName().getSimple();
-        yield Casts.cast(bind(call.operand(0)), type, call.getKind() == SqlKind.SAFE_CAST);
-      }
-      case ITEM -> Casts.cast(bind(call.operand(0)), Syntax.simpleName(call.operand(1)), false);
+      case CAST, SAFE_CAST, ITEM ->
+          Casts.cast(
+              bind(call.operand(0)), Syntax.typeName(call), call.getKind() == SqlKind.SAFE_CAST);
       case CASE -> {
         SqlCase written = (SqlCase) call;
         yield Functions.caseOf(

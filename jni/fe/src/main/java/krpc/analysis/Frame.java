@@ -1,14 +1,14 @@
 package krpc.analysis;
 
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import krpc.catalog.Names;
 import org.apache.calcite.rel.RelNode;
 import org.apache.calcite.rel.core.CorrelationId;
-import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexNode;
-import org.apache.calcite.rex.RexShuttle;
 import org.apache.calcite.sql.SqlNode;
 
 /** What the expressions of one SELECT, and its sub-queries, can name. */
@@ -16,6 +16,9 @@ final class Frame {
   final Source source;
   final Map<String, SqlNode> aliases = new HashMap<>();
   final Map<String, SqlNode> windows = new HashMap<>();
+
+  /** The aliases whose expressions are being bound. */
+  final Set<String> expanding = new HashSet<>();
 
   /** Set once the rows have been aggregated. */
   Grouping grouping;
@@ -28,15 +31,25 @@ final class Frame {
     this.outer = outer;
   }
 
+  /** The tables that come before one in FROM. DuckDB would let it read them, which we refuse. */
+  static Frame lateral(List<Source.Column> columns, Frame outer) {
+    return new Frame(new Source(null, columns), outer);
+  }
+
   /** A column of an enclosing query, or null. */
   RexNode findOuter(List<String> path) {
-    for (Frame frame = outer; frame != null; frame = frame.outer) {
-      Source.Column column = frame.source.find(path);
-      if (column != null) {
-        return frame.correlate(column.read());
-      }
+    if (outer == null) {
+      return null;
     }
-    return null;
+    Source.Column column = outer.source.find(path);
+    String name = Names.quoted(String.join(".", path));
+    if (column != null && outer.source.node() == null) {
+      throw Refusal.unsupported("a LATERAL use of the column " + name);
+    } else if (column == null && path.size() == 1 && outer.aliases.containsKey(path.get(0))) {
+      throw Refusal.unsupported("the alias " + name + " inside a sub-query");
+    }
+    RexNode value = column != null ? column.read() : outer.findOuter(path);
+    return value == null ? null : outer.correlate(value);
   }
 
   boolean usesOuter(RexNode value) {
@@ -52,17 +65,12 @@ final class Frame {
 
   private RexNode correlate(RexNode value) {
     RelNode input = grouping == null ? source.node() : grouping.node();
-    if (variable == null) {
-      variable = input.getCluster().createCorrel();
-    }
-    RexNode row = Algebra.REX.makeCorrel(input.getRowType(), variable);
-    return (grouping == null ? value : grouping.lift(value))
-        .accept(
-            new RexShuttle() {
-              @Override
-              public RexNode visitInputRef(RexInputRef column) {
-                return Algebra.REX.makeFieldAccess(row, column.getIndex());
-              }
-            });
+    return Nodes.substitute(
+        grouping == null ? value : grouping.lift(grouping.noteWritten(value)),
+        column -> {
+          variable = variable == null ? input.getCluster().createCorrel() : variable;
+          RexNode row = Algebra.REX.makeCorrel(input.getRowType(), variable);
+          return Algebra.REX.makeFieldAccess(row, column);
+        });
   }
 }

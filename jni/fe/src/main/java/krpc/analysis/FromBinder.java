@@ -100,7 +100,11 @@ record FromBinder(QueryBinder queries) {
     Source beforeComma = null;
     Source current = bind(first);
     for (SqlJoin step : steps) {
-      Source right = bind(step.getRight());
+      List<Column> earlier = new ArrayList<>(current.columns());
+      earlier.addAll(beforeComma == null ? List.of() : beforeComma.columns());
+      Source right =
+          new FromBinder(queries.inside(Frame.lateral(earlier, queries.outer())))
+              .bind(step.getRight());
       if (step.getJoinType() == JoinType.COMMA) {
         beforeComma = beforeComma == null ? current : cross(beforeComma, current);
         current = right;

@@ -1,22 +1,29 @@
 package krpc.analysis;
 
 import com.google.common.collect.Lists;
+import com.google.common.collect.Sets;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
+import java.util.function.Supplier;
 import krpc.analysis.SelectBinder.Item;
 import krpc.catalog.Names;
 import org.apache.calcite.plan.RelOptUtil;
 import org.apache.calcite.rel.RelNode;
 import org.apache.calcite.rel.core.AggregateCall;
+import org.apache.calcite.rel.logical.LogicalAggregate;
 import org.apache.calcite.rel.logical.LogicalUnion;
 import org.apache.calcite.rex.RexCall;
+import org.apache.calcite.rex.RexFieldAccess;
 import org.apache.calcite.rex.RexInputRef;
+import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.rex.RexShuttle;
 import org.apache.calcite.sql.SqlCall;
@@ -24,6 +31,7 @@ import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.SqlNode;
 import org.apache.calcite.sql.SqlNodeList;
 import org.apache.calcite.util.ImmutableBitSet;
+import org.apache.calcite.util.Litmus;
 
 /**
  * The aggregation of one SELECT. Its row has the keys, the aggregates, then the GROUPING calls.
@@ -38,7 +46,10 @@ final class Grouping {
   private final List<Aggregates.Call> calls = new ArrayList<>();
   private final List<SqlCall> groupingCalls = new ArrayList<>();
   private final Map<SqlNode, Integer> columns = new IdentityHashMap<>();
+  private final Set<RexNode> written = Sets.newIdentityHashSet();
   private List<ImmutableBitSet> sets = List.of(ImmutableBitSet.of());
+  private final Map<Integer, SqlNode> spellings = new HashMap<>();
+  private SqlNode respelled;
   private RelNode node;
 
   Grouping(QueryBinder queries, Frame frame) {
@@ -48,6 +59,10 @@ final class Grouping {
 
   void addKeys(SqlNodeList groupBy, List<Item> items) {
     sets = new GroupingSets(key -> addKey(key, items)).product(groupBy);
+    if (sets.size() > 1 && respelled != null) {
+      // DuckDB takes them for two keys, and may show either.
+      throw Refusal.unsupported("a key that the grouping sets write in two ways").at(respelled);
+    }
   }
 
   private int addKey(SqlNode key, List<Item> items) {
@@ -60,6 +75,9 @@ final class Grouping {
       item = new Item(frame.aliases.get(name), null, null);
     }
     int column = Nodes.intern(keys, item.bind(new ExpressionBinder(queries, frame, "GROUP BY")));
+    if (!key.equalsDeep(spellings.computeIfAbsent(column, first -> key), Litmus.IGNORE)) {
+      respelled = key;
+    }
     if (item.column() == null) {
       columns.put(item.node(), column);
     }
@@ -116,10 +134,14 @@ final class Grouping {
       columns.put(call, keys.size() + calls.size() + groupingArguments.size());
       groupingArguments.add(queries.session().within(call, () -> keysOf(call)));
     }
+    List<RexNode> values = new ArrayList<>(keys);
+    calls.forEach(call -> call.inputs().forEach(value -> Nodes.intern(values, value)));
+    RelNode rows = values.isEmpty() ? input : unnester.project(input, values);
+    rows = sets.size() == 1 ? rows : queries.session().share(rows);
     List<RelNode> branches = new ArrayList<>();
     for (ImmutableBitSet set : sets) {
-      RelNode rows = branches.isEmpty() ? input : queries.session().copy(input);
-      branches.add(widen(aggregate(rows, set, unnester), set, groupingArguments));
+      RelNode own = sets.size() == 1 ? rows : queries.session().copy(rows);
+      branches.add(widen(aggregate(own, set, values), set, groupingArguments));
     }
     node = branches.size() == 1 ? branches.get(0) : LogicalUnion.create(branches, true);
   }
@@ -134,11 +156,7 @@ final class Grouping {
     return found;
   }
 
-  private RelNode aggregate(RelNode input, ImmutableBitSet set, Unnester unnester) {
-    List<RexNode> values = new ArrayList<>();
-    set.forEach(key -> values.add(keys.get(key)));
-    calls.forEach(call -> call.inputs().forEach(value -> Nodes.intern(values, value)));
-    RelNode rows = values.isEmpty() ? input : unnester.project(input, values);
+  private RelNode aggregate(RelNode rows, ImmutableBitSet set, List<RexNode> values) {
     List<AggregateCall> bound = new ArrayList<>();
     for (Aggregates.Call call : calls) {
       List<Integer> arguments = call.arguments().stream().map(values::indexOf).toList();
@@ -147,7 +165,7 @@ final class Grouping {
           Algebra.aggregate(
               call.function(), call.distinct(), arguments, filter, rows.getRowType()));
     }
-    return Nodes.aggregate(rows, set.cardinality(), bound);
+    return LogicalAggregate.create(rows, List.of(), set, null, bound);
   }
 
   /** Adds the keys that the set lacks, as NULL, and the values of the GROUPING calls. */
@@ -184,8 +202,10 @@ final class Grouping {
     return keys.contains(value);
   }
 
-  boolean keysUse(RexNode column) {
-    return RelOptUtil.InputFinder.bits(keys, null).intersects(RelOptUtil.InputFinder.bits(column));
+  /** Marks a value as the user's, and not one that a cast or a rewrite has added. */
+  RexNode noteWritten(RexNode value) {
+    written.add(value);
+    return value;
   }
 
   RexNode lift(RexNode value) {
@@ -193,8 +213,17 @@ final class Grouping {
         new RexShuttle() {
           @Override
           public RexNode visitCall(RexCall call) {
-            int key = keys.indexOf(call);
-            return key >= 0 ? Nodes.column(node, key) : super.visitCall(call);
+            return keyOr(call, () -> super.visitCall(call));
+          }
+
+          @Override
+          public RexNode visitFieldAccess(RexFieldAccess outer) {
+            return keyOr(outer, () -> outer);
+          }
+
+          @Override
+          public RexNode visitLiteral(RexLiteral literal) {
+            return sets.size() > 1 ? keyOr(literal, () -> literal) : literal;
           }
 
           @Override
@@ -207,6 +236,12 @@ final class Grouping {
             return Nodes.column(node, lifted);
           }
         });
+  }
+
+  /** A key is NULL in the sets that lack it, so only what was written like it may stand for it. */
+  private RexNode keyOr(RexNode value, Supplier<RexNode> otherwise) {
+    int key = sets.size() == 1 || written.contains(value) ? keys.indexOf(value) : -1;
+    return key >= 0 ? Nodes.column(node, key) : otherwise.get();
   }
 
   private Refusal ungrouped(RexInputRef value) {

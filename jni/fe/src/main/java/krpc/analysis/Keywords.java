@@ -3,7 +3,8 @@ package krpc.analysis;
 import java.util.List;
 import java.util.Locale;
 import java.util.Set;
-import krpc.analysis.Lexeme.Kind;
+import krpc.sql.Token;
+import krpc.sql.Token.Kind;
 
 /** Tells keywords from names. Most words that Calcite reserves are names to DuckDB. */
 final class Keywords {
@@ -21,11 +22,11 @@ final class Keywords {
 
   private Keywords() {}
 
-  static boolean isKeyword(Lexeme before, Lexeme word, Lexeme after, boolean inWindow) {
+  static boolean isKeyword(Token before, Token word, Token after, boolean inWindow) {
     if (before.is(".") || (before.is("as") && !word.is("select"))) {
       return false;
     }
-    return switch (word.text()) {
+    return switch (word.folded()) {
       case "left", "right" -> !after.is("(");
       case "values", "rollup", "cube", "trim" -> after.is("(");
       case "filter" -> before.is(")") && after.is("(");
@@ -43,16 +44,16 @@ final class Keywords {
       case "current" -> after.is("row");
       case "unbounded" -> after.is("preceding", "following");
       case "preceding", "following" -> inWindow;
-      default -> RESERVED.contains(word.text());
+      default -> RESERVED.contains(word.folded());
     };
   }
 
   /** Refuses syntax of DuckDB's that Calcite would take for something else, such as an alias. */
-  static void check(Lexeme before, Lexeme word, Lexeme after) {
-    String name = word.text().toUpperCase(Locale.ROOT);
+  static void check(Token before, Token word, Token after) {
+    String name = word.folded().toUpperCase(Locale.ROOT);
     boolean mayBeName = before.is(".", "as");
     String feature =
-        switch (word.text()) {
+        switch (word.folded()) {
           case "semi", "anti", "asof", "positional" ->
               after.is("join", "left", "right", "full", "inner") ? name + " JOIN" : null;
           case "isnull", "notnull", "pivot", "unpivot", "tablesample", "collate" -> name;
@@ -60,29 +61,30 @@ final class Keywords {
           case "all" -> before.is("by") ? "BY ALL" : null;
           case "on" -> before.is("distinct") ? "DISTINCT ON" : null;
           case "exclude" -> before.is("*", "row", "preceding", "following") ? name : null;
+          case "zone" -> before.is("time") ? "AT TIME ZONE" : null;
           case "within" -> after.is("group") ? "WITHIN GROUP" : null;
           default -> null;
         };
     if (feature != null && !mayBeName) {
-      throw word.place(Refusal.unsupported(feature));
+      throw Refusal.unsupported(feature).at(word);
     }
   }
 
   /** Calcite and DuckDB group {@code a IS DISTINCT FROM b = c} differently. */
-  static void checkDistinctFrom(List<Lexeme> rest) {
+  static void checkDistinctFrom(List<Token> rest) {
     int depth = 0;
-    for (Lexeme next : rest) {
+    for (Token next : rest) {
       depth += next.is("(", "case") ? 1 : next.is(")", "end") ? -1 : 0;
       if (depth < 0 || (depth == 0 && ENDS_OPERAND.contains(next.syntax()))) {
         return;
       }
       if (depth == 0 && next.is("=", "==", "<>", "!=", "<", "<=", ">", ">=")) {
-        throw next.place(new Refusal("a comparison after IS DISTINCT FROM needs parentheses"));
+        throw new Refusal("a comparison after IS DISTINCT FROM needs parentheses").at(next);
       }
     }
   }
 
-  private static boolean startsFrame(Lexeme lexeme) {
-    return lexeme.kind() == Kind.NUMBER || lexeme.is("between", "unbounded", "current", "interval");
+  private static boolean startsFrame(Token token) {
+    return token.kind() == Kind.NUMBER || token.is("between", "unbounded", "current", "interval");
   }
 }

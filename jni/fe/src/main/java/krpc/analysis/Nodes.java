@@ -5,6 +5,7 @@ import com.google.common.collect.ImmutableSet;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.function.IntFunction;
 import org.apache.calcite.plan.RelOptCluster;
 import org.apache.calcite.plan.RelOptTable;
 import org.apache.calcite.rel.RelNode;
@@ -29,7 +30,7 @@ import org.apache.calcite.sql.fun.SqlStdOperatorTable;
 import org.apache.calcite.util.ImmutableBitSet;
 
 /** Makes logical nodes just as they are asked for, with no rewriting and no metadata. */
-final class Nodes {
+public final class Nodes {
   private Nodes() {}
 
   static RelNode scan(RelOptCluster cluster, RelOptTable table) {
@@ -48,7 +49,7 @@ final class Nodes {
         List.of(ImmutableList.of(Literals.integer(0, Types.INTEGER))));
   }
 
-  static RelNode project(RelNode input, List<RexNode> values) {
+  public static RelNode project(RelNode input, List<RexNode> values) {
     return project(input, values, Set.of());
   }
 
@@ -99,7 +100,7 @@ final class Nodes {
     return node.getRowType().getFieldCount();
   }
 
-  static RexNode column(RelNode node, int index) {
+  public static RexNode column(RelNode node, int index) {
     return RexInputRef.of(index, node.getRowType());
   }
 
@@ -114,18 +115,21 @@ final class Nodes {
 
   /** Puts {@code columns} in the place of the input's. */
   static RexNode substitute(RexNode value, List<RexNode> columns) {
-    RexNode result =
-        value.accept(
-            new RexShuttle() {
-              @Override
-              public RexNode visitInputRef(RexInputRef column) {
-                return columns.get(column.getIndex());
-              }
-            });
+    RexNode result = substitute(value, columns::get);
     if (result.nodeCount() > Session.MAX_TERMS) {
       throw Session.tooLarge();
     }
     return result;
+  }
+
+  public static RexNode substitute(RexNode value, IntFunction<RexNode> replacement) {
+    return value.accept(
+        new RexShuttle() {
+          @Override
+          public RexNode visitInputRef(RexInputRef column) {
+            return replacement.apply(column.getIndex());
+          }
+        });
   }
 
   /** The position of the value in the list, to which it is added if need be. */
@@ -138,11 +142,11 @@ final class Nodes {
     return list.size() - 1;
   }
 
-  static RexNode and(List<RexNode> parts) {
+  public static RexNode and(List<RexNode> parts) {
     return connect(SqlStdOperatorTable.AND, parts);
   }
 
-  static RexNode or(List<RexNode> parts) {
+  public static RexNode or(List<RexNode> parts) {
     return connect(SqlStdOperatorTable.OR, parts);
   }
 

@@ -25,8 +25,29 @@ import org.apache.calcite.sql.SqlWithItem;
 
 /** Binds queries in one place, which decides the WITH queries and outer columns that they see. */
 record QueryBinder(Session session, Definition definitions, Frame outer) {
-  /** A WITH query. It is bound anew at each use, in the place where it was written. */
-  record Definition(SqlWithItem item, QueryBinder place) {}
+  /** A WITH query. It is bound at its first use, in the place where it was written. */
+  static final class Definition {
+    private final SqlWithItem item;
+    private final QueryBinder place;
+    private Relation shared;
+
+    Definition(SqlWithItem item, QueryBinder place) {
+      this.item = item;
+      this.place = place;
+    }
+
+    Relation use() {
+      if (shared == null) {
+        Relation bound =
+            place.bind(item.query).renamed(item.columnList == null ? List.of() : item.columnList);
+        shared = new Relation(place.session.share(bound.node()), bound.names());
+      } else if (SharedQuery.of(shared.node()) == null) {
+        // It is written out again, which must count against the bounds on a query's size.
+        place.bind(item.query);
+      }
+      return new Relation(place.session.copy(shared.node()), shared.names());
+    }
+  }
 
   QueryBinder(Session session) {
     this(session, null, null);
@@ -41,8 +62,7 @@ record QueryBinder(Session session, Definition definitions, Frame outer) {
   Relation defined(String name) {
     for (Definition next = definitions; next != null; next = next.place.definitions) {
       if (next.item.name.getSimple().equals(name)) {
-        Relation relation = next.place.bind(next.item.query);
-        return next.item.columnList == null ? relation : relation.renamed(next.item.columnList);
+        return next.use();
       }
     }
     return null;

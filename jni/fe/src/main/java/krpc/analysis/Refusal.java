@@ -2,6 +2,7 @@ package krpc.analysis;
 
 import krpc.catalog.CatalogException;
 import krpc.common.Common.StatusPB;
+import krpc.sql.Token;
 import org.apache.calcite.sql.SqlNode;
 import org.apache.calcite.sql.parser.SqlParserPos;
 
@@ -27,12 +28,16 @@ final class Refusal extends RuntimeException {
   }
 
   /** The first place that is given stays, as it is the innermost. */
-  Refusal at(int newLine, int newColumn) {
+  private Refusal at(int newLine, int newColumn) {
     if (line <= 0) {
       line = newLine;
       column = newColumn;
     }
     return this;
+  }
+
+  Refusal at(Token token) {
+    return at(token.line(), token.column());
   }
 
   Refusal at(SqlNode node) {
@@ -42,7 +47,7 @@ final class Refusal extends RuntimeException {
 
   /** Turns a place in the respelled text into one in the user's. */
   Refusal placedIn(Respelling text) {
-    return line > 0 ? text.origin(line).place(new Refusal(code, getMessage())) : this;
+    return line > 0 ? new Refusal(code, getMessage()).at(text.origin(line)) : this;
   }
 
   CatalogException checked() {

@@ -69,7 +69,9 @@ final class ScalarJoins {
   }
 
   private static boolean hasOneRow(RelNode query, boolean orNone) {
-    if (query instanceof Project || (orNone && query instanceof Filter)) {
+    if (SharedQuery.of(query) != null) {
+      return hasOneRow(SharedQuery.of(query).query, orNone);
+    } else if (query instanceof Project || (orNone && query instanceof Filter)) {
       return hasOneRow(query.getInput(0), orNone);
     } else if (query instanceof Sort sort) {
       return orNone
@@ -84,7 +86,7 @@ final class ScalarJoins {
   private RexNode joinGroups(RexSubQuery query) {
     RelNode top = query.rel;
     RexNode result = Nodes.column(top, 0);
-    while (top instanceof Project project && Correlations.isPlain(project)) {
+    while (top instanceof Project project && Correlations.isRowByRow(project)) {
       result = Nodes.substitute(result, project.getProjects());
       top = project.getInput();
     }

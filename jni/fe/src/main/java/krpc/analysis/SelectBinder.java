@@ -9,9 +9,11 @@ import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlCall;
 import org.apache.calcite.sql.SqlIdentifier;
 import org.apache.calcite.sql.SqlKind;
+import org.apache.calcite.sql.SqlLiteral;
 import org.apache.calcite.sql.SqlNode;
 import org.apache.calcite.sql.SqlSelect;
 import org.apache.calcite.sql.SqlWindow;
+import org.apache.calcite.sql.type.SqlTypeName;
 import org.apache.calcite.util.Util;
 
 /** Binds the clauses of one SELECT, in the order in which they take effect. */
@@ -21,7 +23,9 @@ final class SelectBinder {
   /** A result column. One that a star stands for has a {@code column}, and the star's node. */
   record Item(SqlNode node, Source.Column column, String alias) {
     RexNode bind(ExpressionBinder binder) {
-      return column == null ? binder.bind(node) : column.read();
+      return column != null
+          ? column.read()
+          : alias != null ? binder.bindAliased(alias, node) : binder.bind(node);
     }
 
     String name() {
@@ -65,9 +69,7 @@ final class SelectBinder {
     for (Item item : items) {
       values.add(queries.session().within(item.node, () -> lift(item.bind(binder))));
     }
-    List<String> names = items.stream().map(Item::name).toList();
-    final List<RelFieldCollation> collation =
-        ordering.collation(key -> sortColumn(key, names, values));
+    final List<RelFieldCollation> collation = ordering.collation(key -> sortColumn(key, values));
     int width = values.size();
     if (select.getQualify() != null) {
       values.add(condition(select.getQualify(), "QUALIFY"));
@@ -81,7 +83,9 @@ final class SelectBinder {
       node = Nodes.aggregate(node, width, List.of());
     }
     node = ordering.sort(node, collation);
-    return new Relation(Nodes.project(node, Nodes.columns(node, items.size())), names);
+    return new Relation(
+        Nodes.project(node, Nodes.columns(node, items.size())),
+        items.stream().map(Item::name).toList());
   }
 
   private List<Item> expand(SqlNode node) {
@@ -131,17 +135,23 @@ final class SelectBinder {
   }
 
   /** Adds to {@code values} a key that is not among them. */
-  private int sortColumn(SqlNode key, List<String> names, List<RexNode> values) {
+  private int sortColumn(SqlNode key, List<RexNode> values) {
     int column = Syntax.ordinal(key, items.size());
     String name = Syntax.simpleName(key);
     if (name != null) {
       column = items.stream().map(Item::alias).toList().lastIndexOf(name);
+      List<String> names =
+          items.stream()
+              .map(item -> item.node instanceof SqlIdentifier ? item.name() : null)
+              .toList();
       if (column < 0 && names.indexOf(name) == names.lastIndexOf(name)) {
         column = names.indexOf(name);
       }
     }
     if (column >= 0) {
       return column;
+    } else if (key instanceof SqlLiteral literal && literal.getTypeName() != SqlTypeName.BOOLEAN) {
+      throw new Refusal("ORDER BY a constant sorts nothing; a name takes double quotes").at(key);
     }
     ExpressionBinder binder = new ExpressionBinder(queries, frame, "ORDER BY");
     column = Nodes.intern(values, queries.session().within(key, () -> lift(binder.bind(key))));

@@ -42,11 +42,8 @@ record SemiJoins(Session session, RelNode input) {
     pulled.conditions().forEach(part -> conditions.add(Correlations.overJoin(part, input)));
     if (exists && conditions.isEmpty()) {
       rows = LogicalSort.create(rows, RelCollations.EMPTY, null, Literals.integer(1, Types.BIGINT));
-    } else if (negated
-        && query.isA(SqlKind.IN)
-        && Correlations.free(query.rel).isEmpty()
-        && !hasLimit(rows)) {
-      return notIn(query.operands.get(0), rows);
+    } else if (negated && query.isA(SqlKind.IN) && Correlations.free(query.rel).isEmpty()) {
+      return notIn(query.operands.get(0), session.share(rows));
     } else if (!exists) {
       RexNode match =
           call(
@@ -62,7 +59,7 @@ record SemiJoins(Session session, RelNode input) {
   /** A hash join for the values, and a join with one row of counts for what NULL does. */
   private RelNode notIn(RexNode value, RelNode rows) {
     RexNode equal = call(SqlStdOperatorTable.EQUALS, value, joined(rows, 0));
-    RelNode unmatched = Nodes.join(input, rows, JoinRelType.ANTI, List.of(equal));
+    RelNode unmatched = Nodes.join(input, session.copy(rows), JoinRelType.ANTI, List.of(equal));
     RelDataType row = rows.getRowType();
     RelNode counts =
         Nodes.aggregate(
@@ -96,12 +93,6 @@ record SemiJoins(Session session, RelNode input) {
             && (sort.fetch == null || Literals.exactValue(sort.fetch).signum() > 0)
         ? sort.getInput()
         : node;
-  }
-
-  /** With a limit, two runs of a query may give different rows. */
-  private static boolean hasLimit(RelNode node) {
-    return (node instanceof Sort sort && (sort.fetch != null || sort.offset != null))
-        || node.getInputs().stream().anyMatch(SemiJoins::hasLimit);
   }
 
   private static RexNode call(SqlOperator operator, RexNode... operands) {

@@ -33,6 +33,8 @@ final class Session {
   private int depth;
   private int terms;
   private int relations;
+  private int copies;
+  private int sharedQueries;
 
   Session(String database, Tables tables) {
     this.database = database;
@@ -70,12 +72,36 @@ final class Session {
     }
   }
 
+  /**
+   * Prepares a query for several uses, each of which must be a {@link #copy}. What only reads a
+   * table costs less to read again than to keep, and what uses an outer row cannot be kept.
+   */
+  RelNode share(RelNode node) {
+    if (onlyReads(node)) {
+      return node;
+    }
+    return Correlations.free(node).isEmpty()
+        ? Nodes.scan(cluster, new SharedQuery(node, sharedQueries++))
+        : node.copy(node.getTraitSet(), node.getInputs().stream().map(this::share).toList());
+  }
+
+  private static boolean onlyReads(RelNode node) {
+    return node.getInputs().isEmpty()
+        ? SharedQuery.of(node) == null
+        : Correlations.isRowByRow(node) && onlyReads(node.getInput(0));
+  }
+
   /** The same tree in new nodes, since later stages tell nodes apart by identity. */
   RelNode copy(RelNode node) {
     if (!node.getInputs().isEmpty()) {
       return node.copy(node.getTraitSet(), node.getInputs().stream().map(this::copy).toList());
     }
-    countRelation();
+    if (++copies > MAX_RELATIONS) {
+      throw tooLarge();
+    }
+    if (SharedQuery.of(node) != null) {
+      SharedQuery.of(node).uses++;
+    }
     return node instanceof TableScan
         ? Nodes.scan(cluster, node.getTable())
         : Nodes.values(cluster, node.getRowType(), ((Values) node).tuples);

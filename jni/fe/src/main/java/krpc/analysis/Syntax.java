@@ -9,6 +9,7 @@ import krpc.catalog.Names;
 import org.apache.calcite.sql.SqlBinaryOperator;
 import org.apache.calcite.sql.SqlCall;
 import org.apache.calcite.sql.SqlCharStringLiteral;
+import org.apache.calcite.sql.SqlDataTypeSpec;
 import org.apache.calcite.sql.SqlIdentifier;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.SqlLiteral;
@@ -73,7 +74,13 @@ final class Syntax {
     };
   }
 
-  /** The name of a result column that has no alias. */
+  /** The type that a cast gives, in any of its spellings. */
+  static String typeName(SqlCall cast) {
+    SqlNode type = cast.operand(1);
+    return simpleName(type instanceof SqlDataTypeSpec spec ? spec.getTypeName() : type);
+  }
+
+  /** Of a result column that has no alias. Only a bare column gives a name that needs no quotes. */
   static String columnName(SqlNode node) {
     if (node instanceof SqlIdentifier name) {
       return name.names.get(name.names.size() - 1);
@@ -95,11 +102,11 @@ final class Syntax {
       return string(node) != null ? "'" + string(node) + "'" : String.valueOf(literal.getValue());
     }
     if (!(node instanceof SqlCall call) || node.isA(SqlKind.QUERY)) {
-      return node.isA(SqlKind.QUERY) ? "subquery" : "...";
+      return node.isA(SqlKind.QUERY) ? "(subquery)" : "...";
     }
     return switch (call.getKind()) {
-      case OVER, FILTER, IGNORE_NULLS, RESPECT_NULLS, CAST, SAFE_CAST, ITEM, SCALAR_QUERY ->
-          text(call.operand(0));
+      case OVER, FILTER, IGNORE_NULLS, RESPECT_NULLS, SCALAR_QUERY -> text(call.operand(0));
+      case CAST, SAFE_CAST, ITEM -> "cast(" + text(call.operand(0)) + " as " + typeName(call) + ")";
       case CASE, AND, OR -> call.getKind().name();
       default -> callText(call);
     };

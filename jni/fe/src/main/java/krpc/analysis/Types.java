@@ -14,7 +14,7 @@ import org.apache.calcite.sql.type.SqlTypeName;
 import org.apache.calcite.sql.type.SqlTypeUtil;
 
 /** DuckDB's types as Calcite's. All allow NULL. */
-final class Types {
+public final class Types {
   static final int MAX_DIGITS = 38;
   static final int MICROSECOND_DIGITS = 6;
 
@@ -45,7 +45,7 @@ final class Types {
 
   private Types() {}
 
-  static RelDataType decimal(int precision, int scale) {
+  public static RelDataType decimal(int precision, int scale) {
     return nullable(FACTORY.createSqlType(SqlTypeName.DECIMAL, precision, scale));
   }
 
@@ -75,7 +75,7 @@ final class Types {
     return nullable(FACTORY.createSqlType(name));
   }
 
-  static ColumnTypePB toColumnType(RelDataType type) {
+  public static ColumnTypePB toColumnType(RelDataType type) {
     return switch (type.getSqlTypeName()) {
       case BOOLEAN -> ColumnTypes.of(Kind.BOOLEAN);
       case TINYINT -> ColumnTypes.of(Kind.TINYINT);
@@ -97,20 +97,31 @@ final class Types {
     return isNull(type) ? "null" : ColumnTypes.toText(toColumnType(type));
   }
 
-  static RelDataType row(List<RelDataType> types) {
+  public static RelDataType row(List<RelDataType> types) {
     RelDataTypeFactory.Builder row = FACTORY.builder();
     types.forEach(type -> row.add("c" + row.getFieldCount(), type));
     return row.build();
   }
 
   /** Whether they differ at most in allowing NULL. */
-  static boolean same(RelDataType a, RelDataType b) {
+  public static boolean same(RelDataType a, RelDataType b) {
     return a.getSqlTypeName() == b.getSqlTypeName()
         && (!isDecimal(a)
             || (a.getPrecision() == b.getPrecision() && a.getScale() == b.getScale()));
   }
 
-  static boolean isNull(RelDataType type) {
+  /** Whether the cast never fails and keeps every value. */
+  public static boolean widens(RelDataType from, RelDataType to) {
+    if (!SqlTypeUtil.isExactNumeric(from) || !SqlTypeUtil.isExactNumeric(to)) {
+      return same(from, to);
+    }
+    // An integer type holds only some of its longest numbers.
+    return (isDecimal(to) || isInteger(from))
+        && to.getScale() >= from.getScale()
+        && wholeDigits(to) >= wholeDigits(from);
+  }
+
+  public static boolean isNull(RelDataType type) {
     return type.getSqlTypeName() == SqlTypeName.NULL;
   }
 

@@ -14,8 +14,8 @@ public final class ColumnTypes {
   private static final Pattern DECIMAL = Pattern.compile("decimal\\((\\d{1,2}), *(\\d{1,2})\\)");
   private static final Pattern VARCHAR = Pattern.compile("varchar\\((\\d{1,5})\\)");
 
-  /** What Hive takes a bare DECIMAL for. */
-  public static final ColumnTypePB DEFAULT_DECIMAL = decimal(10, 0);
+  /** What a bare DECIMAL means in a statement, as in DuckDB. */
+  public static final ColumnTypePB DEFAULT_DECIMAL = decimal(18, 3);
 
   private ColumnTypes() {}
 
@@ -56,7 +56,7 @@ public final class ColumnTypes {
   static ColumnTypePB fromText(String text) {
     String lower = text.toLowerCase(Locale.ROOT);
     if (lower.equals("decimal")) {
-      return DEFAULT_DECIMAL;
+      return decimal(10, 0); // What Hive means by it.
     }
     Matcher decimal = DECIMAL.matcher(lower);
     if (decimal.matches()) {

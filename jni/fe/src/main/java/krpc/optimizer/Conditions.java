@@ -9,28 +9,17 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import krpc.analysis.Algebra;
+import krpc.analysis.Nodes;
 import org.apache.calcite.rex.RexCall;
 import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlKind;
-import org.apache.calcite.sql.SqlOperator;
-import org.apache.calcite.sql.fun.SqlStdOperatorTable;
 import org.apache.calcite.util.ImmutableBitSet;
 
 /** What follows from a condition being true. */
 final class Conditions {
   private Conditions() {}
-
-  static RexNode and(Collection<RexNode> terms) {
-    return terms.isEmpty()
-        ? Algebra.REX.makeLiteral(true)
-        : combine(SqlStdOperatorTable.AND, terms);
-  }
-
-  static RexNode or(Collection<RexNode> terms) {
-    return combine(SqlStdOperatorTable.OR, terms);
-  }
 
   /** Without repeats, except of those that may give another answer the second time. */
   static List<RexNode> distinct(Collection<RexNode> conditions) {
@@ -41,7 +30,7 @@ final class Conditions {
   /** Its ANDed terms, with those that all the branches of an OR share taken out of it. */
   static List<RexNode> split(RexNode condition) {
     List<RexNode> terms = new ArrayList<>();
-    for (RexNode term : flatten(SqlKind.AND, List.of(condition))) {
+    for (RexNode term : flatten(SqlKind.AND, condition)) {
       if (term.isA(SqlKind.OR)) {
         factor(term, terms);
       } else if (!(term instanceof RexLiteral && term.isAlwaysTrue())) {
@@ -109,9 +98,7 @@ final class Conditions {
 
   private static void factor(RexNode or, List<RexNode> terms) {
     List<List<RexNode>> branches =
-        flatten(SqlKind.OR, List.of(or)).stream()
-            .map(b -> flatten(SqlKind.AND, List.of(b)))
-            .toList();
+        flatten(SqlKind.OR, or).stream().map(b -> flatten(SqlKind.AND, b)).toList();
     Set<RexNode> shared = new LinkedHashSet<>(branches.get(0));
     branches.forEach(shared::retainAll);
     // A term that can fail stays behind its branch's guards, unless a join needs it.
@@ -124,7 +111,7 @@ final class Conditions {
     List<List<RexNode>> rests =
         branches.stream().map(b -> b.stream().filter(t -> !shared.contains(t)).toList()).toList();
     if (rests.stream().noneMatch(List::isEmpty)) {
-      terms.add(or(rests.stream().map(rest -> and(rest)).toList()));
+      terms.add(Nodes.or(rests.stream().map(Nodes::and).toList()));
     }
     terms.addAll(shared);
   }
@@ -135,7 +122,7 @@ final class Conditions {
       return condition;
     }
     if (condition.isA(SqlKind.AND)) {
-      return and(
+      return Nodes.and(
           ((RexCall) condition)
               .operands.stream()
                   .map(term -> weaken(term, side))
@@ -146,22 +133,15 @@ final class Conditions {
       List<RexNode> branches =
           ((RexCall) condition).operands.stream().map(branch -> weaken(branch, side)).toList();
       if (branches.stream().noneMatch(b -> b instanceof RexLiteral && b.isAlwaysTrue())) {
-        return or(branches);
+        return Nodes.or(branches);
       }
     }
     return Algebra.REX.makeLiteral(true);
   }
 
-  private static RexNode combine(SqlOperator operator, Collection<RexNode> terms) {
-    List<RexNode> flat = flatten(operator.kind, terms);
-    return flat.size() == 1 ? flat.get(0) : Algebra.REX.makeCall(operator, flat);
-  }
-
-  private static List<RexNode> flatten(SqlKind kind, Collection<RexNode> terms) {
-    List<RexNode> flat = new ArrayList<>();
-    for (RexNode term : terms) {
-      flat.addAll(term.isA(kind) ? flatten(kind, ((RexCall) term).operands) : List.of(term));
-    }
-    return flat;
+  private static List<RexNode> flatten(SqlKind kind, RexNode term) {
+    return term.isA(kind)
+        ? ((RexCall) term).operands.stream().flatMap(part -> flatten(kind, part).stream()).toList()
+        : List.of(term);
   }
 }

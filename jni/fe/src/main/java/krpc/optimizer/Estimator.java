@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import krpc.analysis.CatalogTable;
+import krpc.analysis.SharedQuery;
 import org.apache.calcite.rel.core.JoinRelType;
 import org.apache.calcite.rel.core.Values;
 import org.apache.calcite.rex.RexCall;
@@ -55,11 +56,13 @@ final class Estimator {
   }
 
   private final Function<CatalogTable, TableStatistics> tables;
+  private final Function<SharedQuery, Node.Select> shared;
   private final Map<Node, Estimate> estimates = new IdentityHashMap<>();
 
-  Estimator(Function<CatalogTable, TableStatistics> tables) {
-
+  Estimator(
+      Function<CatalogTable, TableStatistics> tables, Function<SharedQuery, Node.Select> shared) {
     this.tables = tables;
+    this.shared = shared;
   }
 
   static double bounded(double rows) {
@@ -172,6 +175,14 @@ final class Estimator {
     if (source.rel() instanceof Values values) {
       source.columns().forEach(c -> all.put(c, ColumnStatistics.unknown(values.tuples.size())));
       return new Estimate(values.tuples.size(), all);
+    }
+    if (SharedQuery.of(source.rel()) != null) {
+      Node.Select query = shared.apply(SharedQuery.of(source.rel()));
+      Estimate rows = of(query.node());
+      source
+          .columns()
+          .forEach(c -> all.put(c, rows.columns().get(query.outputs().get(c - source.first()))));
+      return new Estimate(rows.rows(), all);
     }
     TableStatistics table = tables.apply(source.rel().getTable().unwrap(CatalogTable.class));
     source.columns().forEach(column -> all.put(column, table.column(column - source.first())));

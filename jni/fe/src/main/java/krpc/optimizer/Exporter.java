@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import krpc.analysis.Algebra;
+import krpc.analysis.Nodes;
 import krpc.optimizer.SubQuery.OuterField;
 import org.apache.calcite.plan.Convention;
 import org.apache.calcite.plan.RelOptCluster;
@@ -118,13 +119,14 @@ final class Exporter {
   private Exported untrimmed(Node node, ImmutableBitSet needed) {
     ImmutableBitSet used = needed.union(node.uses());
     if (node instanceof Node.Source source) {
+      query.noteRead(source.rel(), needed.shift(-source.first()));
       int end = source.first() + source.rel().getRowType().getFieldCount();
       return record(source.rel(), node, ImmutableBitSet.range(source.first(), end).asList());
     }
     if (node instanceof Node.Filter filter) {
       Exported input = trimmed(filter.input(), used);
       Binder binder = new Binder(input.rel().getRowType(), input.columns());
-      RexNode condition = Conditions.and(binder.apply(filter.conditions()));
+      RexNode condition = Nodes.and(binder.apply(filter.conditions()));
       var variables = ImmutableSet.copyOf(binder.variables);
       return record(
           new LogicalFilter(cluster, traits, input.rel(), condition, variables),
@@ -165,7 +167,7 @@ final class Exporter {
         SqlValidatorUtil.createJoinType(
             Algebra.TYPES, left.rel().getRowType(), right.rel().getRowType(), null, List.of());
     Binder binder = new Binder(row, both);
-    RexNode condition = Conditions.and(binder.apply(join.conditions()));
+    RexNode condition = Nodes.and(binder.apply(join.conditions()));
     return record(
         LogicalJoin.create(
             left.rel(), right.rel(), List.of(), condition, binder.variables, join.type()),
@@ -181,27 +183,10 @@ final class Exporter {
     ImmutableBitSet keys = ImmutableBitSet.range(aggregate.keys().cardinality());
     List<Integer> outputs = new ArrayList<>(aggregate.keys().asList());
     outputs.addAll(aggregate.calls().keySet());
-    List<AggregateCall> calls = new ArrayList<>();
-    for (AggregateCall original : aggregate.calls().values()) {
-      AggregateCall call = Expressions.renumber(original, input.columns()::indexOf);
-      // The type is inferred again, since an argument may have ceased to be nullable.
-      calls.add(
-          AggregateCall.create(
-              call.getParserPosition(),
-              call.getAggregation(),
-              call.isDistinct(),
-              call.isApproximate(),
-              call.ignoreNulls(),
-              call.rexList,
-              call.getArgList(),
-              call.filterArg,
-              null,
-              call.collation,
-              keys.isEmpty(),
-              input.rel(),
-              null,
-              null));
-    }
+    List<AggregateCall> calls =
+        aggregate.calls().values().stream()
+            .map(call -> Expressions.renumber(call, input.columns()::indexOf))
+            .toList();
     return record(
         LogicalAggregate.create(input.rel(), List.of(), keys, null, calls), aggregate, outputs);
   }

@@ -3,20 +3,17 @@ package krpc.optimizer;
 import java.util.Collection;
 import java.util.List;
 import java.util.Set;
-import java.util.function.IntFunction;
 import java.util.function.IntUnaryOperator;
 import java.util.function.Predicate;
+import krpc.analysis.Types;
 import org.apache.calcite.plan.RelOptUtil;
-import org.apache.calcite.rel.RelCollations;
 import org.apache.calcite.rel.RelFieldCollation;
 import org.apache.calcite.rel.core.AggregateCall;
 import org.apache.calcite.rel.type.RelDataType;
 import org.apache.calcite.rex.RexCall;
 import org.apache.calcite.rex.RexFieldAccess;
-import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
-import org.apache.calcite.rex.RexShuttle;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.type.SqlTypeName;
 import org.apache.calcite.sql.type.SqlTypeUtil;
@@ -46,39 +43,26 @@ final class Expressions {
   static ImmutableBitSet columns(AggregateCall call) {
     return ImmutableBitSet.builder()
         .addAll(call.getArgList())
-        .addAll(call.collation.getKeys())
         .addAll(call.hasFilter() ? List.of(call.filterArg) : List.of())
         .build();
   }
 
-  static RexNode substitute(RexNode expression, IntFunction<RexNode> replacement) {
-    return expression.accept(
-        new RexShuttle() {
-          @Override
-          public RexNode visitInputRef(RexInputRef reference) {
-            return replacement.apply(reference.getIndex());
-          }
-        });
-  }
-
   static AggregateCall renumber(AggregateCall call, IntUnaryOperator number) {
     return call.withArgList(call.getArgList().stream().map(number::applyAsInt).toList())
-        .withFilter(call.hasFilter() ? number.applyAsInt(call.filterArg) : -1)
-        .withCollation(RelCollations.of(renumber(call.collation.getFieldCollations(), number)));
+        .withFilter(call.hasFilter() ? number.applyAsInt(call.filterArg) : -1);
   }
 
   static List<RelFieldCollation> renumber(List<RelFieldCollation> keys, IntUnaryOperator number) {
     return keys.stream().map(k -> k.withFieldIndex(number.applyAsInt(k.getFieldIndex()))).toList();
   }
 
-  /** Whether it must stay where it is: it is random, runs a sub-query or reads an outer query. */
+  /** Whether it must stay where it is: it runs a sub-query or reads an outer query. */
   static boolean isPinned(RexNode expression) {
     return contains(
         expression,
         part ->
             part instanceof RexFieldAccess
-                || part instanceof RexCall call
-                    && (!call.op.isDeterministic() || call.op.isDynamicFunction()));
+                || part instanceof RexCall call && call.op instanceof SubQuery);
   }
 
   /** Whether it may run on rows that the query would not have given it: it cannot fail. */
@@ -135,7 +119,7 @@ final class Expressions {
       case EQUALS, NOT_EQUALS, IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM, SAFE_CAST -> true;
       case LESS_THAN, LESS_THAN_OR_EQUAL, GREATER_THAN, GREATER_THAN_OR_EQUAL -> true;
       case PLUS, MINUS, TIMES, DIVIDE -> SqlTypeUtil.isApproximateNumeric(call.type);
-      case CAST -> widens(call.operands.get(0).getType(), call.type);
+      case CAST -> alwaysCasts(call.operands.get(0).getType(), call.type);
       // A pattern must not end in its escape.
       case LIKE -> call.operands.size() == 2;
       case MOD -> isSmallPositive(operand(call, 1));
@@ -155,18 +139,10 @@ final class Expressions {
         && number.doubleValue() <= Integer.MAX_VALUE;
   }
 
-  private static boolean widens(RelDataType from, RelDataType to) {
-    SqlTypeName source = from.getSqlTypeName();
-    SqlTypeName target = to.getSqlTypeName();
-    if (SqlTypeUtil.isExactNumeric(from) && SqlTypeUtil.isExactNumeric(to)) {
-      boolean intoDigits = target == SqlTypeName.DECIMAL || source != SqlTypeName.DECIMAL;
-      return intoDigits
-          && to.getScale() >= from.getScale()
-          && to.getPrecision() - to.getScale() >= from.getPrecision() - from.getScale();
-    }
-    return source == target
+  private static boolean alwaysCasts(RelDataType from, RelDataType to) {
+    return Types.widens(from, to)
         || SqlTypeUtil.isCharacter(to)
-        || target == SqlTypeName.DOUBLE && SqlTypeUtil.isNumeric(from)
-        || target == SqlTypeName.TIMESTAMP && source == SqlTypeName.DATE;
+        || to.getSqlTypeName() == SqlTypeName.DOUBLE && SqlTypeUtil.isNumeric(from)
+        || to.getSqlTypeName() == SqlTypeName.TIMESTAMP && SqlTypeUtil.isDate(from);
   }
 }

@@ -5,6 +5,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import krpc.analysis.Algebra;
+import krpc.analysis.SharedQuery;
 import krpc.optimizer.Node.Select;
 import org.apache.calcite.plan.RelOptUtil;
 import org.apache.calcite.rel.RelNode;
@@ -36,6 +37,10 @@ final class Importer {
   }
 
   Select convert(RelNode rel) {
+    SharedQuery shared = SharedQuery.of(rel);
+    if (shared != null && shared.isUsedOnce()) {
+      return convert(shared.query);
+    }
     if (rel instanceof TableScan || rel instanceof Values) {
       List<Integer> outputs = newColumns(rel);
       int first = outputs.isEmpty() ? 0 : outputs.get(0);

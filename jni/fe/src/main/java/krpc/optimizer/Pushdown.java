@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
+import krpc.analysis.Nodes;
 import krpc.optimizer.Node.Select;
 import org.apache.calcite.rel.core.JoinRelType;
 import org.apache.calcite.rex.RexNode;
@@ -79,7 +80,7 @@ final class Pushdown {
     List<RexNode> below = new ArrayList<>();
     for (RexNode condition : conditions) {
       RexNode expanded =
-          Expressions.substitute(condition, c -> compute.added().getOrDefault(c, columns.ref(c)));
+          Nodes.substitute(condition, c -> compute.added().getOrDefault(c, columns.ref(c)));
       boolean small =
           expanded.equals(condition)
               || Expressions.size(expanded, MAX_EXPANDED_SIZE) <= MAX_EXPANDED_SIZE;
@@ -126,7 +127,7 @@ final class Pushdown {
           below.stream()
               .map(
                   b ->
-                      Expressions.substitute(
+                      Nodes.substitute(
                           b, c -> columns.ref(input.outputs().get(set.outputs().indexOf(c)))))
               .toList();
       inputs.add(new Select(push(input.node(), renamed, ImmutableBitSet.of()), input.outputs()));
@@ -218,7 +219,7 @@ final class Pushdown {
           && !condition.isA(SqlKind.IS_NOT_NULL)
           && keepsEqualsTogether(condition)) {
         for (int twin : equal.of(read.nth(0)).intersect(side)) {
-          transferred.add(Expressions.substitute(condition, column -> columns.ref(twin)));
+          transferred.add(Nodes.substitute(condition, column -> columns.ref(twin)));
         }
       }
     }

@@ -7,6 +7,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import krpc.analysis.Algebra;
+import krpc.analysis.Nodes;
 import org.apache.calcite.rel.core.AggregateCall;
 import org.apache.calcite.rel.core.JoinRelType;
 import org.apache.calcite.rex.RexNode;
@@ -71,7 +72,7 @@ final class SemiJoins {
         for (SqlAggFunction extreme : extremes(comparison.kind())) {
           any.add(compare(comparison, columns.addCall(extreme, column, calls)));
         }
-        inequality = Conditions.or(any);
+        inequality = Nodes.or(any);
       }
     }
     ImmutableBitSet keySet = ImmutableBitSet.of(keys);

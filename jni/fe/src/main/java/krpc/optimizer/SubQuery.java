@@ -23,12 +23,6 @@ final class SubQuery extends SqlSpecialOperator {
     this.outerFields = outerFields;
   }
 
-  /** False, so that no rewrite moves or copies it. */
-  @Override
-  public boolean isDeterministic() {
-    return false;
-  }
-
   @Override
   public boolean equals(Object other) {
     return this == other;

@@ -2,6 +2,7 @@ package krpc.plan;
 
 import java.util.ArrayList;
 import java.util.List;
+import krpc.analysis.Types;
 import krpc.plan.Operator.Join.Key;
 import org.apache.calcite.rel.core.JoinRelType;
 import org.apache.calcite.rex.RexCall;
@@ -85,7 +86,10 @@ final class ColumnTrace {
   private static List<Column> sources(Column column, boolean orMatched) {
     Step step = column.step();
     int position = column.position();
-    if (step.operator instanceof Operator.Join join) {
+    if (step.operator instanceof Operator.Build build && build.shared()) {
+      // Its other readers need all of its rows.
+      return List.of();
+    } else if (step.operator instanceof Operator.Join join) {
       return joinSources(step, join, position, orMatched);
     } else if (step.operator instanceof Operator.Project project) {
       position = project.hasWindow() ? -1 : widenedColumn(project.expressions().get(position));
@@ -127,7 +131,7 @@ final class ColumnTrace {
   private static int widenedColumn(RexNode expression) {
     if (expression.isA(SqlKind.CAST)) {
       RexNode operand = ((RexCall) expression).getOperands().get(0);
-      return KeyTypes.widens(operand.getType(), expression.getType()) ? widenedColumn(operand) : -1;
+      return Types.widens(operand.getType(), expression.getType()) ? widenedColumn(operand) : -1;
     }
     return expression instanceof RexInputRef column ? column.getIndex() : -1;
   }

@@ -2,10 +2,13 @@ package krpc.plan;
 
 import java.math.BigInteger;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import krpc.analysis.Algebra;
 import krpc.analysis.CatalogTable;
+import krpc.analysis.SharedQuery;
 import krpc.catalog.proto.FragmentPB.Placement;
 import krpc.catalog.proto.ScanRangePB;
 import org.apache.calcite.plan.RelOptUtil;
@@ -33,6 +36,7 @@ final class Distributor {
 
   private final Context context;
   private final SubQueries subQueries;
+  private final Map<SharedQuery, Step> sharedSteps = new HashMap<>();
 
   Distributor(Context context) {
     this.context = context;
@@ -40,9 +44,6 @@ final class Distributor {
   }
 
   Step distribute(RelNode node) {
-    if (node instanceof TableScan scan) {
-      return scan(scan, ImmutableBitSet.range(scan.getRowType().getFieldCount()), node);
-    }
     if (node instanceof Project project) {
       return project(project);
     }
@@ -68,11 +69,35 @@ final class Distributor {
     return new Step(operator, inputs, Context.types(node), Distribution.SINGLE, context.size(node));
   }
 
+  /** The optimizer puts a Project of plain columns over each scan, which reads only those. */
+  private Step project(Project project) {
+    List<RexNode> expressions = project.getProjects();
+    Step input;
+    if (project.getInput() instanceof TableScan scan) {
+      SharedQuery shared = SharedQuery.of(scan);
+      List<Integer> read =
+          shared == null
+              ? RelOptUtil.InputFinder.bits(expressions, null).asList()
+              : context.query().kept(shared).columns();
+      input = shared == null ? scan(scan, read, project) : share(shared);
+      int width = scan.getRowType().getFieldCount();
+      expressions = RexPermuteInputsShuttle.of(Mappings.target(read, width)).apply(expressions);
+    } else {
+      input = forWindows(distribute(project.getInput()), expressions);
+    }
+    if (!SubQueries.occurIn(project)) {
+      return expressions.equals(input.columns())
+          ? input
+          : Steps.project(input, expressions, context.size(project));
+    }
+    input = subQueries.place(project, input);
+    return subQueries.step(project, List.of(input), input.distribution.projected(expressions));
+  }
+
   /** `reader` is the node whose rows are about as wide as those of the columns. */
-  private Step scan(TableScan scan, ImmutableBitSet columns, RelNode reader) {
+  private Step scan(TableScan scan, List<Integer> positions, RelNode reader) {
     CatalogTable table = scan.getTable().unwrapOrThrow(CatalogTable.class);
     List<ScanRangePB> ranges = context.query().ranges(table);
-    List<Integer> positions = columns.asList();
     List<Double> values =
         positions.stream()
             .map(column -> context.query().distinctValues(scan, ImmutableBitSet.of(column)))
@@ -85,32 +110,11 @@ final class Distributor {
         new Step.Size(context.query().rows(scan), context.query().rowBytes(reader)));
   }
 
-  private Step project(Project project) {
-    List<RexNode> expressions = project.getProjects();
-    boolean hasSubQueries = SubQueries.occurIn(project);
-    Step input;
-    if (project.getInput() instanceof TableScan scan && !hasSubQueries) {
-      ImmutableBitSet used = RelOptUtil.InputFinder.bits(expressions, null);
-      used = used.isEmpty() ? ImmutableBitSet.of(firstReadableColumn(scan)) : used;
-      input = scan(scan, used, project);
-      int width = scan.getRowType().getFieldCount();
-      expressions =
-          RexPermuteInputsShuttle.of(Mappings.target(used.asList(), width)).apply(expressions);
-    } else {
-      input = distribute(project.getInput());
+  private Step share(SharedQuery query) {
+    if (!sharedSteps.containsKey(query)) {
+      sharedSteps.put(query, Steps.share(distribute(context.query().kept(query).root())));
     }
-    input = forWindows(input, expressions);
-    if (!hasSubQueries) {
-      return expressions.equals(input.columns())
-          ? input
-          : Steps.project(input, expressions, context.size(project));
-    }
-    input = subQueries.place(project, input);
-    return subQueries.step(project, List.of(input), input.distribution.projected(expressions));
-  }
-
-  private static int firstReadableColumn(TableScan scan) {
-    return Math.max(0, Context.types(scan).stream().map(KeyTypes::isKey).toList().indexOf(true));
+    return sharedSteps.get(query);
   }
 
   /** Brings each partition of every window among the expressions to one instance. */

@@ -147,7 +147,8 @@ final class Explain {
     } else if (operator instanceof Operator.Exchange exchange) {
       return exchange.mergeKeys().isEmpty() ? "exchange" : "merging exchange";
     } else if (operator instanceof Operator.Build build) {
-      return build.placement() == Placement.EACH_HOST ? "broadcast build" : "partitioned build";
+      boolean broadcast = build.placement() == Placement.EACH_HOST;
+      return (build.shared() ? "shared" : broadcast ? "broadcast" : "partitioned") + " build";
     }
     return operator instanceof Operator.Values ? "values" : "where";
   }

@@ -3,7 +3,6 @@ package krpc.plan;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import krpc.analysis.Algebra;
 import org.apache.calcite.plan.RelOptUtil;
 import org.apache.calcite.rel.core.Join;
 import org.apache.calcite.rex.RexCall;
@@ -41,8 +40,7 @@ record JoinCondition(List<Equality> equalities, List<RexNode> rest) {
     }
     RexNode left = ((RexCall) part).getOperands().get(first);
     RexNode right = RexUtil.shift(((RexCall) part).getOperands().get(1 - first), -leftWidth);
-    return KeyTypes.common(left.getType(), right.getType(), Algebra.TYPES)
-        .map(type -> new Equality(Algebra.cast(left, type), Algebra.cast(right, type), nullsMatch));
+    return Optional.of(new Equality(left, right, nullsMatch));
   }
 
   /** Which operand is of the left input alone, while the other is of the right alone, or -1. */

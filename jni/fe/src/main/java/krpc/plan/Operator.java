@@ -74,6 +74,6 @@ sealed interface Operator {
   record Exchange(Partitioning partitioning, List<Integer> hashColumns, List<SortKeyPB> mergeKeys)
       implements Operator {}
 
-  /** The input is a join builder fragment. */
-  record Build(Placement placement, boolean hashed) implements Operator {}
+  /** The input is a join builder fragment. A `shared` one is an input of several steps. */
+  record Build(Placement placement, boolean hashed, boolean shared) implements Operator {}
 }

@@ -3,6 +3,7 @@ package krpc.plan;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.util.List;
+import krpc.analysis.Types;
 import krpc.catalog.proto.SortKeyPB;
 import org.apache.calcite.rel.RelFieldCollation;
 import org.apache.calcite.rel.RelNode;
@@ -54,11 +55,11 @@ final class Operators {
 
   /** Whether it can be computed early, or twice. */
   static boolean isRepeatable(RexNode expression) {
-    return RexUtil.isDeterministic(expression) && RexUtil.SubQueryFinder.find(expression) == null;
+    return RexUtil.SubQueryFinder.find(expression) == null;
   }
 
   static boolean isHashable(RexNode expression) {
-    return isRepeatable(expression) && KeyTypes.isKey(expression.getType());
+    return isRepeatable(expression) && !Types.isNull(expression.getType());
   }
 
   private static BigInteger count(RexNode literal) {

@@ -1,11 +1,9 @@
 package krpc.plan;
 
 import java.util.List;
-import krpc.analysis.DuckSql;
-import krpc.catalog.ColumnTypes;
+import krpc.analysis.Types;
 import krpc.catalog.proto.BuildInputPB;
 import krpc.catalog.proto.ColumnPB;
-import krpc.catalog.proto.ColumnTypePB;
 import krpc.catalog.proto.ExchangeInputPB;
 import krpc.catalog.proto.FragmentPB;
 import krpc.catalog.proto.InputPB;
@@ -47,10 +45,7 @@ final class PlanMessage {
         .setPlacement(fragment.placement())
         .setSql(SqlPrinter.print(fragment))
         .setSummary(Explain.summary(fragment));
-    fragment.root().types.forEach(type -> message.addOutputTypes(DuckSql.columnType(type)));
-    if (fragment.root().width() == 0) {
-      message.addOutputTypes(ColumnTypes.of(ColumnTypePB.Kind.BOOLEAN));
-    }
+    fragment.root().types.forEach(type -> message.addOutputTypes(Types.toColumnType(type)));
     fragment.inputs().forEach(input -> message.addInputs(input(input)));
     Operator receiver = fragment.receiver() == null ? null : fragment.receiver().operator;
     if (receiver instanceof Operator.Exchange exchange) {

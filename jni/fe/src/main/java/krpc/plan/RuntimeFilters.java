@@ -7,6 +7,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import krpc.analysis.Types;
 import krpc.catalog.proto.RuntimeFilterPB.Kind;
 import krpc.plan.ColumnTrace.Bound;
 import krpc.plan.ColumnTrace.Origin;
@@ -30,6 +31,7 @@ final class RuntimeFilters {
   private record Candidate(Kind kind, Step build, Key key, Target target, double gain) {}
 
   private final List<Candidate> candidates = new ArrayList<>();
+  private final Set<Step> searched = new HashSet<>();
   private final List<RuntimeFilter> chosen = new ArrayList<>();
 
   /** For each scan, the builds whose filters it waits for. */
@@ -46,7 +48,7 @@ final class RuntimeFilters {
   }
 
   private void findCandidates(Step step) {
-    step.children().forEach(this::findCandidates);
+    step.children().stream().filter(searched::add).forEach(this::findCandidates);
     if (!(step.operator instanceof Operator.Join join)) {
       return;
     }
@@ -63,7 +65,7 @@ final class RuntimeFilters {
       if (!join.type().generatesNullsOnLeft()) {
         // An earlier join that narrows the probe side's key also says which build rows can match.
         for (Bound bound : ColumnTrace.bounds(probe, key.probe())) {
-          if (KeyTypes.same(keyType(bound.build(), bound.key()), keyType(build, key))) {
+          if (Types.same(keyType(bound.build(), bound.key()), keyType(build, key))) {
             ColumnTrace.origins(build, key.build())
                 .forEach(origin -> consider(bound.build(), bound.key(), origin));
           }

@@ -38,9 +38,8 @@ record Select(List<String> columns, String from, Clause last, boolean computed) 
     return new Select(newColumns, from, last, newComputed);
   }
 
-  /** SQL has no row without columns, so such a row gets one that is TRUE. */
   String sql() {
-    StringJoiner list = new StringJoiner(", ").setEmptyValue("TRUE AS c0");
+    StringJoiner list = new StringJoiner(", ");
     for (int i = 0; i < columns.size(); i++) {
       list.add(columns.get(i) + " AS c" + i);
     }

@@ -65,17 +65,21 @@ final class SetOperations {
     return sent(others, Placement.PARTITIONED);
   }
 
-  /** In one fragment. They all have the same placement. */
+  /** In one fragment. Scans can run in a partitioned one, as the readers of a shared query must. */
   private static Step together(List<Step> operands) {
     Step first = operands.get(0);
     if (operands.size() == 1) {
       return first;
     }
+    boolean partitioned =
+        operands.stream()
+            .anyMatch(operand -> operand.distribution.placement() == Placement.PARTITIONED);
     return new Step(
         new Operator.SetOperation(SqlKind.UNION, true),
         operands,
         first.types,
-        Distribution.arbitrary(first.distribution.placement()),
+        Distribution.arbitrary(
+            partitioned ? Placement.PARTITIONED : first.distribution.placement()),
         size(operands));
   }
 
@@ -101,7 +105,7 @@ final class SetOperations {
     if (!first.distribution.keys().isEmpty()) {
       columns = first.distribution.keys().stream().map(key -> key.nth(0)).toList();
     }
-    boolean single = columns.isEmpty() || operands.stream().allMatch(Step::isSingle);
+    boolean single = operands.stream().allMatch(Step::isSingle);
     List<Step> placed = new ArrayList<>();
     placed.add(single ? Steps.gather(first) : Steps.hash(first, columns));
     for (Step other : operands.subList(1, operands.size())) {

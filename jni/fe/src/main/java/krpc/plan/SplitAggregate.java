@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Set;
 import krpc.analysis.Algebra;
-import krpc.catalog.ColumnTypes;
+import krpc.analysis.Types;
 import krpc.plan.Operator.Aggregate;
 import krpc.plan.Operator.Aggregate.Phase;
 import org.apache.calcite.rel.RelCollations;
@@ -29,7 +29,7 @@ final class SplitAggregate {
   private static final Set<String> IDEMPOTENT =
       Set.of("min", "max", "bool_and", "bool_or", "any_value");
 
-  private static final RelDataType WHOLE_NUMBER = Algebra.type(ColumnTypes.decimal(38, 0));
+  private static final RelDataType WHOLE_NUMBER = Types.decimal(38, 0);
 
   private final Aggregate whole;
   private final RelDataType inputRow;
@@ -41,7 +41,7 @@ final class SplitAggregate {
 
   SplitAggregate(Aggregate whole, List<RelDataType> inputTypes, List<RelDataType> resultTypes) {
     this.whole = whole;
-    inputRow = row(inputTypes);
+    inputRow = Types.row(inputTypes);
     List<RelDataType> keyTypes = resultTypes.subList(0, whole.keys().cardinality());
     firstTypes = new ArrayList<>(keyTypes);
     secondTypes = new ArrayList<>(keyTypes);
@@ -136,7 +136,7 @@ final class SplitAggregate {
     List<Integer> column = List.of(add(first, firstCalls, firstTypes));
     return addToSecond(
         merger.getKind() == SqlKind.SUM
-            ? Algebra.aggregate(merger, false, column, -1, row(firstTypes))
+            ? Algebra.aggregate(merger, false, column, -1, Types.row(firstTypes))
             : first.withArgList(column).withFilter(-1).withDistinct(false));
   }
 
@@ -151,11 +151,5 @@ final class SplitAggregate {
       types.add(call.getType());
     }
     return whole.keys().cardinality() + calls.indexOf(call);
-  }
-
-  private static RelDataType row(List<RelDataType> types) {
-    List<String> names = new ArrayList<>();
-    types.forEach(type -> names.add("c" + names.size()));
-    return Algebra.TYPES.createStructType(List.copyOf(types), names);
   }
 }

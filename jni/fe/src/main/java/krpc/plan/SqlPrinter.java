@@ -7,7 +7,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import krpc.analysis.Algebra;
+import java.util.stream.IntStream;
 import krpc.analysis.DuckSql;
 import krpc.analysis.Scope;
 import krpc.catalog.proto.SortKeyPB;
@@ -84,8 +84,7 @@ final class SqlPrinter {
     Select input = select(step.input());
     List<RexNode> expressions = project.expressions();
     boolean computes = !expressions.stream().allMatch(RexInputRef.class::isInstance);
-    boolean onlyPicks =
-        !computes && !expressions.isEmpty() && Set.copyOf(expressions).size() == expressions.size();
+    boolean onlyPicks = !computes && Set.copyOf(expressions).size() == expressions.size();
     if (!onlyPicks) {
       input = open(input, Clause.GROUP);
     }
@@ -126,16 +125,19 @@ final class SqlPrinter {
       columns.add(addsCounts ? cast(text, call.getType()) : text);
     }
     String keys = String.join(", ", pick(input.columns(), aggregate.keys()));
-    String clause = !keys.isEmpty() ? "GROUP BY " + keys : columns.isEmpty() ? "GROUP BY ()" : "";
-    return input.with(Clause.GROUP, clause).giving(columns, true);
+    return input.with(Clause.GROUP, keys.isEmpty() ? "" : "GROUP BY " + keys).giving(columns, true);
   }
 
   private Select sort(Select input, Operator.Sort sort) {
     Select result = input;
     if (!sort.keys().isEmpty()) {
       Select rows = open(input, Clause.ORDER);
-      String keys =
-          sort.keys().stream().map(key -> sortKey(key, rows.columns())).collect(joining(", "));
+      // DuckDB would filter the scan by a top-N's first key, even through a cast or an outer join,
+      // and so skip rows that belong. It does not see through this call, which changes nothing.
+      List<String> columns = new ArrayList<>(rows.columns());
+      int first = sort.keys().get(0).getColumn();
+      columns.set(first, "least(" + columns.get(first) + ")");
+      String keys = sort.keys().stream().map(key -> sortKey(key, columns)).collect(joining(", "));
       result = rows.with(Clause.ORDER, "ORDER BY " + keys);
     } else if (input.last() == Clause.LIMIT) {
       result = nest(input);
@@ -149,26 +151,18 @@ final class SqlPrinter {
   }
 
   private Select values(Step step, Operator.Values values) {
-    List<String> names = new ArrayList<>();
-    List<String> nulls = new ArrayList<>();
-    for (int i = 0; i < Math.max(1, step.width()); i++) {
-      names.add("c" + i);
-      nulls.add(i < step.width() ? cast("NULL", step.types.get(i)) : "0");
-    }
     Scope scope = new StepScope(step, List.of(), Set.of());
-    List<String> rows = new ArrayList<>();
-    for (List<? extends RexNode> row : values.rows()) {
-      List<String> items = new ArrayList<>();
-      for (RexNode value : row) {
-        items.add(DuckSql.expression(Algebra.cast(value, step.types.get(items.size())), scope));
-      }
-      rows.add("(" + String.join(", ", row.isEmpty() ? nulls : items) + ")");
-    }
-    String list = rows.isEmpty() ? "(" + String.join(", ", nulls) + ")" : String.join(", ", rows);
-    Select select =
-        table("(VALUES " + list + ")", step.width())
-            .with(Clause.TABLE, "(" + String.join(", ", names) + ")");
-    return rows.isEmpty() ? select.with(Clause.WHERE, "WHERE FALSE") : select;
+    String rows =
+        values.rows().stream()
+            .map(
+                row ->
+                    row.stream()
+                        .map(value -> DuckSql.expression(value, scope))
+                        .collect(joining(", ", "(", ")")))
+            .collect(joining(", "));
+    String names =
+        IntStream.range(0, step.width()).mapToObj(i -> "c" + i).collect(joining(", ", "(", ")"));
+    return table("(VALUES " + rows + ")", step.width()).with(Clause.TABLE, names);
   }
 
   /** The same rows, in a SELECT of plain columns that can take the clause. */

@@ -2,7 +2,6 @@ package krpc.plan;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.Predicate;
 import org.apache.calcite.rel.RelNode;
 import org.apache.calcite.rel.type.RelDataType;
 import org.apache.calcite.rex.RexInputRef;
@@ -104,12 +103,8 @@ final class Step {
     return steps;
   }
 
-  boolean fragmentHas(Predicate<Operator> test) {
-    return fragmentSteps().stream().anyMatch(step -> test.test(step.operator));
-  }
-
   boolean readsExchange() {
-    return fragmentHas(Operator.Exchange.class::isInstance);
+    return fragmentSteps().stream().anyMatch(step -> step.operator instanceof Operator.Exchange);
   }
 
   private void addFragmentSteps(List<Step> steps) {

@@ -82,24 +82,34 @@ final class Steps {
   /** Keeps all of the rows for every instance of a consumer. */
   static Step buildAll(Step input, Distribution consumer, boolean hashed) {
     // The builder of a SINGLE consumer has one instance, so it can do a SINGLE fragment's work.
-    boolean inBuilder =
-        consumer.isSingle()
-            && input.isSingle()
-            && !input.fragmentHas(
-                o -> o instanceof Operator.Exchange e && !e.mergeKeys().isEmpty());
     Step body =
-        inBuilder
+        consumer.isSingle() && input.isSingle()
             ? input
             : exchange(
                 input,
                 new Operator.Exchange(Partitioning.BROADCAST, List.of(), List.of()),
                 Distribution.arbitrary(Placement.EACH_HOST));
-    return build(body, new Operator.Build(Placement.EACH_HOST, hashed));
+    return build(body, new Operator.Build(Placement.EACH_HOST, hashed, false));
   }
 
   /** Keeps for each instance of a consumer the rows whose columns hash to it. */
   static Step buildShare(Step input, List<Integer> columns) {
-    return build(hash(input, columns), new Operator.Build(Placement.EACH_INSTANCE, true));
+    return build(hash(input, columns), new Operator.Build(Placement.EACH_INSTANCE, true, false));
+  }
+
+  /**
+   * Keeps the rows where they are made, for any number of fragments. Those must all have the same
+   * instances, which the fragments that scan do not.
+   */
+  static Step share(Step input) {
+    return new Step(
+        new Operator.Build(Placement.EACH_INSTANCE, false, true),
+        List.of(input),
+        input.types,
+        input.isSingle()
+            ? input.distribution
+            : new Distribution(Placement.PARTITIONED, input.distribution.keys()),
+        input.size);
   }
 
   /**

@@ -3,11 +3,10 @@ package krpc.plan;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
+import krpc.analysis.Correlations;
 import org.apache.calcite.plan.RelOptUtil;
 import org.apache.calcite.rel.RelNode;
 import org.apache.calcite.rel.core.Values;
-import org.apache.calcite.rex.RexNode;
-import org.apache.calcite.rex.RexShuttle;
 import org.apache.calcite.rex.RexSubQuery;
 
 /**
@@ -24,7 +23,7 @@ final class SubQueries {
   }
 
   static boolean occurIn(RelNode node) {
-    return !of(node).isEmpty();
+    return !Correlations.subQueries(node).isEmpty();
   }
 
   /** Whether the node's sub-queries read too much for every host to have a copy. */
@@ -40,7 +39,7 @@ final class SubQueries {
   /** The node, with its sub-queries, over inputs that are where they must be. */
   Step step(RelNode node, List<Step> inputs, Distribution distribution) {
     List<Step.SubQuery> bodies = new ArrayList<>();
-    for (RexSubQuery query : of(node)) {
+    for (RexSubQuery query : Correlations.subQueries(node)) {
       bodies.add(new Step.SubQuery(query.rel, body(query.rel, rowsNeeded(query), distribution)));
     }
     return new Step(
@@ -61,7 +60,9 @@ final class SubQueries {
   }
 
   private double subQueryBytes(RelNode node) {
-    return of(node).stream().mapToDouble(query -> keptBytes(query.rel, rowsNeeded(query))).sum();
+    return Correlations.subQueries(node).stream()
+        .mapToDouble(query -> keptBytes(query.rel, rowsNeeded(query)))
+        .sum();
   }
 
   private double keptBytes(RelNode node, long rowsNeeded) {
@@ -84,18 +85,5 @@ final class SubQueries {
       case SCALAR_QUERY -> 2;
       default -> Long.MAX_VALUE;
     };
-  }
-
-  private static List<RexSubQuery> of(RelNode node) {
-    List<RexSubQuery> found = new ArrayList<>();
-    node.accept(
-        new RexShuttle() {
-          @Override
-          public RexNode visitSubQuery(RexSubQuery query) {
-            found.add(query);
-            return super.visitSubQuery(query);
-          }
-        });
-    return found;
   }
 }

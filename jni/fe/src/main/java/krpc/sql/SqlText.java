@@ -9,7 +9,6 @@ import krpc.catalog.CatalogException;
 /** The checks that every statement passes before any parser sees it. They take linear time. */
 public final class SqlText {
   static final int MAX_BYTES = 1 << 20;
-  static final int MAX_NESTING = 100;
 
   private SqlText() {}
 
@@ -25,20 +24,6 @@ public final class SqlText {
     if (result.isError()) {
       throw Lexer.errorAfter(sql, "the statement is not valid UTF-8");
     }
-    checkNesting(sql);
     return sql;
-  }
-
-  private static void checkNesting(String sql) throws CatalogException {
-    Lexer lexer = new Lexer(sql);
-    int depth = 0;
-    for (Token token = lexer.next(); token.kind() != Token.Kind.END; token = lexer.next()) {
-      if (token.is("(") && ++depth > MAX_NESTING) {
-        throw token.error("nested too deeply: the limit is " + MAX_NESTING + " parentheses");
-      }
-      if (token.is(")") && depth > 0) {
-        depth--;
-      }
-    }
   }
 }

@@ -2,7 +2,6 @@ package krpc.sql;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.Stream;
 import krpc.catalog.CatalogException;
 import krpc.catalog.proto.CreateTablePB;
 import krpc.catalog.proto.ExecDdlRequestPB;
@@ -16,8 +15,8 @@ public final class StatementParser {
   private static final List<String> UNSUPPORTED =
       List.of(
           ("ALTER ANALYZE ATTACH BEGIN CALL COMMENT COMMIT COMPUTE COPY DELETE EXECUTE EXPORT GRANT"
-                  + " IMPORT INSTALL LOAD MERGE PRAGMA PREPARE REVOKE ROLLBACK START TRUNCATE"
-                  + " UPDATE UPSERT VACUUM")
+               + " IMPORT INSTALL LOAD MERGE PIVOT PRAGMA PREPARE REVOKE ROLLBACK START SUMMARIZE"
+               + " TRUNCATE UNPIVOT UPDATE UPSERT VACUUM")
               .split(" "));
 
   /** What may not follow CREATE or DROP. */
@@ -99,7 +98,7 @@ public final class StatementParser {
   }
 
   private static boolean startsQuery(Token token) {
-    return Stream.of("SELECT", "WITH", "VALUES", "(").anyMatch(token::is);
+    return token.is("SELECT", "WITH", "VALUES", "FROM", "(");
   }
 
   private String query() throws CatalogException {

@@ -2,7 +2,6 @@ package krpc.sql;
 
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Set;
 import krpc.catalog.CatalogException;
 import krpc.catalog.Names;
@@ -15,6 +14,8 @@ final class Tokens {
   interface Check {
     void run() throws CatalogException;
   }
+
+  private static final Set<Kind> NAMES = Set.of(Kind.WORD, Kind.QUOTED_NAME, Kind.NUMBER);
 
   private final String sql;
   private final Lexer lexer;
@@ -64,10 +65,9 @@ final class Tokens {
 
   /** Any word will do. Only a name that is IF needs quotes, straight after TABLE or DATABASE. */
   String name(String what) throws CatalogException {
-    boolean found = current.kind() == Kind.WORD || current.kind() == Kind.QUOTED_NAME;
-    String name = takeIf(found, "a " + what + " name");
-    // Folding some letters takes quadratic time, and a name that is too long will be refused.
-    return name.length() > Names.MAX_LENGTH ? name : name.toLowerCase(Locale.ROOT);
+    Token name = current;
+    takeIf(NAMES.contains(name.kind()), "a " + what + " name");
+    return name.folded();
   }
 
   String string() throws CatalogException {
@@ -77,7 +77,7 @@ final class Tokens {
   /** One that is too large gives the largest int, which every range refuses. */
   int number() throws CatalogException {
     String digits =
-        takeIf(current.kind() == Kind.WORD && current.text().matches("\\d+"), "a number");
+        takeIf(current.kind() == Kind.NUMBER && current.text().matches("\\d+"), "a number");
     return digits.length() > 9 ? Integer.MAX_VALUE : Integer.parseInt(digits);
   }
 

@@ -66,7 +66,7 @@ class AnalyzerTest {
           1 - value # decimal(16,2)
           value * (1 - value) * (1 + value) # decimal(18,6)
           value * k::bigint # decimal(34,2)
-          round(value, 1) # decimal(15,1)
+          round(value, +1) # decimal(15,1)
           k::tinyint + 1 # tinyint
           k::tinyint + 300 # int
           k::float * value # float
@@ -74,6 +74,11 @@ class AnalyzerTest {
           date - date # bigint
           CASE WHEN k > 0 THEN 'a' ELSE 'bbb' END # string
           NULL # int
+          k::decimal # decimal(18,3)
+          coalesce(k::decimal(38,0), value) # decimal(38,2)
+          k::decimal(38,0) % value # decimal(38,2)
+          0.12345678901234567890123456789012345678 # decimal(38,38)
+          123456789012345678901234567890123456789e0 # double
           """)
   void typesAreDuckDbs(String expression, String type) throws CatalogException {
     Query query = analyze("SELECT " + expression + " FROM t");
@@ -140,30 +145,83 @@ SELECT k FROM t, t u # 8: column "k" is ambiguous
 SELECT date FROM t GROUP BY k # 8: column "date" must be in GROUP BY or in an aggregate
 SELECT k FROM t WHERE sum(k) > 1 # 23: an aggregate is not allowed in WHERE
 SELECT k FROM t WHERE k = = 1 # 27: syntax error at "="
-SELECT k FROM t WHERE # 22: syntax error at the end of the query
+SELECT k FROM t WHERE # 22: syntax error at the end of the statement
 SELECT random() # 8: the function "random" is not supported
 SELECT upper(k) FROM t # 8: upper cannot take (int)
 SELECT CAST(1 AS time) # 8: the type "time" is not supported
 SELECT 1 FROM t ANTI JOIN t u ON true # 17: ANTI JOIN is not supported
 SELECT 1 IS DISTINCT FROM 2 = 3 # 29: a comparison after IS DISTINCT FROM needs parentheses
 SELECT 1 WHERE nope # 16: there is no column "nope"
+SELECT abs(abs(k) FROM t # 19: syntax error at "FROM"
+SELECT k FROM t ORDER BY 'k' # 26: ORDER BY a constant sorts nothing; a name takes double quotes
+SELECT k FROM (SELECT k::text FROM t) # 8: there is no column "k"
+SELECT /* /* */ nope */ nor # 25: there is no column "nor"
 SELECT 1 FROM other # 15: no such table
 """)
   void errorsNameTheirPlaceAndCause(String sql, String error) {
     assertEquals("line 2, column " + error, refusal("-- a comment\r\n" + sql));
   }
 
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '#',
+      quoteCharacter = '~',
+      textBlock =
+          """
+SELECT sum(k ORDER BY date) FROM t # ORDER BY inside an aggregate
+WITH w AS MATERIALIZED (SELECT 1) SELECT 1 # AS MATERIALIZED
+WITH w AS NOT MATERIALIZED (SELECT 1) SELECT 1 # AS MATERIALIZED
+SELECT 1 UNION BY NAME SELECT 1 # UNION BY NAME
+SELECT 1 UNION ALL BY NAME SELECT 1 # UNION BY NAME
+SELECT [1] # a list or subscript
+SELECT {a: 1} # a struct or map
+SELECT $1 # a parameter, or a string in dollar signs,
+~SELECT #1 FROM t~ # ~a column by #position~
+SELECT f(lambda x: x) # a lambda
+SELECT f(a := 1) # a named argument
+SELECT a: 1 # an alias before a colon
+SELECT 2 ** 3 # the operator "**"
+FROM t # a query that starts with FROM
+SELECT * FROM (FROM t) # a query that starts with FROM
+SELECT * FROM (DESCRIBE TABLE t) # a statement inside a query
+SELECT * REPLACE (1 AS k) FROM t # * with REPLACE, RENAME or a pattern
+SELECT concat(*COLUMNS(*)) FROM t # COLUMNS
+SELECT k FROM t USING SAMPLE 1 # sampling
+SELECT k FROM t LIMIT (SELECT 1) # an expression in LIMIT or OFFSET
+SELECT k FROM t LIMIT 10% # an expression in LIMIT or OFFSET
+SELECT * FROM VALUES (1) v # VALUES without parentheses around it
+SELECT k, FROM t # a trailing comma
+SELECT sum(k) FILTER (k > 1) FROM t # FILTER without WHERE
+SELECT k FROM t ORDER BY * # * in GROUP BY or ORDER BY
+SELECT k IS UNKNOWN FROM t # IS UNKNOWN
+SELECT sum(k) OVER (ORDER BY k GROUPS 1 PRECEDING) FROM t # a GROUPS frame
+SELECT date AT TIME ZONE 'UTC' FROM t # AT TIME ZONE
+SELECT user LIKE 'a' ESCAPE user FROM t # ESCAPE with an expression
+SELECT * FROM 't.csv' # a file in FROM
+SELECT 1_000 # a number with letters or underscores
+SELECT k'ff' FROM t # a string after "k"
+SELECT k::map(int, int) FROM t # the type "map(int...)"
+SELECT (SELECT j FROM t u, (SELECT k AS j)) FROM t # a LATERAL use of the column "k"
+SELECT (SELECT 1 AS k WHERE (SELECT k) = 1) FROM t # the alias "k" inside a sub-query
+SELECT k FROM t GROUP BY ROLLUP (k, t.k) # a key that the grouping sets write in two ways
+""")
+  void whatOnlyDuckDbTakesIsRefusedByName(String sql, String name) {
+    assertEquals(name + " is not supported", refusal(sql).split(": ", 2)[1]);
+  }
+
   @Test
   void workIsBounded() {
     assertTrue(refusal("SELECT " + "(".repeat(5000) + "1").contains("nest more than"));
+    assertTrue(refusal("SELECT " + "9".repeat(39)).contains("more than 38 digits"));
+    assertTrue(refusal("SELECT 0." + "9".repeat(39)).contains("more than 38 digits"));
     assertTrue(refusal("SELECT 1" + " + 1".repeat(300)).contains("nests too deeply"));
     assertTrue(
         refusal("SELECT " + "nullif(".repeat(40) + "1" + ", 1)".repeat(40)).contains("too large"));
-    StringBuilder doubling = new StringBuilder("WITH w0 AS (SELECT 1)");
+    StringBuilder doubling = new StringBuilder("WITH w0 AS (SELECT k)");
     for (int i = 0; i < 30; i++) {
       doubling.append(", w%s AS (SELECT 1 FROM w%s a, w%s b)".formatted(i + 1, i, i));
     }
-    assertTrue(refusal(doubling + " SELECT * FROM w30").contains("too large"));
+    assertTrue(refusal("SELECT (" + doubling + " SELECT * FROM w30) FROM t").contains("too large"));
   }
 
   @Test

@@ -178,6 +178,37 @@ class DistributionTest {
   }
 
   @Test
+  void withQueryIsKeptOnlyIfThatSavesWork() throws Exception {
+    String twice = "WITH w AS (%s) SELECT k FROM w UNION ALL SELECT k FROM w WHERE b";
+    assertEquals("SCAN(big, big)", shape(twice.formatted("SELECT * FROM big"), BY_COST));
+    String limited = "SELECT * FROM big LIMIT 5";
+    assertEquals(GATHERED, shape("WITH w AS (" + limited + ") SELECT k FROM w", BY_COST));
+    assertEquals(
+        "SINGLE(EACH_INSTANCE(SCAN(big) BROADCAST) loop)",
+        shape(twice.formatted(limited), BY_COST));
+    QueryPlanPB plan = message(twice.formatted(limited), BY_COST);
+    assertEquals(List.of(0, 4), plan.getFragments(2).getInputs(0).getScan().getColumnsList());
+  }
+
+  @Test
+  void withQueriesThatUseEachOtherAddFragmentsAndDoNotMultiplyThem() throws Exception {
+    StringBuilder sql = new StringBuilder("WITH w0 AS (SELECT k FROM big)");
+    for (int i = 0; i < 30; i++) {
+      sql.append(", w%s AS (SELECT k FROM w%s x JOIN w%s y USING (k))".formatted(i + 1, i, i));
+    }
+    assertTrue(message(sql + " SELECT * FROM w30", BY_COST).getFragmentsCount() <= 4 * 30);
+  }
+
+  @Test
+  void noRuntimeFilterDropsRowsThatAnotherUseNeeds() throws Exception {
+    String sql =
+        "WITH w AS (SELECT k, max(l) l FROM big GROUP BY k)"
+            + " SELECT w.l FROM w JOIN one_file USING (k)";
+    assertTrue(message(sql, BY_COST).getFiltersCount() > 0);
+    assertEquals(0, message(sql + " UNION ALL SELECT l FROM w", BY_COST).getFiltersCount());
+  }
+
+  @Test
   void tableSinkRunsInEveryInstance() throws Exception {
     WritePB write = WritePB.newBuilder().setFolder("/new").build();
     QueryPlanPB plan = Plans.plan("SELECT k FROM big", BY_COST, write).message();

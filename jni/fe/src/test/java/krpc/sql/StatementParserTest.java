@@ -31,6 +31,8 @@ create database Sales              | create_database {name: 'sales'}
 CREATE DATABASE IF NOT EXISTS `d`; | create_database {name: 'd' if_not_exists: true}
 DROP DATABASE d RESTRICT           | drop_database {name: 'd'}
 DROP DATABASE IF EXISTS d CASCADE  | drop_database {name: 'd' if_exists: true cascade: true}
+DROP TABLE /* /* a */ b */ 1.2x    | drop_table {name {database: '1' table: '2x'}}
+DROP TABLE d.2024                  | drop_table {name {database: 'd' table: '2024'}}
 DROP TABLE t -- gone               | drop_table {name {database: 'here' table: 't'}}
 DROP /* x */ TABLE IF EXISTS "D".t | drop_table {name {database: 'd' table: 't'} if_exists: true}
 """)
@@ -75,7 +77,7 @@ DROP /* x */ TABLE IF EXISTS "D".t | drop_table {name {database: 'd' table: 't'}
           BIGINT         | bigint
           FLOAT          | float
           DOUBLE         | double
-          DECIMAL        | decimal(10,0)
+          DECIMAL        | decimal(18,3)
           DECIMAL(5)     | decimal(5,0)
           DECIMAL(38,38) | decimal(38,38)
           STRING         | string
@@ -124,6 +126,7 @@ CREATE TABLE t (a INT) LOCATION '/a  | 33 | never closed
 DROP TABLE `../x`                    | 12 | not a valid table name
 USE a; USE b                         | 8  | expected the end of the statement
 /* 😀 */ USE /*                       | 13 | never closed
+/* /* */ DROP TABLE t                | 1  | never closed
 SELECT 1; SELECT 2                   | 11 | expected the end of the statement
 SELEKT 1                             | 1  | expected EXPLAIN, SELECT, INSERT
 truncate t                           | 1  | TRUNCATE is not supported
@@ -217,10 +220,6 @@ SET a =                              | 8  | expected a value
     String longest = "USE d" + " ".repeat(SqlText.MAX_BYTES - 5);
     assertEquals(new Statement.Use("d"), parse(longest));
     assertFails(ByteString.copyFromUtf8(longest + " "), "the statement is too long", "1048576");
-
-    String deepest = "(".repeat(SqlText.MAX_NESTING) + "'((('";
-    assertEquals(deepest, SqlText.decode(ByteString.copyFromUtf8(deepest)));
-    assertFails(ByteString.copyFromUtf8("(".repeat(500_000)), "line 1, column 101: ", "is 100");
   }
 
   /** Changing the case of any of these would take from minutes to hours. */
