@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <optional>
-#include <utility>
 
 #include "files/parquet_types.h"
 #include "files/paths.h"
@@ -38,24 +37,20 @@ Result<std::string> SelectColumns(const Columns& columns, const Fields& fields, 
   std::vector<std::string> values;
   for (const catalog::ColumnPB& column : columns) {
     const Field* const field = Find(fields, column.name());
-    if (field == nullptr) {
-      values.push_back(Cast("NULL", SqlType(column.type())));
-      continue;
-    }
     const std::string what = "column " + Shown(column.name());
-    if (std::ranges::count(fields, field->key, &Field::key) > 1) return FileError(path, "it has more than one " + what);
-    // A program names folders, and not in the style of the files.
-    std::optional<std::string> value =
-        field->type == "VARCHAR"
-            ? ConvertText(field->value, file, column, field->is_folder ? catalog::CsvOptionsPB() : options)
-            : ConvertStored(field->value, field->type, column);
-    if (!value) {
-      return FileError(path,
-                       what + " is stored as " + field->type + ", which cannot be read as " + TypeName(column.type()));
+    std::optional<std::string> value = Cast("NULL", SqlType(column.type()));
+    if (field != nullptr) {
+      if (std::ranges::count(fields, field->key, &Field::key) > 1) return FileError(path, "it has a second " + what);
+      // A program names folders, and not in the style of the files.
+      value = field->type != "VARCHAR"
+                  ? ConvertStored(field->value, field->type, column)
+                  : ConvertText(field->value, file, column, field->is_folder ? catalog::CsvOptionsPB() : options);
+      if (!value)
+        return FileError(path, what + " is " + field->type + ", which cannot be read as " + TypeName(column.type()));
     }
-    values.push_back(*std::move(value));
+    values.push_back(*value + " AS c" + std::to_string(values.size()));
   }
-  return SelectNumbered(values);
+  return "SELECT " + Join(values, ", ");
 }
 
 }  // namespace krpc::exec::files

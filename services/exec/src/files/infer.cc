@@ -32,8 +32,7 @@ class Inference {
  public:
   Inference(Connection& connection, const ScanOptions& options, catalog::TablePB& table)
       : connection_(connection), options_(options), table_(table), is_listed_(!table.columns().empty()) {
-    for (const catalog::ColumnPB& column : table.columns())
-      positions_.emplace(NameKey(column.name()), positions_.size());
+    for (const auto& column : table.columns()) positions_.emplace(NameKey(column.name()), positions_.size());
   }
 
   Status Run(const std::vector<std::string>& paths) {
@@ -73,8 +72,7 @@ class Inference {
         if (position < 0 || is_listed_ || field.type == kNullType) continue;
         const std::string what = "column " + Shown(field.name) + " is ";
         const std::optional<catalog::ColumnTypePB> type = TypeFor(field.type);
-        if (!type)
-          return FileError(path, what + "a " + field.type + ", which is not supported: list the table's other columns");
+        if (!type) return FileError(path, what + "a " + field.type + ", which is not supported: list the columns");
         catalog::ColumnPB& column = *table_.mutable_columns(position);
         if (!column.has_type() || Holds(*type, column.type())) *column.mutable_type() = *type;
         if (Holds(column.type(), *type)) continue;
@@ -94,17 +92,18 @@ class Inference {
       KRPC_RETURN_IF_ERROR(is_listed_ ? SelectAll(file->fields, path).status() : CheckHeader(*file, path));
       delimiter_ = file->delimiter;
       std::vector<std::string> cells;
+      std::vector<std::string> places;
       for (const Field& field : file->fields) {
         const int position = Place(field);
-        if (position >= 0)
-          cells.push_back("{c: " + std::to_string(position) + ", text: " + PresentText(field.value, table_.csv()) +
-                          "}");
+        if (position < 0) continue;
+        places.push_back(std::to_string(position));
+        cells.push_back(PresentText(field.value, table_.csv()));
       }
       if (cells.empty() || room < cells.size()) continue;
       const std::string sample = "(SELECT *" + file->from + " LIMIT " + std::to_string(room / cells.size()) + ")";
       const Result<uint64_t> added =
-          connection_.Execute("INSERT INTO texts SELECT " + QuoteLiteral(path) + ", unnest([" + Join(cells, ", ") +
-                              "], recursive := true) FROM " + sample);
+          connection_.Execute("INSERT INTO texts SELECT " + QuoteLiteral(path) + ", unnest([" + Join(places, ", ") +
+                              "]), unnest([" + Join(cells, ", ") + "]) FROM " + sample);
       if (!added.ok()) return ExplainCsvFailure(path, added.status());
       room -= *added;
     }
@@ -142,10 +141,8 @@ class Inference {
       for (const Field& field : WithFolders({}, table_, path, QuoteLiteral(path))) {
         const int position = Place(field);
         if (position < 0) continue;
-        KRPC_RETURN_IF_ERROR(connection_
-                                 .Execute("INSERT INTO texts VALUES (" + QuoteLiteral(path) + ", " +
-                                          std::to_string(position) + ", " + field.value + ")")
-                                 .status());
+        const std::string row = QuoteLiteral(path) + ", " + std::to_string(position) + ", " + field.value;
+        KRPC_RETURN_IF_ERROR(connection_.Execute("INSERT INTO texts VALUES (" + row + ")").status());
       }
     }
     return Status::OK();
@@ -181,7 +178,8 @@ Status InferFromFiles(const std::string& location, const std::vector<std::string
                       const std::stop_token& stop, catalog::TablePB* table) {
   const Result<std::unique_ptr<Database>> database = Database::Open();
   KRPC_RETURN_IF_ERROR(database.status());
-  KRPC_RETURN_IF_ERROR((*database)->Confine({.temp_folder = scratch, .locations = {location, GlobLiteral(location)}}));
+  KRPC_RETURN_IF_ERROR((*database)->Confine(
+      {.memory_bytes = uint64_t{768} << 20, .temp_folder = scratch, .locations = {location, GlobLiteral(location)}}));
   const Result<std::unique_ptr<Connection>> connection = (*database)->Connect(stop);
   KRPC_RETURN_IF_ERROR(connection.status());
   const ScanOptions options = {.database = **database, .scratch_dir = scratch, .stop = stop};

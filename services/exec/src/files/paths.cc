@@ -23,19 +23,12 @@ std::string GlobLiteral(std::string_view path) {
 
 namespace files {
 
-Result<std::string> PathPattern(const std::string& path) {
-  std::string pattern = GlobLiteral(path);
-  // In a pattern, DuckDB takes a backslash for a slash.
-  if (pattern == path || path.find('\\') == std::string::npos) return pattern;
-  return FileError(path, "a path that has a backslash and also *, ? or [ is not supported: rename it");
-}
-
 Result<std::string> PathList(const std::vector<std::string>& paths) {
   std::vector<std::string> patterns;
   for (const std::string& path : paths) {
-    const Result<std::string> pattern = PathPattern(path);
-    KRPC_RETURN_IF_ERROR(pattern.status());
-    patterns.push_back(*pattern);
+    // In a pattern, DuckDB takes a backslash for a slash.
+    if (patterns.emplace_back(GlobLiteral(path)) == path || path.find('\\') == std::string::npos) continue;
+    return FileError(path, "a path that has a backslash and also *, ? or [ is not supported: rename it");
   }
   return QuoteList(patterns);
 }

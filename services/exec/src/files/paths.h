@@ -14,8 +14,7 @@ std::string GlobLiteral(std::string_view path);
 
 namespace files {
 
-// Exactly this file, or a list of exactly these, for a reader of DuckDB's.
-Result<std::string> PathPattern(const std::string& path);
+// A list of exactly these files, for a reader of DuckDB's.
 Result<std::string> PathList(const std::vector<std::string>& paths);
 
 // From TablePB.location.

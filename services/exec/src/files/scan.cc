@@ -3,11 +3,9 @@
 #include <sys/stat.h>
 
 #include <string_view>
-#include <vector>
 
 #include "files/csv_scan.h"
 #include "files/parquet_scan.h"
-#include "files/sql.h"
 #include "files/words.h"
 #include "schedule/types.h"
 
@@ -17,17 +15,15 @@ Result<std::string> ScanSql(Connection& connection, const catalog::ScanInputPB& 
                             const ScanOptions& options) {
   const catalog::TablePB& table = scan.table();
   files::Columns columns;
-  std::vector<std::string> nulls;
   for (const uint32_t position : scan.columns()) {
     if (position >= static_cast<uint32_t>(table.columns_size())) {
       return Status::InvalidArgument("a scan names a column that its table lacks");
     }
     const catalog::ColumnPB& column = columns.emplace_back(table.columns(position));
     KRPC_RETURN_IF_ERROR(CheckType(column.type()));
-    nulls.push_back(files::Cast("NULL", SqlType(column.type())));
   }
   if (columns.empty()) return Status::InvalidArgument("a scan has no columns");
-  if (ranges.ranges().empty()) return files::SelectNumbered(nulls) + " WHERE false";
+  if (ranges.ranges().empty()) return *files::SelectColumns(columns, {}, {}, "", "") + " WHERE false";
   if (table.format() == catalog::TablePB::PARQUET) return files::ParquetScanSql(connection, table, columns, ranges);
   if (table.format() != catalog::TablePB::CSV) return Status::NotSupported("only Parquet and CSV tables can be read");
 

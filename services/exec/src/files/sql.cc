@@ -24,13 +24,6 @@ std::string Cast(const std::string& value, const std::string& type) { return "CA
 
 std::string TryCast(const std::string& value, const std::string& type) { return "TRY_" + Cast(value, type); }
 
-std::string SelectNumbered(const std::vector<std::string>& values) {
-  std::vector<std::string> named;
-  named.reserve(values.size());
-  for (const std::string& value : values) named.push_back(value + " AS c" + std::to_string(named.size()));
-  return "SELECT " + Join(named, ", ");
-}
-
 // Balanced, as DuckDB limits the depth of a statement.
 std::string UnionAll(std::span<const std::string> selects) {
   if (selects.size() == 1) return selects.front();

@@ -17,9 +17,6 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
 std::string Cast(const std::string& value, const std::string& type);
 std::string TryCast(const std::string& value, const std::string& type);
 
-// Names the values c0, c1 and so on.
-std::string SelectNumbered(const std::vector<std::string>& values);
-
 // Of at least one.
 std::string UnionAll(std::span<const std::string> selects);
 

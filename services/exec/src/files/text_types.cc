@@ -86,7 +86,7 @@ class TypeFinder {
     const auto [entry, added] = tallies_.try_emplace({condition, first}, width);
     if (added && failure_.ok()) {
       const Result<std::vector<TextRow>> rows = connection_.Query(
-          "SELECT c, ok, sum(n), count(*), max(len(v) - len(split_part(replace(v, ',', '.'), '.', 1))) - 1, "
+          "SELECT c, ok, sum(n), count(*), max(strlen(v) - nullif(greatest(strpos(v, '.'), strpos(v, ',')), 0)), "
           "left(min(v), 301), arg_min(path, v) FROM (SELECT *, " +
           condition + " AS ok FROM cells WHERE c BETWEEN " + std::to_string(first) + " AND " +
           std::to_string(first + width - 1) + ") GROUP BY c, ok");
@@ -96,7 +96,8 @@ class TypeFinder {
         if (row[1] == "true") {
           tally.passed = std::stoull(*row[2]);
         } else {
-          tally = {tally.passed, std::stoull(*row[2]), std::stoull(*row[3]), std::stoi(*row[4]), *row[5], *row[6]};
+          tally = {tally.passed, std::stoull(*row[2]), std::stoull(*row[3]), std::stoi(row[4].value_or("0")), *row[5],
+                   *row[6]};
         }
       }
     }

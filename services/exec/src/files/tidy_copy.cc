@@ -11,6 +11,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "files/paths.h"
 #include "files/words.h"
 
 namespace krpc::exec::files {
@@ -18,7 +19,7 @@ namespace {
 
 class Tidier {
  public:
-  explicit Tidier(const catalog::CsvOptionsPB& csv) : csv_(csv), padding_(Padding(csv)) {}
+  explicit Tidier(catalog::CsvOptionsPB& csv) : csv_(csv) {}
 
   // Moves the whole lines of `text` to `copy`.
   void TakeLines(std::string& text, bool is_last, std::ostream& copy) {
@@ -29,12 +30,16 @@ class Tidier {
       if (!is_last && size + 1 >= rest.size()) break;
       const std::string_view line = rest.substr(0, size);
       const std::string_view end = rest.substr(size, rest.substr(size).starts_with("\r\n") ? 2 : 1);
+      // Spreadsheets name the delimiter so.
+      const bool names_delimiter = lines_ == 0 && line.size() > 4 && line.starts_with("sep=") &&
+                                   line.find_first_not_of(line[4], 4) == std::string_view::npos;
+      if (names_delimiter) csv_.set_delimiter(std::string(1, (marks_ += line[4]).back()));
+      const bool is_padding = line.find_first_not_of(marks_) == std::string_view::npos;
+      if (lines_ == csv_.skip_rows() && (is_padding || names_delimiter)) csv_.set_skip_rows(lines_ + 1);
       // DuckDB takes the first line break for the file's kind, even one in quotes.
       if (line_end_.empty()) line_end_ = end;
-      if (lines_++ < csv_.skip_rows()) {
-        // A title need not be CSV.
-        std::ranges::remove_copy(line, std::ostreambuf_iterator(copy), '"');
-      } else if (is_quoted_ || is_unsure_ || line.find_first_not_of(padding_) != std::string_view::npos) {
+      // A title is emptied too, as with a stray quote in one DuckDB skips megabytes of rows.
+      if (lines_++ >= csv_.skip_rows() && (is_quoted_ || is_unsure_ || !is_padding)) {
         copy << line;
         if (!csv_.no_quotes()) FollowQuotes(line);
       }
@@ -50,13 +55,15 @@ class Tidier {
       // Whether that ends the quotes is for the sniffer to say, so nothing after it is touched.
       if (is_quoted_ && at > 0 && line[at - 1] == '\\' && csv_.escape() != "\"") is_unsure_ = true;
       if (is_quoted_) closed = at;
-      is_quoted_ =
-          !is_quoted_ && (at == 0 || at == closed + 1 || padding_.find(line[at - 1]) != std::string_view::npos);
+      const size_t before = line.substr(0, at).find_last_not_of(csv_.delimiter() == " " ? "" : " ");
+      const bool starts_field = before == std::string_view::npos || marks_.find(line[before]) != std::string::npos;
+      is_quoted_ = !is_quoted_ && (starts_field || at == closed + 1);
     }
   }
 
-  const catalog::CsvOptionsPB& csv_;
-  const std::string padding_;
+  catalog::CsvOptionsPB& csv_;
+  // Ctrl-Z ends the files of some old programs.
+  std::string marks_ = " \t\x1a" + (csv_.delimiter().empty() ? ",;|" : csv_.delimiter());
   uint64_t lines_ = 0;
   std::string line_end_;
   bool is_quoted_ = false;
@@ -76,10 +83,27 @@ bool Decode(iconv_t converter, std::string& bytes, std::string& text) {
   return is_valid;
 }
 
-}  // namespace
+// Release 0.1 passed over titles, to the line that names every column, and took the delimiter from that line.
+void FindHeaderOfRelease01(std::string_view text, const catalog::TablePB& table, catalog::CsvOptionsPB& csv) {
+  std::string marks;
+  for (uint32_t number = 0; !csv.no_header() && number < csv.skip_rows() + 100 && !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(std::min(text.size(), line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
+    const auto is_named = [key = NameKey(line)](const auto& column) {
+      return key.find(NameKey(column.name())) != std::string::npos;
+    };
+    if (!std::ranges::all_of(table.columns(), is_named)) continue;
+    csv.set_skip_rows(number);
+    std::ranges::copy_if(std::string_view(",;\t|"), std::back_inserter(marks),
+                         [&](char mark) { return line.find(mark) != std::string_view::npos; });
+    break;
+  }
+  if (table.columns_size() == 1 && marks.empty()) marks = csv.decimal_comma() ? ";" : ",";
+  if (marks.size() == 1 && csv.delimiter().empty()) csv.set_delimiter(marks);
+}
 
-Status WriteTidyCopy(const std::string& path, const std::string& encoding, const catalog::CsvOptionsPB& csv,
-                     const std::string& copy, const std::stop_token& stop) {
+Status Copy(const std::string& path, const std::string& encoding, const std::string& copy,
+            const catalog::TablePB& table, const std::stop_token& stop, catalog::CsvOptionsPB& csv) {
   std::ifstream in(path, std::ios::binary);
   if (!in) return ReadError(path, errno);
   iconv_t converter = iconv_open("UTF-8", encoding.empty() ? "UTF-8" : encoding.c_str());
@@ -96,11 +120,33 @@ Status WriteTidyCopy(const std::string& path, const std::string& encoding, const
     if (!Decode(converter, bytes, text) || (!in && !bytes.empty())) {
       return FileError(path, "it is not valid " + encoding + ": mend the option encoding, or save it as UTF-8");
     }
+    if (csv.of_release_0_1() && out.tellp() == 0) FindHeaderOfRelease01(text, table, csv);
     tidier.TakeLines(text, !in, out);
     if (text.size() > kMaxRowBytes) return FileError(path, "it has a line of over 2 MiB");
   }
   if (out.flush()) return Status::OK();
   return Status::IOError("cannot write " + Shown(copy) + ": " + std::generic_category().message(errno));
+}
+
+}  // namespace
+
+Status WriteTidyCopy(const std::string& path, const std::string& copy, const catalog::TablePB& table,
+                     const std::stop_token& stop, catalog::CsvOptionsPB* csv) {
+  std::string encoding = csv->encoding() == "latin-1" ? "WINDOWS-1252" : csv->encoding();
+  if (csv->of_release_0_1()) {
+    // It knew only doubled quotes, stored no encoding for UTF-16, and meant 'latin-1' for files that are not UTF-8.
+    csv->set_escape("\"");
+    const Result<std::string> start = FirstBytes(path, 4);
+    KRPC_RETURN_IF_ERROR(start.status());
+    if (start->find("\xff\xfe") == 0 || start->find("\xfe\xff") <= 2) {
+      encoding = start->find(std::string(2, '\0')) == std::string::npos ? "UTF-16" : "UTF-32";
+    } else if (start->find('\0') < 2) {
+      encoding = start->front() == '\0' ? "UTF-16BE" : "UTF-16LE";
+    } else if (!encoding.empty() && Copy(path, "UTF-8", copy, table, stop, *csv).ok()) {
+      return Status::OK();
+    }
+  }
+  return Copy(path, encoding, copy, table, stop, *csv);
 }
 
 }  // namespace krpc::exec::files

@@ -70,13 +70,6 @@ std::string Shown(std::string_view text) {
   return '"' + shown + (size < text.size() ? "\"..." : "\"");
 }
 
-std::string ShownList(const std::vector<std::string>& texts) {
-  constexpr size_t kMost = 8;
-  std::string list;
-  for (size_t i = 0; i < std::min(texts.size(), kMost); ++i) list += (i > 0 ? ", " : "") + Shown(texts[i]);
-  return texts.size() > kMost ? list + " and " + std::to_string(texts.size() - kMost) + " more" : list;
-}
-
 Status FileError(std::string_view path, std::string_view cause) {
   return Status::InvalidArgument("file " + Shown(path) + ": " + std::string(cause));
 }

@@ -5,7 +5,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace krpc::exec::files {
 
@@ -17,9 +16,6 @@ std::string NameKey(std::string_view text);
 
 // A user's text in quotes, cut short, and with no control character.
 std::string Shown(std::string_view text);
-
-// The first few.
-std::string ShownList(const std::vector<std::string>& texts);
 
 Status FileError(std::string_view path, std::string_view cause);
 Status ReadError(std::string_view path, int error_number);

@@ -66,6 +66,8 @@ TEST_F(CsvTest, ReadsWhatOtherProgramsWrite) {
            {"id,name\n1,\"say \\\"hi\\\",\n,\n\"\n", "1|say \"hi\",\n,\n"},
            {"id,name\n1,\"C:\\dir\\\"\n2,\"\\\\x\\y\"\n", "1|C:\\dir\\; 2|\\\\x\\y"},
            {"id\tname\n1\t\"Big\" deal\n2\t5\" disk\n", "1|\"Big\" deal; 2|5\" disk"},
+           {"id,name\n1,\"a\\\",b\"\n", "1|a\",b"},
+           {"id,name\n1,a \"b\n2,\"c\n \nd\"\n", "1|a \"b; 2|c\n \nd"},
            {"id,name\n1,'a'\n2,'b'\n", "1|'a'; 2|'b'"},
            {"name,id\n#a,1\n\"\",2\n", "1|#a; 2|"},
            {"id;name;price, net\n1;a;1,5\n", "1|a"},
@@ -78,18 +80,27 @@ TEST_F(CsvTest, ReadsWhatOtherProgramsWrite) {
     ASSERT_TRUE(connection_->Execute("COPY (SELECT 1 AS id, 'a' AS name) TO '" + PathOf(name) + "'").ok());
   }
   EXPECT_EQ(CreateAndScan(Table()), "id bigint, name string = 1|a; 1|a");
+  // DuckDB would skip the whole file with this title.
+  const std::string lines = R"(SELECT unnest(['"Q1" report', 'id,name', '1,a']))";
+  ASSERT_TRUE(
+      connection_
+          ->Execute("COPY (" + lines + ") TO '" + PathOf("1.csv.gz") + "' (HEADER false, QUOTE '', DELIMITER '|')")
+          .ok());
+  EXPECT_THAT(Read(kColumns, "skip_rows: 1"), HasSubstr("1.csv.gz\": line 1 has a quote"));
 }
 
 TEST_F(CsvTest, AQuotedEmptyFieldIsARowExceptInATableOfRelease01) {
   Write("f", "name\na;b\n\"\"\n\nc;d\n");
   EXPECT_EQ(CreateAndScan(Table()), "name string = ; a;b; c;d");
   EXPECT_EQ(Read("name VARCHAR", "of_release_0_1: true"), "a;b; c;d");
+  Write("f", "name\na;b\nc;d\ne;f\n");
+  EXPECT_EQ(Read("name VARCHAR", "of_release_0_1: true"), "a;b; c;d; e;f");
 }
 
 TEST_F(CsvTest, EachFileOfAFolderHasItsOwnDialectAndColumns) {
   Write("1", "id\n1\n");
   Write("2[x]/k=7/*", "Name;ID\r\nb;2\r\n");
-  Write("3", "A title\n\nname\tid\né\t3\n");
+  Write("3", "\n\nname\tid\né\t3\n");
   Write("4", "");
   Write("5", "id,name");
   EXPECT_EQ(CreateAndScan(Table()), "id bigint, name string, k bigint = 1|NULL|NULL; 2|b|7; 3|é|NULL");
@@ -99,28 +110,16 @@ TEST_F(CsvTest, EachFileOfAFolderHasItsOwnDialectAndColumns) {
   EXPECT_THAT(Read(), HasSubstr("/6\": line 1 should be a header"));
 }
 
-TEST_F(CsvTest, ATitleIsSkippedOnlyIfThatIsNoGuess) {
-  for (const char* title : {"Sales\n\n", "Sales;\n;\n", "Sales, 2024\nIn euros\n"}) {
+TEST_F(CsvTest, ATitleMustBeSkippedExceptInATableOfRelease01) {
+  for (const char* title : {"Sales\n\n", "Sales;\n;\n", "Sales, 2024\nIn euros\n", "\"Q1\" report\n\n"}) {
     Write("f", title + std::string("id;name\n1;a\n2;b\n"));
     EXPECT_THAT(CreateAndScan(Table()), AllOf(HasSubstr("not created"), HasSubstr("skip"))) << title;
+    EXPECT_THAT(Read(), HasSubstr("skip")) << title;
     EXPECT_EQ(CreateAndScan(Table("", "skip_rows: 2")), "id bigint, name string = 1|a; 2|b") << title;
-    EXPECT_EQ(Read(), "1|a; 2|b") << title;
+    EXPECT_EQ(Read(kColumns, "of_release_0_1: true"), "1|a; 2|b") << title;
   }
   Write("untitled", "id,name\n3,c\n");
-  EXPECT_EQ(Read(kColumns, "skip_rows: 2"), "1|a; 2|b; 3|c");
-}
-
-TEST_F(CsvTest, ATitleAsWideAsTheHeaderMustBeSkipped) {
-  Write("f", "Sales, January\n\nid,name\n1,a\n");
-  EXPECT_THAT(CreateAndScan(Table()), HasSubstr("skip"));
-  EXPECT_THAT(Read(), HasSubstr("use OPTIONS (skip 2)"));
-  EXPECT_EQ(CreateAndScan(Table("", "skip_rows: 2")), "id bigint, name string = 1|a");
-}
-
-TEST_F(CsvTest, ATitleThatIsNoCsvMustBeSkipped) {
-  Write("f", "\"Q1\" report\nid,name\n1,a\n");
-  EXPECT_THAT(Read(), HasSubstr("has a quote"));
-  EXPECT_EQ(Read(kColumns, "skip_rows: 1"), "1|a");
+  EXPECT_EQ(Read(kColumns, "skip_rows: 2 of_release_0_1: true"), "1|a; 2|b; 3|c");
 }
 
 TEST_F(CsvTest, AStatedOptionSettlesADoubt) {
@@ -136,9 +135,9 @@ TEST_F(CsvTest, WithNoHeaderColumnsGoByPosition) {
   EXPECT_THAT(CreateAndScan(Table()), HasSubstr("header false"));
   EXPECT_THAT(Read(), HasSubstr("header false"));
   EXPECT_EQ(CreateAndScan(Table("", "no_header: true")), "column1 bigint, column2 string = 1|a,b; 2|c; 3|d");
-  Write("f", "1;a,b\n");
-  EXPECT_THAT(Read(kColumns, "no_header: true"), HasSubstr("(delimiter ',') or (delimiter ';')"));
-  EXPECT_EQ(Read(kColumns, "no_header: true delimiter: ';'"), "1|a,b");
+  Write("f", "1,5;2,5\n3,1;4,2\n");
+  EXPECT_THAT(CreateAndScan(Table("", "no_header: true")), HasSubstr("(delimiter ';')"));
+  EXPECT_EQ(CreateAndScan(Table("a DOUBLE b DOUBLE", "no_header: true")), "a double, b double = 1.5|2.5; 3.1|4.2");
   Write("f", "1,\"a\nb\"\r\n2,c\r\n");
   EXPECT_EQ(Read(kColumns, "no_header: true"), "1|a\nb; 2|c");
   Write("f", "id,name\n1,a\n");
@@ -211,8 +210,10 @@ TEST_P(RandomCsvTest, FilesGiveBackTheirValues) {
     const std::string end = pick({"\n", "\r\n", "\r"});
     const std::string two_ends = end + end;
     std::string text = pick({"", "\xef\xbb\xbf"});
-    text += pick({"", "", end, "Title" + end, ("\"A" + delimiter + "title\"").append(two_ends), "5\" or 6\"" + end});
-    text += pick({"a", "\"a\"", is_old ? "\"a\n\"" : "a"}) + delimiter + "b";
+    const bool has_title = is_old && random() % 2 == 0;
+    text += has_title ? pick({"Title" + end, "\"A" + delimiter + "title\"" + two_ends, "5\" or 6\"" + end})
+                      : pick({"", end});
+    text += pick({"a", "\"a\"", has_title || !is_old ? "a" : "\"a\n\""}) + delimiter + "b";
     // Some are longer than a piece of the file.
     for (int row = file % 100 == 0 ? 9000 : random() % 5; row > 0; --row) {
       std::vector<std::string> values;

@@ -10,9 +10,9 @@ import krpc.common.Common.StatusPB.Code;
 
 /** Looks things up. It keeps nothing, so it is never behind the metastore. Any thread may call. */
 final class CatalogReader {
-  private final Metastore metastore;
+  private final HiveMetastore metastore;
 
-  CatalogReader(Metastore metastore) {
+  CatalogReader(HiveMetastore metastore) {
     this.metastore = metastore;
   }
 

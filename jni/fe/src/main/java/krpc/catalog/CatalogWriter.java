@@ -1,10 +1,12 @@
 package krpc.catalog;
 
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
-import krpc.catalog.TableFiles.Content;
 import krpc.catalog.proto.CreateDatabasePB;
 import krpc.catalog.proto.CreateTablePB;
 import krpc.catalog.proto.DropDatabasePB;
@@ -17,30 +19,14 @@ import krpc.common.Common.StatusPB.Code;
 /** Checks changes and makes them. Only one may run at a time. */
 final class CatalogWriter {
   /** As in ChangeResponsePB. */
-  record Outcome(String summary, boolean skipped) {
-    static Outcome done(String summary) {
-      return new Outcome(summary, false);
-    }
+  record Outcome(String summary, boolean skipped) {}
 
-    static Outcome skip(String summary) {
-      return new Outcome(summary, true);
-    }
-  }
-
-  private interface FileWork {
-    void run() throws CatalogException;
-  }
-
-  private final Metastore metastore;
-  private final TableFiles files;
+  private final HiveMetastore metastore;
   private final CatalogReader reader;
-  private final StagedWrites staged;
 
-  CatalogWriter(Metastore metastore, TableFiles files, CatalogReader reader) {
+  CatalogWriter(HiveMetastore metastore, CatalogReader reader) {
     this.metastore = metastore;
-    this.files = files;
     this.reader = reader;
-    staged = new StagedWrites(files);
   }
 
   Outcome createDatabase(CreateDatabasePB request) throws CatalogException {
@@ -50,7 +36,7 @@ final class CatalogWriter {
       return exists("database " + name, request.getIfNotExists());
     }
     metastore.createDatabase(name);
-    return Outcome.done("created database " + name);
+    return new Outcome("created database " + name, false);
   }
 
   Outcome dropDatabase(DropDatabasePB request) throws CatalogException {
@@ -60,7 +46,7 @@ final class CatalogWriter {
       throw CatalogException.invalid("database default cannot be dropped");
     }
     if (request.getIfExists() && metastore.databaseLocation(name).isEmpty()) {
-      return Outcome.skip("database " + name + " does not exist");
+      return new Outcome("database " + name + " does not exist", true);
     }
     final String location = reader.databaseLocation(name);
     List<String> tables = metastore.tables(name);
@@ -80,9 +66,10 @@ final class CatalogWriter {
     remarks.addAll(
         afterwards(
             () -> {
-              sweepDatabase(name, location);
-              staged.deleteIfUnused(location);
-              files.deleteIfEmpty(location);
+              Path folder = TableFiles.path(location);
+              sweepDatabase(name, new StagedWrites(folder));
+              TableFiles.deleteIfEmpty(folder.resolve(StagedWrites.FOLDER));
+              TableFiles.deleteIfEmpty(folder);
             }));
     return summary("dropped database " + name, remarks);
   }
@@ -99,40 +86,48 @@ final class CatalogWriter {
     if (metastore.table(name).isPresent()) {
       return exists("table " + Names.text(name), request.getIfNotExists());
     }
-    String location =
+    Path location =
         table.getLocation().isEmpty()
-            ? files.unusedFolder(databaseFolder, name.getTable())
-            : TableFiles.normalize(table.getLocation());
-    Content content = files.contentOf(location);
-    if (!table.getExternal() && (content == Content.FOLDER || content == Content.FILE)) {
+            ? TableFiles.unusedFolder(TableFiles.path(databaseFolder), name.getTable())
+            : TableFiles.path(table.getLocation());
+    boolean absent = !Files.exists(location);
+    boolean external = table.getExternal();
+    if (!external && !absent && !TableFiles.isEmptyFolder(location)) {
       throw CatalogException.invalid(
           "something is already at %s: use CREATE EXTERNAL TABLE"
-              .formatted(Names.quoted(location)));
+              .formatted(TableFiles.quoted(location)));
     }
-    files.disownFoldersAround(location);
-    String folder =
-        content == Content.FILE ? files.unusedFolder(databaseFolder, name.getTable()) : location;
-    String id = UUID.randomUUID().toString();
-    metastore.createTable(table.toBuilder().setLocation(location).setId(id).build(), folder);
-    List<String> remarks = new ArrayList<>();
-    if (content == Content.FILE) {
-      remarks.addAll(afterwards(() -> files.deleteIfEmpty(folder)));
-    } else if (content == Content.ABSENT) {
-      // One that was there already, though empty, may be another table's or a database's.
-      if (!table.getExternal()) {
-        remarks.addAll(
-            afterwards(() -> files.own(folder, files.ownerName(name, folder, databaseFolder))));
-      }
-      remarks.addAll(afterwards(() -> files.syncWayTo(folder)));
-    }
-    return summary("created table " + Names.text(name), remarks);
+    TableFiles.run("share", location, () -> TableFiles.disownFoldersAround(location));
+    boolean file = !absent && !Files.isDirectory(location);
+    Path folder =
+        file ? TableFiles.unusedFolder(TableFiles.path(databaseFolder), name.getTable()) : location;
+    create(table, location, folder, UUID.randomUUID().toString());
+    TableFiles.Work finish =
+        () -> {
+          if (file) {
+            TableFiles.deleteIfEmpty(folder);
+          } else if (absent) {
+            TableFiles.syncWayTo(folder);
+          }
+          // One that was there already, though empty, may be another table's or a database's.
+          if (absent && !external) {
+            TableFiles.own(folder, name, databaseFolder);
+          }
+        };
+    return summary("created table " + Names.text(name), afterwards(finish));
+  }
+
+  private void create(TablePB table, Path location, Path folder, String id)
+      throws CatalogException {
+    metastore.createTable(
+        table.toBuilder().setLocation("file:" + location).setId(id).build(), "file:" + folder);
   }
 
   Outcome dropTable(DropTablePB request) throws CatalogException {
     TableNamePB name = request.getName();
     Names.check(name);
     if (request.getIfExists() && metastore.table(name).isEmpty()) {
-      return Outcome.skip("table " + Names.text(name) + " does not exist");
+      return new Outcome("table " + Names.text(name) + " does not exist", true);
     }
     return summary("dropped table " + Names.text(name), drop(reader.table(name)));
   }
@@ -149,10 +144,10 @@ final class CatalogWriter {
       throw new CatalogException(
           Code.ABORTED, "table " + name + " was dropped and made again during the write");
     }
-    boolean added = staged.insert(table.getLocation(), request);
+    StagedWrites staged = new StagedWrites(TableFiles.path(table.getLocation()));
+    TableFiles.run("commit files in", staged.root(), () -> staged.insert(request));
     return summary(
-        "added " + (added ? "" : "no ") + "files to table " + name,
-        afterwards(() -> staged.sweep(table.getLocation(), (owner, id) -> true)));
+        "committed a write to table " + name, afterwards(() -> staged.sweep((owner, id) -> true)));
   }
 
   /**
@@ -169,28 +164,29 @@ final class CatalogWriter {
               + " location");
     }
     String id = request.getWriteId();
-    String parent = reader.databaseLocation(name.getDatabase());
+    StagedWrites staged =
+        new StagedWrites(TableFiles.path(reader.databaseLocation(name.getDatabase())));
     Optional<TablePB> existing = metastore.table(name);
     if (existing.isPresent() && !existing.get().getId().equals(id)) {
-      staged.discard(parent, name, id);
+      TableFiles.run("tidy", staged.root(), () -> staged.discard(name, id));
       return exists("table " + Names.text(name), request.getCreate().getIfNotExists());
     }
     if (existing.isEmpty()) {
-      String folder = staged.moveToNewTable(parent, request);
-      metastore.createTable(table.toBuilder().setLocation(folder).setId(id).build(), folder);
+      TableFiles.run("commit files in", staged.root(), () -> staged.moveToNewTable(request));
+      create(table, staged.tableFolder(name, id), staged.tableFolder(name, id), id);
     }
     return summary(
         "created table " + Names.text(name),
         afterwards(
             () -> {
-              staged.forgetMove(parent, id);
-              sweepDatabase(name.getDatabase(), parent);
+              staged.forgetMove(id);
+              sweepDatabase(name.getDatabase(), staged);
             }));
   }
 
-  private void sweepDatabase(String database, String location) throws CatalogException {
+  private void sweepDatabase(String database, StagedWrites staged)
+      throws IOException, CatalogException {
     staged.sweep(
-        location,
         (name, id) ->
             !name.getDatabase().equals(database)
                 || metastore.table(name).filter(table -> table.getId().equals(id)).isPresent());
@@ -205,32 +201,32 @@ final class CatalogWriter {
     }
     return afterwards(
         () -> {
-          String databaseFolder = reader.databaseLocation(table.getName().getDatabase());
-          if (!files.deleteIfOwned(
-              location, files.ownerName(table.getName(), location, databaseFolder))) {
-            throw new CatalogException(
-                Code.ILLEGAL_STATE,
+          Path folder = TableFiles.path(location);
+          TableNamePB name = table.getName();
+          if (TableFiles.isOwner(folder, name, reader.databaseLocation(name.getDatabase()))) {
+            TableFiles.delete(folder);
+          } else if (Files.exists(folder)) {
+            throw CatalogException.invalid(
                 "kept %s, which may not be that table's alone".formatted(Names.quoted(location)));
           }
         });
   }
 
   /** Follows a change, which has succeeded even if this does not. So a failure is a remark. */
-  private static List<String> afterwards(FileWork work) {
+  private static List<String> afterwards(TableFiles.Work work) {
     try {
       work.run();
       return List.of();
     } catch (CatalogException e) {
       return List.of(e.getMessage());
+    } catch (IOException e) {
+      return List.of("its folder was left unfinished: " + e.getMessage());
     }
   }
 
   private static Outcome summary(String done, List<String> remarks) {
-    if (remarks.isEmpty()) {
-      return Outcome.done(done);
-    }
     String others = remarks.size() > 1 ? " (and " + (remarks.size() - 1) + " more)" : "";
-    return Outcome.done(done + ", but " + remarks.get(0) + others);
+    return new Outcome(remarks.isEmpty() ? done : done + ", but " + remarks.get(0) + others, false);
   }
 
   private static Outcome exists(String what, boolean allowed) throws CatalogException {
@@ -238,6 +234,6 @@ final class CatalogWriter {
     if (!allowed) {
       throw new CatalogException(Code.ALREADY_PRESENT, words);
     }
-    return Outcome.skip(words);
+    return new Outcome(words, true);
   }
 }

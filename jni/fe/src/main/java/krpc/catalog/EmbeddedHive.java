@@ -13,7 +13,6 @@ import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
 import krpc.common.Common.StatusPB.Code;
-import org.apache.hadoop.fs.FileUtil;
 import org.apache.hadoop.hive.conf.HiveConf;
 import org.apache.hadoop.hive.metastore.HiveMetaStore.HMSHandler;
 import org.apache.thrift.TException;
@@ -118,10 +117,10 @@ final class EmbeddedHive implements HiveConnector {
   private void createDatabase(Path database) throws CatalogException {
     Path draft = database.resolveSibling("metastore.new");
     try {
-      FileUtil.fullyDelete(draft.toFile());
+      TableFiles.delete(draft);
       DriverManager.getConnection(url(draft) + ";create=true").close();
       shutDown(draft);
-      Disk.syncWayTo(Files.move(draft, database, StandardCopyOption.ATOMIC_MOVE));
+      TableFiles.syncWayTo(Files.move(draft, database, StandardCopyOption.ATOMIC_MOVE));
     } catch (IOException | SQLException e) {
       throw new CatalogException(Code.IO_ERROR, "cannot create " + description(), e);
     }

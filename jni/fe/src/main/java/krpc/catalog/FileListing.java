@@ -1,11 +1,9 @@
 package krpc.catalog;
 
+import java.io.File;
 import java.io.IOException;
-import java.nio.file.DirectoryIteratorException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
-import java.nio.file.InvalidPathException;
-import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.attribute.BasicFileAttributes;
 import java.util.ArrayList;
@@ -13,9 +11,10 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import krpc.catalog.proto.DataFilePB;
+import krpc.catalog.proto.TablePB;
 import krpc.common.Common.StatusPB.Code;
 
-/** Finds a table's files. Every query does, so this keeps clear of Hadoop's slower calls. */
+/** Finds a table's files. */
 public final class FileListing {
   /** Files and folders together. It keeps an answer well within a frame. */
   private static final int MAX_ENTRIES = 100_000;
@@ -33,31 +32,27 @@ public final class FileListing {
 
   /** The file itself, or those under the folder, except under names that start with _ or a dot. */
   public static List<DataFilePB> of(String location) throws CatalogException {
-    FileListing listing = new FileListing();
-    try {
-      Path path = Path.of(TableFiles.normalize(location).substring("file:".length()));
-      for (Path part = path; part.getParent() != null && isPartition(part); ) {
-        part = part.getParent();
-        refuseLogs(part);
-      }
-      listing.collect(path, 0);
-    } catch (IOException | DirectoryIteratorException | InvalidPathException e) {
-      Code code = e instanceof NoSuchFileException ? Code.NOT_FOUND : Code.IO_ERROR;
-      throw new CatalogException(
-          code,
-          "cannot list %s (%s)".formatted(Names.quoted(location), e.getClass().getSimpleName()),
-          e);
+    Path path = TableFiles.path(location);
+    for (Path part = path; String.valueOf(part.getFileName()).contains("="); ) {
+      part = part.getParent();
+      refuseLogs(part);
     }
+    FileListing listing = new FileListing();
+    TableFiles.run("list", path, () -> listing.collect(path, 0));
     listing.files.sort(Comparator.comparing(DataFilePB::getPath));
     return listing.files;
   }
 
-  static boolean isHidden(String name) {
-    return name.startsWith("_") || name.startsWith(".");
+  /** Of a table that is about to be made, whose folder may not be there yet. */
+  public static List<DataFilePB> ofNew(TablePB table) throws CatalogException {
+    String location = table.getLocation();
+    return table.getExternal() && !location.isEmpty() && Files.exists(TableFiles.path(location))
+        ? of(location)
+        : List.of();
   }
 
-  private static boolean isPartition(Path folder) {
-    return folder.getFileName().toString().contains("=");
+  static boolean isHidden(String name) {
+    return name.startsWith("_") || name.startsWith(".");
   }
 
   private void collect(Path path, int depth) throws IOException, CatalogException {
@@ -65,14 +60,13 @@ public final class FileListing {
       throw new IOException(
           "it has over %s files and folders, or over %s levels".formatted(MAX_ENTRIES, MAX_DEPTH));
     }
-    if (depth > 0 && !path.toFile().exists()) {
+    File found = path.toFile();
+    if (!found.isFile() && !found.isDirectory() && (depth > 0 || found.exists())) {
       throw new IOException(
-          Names.quoted(path.toString()) + " is a broken link, or its name is not valid text");
+          Names.quoted(path.toString())
+              + " is a broken link or a device, or its name is not valid text");
     }
     BasicFileAttributes entry = Files.readAttributes(path, BasicFileAttributes.class);
-    if (entry.isOther()) {
-      throw new IOException(Names.quoted(path.toString()) + " is not a plain file");
-    }
     if (path.toString().endsWith(".metadata.json") && path.getParent().endsWith("metadata")) {
       throw refusal(path.getParent().getParent(), "Iceberg");
     }
@@ -99,9 +93,8 @@ public final class FileListing {
   }
 
   private static CatalogException refusal(Path folder, String format) {
+    String words = "%s is a table of %s, which is not supported";
     return new CatalogException(
-        Code.NOT_SUPPORTED,
-        "%s is a table in the format %s, which is not supported"
-            .formatted(Names.quoted(folder.toString()), format));
+        Code.NOT_SUPPORTED, words.formatted(TableFiles.quoted(folder), format));
   }
 }

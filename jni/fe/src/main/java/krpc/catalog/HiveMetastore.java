@@ -13,16 +13,17 @@ import org.apache.hadoop.hive.metastore.api.NoSuchObjectException;
 
 /**
  * A Hive Metastore, through the Thrift interface that its handler and its remote stub share. Hive's
- * own client class is left out, as it reads tables by a method that later servers lack.
+ * own client class is left out, as it reads tables by a method that later servers lack. A change is
+ * durable when its method returns, and deletes no file. Any thread may call.
  */
-final class HiveMetastore implements Metastore {
+class HiveMetastore implements AutoCloseable {
   private final HiveSession session;
 
   HiveMetastore(HiveSession session) {
     this.session = session;
   }
 
-  static Metastore open(MetastoreConfigPB config) throws CatalogException {
+  static HiveMetastore open(MetastoreConfigPB config) throws CatalogException {
     if (config.getStateDir().isEmpty() == config.getUri().isEmpty()) {
       throw CatalogException.invalid("give either a state folder or a metastore's URI");
     }
@@ -31,7 +32,7 @@ final class HiveMetastore implements Metastore {
             config.getUri().isEmpty()
                 ? EmbeddedHive.in(config.getStateDir())
                 : RemoteHive.at(config.getUri()));
-    Metastore metastore = new HiveMetastore(session);
+    HiveMetastore metastore = new HiveMetastore(session);
     try {
       metastore.databases();
     } catch (CatalogException e) {
@@ -41,13 +42,11 @@ final class HiveMetastore implements Metastore {
     return metastore;
   }
 
-  @Override
-  public List<String> databases() throws CatalogException {
+  List<String> databases() throws CatalogException {
     return session.read(hive -> hive.get_all_databases());
   }
 
-  @Override
-  public Optional<String> databaseLocation(String database) throws CatalogException {
+  Optional<String> databaseLocation(String database) throws CatalogException {
     return session.read(
         hive -> {
           try {
@@ -62,24 +61,20 @@ final class HiveMetastore implements Metastore {
         });
   }
 
-  @Override
-  public void createDatabase(String database) throws CatalogException {
+  void createDatabase(String database) throws CatalogException {
     session.write(hive -> hive.create_database(new Database(database, null, null, Map.of())));
   }
 
-  @Override
-  public void dropDatabase(String database) throws CatalogException {
+  void dropDatabase(String database) throws CatalogException {
     session.write(
         hive -> hive.drop_database(database, /* deleteData= */ false, /* cascade= */ false));
   }
 
-  @Override
-  public List<String> tables(String database) throws CatalogException {
+  List<String> tables(String database) throws CatalogException {
     return session.read(hive -> hive.get_all_tables(database));
   }
 
-  @Override
-  public Optional<TablePB> table(TableNamePB name) throws CatalogException {
+  Optional<TablePB> table(TableNamePB name) throws CatalogException {
     GetTableRequest request = new GetTableRequest(name.getDatabase(), name.getTable());
     return session.read(
         hive -> {
@@ -91,13 +86,12 @@ final class HiveMetastore implements Metastore {
         });
   }
 
-  @Override
-  public void createTable(TablePB table, String folder) throws CatalogException {
+  /** Makes {@code folder} if need be. It is the table's location, unless that is a file. */
+  void createTable(TablePB table, String folder) throws CatalogException {
     session.write(hive -> hive.create_table(HiveTables.toHive(table, folder)));
   }
 
-  @Override
-  public void dropTable(TableNamePB name) throws CatalogException {
+  void dropTable(TableNamePB name) throws CatalogException {
     session.write(
         hive -> hive.drop_table(name.getDatabase(), name.getTable(), /* deleteData= */ false));
   }

@@ -1,6 +1,6 @@
 package krpc.catalog;
 
-import java.time.Duration;
+import com.google.common.util.concurrent.Uninterruptibles;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutorService;
@@ -28,7 +28,7 @@ final class HiveSession implements AutoCloseable {
     void to(Iface hive) throws TException;
   }
 
-  private static final Duration LONGEST_WAIT_FOR_TURN = Duration.ofSeconds(30);
+  private static final long LONGEST_WAIT_S = 30;
 
   private final HiveConnector connector;
   private final Semaphore turn = new Semaphore(1, /* fair= */ true);
@@ -60,7 +60,7 @@ final class HiveSession implements AutoCloseable {
   }
 
   private <T> T run(Read<T> call, int attempts) throws CatalogException {
-    takeTurn();
+    takeTurn(turn, connector.description());
     try {
       // A call that has begun is waited for, or a change could land after its invalidation.
       return CompletableFuture.supplyAsync(() -> attempt(call, attempts), thread).join();
@@ -85,17 +85,12 @@ final class HiveSession implements AutoCloseable {
     }
   }
 
-  private void takeTurn() throws CatalogException {
-    try {
-      if (!turn.tryAcquire(LONGEST_WAIT_FOR_TURN.toSeconds(), TimeUnit.SECONDS)) {
-        throw new CatalogException(
-            Code.TIMED_OUT,
-            "%s has been busy for %s s"
-                .formatted(connector.description(), LONGEST_WAIT_FOR_TURN.toSeconds()));
-      }
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-      throw new CatalogException(Code.ABORTED, "interrupted while waiting for the metastore");
+  /** The caller releases it. */
+  static void takeTurn(Semaphore turn, String what) throws CatalogException {
+    if (!Uninterruptibles.tryAcquireUninterruptibly(turn, LONGEST_WAIT_S, TimeUnit.SECONDS)) {
+      throw new CatalogException(
+          Code.TIMED_OUT,
+          what + " has been busy for " + LONGEST_WAIT_S + " s, so this was not done");
     }
   }
 

@@ -85,12 +85,11 @@ final class HiveTables {
             .setName(Names.table(table.getDbName(), table.getTableName()))
             .setExternal(isExternal(table.getTableType(), parameters))
             .setId(parameters.getOrDefault(ID, "made at " + table.getCreateTime()))
+            .setForeign(!parameters.containsKey(ID))
             .setLocation(
                 parameters.getOrDefault(FILE, Objects.toString(descriptor.getLocation(), "")));
     addColumns(descriptor.getCols(), result);
     addColumns(table.getPartitionKeys(), result);
-
-    result.setForeign(!parameters.containsKey(ID));
 
     String other = otherFormat(table, descriptor, parameters);
     if (!other.isEmpty()) {

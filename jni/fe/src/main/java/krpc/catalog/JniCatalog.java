@@ -1,9 +1,7 @@
 package krpc.catalog;
 
 import com.google.protobuf.InvalidProtocolBufferException;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.locks.Lock;
-import java.util.concurrent.locks.ReentrantLock;
+import java.util.concurrent.Semaphore;
 import krpc.catalog.CatalogWriter.Outcome;
 import krpc.catalog.proto.ChangeResponsePB;
 import krpc.catalog.proto.ExecDdlRequestPB;
@@ -26,10 +24,8 @@ public final class JniCatalog {
     Outcome make() throws CatalogException;
   }
 
-  private static final long LONGEST_WAIT_FOR_TURN_S = 30;
-
-  private final Lock writing = new ReentrantLock(/* fair= */ true);
-  private final Metastore metastore;
+  private final Semaphore writing = new Semaphore(1, /* fair= */ true);
+  private final HiveMetastore metastore;
   private final CatalogReader reader;
   private final CatalogWriter writer;
 
@@ -37,7 +33,7 @@ public final class JniCatalog {
   public JniCatalog(byte[] config) throws InvalidProtocolBufferException, CatalogException {
     metastore = HiveMetastore.open(MetastoreConfigPB.parseFrom(config));
     reader = new CatalogReader(metastore);
-    writer = new CatalogWriter(metastore, new TableFiles(), reader);
+    writer = new CatalogWriter(metastore, reader);
   }
 
   /** NothingPB to NothingPB. */
@@ -88,18 +84,18 @@ public final class JniCatalog {
         scope,
         () -> {
           if (scope.getDatabase().isEmpty() && scope.getTable().isEmpty()) {
-            return Outcome.done("invalidated all metadata");
+            return new Outcome("invalidated all metadata", false);
           }
           Names.checkPlain("database", scope.getDatabase());
           if (scope.getTable().isEmpty()) {
-            return Outcome.done("invalidated database " + scope.getDatabase());
+            return new Outcome("invalidated database " + scope.getDatabase(), false);
           }
           TableNamePB name = Names.table(scope.getDatabase(), scope.getTable());
           Names.check(name);
           if (request.getMustExist()) {
             reader.table(name);
           }
-          return Outcome.done("invalidated table " + Names.text(name));
+          return new Outcome("invalidated table " + Names.text(name), false);
         });
   }
 
@@ -119,25 +115,13 @@ public final class JniCatalog {
     return answer(
         scope,
         () -> {
-          takeTurn();
+          HiveSession.takeTurn(writing, "the catalog");
           try {
             return change.make();
           } finally {
-            writing.unlock();
+            writing.release();
           }
         });
-  }
-
-  private void takeTurn() throws CatalogException {
-    try {
-      if (writing.tryLock(LONGEST_WAIT_FOR_TURN_S, TimeUnit.SECONDS)) {
-        return;
-      }
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-    }
-    throw new CatalogException(
-        Code.TIMED_OUT, "the catalog is busy with other changes, and has not made this one");
   }
 
   private static byte[] answer(InvalidationPB scope, Change change) {

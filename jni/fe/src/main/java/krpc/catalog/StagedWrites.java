@@ -1,38 +1,34 @@
 package krpc.catalog;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
+import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.OutputStream;
 import java.nio.channels.FileChannel;
 import java.nio.channels.OverlappingFileLockException;
+import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import krpc.catalog.proto.TableNamePB;
 import krpc.catalog.proto.UpdateCatalogRequestPB;
 import krpc.common.Common.StatusPB.Code;
-import org.apache.hadoop.fs.FileStatus;
-import org.apache.hadoop.fs.FileSystem;
-import org.apache.hadoop.fs.Path;
 
 /**
- * The folders in which files wait to be committed. Each leaves by one rename, also to be deleted,
- * so a crash never leaves part of a write where it could be seen. Only one call may run at a time.
+ * The folders under {@code root} in which files wait to be committed. Each leaves by one rename,
+ * also to be deleted, so a crash never leaves part of a write where it could be seen. Only one call
+ * may run at a time.
  */
-final class StagedWrites {
+record StagedWrites(Path root) {
   /** Whether a write's folder, which was moved for a new table, must be kept. */
   interface InUse {
     boolean test(TableNamePB table, String writeId) throws CatalogException;
-  }
-
-  private enum Writer {
-    ALIVE,
-    DEAD,
-    UNKNOWN
   }
 
   static final String FOLDER = "_staging";
@@ -51,206 +47,144 @@ final class StagedWrites {
 
   private static final Pattern TABLE = Pattern.compile("([a-z0-9_]+)\\.([a-z0-9_]+)");
 
-  private final TableFiles files;
-
-  StagedWrites(TableFiles files) {
-    this.files = files;
+  /** For a table's folder. */
+  void insert(UpdateCatalogRequestPB write) throws IOException, CatalogException {
+    Path committed = root.resolve("insert-" + write.getWriteId());
+    if (!isMoved(write, committed)) {
+      if (countFiles(write) == 0) {
+        deleteStaged(write.getWriteId());
+        return;
+      }
+      rename(staged(write.getWriteId()), committed);
+    }
+    TableFiles.syncWayTo(committed);
   }
 
-  /** Returns false if the write has no files. */
-  boolean insert(String location, UpdateCatalogRequestPB write) throws CatalogException {
-    return files.run(
-        "commit files in",
-        location,
-        (fileSystem, path) -> {
-          Path staged = staged(path, write.getWriteId());
-          Path committed = new Path(path, "insert-" + write.getWriteId());
-          if (!isMoved(fileSystem, staged, committed)) {
-            if (countFiles(fileSystem, staged, write) == 0) {
-              deleteStaged(fileSystem, staged);
-              return false;
-            }
-            TableFiles.rename(fileSystem, staged, committed);
-          }
-          files.syncWayTo(committed.toString());
-          return true;
-        });
+  /** For a database's folder, as are the next three. No other table can have this one in it. */
+  Path tableFolder(TableNamePB table, String writeId) {
+    return root.resolve(table.getTable() + "-" + writeId);
   }
 
-  /** Returns the new table's folder, which is in its database's, {@code parent}. */
-  String moveToNewTable(String parent, UpdateCatalogRequestPB write) throws CatalogException {
-    String table = Names.text(write.getTable());
-    return files.run(
-        "commit files in",
-        parent,
-        (fileSystem, path) -> {
-          Path staged = staged(path, write.getWriteId());
-          Path folder = tableFolder(path, write.getTable(), write.getWriteId());
-          if (!isMoved(fileSystem, staged, folder)) {
-            countFiles(fileSystem, staged, write);
-            files.own(
-                staged.toString(), files.ownerName(write.getTable(), folder.toString(), parent));
-            // If the writer has just given up and removed the folder, that has made an empty one.
-            countFiles(fileSystem, staged, write);
-            try (OutputStream note = fileSystem.create(staged.suffix(MOVE))) {
-              note.write(table.getBytes(UTF_8));
-            }
-            TableFiles.rename(fileSystem, staged, folder);
-          }
-          files.syncWayTo(folder.toString());
-          return folder.toString();
-        });
+  void moveToNewTable(UpdateCatalogRequestPB write) throws IOException, CatalogException {
+    Path staged = staged(write.getWriteId());
+    Path folder = tableFolder(write.getTable(), write.getWriteId());
+    if (!isMoved(write, folder)) {
+      if (countFiles(write) == 0) {
+        Files.createDirectories(staged);
+      }
+      TableFiles.own(staged, write.getTable(), "file:" + root);
+      Files.writeString(staged(write.getWriteId() + MOVE), Names.text(write.getTable()));
+      rename(staged, folder);
+    }
+    TableFiles.syncWayTo(folder);
   }
 
   /** For once the table exists. */
-  void forgetMove(String parent, String writeId) throws CatalogException {
-    files.run(
-        "tidy",
-        parent,
-        (fileSystem, path) -> fileSystem.delete(staged(path, writeId + MOVE), false));
+  void forgetMove(String writeId) throws IOException {
+    Files.deleteIfExists(staged(writeId + MOVE));
   }
 
   /** Deletes the files of a table that will not be made, whether or not they have moved. */
-  void discard(String parent, TableNamePB table, String writeId) throws CatalogException {
-    files.run(
-        "tidy",
-        parent,
-        (fileSystem, path) -> {
-          Path staged = staged(path, writeId);
-          Path folder = tableFolder(path, table, writeId);
-          if (!fileSystem.exists(staged)
-              && fileSystem.exists(staged.suffix(MOVE))
-              && TableFiles.isOwner(
-                  fileSystem, folder, files.ownerName(table, folder.toString(), parent))) {
-            TableFiles.rename(fileSystem, folder, staged);
-          }
-          deleteStaged(fileSystem, staged);
-          return null;
-        });
-    forgetMove(parent, writeId);
-  }
-
-  /** Deletes what writes that died have left under {@code location}. */
-  void sweep(String location, InUse inUse) throws CatalogException {
-    long limit = System.currentTimeMillis() - LONGEST_IDLE.toMillis();
-    files.run(
-        "remove dead writes from",
-        location,
-        (fileSystem, path) -> {
-          if (!fileSystem.exists(new Path(path, FOLDER))) {
-            return null;
-          }
-          for (FileStatus entry : fileSystem.listStatus(new Path(path, FOLDER))) {
-            Matcher name = SWEPT.matcher(entry.getPath().getName());
-            if (!name.matches()) {
-              continue;
-            }
-            Path staged = staged(path, name.group(1));
-            Writer writer = writerOf(fileSystem, staged);
-            // A lock file with no folder may be about to be locked.
-            boolean orphan = writer == Writer.DEAD && !LOCK.equals(name.group(2));
-            if (writer == Writer.ALIVE || !(orphan || isIdle(fileSystem, entry, limit))) {
-              continue;
-            }
-            if (MOVE.equals(name.group(2))) {
-              undoMove(fileSystem, location, name.group(1), inUse);
-            }
-            deleteStaged(fileSystem, staged);
-            fileSystem.delete(staged.suffix(LOCK), false);
-          }
-          return null;
-        });
-  }
-
-  void deleteIfUnused(String location) throws CatalogException {
-    files.deleteIfEmpty(new Path(location, FOLDER).toString());
-  }
-
-  private void undoMove(FileSystem fileSystem, String parent, String writeId, InUse inUse)
-      throws IOException, CatalogException {
-    Matcher note;
-    try (InputStream in = fileSystem.open(staged(new Path(parent), writeId + MOVE))) {
-      note = TABLE.matcher(new String(in.readNBytes(2 * Names.MAX_LENGTH + 1), UTF_8));
+  void discard(TableNamePB table, String writeId) throws IOException {
+    Path folder = tableFolder(table, writeId);
+    if (!Files.exists(staged(writeId))
+        && Files.exists(staged(writeId + MOVE))
+        && TableFiles.isOwner(folder, table, "file:" + root)) {
+      rename(folder, staged(writeId));
     }
-    if (note.matches()) {
-      TableNamePB table = Names.table(note.group(1), note.group(2));
-      if (!inUse.test(table, writeId)) {
-        discard(parent, table, writeId);
+    deleteStaged(writeId);
+    forgetMove(writeId);
+  }
+
+  /** Deletes what writes that died have left. */
+  void sweep(InUse inUse) throws IOException, CatalogException {
+    for (File entry : entries(root.resolve(FOLDER).toFile())) {
+      Matcher name = SWEPT.matcher(entry.getName());
+      if (!name.matches() || !isDead(name.group(1), entry)) {
+        continue;
+      }
+      if (MOVE.equals(name.group(2))) {
+        undoMove(name.group(1), inUse);
+      }
+      deleteStaged(name.group(1));
+      Files.deleteIfExists(staged(name.group(1) + LOCK));
+    }
+  }
+
+  private void undoMove(String writeId, InUse inUse) throws IOException, CatalogException {
+    try (InputStream in = Files.newInputStream(staged(writeId + MOVE))) {
+      Matcher note = TABLE.matcher(new String(in.readNBytes(2 * Names.MAX_LENGTH + 1), ISO_8859_1));
+      TableNamePB table = note.matches() ? Names.table(note.group(1), note.group(2)) : null;
+      if (table != null && !inUse.test(table, writeId)) {
+        discard(table, writeId);
       }
     }
-    forgetMove(parent, writeId);
+    forgetMove(writeId);
   }
 
-  private static Writer writerOf(FileSystem fileSystem, Path staged) throws IOException {
-    if (!TableFiles.isLocal(fileSystem)) {
-      return Writer.UNKNOWN;
-    }
-    try (FileChannel lock = FileChannel.open(TableFiles.localFile(staged.suffix(LOCK)).toPath())) {
-      return lock.tryLock(0, 1, /* shared= */ true) == null ? Writer.ALIVE : Writer.DEAD;
+  private boolean isDead(String writeId, File entry) throws IOException {
+    try (FileChannel lock = FileChannel.open(staged(writeId + LOCK))) {
+      // A lock file with no folder may be about to be locked.
+      return lock.tryLock(0, 1, /* shared= */ true) != null
+          && (!entry.getName().endsWith(LOCK) || isIdle(entry));
     } catch (OverlappingFileLockException e) {
-      return Writer.ALIVE;
+      return false;
     } catch (NoSuchFileException e) {
-      return Writer.UNKNOWN;
+      return isIdle(entry);
     }
   }
 
-  private static boolean isIdle(FileSystem fileSystem, FileStatus entry, long limit)
-      throws IOException {
-    return entry.getModificationTime() < limit
-        && fileSystem.exists(entry.getPath())
-        && Arrays.stream(fileSystem.listStatus(entry.getPath()))
-            .allMatch(child -> child.getModificationTime() < limit);
+  private static boolean isIdle(File entry) {
+    long limit = System.currentTimeMillis() - LONGEST_IDLE.toMillis();
+    return entry.lastModified() < limit
+        && entry.exists()
+        && entries(entry).stream().allMatch(child -> child.lastModified() < limit);
   }
 
-  private static void deleteStaged(FileSystem fileSystem, Path staged) throws IOException {
-    Path dead = staged.suffix(DEAD);
-    if (fileSystem.exists(dead)) {
-      TableFiles.delete(fileSystem, dead);
-    }
-    if (fileSystem.exists(staged)) {
-      TableFiles.rename(fileSystem, staged, dead);
-      TableFiles.delete(fileSystem, dead);
+  private void deleteStaged(String writeId) throws IOException {
+    TableFiles.delete(staged(writeId + DEAD));
+    if (Files.exists(staged(writeId))) {
+      rename(staged(writeId), staged(writeId + DEAD));
+      TableFiles.delete(staged(writeId + DEAD));
     }
   }
 
-  private static boolean isMoved(FileSystem fileSystem, Path staged, Path target)
-      throws IOException, CatalogException {
-    boolean moved = fileSystem.exists(target);
-    if (moved && fileSystem.exists(staged)) {
+  private boolean isMoved(UpdateCatalogRequestPB write, Path target) throws CatalogException {
+    boolean moved = Files.exists(target);
+    if (moved && Files.exists(staged(write.getWriteId()))) {
       throw new CatalogException(
-          Code.ALREADY_PRESENT, "the write id " + staged.getName() + " has been used before");
+          Code.ALREADY_PRESENT, "the write id " + write.getWriteId() + " has been used before");
     }
     return moved;
   }
 
-  private static long countFiles(FileSystem fileSystem, Path staged, UpdateCatalogRequestPB write)
-      throws IOException, CatalogException {
-    String quoted = Names.quoted(staged.toString());
-    if (!fileSystem.exists(staged)) {
-      if (write.hasFileCount() && write.getFileCount() == 0) {
-        return 0;
-      }
-      throw CatalogException.notFound("there is no folder " + quoted + " to commit");
+  private long countFiles(UpdateCatalogRequestPB write) throws CatalogException {
+    Path staged = staged(write.getWriteId());
+    String[] names = staged.toFile().list((folder, name) -> !FileListing.isHidden(name));
+    if (names == null && !(write.hasFileCount() && write.getFileCount() == 0)) {
+      throw CatalogException.notFound(
+          "there is no folder " + TableFiles.quoted(staged) + " to commit");
     }
-    long count =
-        Arrays.stream(fileSystem.listStatus(staged))
-            .filter(file -> !FileListing.isHidden(file.getPath().getName()))
-            .count();
+    long count = names == null ? 0 : names.length;
     if (write.hasFileCount() && count != write.getFileCount()) {
       throw new CatalogException(
           Code.ILLEGAL_STATE,
           "%s files were written, but the catalog sees %s in %s: do all daemons share that folder?"
-              .formatted(write.getFileCount(), count, quoted));
+              .formatted(write.getFileCount(), count, TableFiles.quoted(staged)));
     }
     return count;
   }
 
-  private static Path staged(Path location, String name) {
-    return new Path(location, FOLDER + "/" + name);
+  private Path staged(String name) {
+    return root.resolve(FOLDER).resolve(name);
   }
 
-  /** No other table can have it, so finding it shows that the write has moved. */
-  private static Path tableFolder(Path parent, TableNamePB table, String writeId) {
-    return new Path(parent, table.getTable() + "-" + writeId);
+  private static List<File> entries(File folder) {
+    File[] entries = folder.listFiles();
+    return entries == null ? List.of() : Arrays.asList(entries);
+  }
+
+  private static void rename(Path from, Path to) throws IOException {
+    TableFiles.sync(Files.move(from, to, ATOMIC_MOVE).getParent());
   }
 }

@@ -51,7 +51,7 @@ final class StateFormat {
   /** The caller holds the folder's lock. */
   static void write(Path folder) throws IOException {
     Path draft = Files.writeString(folder.resolve(FILE + ".new"), WORD + " " + VERSION + "\n");
-    Disk.sync(draft);
-    Disk.syncWayTo(Files.move(draft, folder.resolve(FILE), StandardCopyOption.ATOMIC_MOVE));
+    TableFiles.sync(draft);
+    TableFiles.syncWayTo(Files.move(draft, folder.resolve(FILE), StandardCopyOption.ATOMIC_MOVE));
   }
 }

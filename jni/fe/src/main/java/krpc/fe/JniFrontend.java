@@ -8,15 +8,12 @@ import krpc.catalog.ColumnTypes;
 import krpc.catalog.FileListing;
 import krpc.catalog.proto.ChangesPB;
 import krpc.catalog.proto.ColumnPB;
-import krpc.catalog.proto.DataFilePB;
 import krpc.catalog.proto.ExecRequestPB;
 import krpc.catalog.proto.FrontendConfigPB;
 import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
 import krpc.catalog.proto.StatementPB;
 import krpc.catalog.proto.TableNamePB;
-import krpc.catalog.proto.TablePB;
 import krpc.catalog.proto.TextResultPB;
-import krpc.common.Common.StatusPB.Code;
 import krpc.sql.SqlText;
 import krpc.sql.Statement;
 import krpc.sql.StatementParser;
@@ -78,7 +75,7 @@ public final class JniFrontend {
     if (statement instanceof Statement.Ddl ddl) {
       return request
           .setDdl(ddl.request())
-          .addAllFiles(filesOf(ddl.request().getCreateTable().getTable()));
+          .addAllFiles(FileListing.ofNew(ddl.request().getCreateTable().getTable()));
     }
     if (statement instanceof Statement.Reset reset) {
       return request.setResetMetadata(reset.request());
@@ -97,19 +94,6 @@ public final class JniFrontend {
       return request.setResult(names(cache.databases()));
     }
     throw new IllegalStateException("no analysis for " + statement);
-  }
-
-  private static List<DataFilePB> filesOf(TablePB table) throws CatalogException {
-    try {
-      return table.getExternal() && !table.getLocation().isEmpty()
-          ? FileListing.of(table.getLocation())
-          : List.of();
-    } catch (CatalogException e) {
-      if (e.code() != Code.NOT_FOUND) {
-        throw e;
-      }
-      return List.of();
-    }
   }
 
   private static TextResultPB.Builder names(List<String> names) {

@@ -32,10 +32,7 @@ final class Writes {
       throw refusal(name, "it is stored as CSV, and only Parquet is written");
     }
     if (table.getForeign()) {
-      throw refusal(
-          name,
-          "another program made it, which would miss new rows in a sub-folder or keep old"
-              + " statistics");
+      throw refusal(name, "another program made it, and would miss the new rows");
     }
     for (DataFilePB file : answer.getFilesList()) {
       if (file.getPath().equals(table.getLocation())) {

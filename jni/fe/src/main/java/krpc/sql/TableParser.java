@@ -16,17 +16,8 @@ import krpc.catalog.proto.TablePB;
 
 /** Parses a table's columns and clauses, which follow its name in CREATE TABLE. */
 final class TableParser {
-  private static final List<Kind> PLAIN_TYPES =
-      List.of(
-          Kind.BOOLEAN,
-          Kind.TINYINT,
-          Kind.SMALLINT,
-          Kind.INT,
-          Kind.BIGINT,
-          Kind.FLOAT,
-          Kind.DOUBLE,
-          Kind.DATE,
-          Kind.TIMESTAMP);
+  private static final List<String> PLAIN_TYPES =
+      List.of("BOOLEAN TINYINT SMALLINT INT BIGINT FLOAT DOUBLE DATE TIMESTAMP".split(" "));
 
   private final Tokens tokens;
   private final TablePB.Builder table;
@@ -178,9 +169,9 @@ final class TableParser {
   }
 
   private ColumnTypePB type() throws CatalogException {
-    for (Kind kind : PLAIN_TYPES) {
-      if (tokens.accept(kind.name())) {
-        return ColumnTypes.of(kind);
+    for (String kind : PLAIN_TYPES) {
+      if (tokens.accept(kind)) {
+        return ColumnTypes.of(Kind.valueOf(kind));
       }
     }
     if (tokens.accept("INTEGER")) {

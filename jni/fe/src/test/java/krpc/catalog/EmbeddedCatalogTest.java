@@ -18,6 +18,8 @@ import java.util.concurrent.FutureTask;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import krpc.catalog.proto.ColumnTypePB.Kind;
+import krpc.catalog.proto.CreateTablePB;
 import krpc.catalog.proto.ExecDdlRequestPB;
 import krpc.catalog.proto.GetPartialCatalogObjectRequestPB.Part;
 import krpc.catalog.proto.TablePB;
@@ -200,9 +202,7 @@ class EmbeddedCatalogTest extends CatalogContract {
 
   @Test
   void describesButWillNotListTableThatItCannotRead() throws Exception {
-    var empty = TablePB.newBuilder().setName(Names.table("d", "t")).setFormat(TablePB.Format.CSV);
-    Table foreign = HiveTables.toHive(empty.build(), "");
-    foreign.getSd().addToCols(new FieldSchema("tags", "array<string>", null));
+    Table foreign = hives(TablePB.Format.PARQUET);
     foreign.addToPartitionKeys(new FieldSchema("day", "date", null));
     try (HiveSession other = new HiveSession(EmbeddedHive.in(STATE_DIR.toString()))) {
       other.write(hive -> hive.create_table(foreign));
@@ -273,15 +273,30 @@ class EmbeddedCatalogTest extends CatalogContract {
   }
 
   @Test
-  void fullDiskIsFailureLikeAnyOther() throws Exception {
-    Files.createSymbolicLink(folder.resolve(".krpc-owner"), Path.of("/dev/full"));
-    assertFails(Code.IO_ERROR, "No space", () -> new TableFiles().own("file:" + folder, "d.t"));
+  void tableThatWasMadeOnFullDiskIsNoFailure() throws Exception {
+    Path mark = folder.resolve("t/.krpc-owner");
+    var filling =
+        new HiveMetastore(new HiveSession(EmbeddedHive.in(STATE_DIR.toString()))) {
+          @Override
+          void createTable(TablePB table, String made) throws CatalogException {
+            super.createTable(table, made);
+            TableFiles.run(
+                "fill", mark, () -> Files.createSymbolicLink(mark, Path.of("/dev/full")));
+          }
+        };
+    var create =
+        CreateTablePB.newBuilder().setTable(HiveTables.fromHive(hives(TablePB.Format.PARQUET)));
+    create.getTableBuilder().setLocation(folder + "/t");
+    create.getTableBuilder().getColumnsBuilder(0).setType(ColumnTypes.of(Kind.INT));
+    var writer = new CatalogWriter(filling, new CatalogReader(filling));
+    assertTrue(writer.createTable(create.build()).summary().matches("created.*but.*No space.*"));
+    filling.close();
   }
 
   private Table hives(TablePB.Format format) {
     var empty = TablePB.newBuilder().setName(Names.table("d", "t")).setFormat(format);
     Table table = HiveTables.toHive(empty.build(), "file:" + folder);
-    table.getSd().addToCols(new FieldSchema("a", "string", null));
+    table.getSd().addToCols(new FieldSchema("tags", "array<string>", null));
     table.getParameters().clear();
     return table;
   }

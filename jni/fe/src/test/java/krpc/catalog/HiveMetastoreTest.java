@@ -45,7 +45,7 @@ class HiveMetastoreTest {
 
   @Test
   void databaseThatCannotBeReadIsNotTakenForAbsent() throws Exception {
-    try (Metastore metastore = new HiveMetastore(new HiveSession(new FailingHive()))) {
+    try (HiveMetastore metastore = new HiveMetastore(new HiveSession(new FailingHive()))) {
       assertFails(Code.RUNTIME_ERROR, "no connection", () -> metastore.databaseLocation("d"));
       assertEquals(Optional.empty(), metastore.databaseLocation("e"));
     }

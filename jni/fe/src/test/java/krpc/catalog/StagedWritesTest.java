@@ -225,7 +225,7 @@ class StagedWritesTest {
 
   /** The first half of a commit. */
   private void moveAndDie(UpdateCatalogRequestPB.Builder request) throws Exception {
-    new StagedWrites(new TableFiles()).moveToNewTable("file:" + database, request.build());
+    new StagedWrites(database).moveToNewTable(request.build());
   }
 
   private int fileCount(String table) throws Exception {
