@@ -75,7 +75,11 @@ final class Functions {
     add("last_day", "time", Types.DATE);
     add("make_date", "bigint bigint bigint", Types.DATE);
     add("strftime", "time string", Types.STRING);
-    add("date_trunc", "string timestamp", Types.TIMESTAMP);
+    // DuckDB rewrites a comparison with a bare date_trunc, and <> then keeps the NULLs.
+    add(
+        "date_trunc",
+        "string timestamp",
+        (name, values) -> call("least", List.of(DuckFunction.call(name, Types.TIMESTAMP, values))));
     add("date_diff datediff", "string timestamp timestamp", Types.BIGINT);
     add("extract date_part", "string time", Functions::extract);
   }
