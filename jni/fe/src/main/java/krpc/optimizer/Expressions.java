@@ -87,17 +87,6 @@ final class Expressions {
     return ((RexCall) call).operands.get(position);
   }
 
-  /** Its calls, columns and literals, counted no further than about {@code limit}. */
-  static int size(RexNode expression, int limit) {
-    int size = 1;
-    if (expression instanceof RexCall call) {
-      for (int i = 0; i < call.operands.size() && size <= limit; i++) {
-        size += size(call.operands.get(i), limit - size);
-      }
-    }
-    return size;
-  }
-
   private static boolean contains(RexNode expression, Predicate<RexNode> test) {
     if (test.test(expression)) {
       return true;

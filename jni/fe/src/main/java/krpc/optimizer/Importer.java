@@ -20,8 +20,6 @@ import org.apache.calcite.rel.core.SetOp;
 import org.apache.calcite.rel.core.Sort;
 import org.apache.calcite.rel.core.TableScan;
 import org.apache.calcite.rel.core.Values;
-import org.apache.calcite.rex.RexCorrelVariable;
-import org.apache.calcite.rex.RexFieldAccess;
 import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.rex.RexShuttle;
@@ -128,14 +126,6 @@ final class Importer {
           @Override
           public RexNode visitInputRef(RexInputRef reference) {
             return columns.ref(row.get(reference.getIndex()));
-          }
-
-          @Override
-          public RexNode visitFieldAccess(RexFieldAccess access) {
-            return access.getReferenceExpr() instanceof RexCorrelVariable variable
-                    && owner.getVariablesSet().contains(variable.id)
-                ? columns.ref(row.get(access.getField().getIndex()))
-                : super.visitFieldAccess(access);
           }
 
           @Override

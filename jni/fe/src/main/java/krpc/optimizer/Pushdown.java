@@ -81,9 +81,7 @@ final class Pushdown {
     for (RexNode condition : conditions) {
       RexNode expanded =
           Nodes.substitute(condition, c -> compute.added().getOrDefault(c, columns.ref(c)));
-      boolean small =
-          expanded.equals(condition)
-              || Expressions.size(expanded, MAX_EXPANDED_SIZE) <= MAX_EXPANDED_SIZE;
+      boolean small = expanded.equals(condition) || expanded.nodeCount() <= MAX_EXPANDED_SIZE;
       if (small && (isSafe(expanded) || joinsWithin(expanded, compute.input()))) {
         below.addAll(Conditions.split(expanded));
       } else {

@@ -2,12 +2,9 @@ package krpc.plan;
 
 import java.util.ArrayList;
 import java.util.List;
-import krpc.analysis.Algebra;
 import krpc.catalog.proto.DataStreamSinkPB.Partitioning;
 import krpc.catalog.proto.FragmentPB.Placement;
 import org.apache.calcite.rel.core.SetOp;
-import org.apache.calcite.rel.type.RelDataType;
-import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.util.ImmutableBitSet;
 
@@ -15,9 +12,8 @@ import org.apache.calcite.util.ImmutableBitSet;
 final class SetOperations {
   private SetOperations() {}
 
-  static Step plan(Context context, SetOp node, List<Step> inputs) {
-    List<RelDataType> types = Context.types(node);
-    List<Step> operands = inputs.stream().map(input -> cast(input, types)).toList();
+  /** The analyzer has given the operands the same types. */
+  static Step plan(Context context, SetOp node, List<Step> operands) {
     if (node.kind != SqlKind.UNION) {
       return compare(context, node, operands);
     }
@@ -25,15 +21,7 @@ final class SetOperations {
     if (node.all) {
       return all;
     }
-    return Aggregates.plan(context, all, Aggregates.distinct(types.size()), node);
-  }
-
-  private static Step cast(Step input, List<RelDataType> types) {
-    List<RexNode> columns = new ArrayList<>();
-    for (int i = 0; i < types.size(); i++) {
-      columns.add(Algebra.cast(input.column(i), types.get(i)));
-    }
-    return columns.equals(input.columns()) ? input : Steps.project(input, columns, input.size);
+    return Aggregates.plan(context, all, Aggregates.distinct(all.width()), node);
   }
 
   /** A fragment can hold any number of scans, but only one exchange. */
