@@ -122,9 +122,9 @@ void AddClauses(const std::string& path, const std::string& read, const TextRow&
   std::vector<std::string> as_header;
   for (size_t i = 0; i < file.fields.size(); ++i) {
     std::string& value = file.fields[i].value;
-    filled.push_back(value + " = '' OR trim(" + value + ", ' \t\x1a') <> ''");
+    filled.push_back((value + " = '' OR trim(").append(value) + ", ' \t\x1a') <> ''");
     if (header.size() > 1 && header[i]) as_header.push_back(value + " = " + QuoteLiteral(*header[i]));
-    if (is_spaced && i > 0) value = "nullif(regexp_replace(" + value + ", '^ ', ''), '')";
+    if (is_spaced && i > 0) value.insert(0, "nullif(regexp_replace(") += ", '^ ', ''), '')";
   }
   if (as_header.size() < 2) as_header = {"false"};
   const std::string repeated =
@@ -210,7 +210,7 @@ Result<CsvFile> OpenCsv(Connection& connection, const std::string& path, const c
 }
 
 Status ExplainCsvFailure(const std::string& path, const Status& failure) {
-  const Status ours = ExplainScanFailure(failure);
+  Status ours = ExplainScanFailure(failure);
   const std::string& text = ours.message();
   if (ours.ok() || ours.IsAborted() || IsOutOfMemory(ours) || text.starts_with("file \"")) return ours;
   constexpr std::string_view kLine = "CSV Error on Line: ";
