@@ -186,13 +186,17 @@ class SecureClusterTest(ProgramTest):
         self.assertLess({"TransmitData", "RemoteShutdown", "AdmitQuery", "RenewMembership", "ExecDdl"}, refused)
 
     def check_that_the_key_cannot_be_read(self):
-        link, words = self.scratch / "link.csv", "may not hold the daemon's key"
+        link, words = self.scratch / "links" / "link.csv", "may not hold the daemon's key"
+        link.parent.mkdir()
         link.write_text("line\n")
-        self.succeeds(self.cluster("sql", "-e", f"CREATE EXTERNAL TABLE swapped (line STRING) LOCATION '{link}'"))
+        tables = {"of_file": link, "of_folder": link.parent}
+        for name, location in tables.items():
+            self.succeeds(self.cluster("sql", "-e", f"CREATE EXTERNAL TABLE {name} LOCATION '{location}'"))
         link.unlink()
         link.symlink_to(self.cwd / "daemon.key")
-        self.fails(self.cluster("sql", "-e", "REFRESH swapped; SELECT * FROM swapped"), words)
-        for location in (link, self.cwd):
+        for name in tables:
+            self.fails(self.cluster("sql", "-e", f"SELECT * FROM {name}"), words)
+        for location in (link, link.parent, self.cwd):
             self.fails(self.cluster("sql", "-e", f"CREATE EXTERNAL TABLE stolen LOCATION '{location}'"), words)
 
     # One test, because each start takes many seconds.

@@ -40,9 +40,12 @@ Result<SessionPB> Dispatcher::Run(Statement& statement) {
   KRPC_RETURN_IF_ERROR(request.status());
   if (request->ddl().create_table().table().external()) {
     catalog::TablePB* const table = request->mutable_ddl()->mutable_create_table()->mutable_table();
-    if (const Result<std::string> path = exec::files::LocalPath(table->location()); path.ok()) {
-      KRPC_RETURN_IF_ERROR(exec::CheckNoSecrets(*path, secret_files_));
-    }
+    const auto check = [this](const std::string& location) {
+      const Result<std::string> path = exec::files::LocalPath(location);
+      return path.ok() ? exec::CheckNoSecrets(*path, secret_files_) : Status::OK();
+    };
+    KRPC_RETURN_IF_ERROR(check(table->location()));
+    for (const catalog::DataFilePB& file : request->files()) KRPC_RETURN_IF_ERROR(check(file.path()));
     KRPC_RETURN_IF_ERROR(exec::InferColumns(table, request->files(), statement.stop_token()));
   }
   if (statement.stop_token().stop_requested()) return Cancelled();

@@ -26,7 +26,7 @@ constexpr uintmax_t kMostTidiedBytes = uintmax_t{8} << 20;
 constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kFaults = {{
     {"Invalid unicode",
      "is not UTF-8 text: use OPTIONS (encoding 'latin-1') or (encoding 'utf-16'). A workbook must be saved as CSV, and "
-     "a compressed file named .gz or .zst"},
+     "a compressed file be gzip and named .gz"},
     {"unterminated quote",
      "has a quote that is never closed, or has text after it: mend it, or use OPTIONS (escape '\\') or (quote ''), or "
      "skip a title"},
@@ -42,22 +42,20 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kFaults =
 Result<std::string> OpenSource(const std::string& path, const catalog::TablePB& table, const ScanOptions& options,
                                CsvOptionsPB& csv, CsvFile& file) {
   static std::atomic<uint64_t> copies = 0;
-  Result<std::string> start = FirstBytes(path, 256);
+  Result<std::string> start = InputFile{path}.Read(256);
   KRPC_RETURN_IF_ERROR(start.status());
   if (start->starts_with("PAR1\x15")) return FileError(path, "it is Parquet, but the table is stored as CSV");
+  if (start->starts_with("\x28\xb5\x2f\xfd")) return FileError(path, "it is compressed with Zstandard: use gzip");
   const bool is_wide = start->find('\0') < 2 && csv.encoding().empty() && !csv.of_release_0_1();
   if (is_wide) return FileError(path, "it " + std::string(kFaults[0].second));
   std::erase_if(*start, [](unsigned char byte) { return byte <= ' ' || byte > '~'; });
-  const bool is_compressed = path.ends_with(".gz") || path.ends_with(".zst");
-  const bool is_json = is_compressed ? std::filesystem::path(path).stem().extension().native().starts_with(".json")
-                                     : start->find_first_of("[{") == 0 && start->find_first_of("[{\"", 1) == 1;
+  const bool is_json = start->find_first_of("[{") == 0 && start->find_first_of("[{\"", 1) == 1;
   if (is_json && csv.delimiter().empty()) return FileError(path, "it is JSON, which is not supported");
-  if (is_compressed && !csv.encoding().empty()) return FileError(path, "a compressed file must be UTF-8");
 
   std::error_code error;
   std::string source = path;
-  if (!is_compressed && (csv.of_release_0_1() || !csv.encoding().empty() || csv.skip_rows() > 0 ||
-                         std::filesystem::file_size(path, error) <= kMostTidiedBytes)) {
+  if (path.ends_with(".gz") || csv.of_release_0_1() || !csv.encoding().empty() || csv.skip_rows() > 0 ||
+      std::filesystem::file_size(path, error) <= kMostTidiedBytes) {
     source = options.scratch_dir + "/tidy-" + std::to_string(++copies);
     file.copy = std::shared_ptr<void>(nullptr, [source](void*) { std::remove(source.c_str()); });
     KRPC_RETURN_IF_ERROR(WriteTidyCopy(path, source, table, options.stop, &csv));
@@ -93,13 +91,15 @@ Result<Dialect> Sniff(Connection& connection, const std::string& source, const C
   };
   Result<std::vector<TextRow>> loose = sniff(csv.delimiter(), width > 1 ? ColumnsSql(width) : "");
   const bool is_sure = loose.ok() && loose->at(0)[3] != "1" && loose->at(0)[1] != "'";
-  if (!is_sure) loose = sniff(csv.delimiter(), ", ignore_errors = true");
+  // A failure tells of the file, unless it is for want of memory.
+  if (!is_sure && !IsOutOfMemory(loose.status())) loose = sniff(csv.delimiter(), ", ignore_errors = true");
   KRPC_RETURN_IF_ERROR(loose.status());
   const TextRow& found = loose->at(0);
   Dialect dialect = {.delimiter = *found[0], .width = std::stoul(*found[3])};
   if (csv.decimal_comma() && csv.delimiter().empty() && found[0] == "," && found[1] != "\"") dialect.delimiter = ";";
   const Result<std::vector<TextRow>> quoted =
       is_sure && found[1] == "\"" ? loose : sniff(dialect.delimiter, R"(, quote = '"')");
+  if (IsOutOfMemory(quoted.status())) return quoted.status();
   std::string escape = csv.escape();
   if (escape.empty()) escape = (quoted.ok() ? quoted->at(0) : found)[2] == "\\" ? "\\" : "\"";
   // Only between tabs are stray quotes usual.
@@ -148,16 +148,10 @@ Result<CsvFile> Open(Connection& connection, const std::string& path, const cata
   const std::string from_start = *source + ", skip = " + std::to_string(csv.skip_rows());
   const Result<Dialect> dialect = Sniff(connection, from_start, csv, csv.no_header() ? names.size() : 0);
   KRPC_RETURN_IF_ERROR(dialect.status());
-  const auto first_row = [&](const std::string& from, size_t width) {
-    return connection.Query("FROM read_csv(" + from + dialect->sql + ColumnsSql(width) +
-                            ", null_padding = true, parallel = false) LIMIT 1");
-  };
-  // With a stray quote in a title, DuckDB would skip megabytes of rows. A tidy copy has no title.
-  if (csv.skip_rows() > 0 && file.copy.use_count() == 0) {
-    KRPC_RETURN_IF_ERROR(first_row(*source, dialect->width + 100).status());
-  }
+  const std::string read = " FROM read_csv(" + from_start + dialect->sql;
   // The sniffer changes names that are empty or repeated, so the first row is read.
-  Result<std::vector<TextRow>> rows = first_row(from_start, dialect->width);
+  Result<std::vector<TextRow>> rows =
+      connection.Query(read + ColumnsSql(dialect->width) + ", null_padding = true, parallel = false) LIMIT 1");
   if (!rows.ok() || rows->empty()) return rows.ok() ? Result<CsvFile>(file) : rows.status();
   TextRow first = rows->front();
   // DuckDB lets any row end in more empty fields.
@@ -196,8 +190,7 @@ Result<CsvFile> Open(Connection& connection, const std::string& path, const cata
                          ". Use the option skip or delimiter, or OPTIONS (header false) to take columns by position");
   }
   file.delimiter = dialect->delimiter;
-  const std::string read = " FROM read_csv(" + from_start + dialect->sql + ColumnsSql(file.fields.size());
-  AddClauses(path, read + (csv.no_header() ? ")" : ", header = true)"), first, file);
+  AddClauses(path, read + ColumnsSql(file.fields.size()) + (csv.no_header() ? ")" : ", header = true)"), first, file);
   return file;
 }
 

@@ -9,7 +9,6 @@
 #include <optional>
 #include <set>
 #include <string_view>
-#include <system_error>
 
 #include "duck/database.h"
 #include "duck/quote.h"
@@ -188,7 +187,7 @@ Status InferFromFiles(const std::string& location, const std::vector<std::string
 
 Result<catalog::TablePB::Format> FindFormat(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
-    const Result<std::string> start = FirstBytes(path, 4);
+    const Result<std::string> start = InputFile{path}.Read(4);
     KRPC_RETURN_IF_ERROR(start.status());
     if (!start->empty()) return *start == "PAR1" ? catalog::TablePB::PARQUET : catalog::TablePB::CSV;
   }
@@ -221,9 +220,7 @@ Status InferColumns(catalog::TablePB* table, const DataFiles& data, const std::s
   }
 
   std::string scratch = fs::temp_directory_path(error) / "krpc-infer-XXXXXX";
-  if (mkdtemp(scratch.data()) == nullptr) {
-    return Status::IOError("cannot make " + files::Shown(scratch) + ": " + std::generic_category().message(errno));
-  }
+  if (mkdtemp(scratch.data()) == nullptr) return files::AccessError("make", scratch, errno);
   const Status status = files::InferFromFiles(*location, paths, scratch, stop, table);
   fs::remove_all(scratch, error);
   return ExplainScanFailure(status);

@@ -79,7 +79,7 @@ Result<FilesBySchema> ReadSchemas(Connection& connection, const catalog::TablePB
   for (size_t first = 0; first < paths.size(); first += kFilesAtOnce) {
     const std::vector some(paths.begin() + first, paths.begin() + std::min(paths.size(), first + kFilesAtOnce));
     for (const std::string& path : some) {
-      if (access(path.c_str(), R_OK) != 0) return ReadError(path, errno);
+      if (access(path.c_str(), R_OK) != 0) return AccessError("read file", path, errno);
     }
     const Result<std::string> list = PathList(some);
     KRPC_RETURN_IF_ERROR(list.status());

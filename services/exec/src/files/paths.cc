@@ -2,7 +2,6 @@
 
 #include <cerrno>
 #include <filesystem>
-#include <fstream>
 
 #include "duck/quote.h"
 #include "files/words.h"
@@ -42,12 +41,16 @@ Result<std::string> LocalPath(std::string_view location) {
   return std::filesystem::path(path).lexically_normal().string();
 }
 
-Result<std::string> FirstBytes(const std::string& path, size_t count) {
-  std::ifstream file(path, std::ios::binary);
+Result<std::string> InputFile::Read(size_t count) {
+  if (file == nullptr) file.reset(gzopen(path.c_str(), "rbe"));
+  if (file == nullptr) return AccessError("read file", path, errno);
   std::string bytes(count, '\0');
-  if (!file || file.read(bytes.data(), count).bad()) return ReadError(path, errno);
-  bytes.resize(file.gcount());
-  return bytes;
+  bytes.resize(gzfread(bytes.data(), 1, count, file.get()));
+  int error = Z_OK;
+  gzerror(file.get(), &error);
+  if (error == Z_OK) return bytes;
+  return error == Z_ERRNO ? AccessError("read file", path, errno)
+                          : FileError(path, "it is compressed, and is cut short or damaged");
 }
 
 }  // namespace files

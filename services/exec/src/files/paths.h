@@ -1,7 +1,9 @@
 #pragma once
 
 #include <krpc/result.h>
+#include <zlib.h>
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,8 +22,14 @@ Result<std::string> PathList(const std::vector<std::string>& paths);
 // From TablePB.location.
 Result<std::string> LocalPath(std::string_view location);
 
-// Up to `count` bytes from its start.
-Result<std::string> FirstBytes(const std::string& path, size_t count);
+// Reads a file, and decompresses it if it is gzip. DuckDB would take one that is cut short for whole.
+struct InputFile {
+  // The next `count` bytes, or fewer at the end.
+  Result<std::string> Read(size_t count);
+
+  std::string path;
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file{nullptr, gzclose};
+};
 
 }  // namespace files
 }  // namespace krpc::exec

@@ -6,16 +6,21 @@
 #include <cerrno>
 #include <cstdint>
 #include <fstream>
-#include <iterator>
 #include <memory>
 #include <string_view>
-#include <system_error>
 
 #include "files/paths.h"
 #include "files/words.h"
 
 namespace krpc::exec::files {
 namespace {
+
+// The delimiters that a file may have, if this is its first row.
+std::string MarksIn(std::string_view line, const catalog::CsvOptionsPB& csv) {
+  std::string marks = ",;\t|";
+  std::erase_if(marks, [&](char mark) { return line.find(mark) == std::string_view::npos; });
+  return !marks.empty() ? marks : csv.decimal_comma() ? ";" : ",";
+}
 
 class Tidier {
  public:
@@ -33,8 +38,8 @@ class Tidier {
       // Spreadsheets name the delimiter so.
       const bool names_delimiter = lines_ == 0 && line.size() > 4 && line.starts_with("sep=") &&
                                    line.find_first_not_of(line[4], 4) == std::string_view::npos;
-      if (names_delimiter) csv_.set_delimiter(std::string(1, (marks_ += line[4]).back()));
-      const bool is_padding = line.find_first_not_of(marks_) == std::string_view::npos;
+      if (names_delimiter) csv_.set_delimiter(marks_ = line[4]);
+      const bool is_padding = std::ranges::all_of(line, [this](char c) { return IsMark(c); });
       if (lines_ == csv_.skip_rows() && (is_padding || names_delimiter)) csv_.set_skip_rows(lines_ + 1);
       // DuckDB takes the first line break for the file's kind, even one in quotes.
       if (line_end_.empty()) line_end_ = end;
@@ -42,6 +47,7 @@ class Tidier {
       if (lines_++ >= csv_.skip_rows() && (is_quoted_ || is_unsure_ || !is_padding)) {
         copy << line;
         if (!csv_.no_quotes()) FollowQuotes(line);
+        if (lines_ == csv_.skip_rows() + 1 && !is_quoted_ && csv_.delimiter().empty()) marks_ = MarksIn(line, csv_);
       }
       copy << (is_quoted_ || is_unsure_ ? end : line_end_);
       rest.remove_prefix(size + end.size());
@@ -50,20 +56,22 @@ class Tidier {
   }
 
  private:
+  // Ctrl-Z ends the files of some old programs.
+  bool IsMark(char c) const { return c == ' ' || c == '\t' || c == '\x1a' || marks_.find(c) != std::string::npos; }
+
   void FollowQuotes(std::string_view line) {
     for (size_t at = line.find('"'), closed = line.size(); at != std::string_view::npos; at = line.find('"', at + 1)) {
       // Whether that ends the quotes is for the sniffer to say, so nothing after it is touched.
       if (is_quoted_ && at > 0 && line[at - 1] == '\\' && csv_.escape() != "\"") is_unsure_ = true;
       if (is_quoted_) closed = at;
       const size_t before = line.substr(0, at).find_last_not_of(csv_.delimiter() == " " ? "" : " ");
-      const bool starts_field = before == std::string_view::npos || marks_.find(line[before]) != std::string::npos;
+      const bool starts_field = before == std::string_view::npos || IsMark(line[before]);
       is_quoted_ = !is_quoted_ && (starts_field || at == closed + 1);
     }
   }
 
   catalog::CsvOptionsPB& csv_;
-  // Ctrl-Z ends the files of some old programs.
-  std::string marks_ = " \t\x1a" + (csv_.delimiter().empty() ? ",;|" : csv_.delimiter());
+  std::string marks_ = csv_.delimiter().empty() ? ",;\t|" : csv_.delimiter();
   uint64_t lines_ = 0;
   std::string line_end_;
   bool is_quoted_ = false;
@@ -85,27 +93,32 @@ bool Decode(iconv_t converter, std::string& bytes, std::string& text) {
 
 // Release 0.1 passed over titles, to the line that names every column, and took the delimiter from that line.
 void FindHeaderOfRelease01(std::string_view text, const catalog::TablePB& table, catalog::CsvOptionsPB& csv) {
-  std::string marks;
-  for (uint32_t number = 0; !csv.no_header() && number < csv.skip_rows() + 100 && !text.empty(); ++number) {
+  const auto as_fields = [cuts = ",;\t|" + csv.delimiter()](std::string line) {
+    for (char& c : line) c = cuts.find(c) == std::string::npos ? c : ',';
+    line = "," + NameKey(line) + ",";
+    std::erase_if(line, [](char c) { return c == ' ' || c == '"'; });
+    return line;
+  };
+  std::string marks = table.columns_size() == 1 ? MarksIn("", csv) : "";
+  for (uint32_t number = 0, skip = csv.skip_rows(); !csv.no_header() && number < skip + 100 && !text.empty();
+       ++number) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
     text.remove_prefix(std::min(text.size(), line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
-    const auto is_named = [key = NameKey(line)](const auto& column) {
-      return key.find(NameKey(column.name())) != std::string::npos;
+    const auto is_named = [&, fields = as_fields(std::string(line))](const auto& column) {
+      return fields.find(as_fields(column.name())) != std::string::npos;
     };
     if (!std::ranges::all_of(table.columns(), is_named)) continue;
     csv.set_skip_rows(number);
-    std::ranges::copy_if(std::string_view(",;\t|"), std::back_inserter(marks),
-                         [&](char mark) { return line.find(mark) != std::string_view::npos; });
-    break;
+    marks = MarksIn(line, csv);
+    // A line that `skip` passes over counts only if no later one does.
+    if (number >= skip) break;
   }
-  if (table.columns_size() == 1 && marks.empty()) marks = csv.decimal_comma() ? ";" : ",";
   if (marks.size() == 1 && csv.delimiter().empty()) csv.set_delimiter(marks);
 }
 
 Status Copy(const std::string& path, const std::string& encoding, const std::string& copy,
             const catalog::TablePB& table, const std::stop_token& stop, catalog::CsvOptionsPB& csv) {
-  std::ifstream in(path, std::ios::binary);
-  if (!in) return ReadError(path, errno);
+  InputFile in = {path};
   iconv_t converter = iconv_open("UTF-8", encoding.empty() ? "UTF-8" : encoding.c_str());
   if (reinterpret_cast<intptr_t>(converter) == -1) return FileError(path, "this system cannot read " + encoding);
   const std::unique_ptr<void, int (*)(iconv_t)> closer(converter, iconv_close);
@@ -113,19 +126,20 @@ Status Copy(const std::string& path, const std::string& encoding, const std::str
   Tidier tidier(csv);
   std::string bytes;
   std::string text;
-  for (std::string piece(size_t{64} << 10, '\0'); in && out;) {
+  for (bool is_last = false; !is_last && out;) {
     if (stop.stop_requested()) return Status::Aborted("cancelled");
-    if (in.read(piece.data(), std::ssize(piece)).bad()) return ReadError(path, errno);
-    (encoding.empty() ? text : bytes).append(piece, 0, in.gcount());
-    if (!Decode(converter, bytes, text) || (!in && !bytes.empty())) {
+    const Result<std::string> piece = in.Read(size_t{64} << 10);
+    KRPC_RETURN_IF_ERROR(piece.status());
+    is_last = piece->empty();
+    (encoding.empty() ? text : bytes) += *piece;
+    if (!Decode(converter, bytes, text) || (is_last && !bytes.empty())) {
       return FileError(path, "it is not valid " + encoding + ": mend the option encoding, or save it as UTF-8");
     }
     if (csv.of_release_0_1() && out.tellp() == 0) FindHeaderOfRelease01(text, table, csv);
-    tidier.TakeLines(text, !in, out);
+    tidier.TakeLines(text, is_last, out);
     if (text.size() > kMaxRowBytes) return FileError(path, "it has a line of over 2 MiB");
   }
-  if (out.flush()) return Status::OK();
-  return Status::IOError("cannot write " + Shown(copy) + ": " + std::generic_category().message(errno));
+  return out.flush() ? Status::OK() : AccessError("write", copy, errno);
 }
 
 }  // namespace
@@ -136,7 +150,7 @@ Status WriteTidyCopy(const std::string& path, const std::string& copy, const cat
   if (csv->of_release_0_1()) {
     // It knew only doubled quotes, stored no encoding for UTF-16, and meant 'latin-1' for files that are not UTF-8.
     csv->set_escape("\"");
-    const Result<std::string> start = FirstBytes(path, 4);
+    const Result<std::string> start = InputFile{path}.Read(4);
     KRPC_RETURN_IF_ERROR(start.status());
     if (start->find("\xff\xfe") == 0 || start->find("\xfe\xff") <= 2) {
       encoding = start->find(std::string(2, '\0')) == std::string::npos ? "UTF-16" : "UTF-32";

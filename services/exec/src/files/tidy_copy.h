@@ -13,7 +13,7 @@ namespace krpc::exec::files {
 
 inline constexpr size_t kMaxRowBytes = size_t{2} << 20;
 
-// Writes `path` to `copy` as UTF-8, with every line ending as the first does, and with each line of padding left empty.
+// Writes `path` to `copy` as plain UTF-8, with every line ending as the first does, and each line of padding empty.
 // What is in quotes stays as it is. Changes `csv` from the table's options to the copy's.
 Status WriteTidyCopy(const std::string& path, const std::string& copy, const catalog::TablePB& table,
                      const std::stop_token& stop, catalog::CsvOptionsPB* csv);

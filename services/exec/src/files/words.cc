@@ -74,8 +74,8 @@ Status FileError(std::string_view path, std::string_view cause) {
   return Status::InvalidArgument("file " + Shown(path) + ": " + std::string(cause));
 }
 
-Status ReadError(std::string_view path, int error_number) {
-  return Status::IOError("cannot read file " + Shown(path) + ": " + std::generic_category().message(error_number));
+Status AccessError(const std::string& verb, std::string_view path, int error_number) {
+  return Status::IOError("cannot " + verb + " " + Shown(path) + ": " + std::generic_category().message(error_number));
 }
 
 }  // namespace krpc::exec::files

@@ -18,6 +18,6 @@ std::string NameKey(std::string_view text);
 std::string Shown(std::string_view text);
 
 Status FileError(std::string_view path, std::string_view cause);
-Status ReadError(std::string_view path, int error_number);
+Status AccessError(const std::string& verb, std::string_view path, int error_number);
 
 }  // namespace krpc::exec::files

@@ -95,6 +95,9 @@ Result<std::string> Inputs::BindOne(Connection& connection, int input) {
 Result<std::string> Inputs::BindScan(Connection& connection, int input) {
   const catalog::ScanInputPB& scan = fragment_.inputs(input).scan();
   const ScanRangesPB& ranges = instance_.inputs(input);
+  for (const catalog::ScanRangePB& range : ranges.ranges()) {
+    KRPC_RETURN_IF_ERROR(CheckNoSecrets(range.path(), query_.resources.secret_files));  // It may be a link.
+  }
   const ScanOptions options = {
       .database = query_.database,
       .scratch_dir = query_.scratch_folder,

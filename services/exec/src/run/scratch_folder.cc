@@ -11,17 +11,13 @@
 #include <filesystem>
 #include <string_view>
 
-#include "base/text.h"
+#include "files/words.h"
 
 namespace krpc::exec {
 namespace {
 
 constexpr std::string_view kScratchPrefix = "krpcd-scratch-";
 constexpr std::string_view kScratchPattern = "XXXXXX";
-
-Status ScratchError(const std::string& path, int error) {
-  return Status::IOError(internal::SystemError("cannot make a scratch folder in \"" + path + "\"", error).message());
-}
 
 }  // namespace
 
@@ -30,7 +26,7 @@ Result<ScratchFolder> ScratchFolder::Make(const std::string& parent) {
   constexpr int kAttempts = 4;
   for (int attempt = 1;; ++attempt) {
     std::string path = parent + "/" + std::string(kScratchPrefix) + std::string(kScratchPattern);
-    if (mkdtemp(path.data()) == nullptr) return ScratchError(parent, errno);
+    if (mkdtemp(path.data()) == nullptr) return files::AccessError("make a scratch folder in", parent, errno);
     Result<ScratchFolder> folder = Claim(path);
     if (folder.ok()) return folder;
     rmdir(path.c_str());
@@ -40,7 +36,7 @@ Result<ScratchFolder> ScratchFolder::Make(const std::string& parent) {
 
 Result<ScratchFolder> ScratchFolder::Claim(std::string path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-  if (descriptor < 0 && errno != ENOENT) return ScratchError(path, errno);
+  if (descriptor < 0 && errno != ENOENT) return files::AccessError("make a scratch folder in", path, errno);
   struct stat about = {};
   if (descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0 && lstat(path.c_str(), &about) == 0 &&
       about.st_uid == geteuid()) {

@@ -7,24 +7,20 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/text.h"
 #include "duck/quote.h"
+#include "files/words.h"
 #include "run/sink.h"
 #include "schedule/counters.h"
 
 namespace krpc::exec {
 namespace {
 
-Status WriteError(const std::string& verb, const std::filesystem::path& path, int error) {
-  return Status::IOError(internal::SystemError("cannot " + verb + " \"" + path.string() + "\"", error).message());
-}
-
 Status SyncToDisk(const std::filesystem::path& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return WriteError("open", path, errno);
+  if (descriptor < 0) return files::AccessError("open", path.native(), errno);
   const int error = fsync(descriptor) == 0 ? 0 : errno;
   close(descriptor);
-  return error == 0 ? Status::OK() : WriteError("write", path, error);
+  return error == 0 ? Status::OK() : files::AccessError("write", path.native(), error);
 }
 
 class TableSink final : public Sink {
@@ -49,7 +45,7 @@ class TableSink final : public Sink {
       return Status::IOError("the folder \"" + folder_.string() +
                              "\" is missing: was its table dropped, or does this executor not share it?");
     }
-    if (descriptor < 0) return WriteError("create", file_, errno);
+    if (descriptor < 0) return files::AccessError("create", file_.native(), errno);
     close(descriptor);
     is_unfinished_ = true;
 
@@ -68,11 +64,11 @@ class TableSink final : public Sink {
   Status Finish(Connection& /*connection*/) override {
     std::error_code error;
     if (rows_ == 0) {
-      if (unlink(file_.c_str()) != 0 && errno != ENOENT) return WriteError("remove", file_, errno);
+      if (unlink(file_.c_str()) != 0 && errno != ENOENT) return files::AccessError("remove", file_.native(), errno);
     } else {
       KRPC_RETURN_IF_ERROR(SyncToDisk(file_));
       const uintmax_t bytes = std::filesystem::file_size(file_, error);
-      if (error) return WriteError("measure", file_, error.value());
+      if (error) return files::AccessError("measure", file_.native(), error.value());
       bytes_ = static_cast<int64_t>(bytes);
     }
     KRPC_RETURN_IF_ERROR(SyncToDisk(folder_));

@@ -75,18 +75,33 @@ TEST_F(CsvTest, ReadsWhatOtherProgramsWrite) {
     Write("f", text);
     EXPECT_EQ(Read(), rows) << text;
   }
-  std::filesystem::remove(PathOf("f"));
-  for (const char* name : {"1.csv.gz", "2.csv.zst"}) {
-    ASSERT_TRUE(connection_->Execute("COPY (SELECT 1 AS id, 'a' AS name) TO '" + PathOf(name) + "'").ok());
-  }
-  EXPECT_EQ(CreateAndScan(Table()), "id bigint, name string = 1|a; 1|a");
+}
+
+TEST_F(CsvTest, ACompressedFileIsReadWholeOrRefused) {
+  const auto store = [&](const std::string& name, const std::string& lines) {
+    return connection_
+        ->Execute("COPY (" + lines + ") TO '" + PathOf(name) + "' (HEADER false, QUOTE '', DELIMITER '|')")
+        .ok();
+  };
   // DuckDB would skip the whole file with this title.
-  const std::string lines = R"(SELECT unnest(['"Q1" report', 'id,name', '1,a']))";
-  ASSERT_TRUE(
-      connection_
-          ->Execute("COPY (" + lines + ") TO '" + PathOf("1.csv.gz") + "' (HEADER false, QUOTE '', DELIMITER '|')")
-          .ok());
-  EXPECT_THAT(Read(kColumns, "skip_rows: 1"), HasSubstr("1.csv.gz\": line 1 has a quote"));
+  ASSERT_TRUE(store("f.gz", R"(SELECT unnest(['"Q1" report', 'id,name', '1,a']))"));
+  EXPECT_EQ(CreateAndScan(Table("", "skip_rows: 1")), "id bigint, name string = 1|a");
+  ASSERT_TRUE(store("f.gz", R"(SELECT '{"id":1,"name":"a"}')"));
+  EXPECT_THAT(Read(), HasSubstr("JSON"));
+  ASSERT_TRUE(store("f.gz", "FROM range(100000)"));
+  std::filesystem::resize_file(PathOf("f.gz"), std::filesystem::file_size(PathOf("f.gz")) / 2);
+  EXPECT_THAT(Read("id BIGINT", "no_header: true"), HasSubstr("cut short"));
+  ASSERT_TRUE(store("a.zst", "SELECT 1"));
+  EXPECT_THAT(Read(), HasSubstr("Zstandard"));
+}
+
+TEST_F(CsvTest, OnlyAFilesOwnDelimiterMakesPadding) {
+  Write("f", "a,b\nx,y\n,\n;,\n|,;\n");
+  EXPECT_EQ(Read("a VARCHAR b VARCHAR"), ";|NULL; x|y; ||;");
+  Write("f", "a;b\n;\n,;,\n");
+  EXPECT_EQ(Read("a VARCHAR b VARCHAR"), ",|,");
+  Write("f", "a\nx\n|\n;\n");
+  EXPECT_EQ(Read("a VARCHAR"), ";; x; |");
 }
 
 TEST_F(CsvTest, AQuotedEmptyFieldIsARowExceptInATableOfRelease01) {
@@ -120,6 +135,13 @@ TEST_F(CsvTest, ATitleMustBeSkippedExceptInATableOfRelease01) {
   }
   Write("untitled", "id,name\n3,c\n");
   EXPECT_EQ(Read(kColumns, "skip_rows: 2 of_release_0_1: true"), "1|a; 2|b; 3|c");
+}
+
+TEST_F(CsvTest, ATitleThatNamesTheColumnsIsNoHeaderInATableOfRelease01) {
+  Write("f", "Staff by id and name\nid,name\n1,a\n");
+  EXPECT_EQ(Read(kColumns, "of_release_0_1: true"), "1|a");
+  Write("f", "Name\nname\na\n");
+  EXPECT_EQ(Read("name VARCHAR", "skip_rows: 1 of_release_0_1: true"), "a");
 }
 
 TEST_F(CsvTest, AStatedOptionSettlesADoubt) {
@@ -211,7 +233,7 @@ TEST_P(RandomCsvTest, FilesGiveBackTheirValues) {
     const std::string two_ends = end + end;
     std::string text = pick({"", "\xef\xbb\xbf"});
     const bool has_title = is_old && random() % 2 == 0;
-    text += has_title ? pick({"Title" + end, "\"A" + delimiter + "title\"" + two_ends, "5\" or 6\"" + end})
+    text += has_title ? pick({"Title" + end, ("\"A" + delimiter + "title\"").append(two_ends), "5\" or 6\"" + end})
                       : pick({"", end});
     text += pick({"a", "\"a\"", has_title || !is_old ? "a" : "\"a\n\""}) + delimiter + "b";
     // Some are longer than a piece of the file.

@@ -88,7 +88,7 @@ TEST_F(ParquetTest, NoRowIsSkippedForItsZeroOrNaN) {
                   ->Execute("COPY (" + select + ") TO " + QuoteLiteral(PathOf("f")) +
                             " (FORMAT parquet, COMPRESSION uncompressed)")
                   .ok());
-  std::string bytes = files::FirstBytes(PathOf("f"), 1 << 20).value();
+  std::string bytes = files::InputFile{PathOf("f")}.Read(1 << 20).value();
   Write("f", bytes.replace(bytes.find("\xfc\x3f"), 2, "\xf8\x7f"));
   EXPECT_EQ(count("DOUBLE", "c0 > 5"), "1");
   EXPECT_EQ(count("DOUBLE", "c0 = 'NaN'"), "1");
@@ -173,7 +173,7 @@ TEST_F(ParquetTest, PushesFiltersAndProjectionsIntoTheReader) {
        {std::string("SET enable_profiling = 'json'"), "SET profiling_output = " + QuoteLiteral(profile), select}) {
     ASSERT_TRUE(connection_->Execute(sql).ok());
   }
-  const std::string plan = files::FirstBytes(profile, 1 << 20).value();
+  const std::string plan = files::InputFile{profile}.Read(1 << 20).value();
   EXPECT_THAT(plan, AllOf(HasSubstr("\"p0=7\""), HasSubstr("\"Projections\": \"p1\"")));
 }
 
