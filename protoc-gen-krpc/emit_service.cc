@@ -64,7 +64,15 @@ void DefineInterface(const Service& service, SourceWriter& out) {
     out.Line();
   }
   out.List({name, "::", name, "() : ::krpc::Service("},
-           {service.name_function + "()", service.methods.empty() ? "{}" : service.method_table}, ") {}");
+           {service.name_function + "()", service.methods.empty() ? "{}" : service.method_table},
+           service.descriptor_table.empty() ? ") {}" : ") {");
+  if (!service.descriptor_table.empty()) {
+    out.Line({"#ifdef GOOGLE_PROTOBUF_GENERATED_MESSAGE_REFLECTION_H__  // Not with --cpp_out=lite."});
+    out.Line({"  // Keeps the linker from dropping the schema, which reflection serves."});
+    out.Line({"  [[maybe_unused]] const void* volatile schema = &", service.descriptor_table, ";"});
+    out.Line({"#endif"});
+    out.Line({"}"});
+  }
   out.Line();
   out.Line({name, "::~", name, "() = default;"});
 }

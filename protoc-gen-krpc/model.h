@@ -30,6 +30,8 @@ struct Service {
   std::string name_function;   // The interface's static_service_name.
   std::string channel_member;  // The proxy's channel_.
   std::string message_base;    // What authorizers take: Message or MessageLite, fully qualified.
+  // protoc's table of the file, if reflection needs it and no method has a message from that file. Else empty.
+  std::string descriptor_table;
   std::string mock_interface_class;
   std::string mock_proxy_class;
   std::string mock_proxy_function;  // The mock proxy's proxy(), proxy_ and client_.

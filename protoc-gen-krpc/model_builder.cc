@@ -101,6 +101,7 @@ class ModelBuilder {
     model_.names_deprecated |= service.deprecated;
 
     const std::string default_authorizer = rpc_options_.DefaultAuthzMethod(descriptor).value_or("");
+    if (!IsLite(file_)) service.descriptor_table = DescriptorTable(file_);
     std::set<std::string> authorizers;
     for (int i = 0; i < descriptor.method_count(); ++i) {
       const MethodDescriptor& method = *descriptor.method(i);
@@ -110,8 +111,9 @@ class ModelBuilder {
       }
       const Method& added = service.methods.emplace_back(ReadMethod(method, default_authorizer));
       if (!added.authorizer.empty()) authorizers.insert(added.authorizer);
-      if (IsLite(*method.input_type()) || IsLite(*method.output_type())) {
-        service.message_base = "::google::protobuf::MessageLite";
+      for (const FileDescriptor* home : {method.input_type()->file(), method.output_type()->file()}) {
+        if (IsLite(*home)) service.message_base = "::google::protobuf::MessageLite";
+        if (home == &file_) service.descriptor_table.clear();
       }
     }
     service.authorizers.assign(authorizers.begin(), authorizers.end());
@@ -153,8 +155,8 @@ class ModelBuilder {
     return QualifiedName(message);
   }
 
-  static bool IsLite(const Descriptor& message) {
-    return message.file()->options().optimize_for() == google::protobuf::FileOptions::LITE_RUNTIME;
+  static bool IsLite(const FileDescriptor& file) {
+    return file.options().optimize_for() == google::protobuf::FileOptions::LITE_RUNTIME;
   }
 
   // The user's names come first; ours give way to them. The interface and the proxy share one scope, so that a method

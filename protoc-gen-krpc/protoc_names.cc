@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <locale>
 #include <set>
+#include <sstream>
 #include <string_view>
 #include <utility>
 
@@ -136,6 +138,20 @@ std::string Namespace(const FileDescriptor& file) {
 
 std::string QualifiedName(const Descriptor& message) {
   return WithoutNamespaceMacro(cpp::QualifiedClassName(&message));
+}
+
+// libprotoc does not export its function for this.
+std::string DescriptorTable(const FileDescriptor& file) {
+  std::ostringstream name;
+  name << "::descriptor_table_" << std::hex;
+  for (const char c : file.name()) {
+    if (std::isalnum(c, std::locale::classic())) {
+      name << c;
+    } else {
+      name << '_' << int{static_cast<unsigned char>(c)};
+    }
+  }
+  return name.str();
 }
 
 std::vector<Declaration> Declarations(const FileDescriptor& file) { return DeclarationLister(file).List(); }

@@ -17,6 +17,9 @@ std::string Namespace(const google::protobuf::FileDescriptor& file);
 // "::shop::v1::Cart_Item".
 std::string QualifiedName(const google::protobuf::Descriptor& message);
 
+// "::descriptor_table_shop_2fcart_2eproto", which NAME.pb.cc defines unless it is lite.
+std::string DescriptorTable(const google::protobuf::FileDescriptor& file);
+
 // A name that NAME.pb.h declares.
 struct Declaration {
   enum class Kind { kNamespace, kMessage, kEnum, kAlias, kEnumValue, kField, kExtension, kService };

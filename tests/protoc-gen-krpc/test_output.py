@@ -3,7 +3,7 @@
 import os
 import re
 
-from harness import HERE, GeneratorTest, proto2, run
+from harness import CXX, FLAGS, HERE, GeneratorTest, proto2, run
 
 KUDU = 'import "kudu/rpc/rpc_header.proto"; message M {}\n'
 
@@ -108,6 +108,17 @@ class Output(GeneratorTest):
           service S { rpc Get(M) returns (M) { option (cached) = true; option (owner) = "storage team"; } }"""
         table = rows(self.generated({"a.proto": proto2(body)}).read("a.service.cc"))
         self.assertTrue(table["Get"].endswith('("Get"),'), table)
+
+    def test_a_service_with_no_messages_links_its_schema_unless_it_is_lite(self):
+        body = 'import "m.proto"; service S { rpc Get(M) returns (M); }'
+        for runtime, option in (("", ""), ("option optimize_for = LITE_RUNTIME;", ""), ("", "lite:")):
+            files = {"shop/a-b_é.proto": proto2(runtime + body), "m.proto": proto2(runtime + "message M {}")}
+            workspace = self.workspace(files)
+            self.assert_ok(workspace.generate("", arguments=[f"--cpp_out={option}{workspace.out}"]))
+            source = workspace.out / "shop/a-b_é.service.cc"
+            assembly = run([CXX, *FLAGS, f"-I{workspace.out}", "-O2", "-S", "-o-", source])
+            self.assert_ok(assembly)
+            self.assertEqual("descriptor_table_shop" in assembly.stdout, not runtime and not option)
 
     def test_ten_thousand_methods(self):
         methods = "".join(f"// Number {i}.\nrpc Get{i}(M) returns (M);\n" for i in range(10_000))

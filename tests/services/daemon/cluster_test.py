@@ -14,13 +14,6 @@ from support import BUILD_DIR, JVM_FLAG, ProgramTest, children, live_children
 
 FLAGS = ["--executors=2", "--max_running=3", JVM_FLAG]
 LISTENING = "0A"
-SERVICES = Path(__file__).resolve().parents[3] / "services"
-# It has no messages, so the linker leaves its descriptor out of the daemon.
-CATALOG_SCHEMA = [
-    "--proto=krpc/catalog/catalog_service.proto",
-    f"-I{SERVICES}/catalog/proto",
-    f"-I{SERVICES}/common/proto",
-]
 
 
 class ClusterTest(ShellChecks, ProgramTest):
@@ -179,9 +172,8 @@ class SecureClusterTest(ProgramTest):
             for service in self.succeeds(krpc("list", address)).split():
                 if service.startswith(for_users):
                     continue
-                schema = CATALOG_SCHEMA if service.startswith("krpc.catalog.") else []
-                for method in self.succeeds(krpc("list", address, service, *schema)).split():
-                    self.fails(krpc("call", address, method, "{}", *schema), 'user "alice" may not call')
+                for method in self.succeeds(krpc("list", address, service)).split():
+                    self.fails(krpc("call", address, method, "{}"), 'user "alice" may not call')
                     refused.add(method.rpartition("/")[2])
         self.assertLess({"TransmitData", "RemoteShutdown", "AdmitQuery", "RenewMembership", "ExecDdl"}, refused)
 
