@@ -22,8 +22,8 @@ final class EmbeddedHive implements HiveConnector {
   private static final String DERBY_LOG = "derby.stream.error.file";
   private static final String DERBY_HAS_SHUT_DOWN = "08006";
 
-  // Hive keeps its pool of database connections in a static field and never closes it. So a process
-  // can use one folder, and holds its lock until it ends.
+  // Hive keeps its way to the database in a static field, and never closes it. So a process can use
+  // one folder, and holds its lock until it ends.
   private static Path claimedFolder;
   private static FileChannel lockFile;
 
@@ -73,10 +73,15 @@ final class EmbeddedHive implements HiveConnector {
 
   @Override
   public void disconnect() {
-    if (handler != null) {
-      handler.shutdown();
-      handler = null;
+    try {
+      if (handler != null) {
+        handler.shutdown();
+      }
+    } catch (RuntimeException e) {
+      // It cannot close a transaction that failed, but must not use it again.
+      HMSHandler.removeRawStore();
     }
+    handler = null;
   }
 
   @Override
@@ -128,6 +133,11 @@ final class EmbeddedHive implements HiveConnector {
 
   private void followMove(Path database) throws CatalogException {
     try (Connection connection = DriverManager.getConnection(url(database))) {
+      // Derby starts so on a full disk, and would stay so.
+      if (connection.isReadOnly()) {
+        shutDown(database);
+        throw new SQLException("it cannot be written: is its disk full?");
+      }
       WarehouseMove.follow(connection, warehouse());
     } catch (SQLException e) {
       throw new CatalogException(Code.IO_ERROR, "cannot open " + description(), e);
@@ -161,7 +171,8 @@ final class EmbeddedHive implements HiveConnector {
     // The jars have no script for the schema, so DataNucleus makes it.
     conf.setBoolean("datanucleus.schema.autoCreateAll", true);
     conf.setBoolean("hive.metastore.schema.verification", false);
-    conf.set("datanucleus.connectionPoolingType", "HikariCP");
+    // While Derby is down, a pool would make each call wait rather than fail.
+    conf.set("datanucleus.connectionPoolingType", "None");
     // With this on, each new folder's permissions are copied by child processes.
     conf.setBoolean("hive.warehouse.subdir.inherit.perms", false);
     // Or creating a table lists every file under its location, while all other calls wait.

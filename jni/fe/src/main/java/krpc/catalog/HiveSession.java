@@ -9,6 +9,7 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import krpc.common.Common.StatusPB.Code;
 import org.apache.hadoop.hive.metastore.api.AlreadyExistsException;
+import org.apache.hadoop.hive.metastore.api.MetaException;
 import org.apache.hadoop.hive.metastore.api.NoSuchObjectException;
 import org.apache.hadoop.hive.metastore.api.ThriftHiveMetastore.Iface;
 import org.apache.thrift.TException;
@@ -74,7 +75,8 @@ final class HiveSession implements AutoCloseable {
   private <T> T attempt(Read<T> call, int attempts) {
     try {
       return call.from(connector.connection());
-    } catch (TTransportException | TProtocolException e) {
+    } catch (TTransportException | TProtocolException | MetaException | RuntimeException e) {
+      // Derby shuts down if it cannot write its log, and Hive would keep the dead connection.
       connector.disconnect();
       if (attempts > 1) {
         return attempt(call, attempts - 1);

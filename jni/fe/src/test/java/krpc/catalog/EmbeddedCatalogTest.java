@@ -293,6 +293,27 @@ class EmbeddedCatalogTest extends CatalogContract {
     filling.close();
   }
 
+  @Test
+  void failsWhileDerbyCannotWriteAndThenRecovers() throws Exception {
+    catalog.run("CREATE TABLE d.before (a INT)");
+    limitFileSize("1");
+    try {
+      assertFails(Code.RUNTIME_ERROR, "too large", () -> catalog.run("CREATE TABLE d.t (a INT)"));
+      assertFails(Code.IO_ERROR, "disk full", () -> catalog.run("CREATE TABLE d.t (a INT)"));
+    } finally {
+      limitFileSize("unlimited");
+    }
+    catalog.run("CREATE TABLE d.t (a INT)");
+    assertEquals(List.of("before", "t"), catalog.fetch(Part.TABLE_NAMES, "d", "").getNamesList());
+  }
+
+  /** Writes beyond it fail, as on a full disk. */
+  private static void limitFileSize(String bytes) throws Exception {
+    String process = "--pid=" + ProcessHandle.current().pid();
+    assertEquals(
+        0, new ProcessBuilder("prlimit", process, "--fsize=" + bytes + ":").start().waitFor());
+  }
+
   private Table hives(TablePB.Format format) {
     var empty = TablePB.newBuilder().setName(Names.table("d", "t")).setFormat(format);
     Table table = HiveTables.toHive(empty.build(), "file:" + folder);
