@@ -6,13 +6,8 @@
 namespace krpc::exec::duck {
 namespace {
 
-struct ErrorKind {
-  std::string_view prefix;
-  StatusCode code;
-};
-
 // A statement that cannot be prepared has only a message, so kinds are told by its first words.
-constexpr std::array<ErrorKind, 10> kErrorKinds = {{
+constexpr std::array<std::pair<std::string_view, StatusCode>, 10> kErrorKinds = {{
     {"Conversion Error", StatusCode::kInvalidArgument},
     {"Out of Range Error", StatusCode::kInvalidArgument},
     {"Invalid Input Error", StatusCode::kInvalidArgument},
@@ -36,8 +31,8 @@ Status ToStatus(const char* error) {
       text.find("scalar_subquery_error_on_multiple_rows") != std::string_view::npos) {
     text = text.substr(0, text.find('\n'));
   }
-  for (const ErrorKind& kind : kErrorKinds) {
-    if (text.starts_with(kind.prefix)) return {kind.code, std::string(text)};
+  for (const auto& [prefix, code] : kErrorKinds) {
+    if (text.starts_with(prefix)) return {code, std::string(text)};
   }
   return Status::RuntimeError(std::string(text));
 }

@@ -45,17 +45,29 @@ Result<std::string> OpenSource(const std::string& path, const catalog::TablePB& 
   Result<std::string> start = InputFile{path}.Read(256);
   KRPC_RETURN_IF_ERROR(start.status());
   if (start->starts_with("PAR1\x15")) return FileError(path, "it is Parquet, but the table is stored as CSV");
-  if (start->starts_with("\x28\xb5\x2f\xfd")) return FileError(path, "it is compressed with Zstandard: use gzip");
-  const bool is_wide = start->find('\0') < 2 && csv.encoding().empty() && !csv.of_release_0_1();
-  if (is_wide) return FileError(path, "it " + std::string(kFaults[0].second));
+  if (start->starts_with("\x28\xb5\x2f\xfd") || path.ends_with(".zst"))
+    return FileError(path, "it is compressed with Zstandard: use gzip");
+  std::error_code error;
+  const uintmax_t bytes = std::filesystem::file_size(path, error);
+  // zlib takes a file that is too short to be known as gzip for plain text.
+  if (path.ends_with(".gz") && bytes < 2) return FileError(path, "it is compressed, and is cut short");
+  const std::string_view mark = std::string_view(*start).substr(0, 4);
+  if (mark.starts_with("\xff\xfe") || mark.starts_with("\xfe\xff") || mark == std::string_view("\0\0\xfe\xff", 4)) {
+    csv.set_encoding(std::ranges::count(mark, '\0') < 2 ? "UTF-16" : "UTF-32");
+  } else if (mark.starts_with("\xef\xbb\xbf") && !csv.of_release_0_1()) {
+    csv.clear_encoding();
+  } else if (mark.find('\0') < 2 && csv.of_release_0_1()) {
+    csv.set_encoding(mark.front() == '\0' ? "UTF-16BE" : "UTF-16LE");
+  }
+  if (mark.find('\0') < 2 && csv.encoding().empty()) return FileError(path, "it " + std::string(kFaults[0].second));
   std::erase_if(*start, [](unsigned char byte) { return byte <= ' ' || byte > '~'; });
   const bool is_json = start->find_first_of("[{") == 0 && start->find_first_of("[{\"", 1) == 1;
   if (is_json && csv.delimiter().empty()) return FileError(path, "it is JSON, which is not supported");
+  file.starts_with_mark = start->find_first_of(";|") == 0;
 
-  std::error_code error;
   std::string source = path;
   if (path.ends_with(".gz") || csv.of_release_0_1() || !csv.encoding().empty() || csv.skip_rows() > 0 ||
-      std::filesystem::file_size(path, error) <= kMostTidiedBytes) {
+      bytes <= kMostTidiedBytes) {
     source = options.scratch_dir + "/tidy-" + std::to_string(++copies);
     file.copy = std::shared_ptr<void>(nullptr, [source](void*) { std::remove(source.c_str()); });
     KRPC_RETURN_IF_ERROR(WriteTidyCopy(path, source, table, options.stop, &csv));
@@ -164,6 +176,10 @@ Result<CsvFile> Open(Connection& connection, const std::string& path, const cata
   const size_t named =
       std::ranges::count_if(names, [&](const auto& name) { return Find(file.fields, name) != nullptr; });
   const std::string line = "line " + std::to_string(file.line = csv.skip_rows() + 1);
+  const bool has_lost_row = csv.no_header() && file.starts_with_mark && csv.skip_rows() > table.csv().skip_rows();
+  if (has_lost_row && dialect->width == 1 && csv.delimiter().empty() && !csv.of_release_0_1()) {
+    return FileError(path, "its first line may be a value or an empty row: use the option delimiter");
+  }
   // With no names to go by, either of these could be misread without a word.
   if (names.empty() && csv.delimiter().empty() && !csv.decimal_comma()) {
     const auto has_semicolon = [](const auto& text) { return text.value_or("").find(';') != std::string::npos; };

@@ -6,7 +6,6 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "duck/connection.h"
 #include "files/fields.h"
@@ -24,6 +23,8 @@ struct CsvFile {
   std::string delimiter{};
   // Of the header or the first row, from 1.
   size_t line = 0;
+  // With ; or |, which the copy may have taken for padding.
+  bool starts_with_mark = false;
   // Removes the copy that `from` reads, if there is one.
   std::shared_ptr<void> copy{};
 };

@@ -27,6 +27,12 @@ namespace {
 constexpr uint64_t kSampledValues = 1'000'000;
 constexpr size_t kMostColumns = 2000;
 
+// A number or a date, which a header seldom has.
+bool IsValue(const std::optional<std::string>& text) {
+  return text && text->find_first_of("0123456789") != std::string::npos &&
+         text->find_first_not_of("0123456789+-.,/: ") == std::string::npos;
+}
+
 class Inference {
  public:
   Inference(Connection& connection, const ScanOptions& options, catalog::TablePB& table)
@@ -117,9 +123,7 @@ class Inference {
     if (file.fields.size() > kMostColumns) return FileError(path, "it has over 2000 columns: list those that you need");
     const std::string line = std::to_string(file.line);
     for (const Field& field : file.fields) {
-      const bool is_value = field.name.find_first_of("0123456789") != std::string::npos &&
-                            field.name.find_first_not_of("0123456789+-.,/: ") == std::string::npos;
-      if (is_value && !table_.csv().header_stated()) {
+      if (IsValue(field.name) && !table_.csv().header_stated()) {
         return FileError(path, "line " + line + " has the value " + Shown(field.name) +
                                    ", so it may not be a header: use OPTIONS (header false), (header true) or the "
                                    "option skip, or list the table's columns");
@@ -128,6 +132,19 @@ class Inference {
       return FileError(path, "two columns are named " + Shown(field.name) +
                                  ": rename one, or list the table's columns and use OPTIONS (header false, skip " +
                                  line + ")");
+    }
+    if (table_.csv().header_stated() || table_.csv().no_header()) return Status::OK();
+    // Under a title as wide as itself, the header is a row of words above a column of values.
+    const Result<std::vector<TextRow>> rows = connection_.Query("SELECT *" + file.from + " LIMIT 20");
+    if (!rows.ok()) return ExplainCsvFailure(path, rows.status());
+    const auto data = std::ranges::find_if(*rows, [](const TextRow& row) { return std::ranges::any_of(row, IsValue); });
+    for (size_t i = 0; data != rows->begin() && data != rows->end() && i < data->size(); ++i) {
+      const std::string word = NameKey(data[-1][i].value_or(""));
+      const bool is_word = word.find_first_not_of("0123456789+-.") == 0 && word != "nan" && word != "inf";
+      if (!is_word || word == NameKey(table_.csv().null_text()) || !IsValue((*data)[i])) continue;
+      if (!std::all_of(data, rows->end(), [i](const TextRow& row) { return !row[i] || IsValue(row[i]); })) continue;
+      return FileError(path, "line " + line + " may be a title, as " + Shown(word) +
+                                 " is above numbers or dates: use the option skip or null, or OPTIONS (header true)");
     }
     return Status::OK();
   }

@@ -84,9 +84,8 @@ Result<FilesBySchema> ReadSchemas(Connection& connection, const catalog::TablePB
     const Result<std::string> list = PathList(some);
     KRPC_RETURN_IF_ERROR(list.status());
     const Result<std::vector<TextRow>> nodes = connection.Query(
-        "SELECT file_name, name, duckdb_type, num_children, repetition_type, duckdb_type = 'DOUBLE' AND type <> "
-        "'DOUBLE' "
-        "FROM parquet_schema(" +
+        "SELECT file_name, name, duckdb_type, num_children, repetition_type, "
+        "duckdb_type = 'DOUBLE' AND type <> 'DOUBLE' FROM parquet_schema(" +
         *list + ")");
     KRPC_RETURN_IF_ERROR(nodes.status());
     std::map<std::string, Fields> schemas = ToSchemas(*nodes);

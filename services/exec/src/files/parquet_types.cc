@@ -1,5 +1,6 @@
 #include "files/parquet_types.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -11,23 +12,14 @@ namespace {
 
 using catalog::ColumnTypePB;
 
-constexpr std::array<std::pair<std::string_view, ColumnTypePB::Kind>, 19> kKinds = {{
-    {"BOOLEAN", ColumnTypePB::BOOLEAN},
-    {"TINYINT", ColumnTypePB::TINYINT},
-    {"SMALLINT", ColumnTypePB::SMALLINT},
-    {"INTEGER", ColumnTypePB::INT},
-    {"BIGINT", ColumnTypePB::BIGINT},
+// Those that are not the SqlType of a kind.
+constexpr std::array<std::pair<std::string_view, ColumnTypePB::Kind>, 9> kKinds = {{
     {"UTINYINT", ColumnTypePB::SMALLINT},
     {"USMALLINT", ColumnTypePB::INT},
     {"UINTEGER", ColumnTypePB::BIGINT},
-    {"FLOAT", ColumnTypePB::FLOAT},
-    {"DOUBLE", ColumnTypePB::DOUBLE},
-    {"VARCHAR", ColumnTypePB::STRING},
     {"UUID", ColumnTypePB::STRING},
     {"JSON", ColumnTypePB::STRING},
     {kNullType, ColumnTypePB::STRING},
-    {"DATE", ColumnTypePB::DATE},
-    {"TIMESTAMP", ColumnTypePB::TIMESTAMP},
     {"TIMESTAMP_MS", ColumnTypePB::TIMESTAMP},
     {"TIMESTAMP_NS", ColumnTypePB::TIMESTAMP},
     {"TIMESTAMP WITH TIME ZONE", ColumnTypePB::TIMESTAMP},
@@ -59,10 +51,10 @@ int WholeDigits(const ColumnTypePB& type) {
 
 std::optional<ColumnTypePB> TypeFor(const std::string& stored) {
   ColumnTypePB type;
-  for (const auto& [name, kind] : kKinds) {
-    if (name != stored) continue;
-    type.set_kind(kind);
-    return type;
+  for (int kind = ColumnTypePB::BOOLEAN; kind <= ColumnTypePB::TIMESTAMP; ++kind) {
+    type.set_kind(static_cast<ColumnTypePB::Kind>(kind));
+    if (SqlType(type) == stored || std::ranges::count(kKinds, std::pair(std::string_view(stored), type.kind())))
+      return type;
   }
   type.set_kind(ColumnTypePB::DECIMAL);
   if (stored == "UBIGINT") {

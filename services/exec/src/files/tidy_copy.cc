@@ -146,21 +146,11 @@ Status Copy(const std::string& path, const std::string& encoding, const std::str
 
 Status WriteTidyCopy(const std::string& path, const std::string& copy, const catalog::TablePB& table,
                      const std::stop_token& stop, catalog::CsvOptionsPB* csv) {
-  std::string encoding = csv->encoding() == "latin-1" ? "WINDOWS-1252" : csv->encoding();
-  if (csv->of_release_0_1()) {
-    // It knew only doubled quotes, stored no encoding for UTF-16, and meant 'latin-1' for files that are not UTF-8.
-    csv->set_escape("\"");
-    const Result<std::string> start = InputFile{path}.Read(4);
-    KRPC_RETURN_IF_ERROR(start.status());
-    if (start->find("\xff\xfe") == 0 || start->find("\xfe\xff") <= 2) {
-      encoding = start->find(std::string(2, '\0')) == std::string::npos ? "UTF-16" : "UTF-32";
-    } else if (start->find('\0') < 2) {
-      encoding = start->front() == '\0' ? "UTF-16BE" : "UTF-16LE";
-    } else if (!encoding.empty() && Copy(path, "UTF-8", copy, table, stop, *csv).ok()) {
-      return Status::OK();
-    }
-  }
-  return Copy(path, encoding, copy, table, stop, *csv);
+  // Release 0.1 knew only doubled quotes, and meant 'latin-1' for files that are not UTF-8.
+  if (csv->of_release_0_1()) csv->set_escape("\"");
+  if (csv->encoding() != "latin-1") return Copy(path, csv->encoding(), copy, table, stop, *csv);
+  if (csv->of_release_0_1() && Copy(path, "UTF-8", copy, table, stop, *csv).ok()) return Status::OK();
+  return Copy(path, "WINDOWS-1252", copy, table, stop, *csv);
 }
 
 }  // namespace krpc::exec::files

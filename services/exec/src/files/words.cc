@@ -2,27 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <climits>
 #include <clocale>
 #include <cuchar>
 #include <cwctype>
+#include <memory>
 #include <system_error>
 
 namespace krpc::exec::files {
 namespace {
-
-class ScopedUtf8 {
- public:
-  ScopedUtf8() {
-    static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    before_ = uselocale(kUtf8);
-  }
-  ~ScopedUtf8() { uselocale(before_); }
-
- private:
-  locale_t before_;
-};
 
 bool IsSpace(char32_t character) {
   constexpr char32_t kNoBreakSpace = 0xa0;
@@ -32,7 +20,8 @@ bool IsSpace(char32_t character) {
 }
 
 std::string Folded(std::string_view text, bool through_capitals) {
-  const ScopedUtf8 locale;
+  static const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const std::unique_ptr<std::remove_pointer_t<locale_t>, locale_t (*)(locale_t)> restorer(uselocale(kUtf8), uselocale);
   std::string folded;
   bool space = false;
   while (!text.empty()) {

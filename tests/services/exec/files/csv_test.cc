@@ -1,4 +1,6 @@
+#include <fstream>
 #include <random>
+#include <sstream>
 #include <utility>
 
 #include "fixture.h"
@@ -46,14 +48,22 @@ TEST_F(CsvTest, FilesAsPeopleSaveThemReadAsCleanOnes) {
   }
 }
 
-TEST_F(CsvTest, AnEncodingMustBeStatedExceptInATableOfRelease01) {
-  const std::u16string wide = u"id\tname\r\n1\t😀\r\n";
-  for (const std::string& text : {Utf16(u"\ufeff" + wide, false), Utf16(u"\ufeff" + wide, true), Utf16(wide, false)}) {
+TEST_F(CsvTest, AByteOrderMarkStatesTheEncoding) {
+  const std::u16string wide = u"\ufeffid\tname\r\n1\té😀\r\n";
+  for (const std::string& text : {Utf16(wide, false), Utf16(wide, true), std::string("\ufeffid,name\n1,é😀\n")}) {
     Write("f", text);
-    EXPECT_THAT(CreateAndScan(Table()), HasSubstr("(encoding 'utf-16')"));
-    EXPECT_EQ(Read(kColumns, "encoding: 'utf-16'"), "1|😀");
-    EXPECT_EQ(Read(kColumns, "of_release_0_1: true"), "1|😀");
+    EXPECT_EQ(CreateAndScan(Table()), "id bigint, name string = 1|é😀");
+    for (const char* csv : {"encoding: 'utf-16'", "encoding: 'latin-1'", "of_release_0_1: true"}) {
+      EXPECT_EQ(Read(kColumns, csv), "1|é😀") << csv;
+    }
   }
+}
+
+TEST_F(CsvTest, AnyOtherEncodingMustBeStatedExceptInATableOfRelease01) {
+  Write("f", Utf16(u"id\tname\r\n1\t😀\r\n", false));
+  EXPECT_THAT(CreateAndScan(Table()), HasSubstr("(encoding 'utf-16')"));
+  EXPECT_EQ(Read(kColumns, "encoding: 'utf-16'"), "1|😀");
+  EXPECT_EQ(Read(kColumns, "of_release_0_1: true"), "1|😀");
   Write("f", "id,name\n1,\xe9\x80\n");
   EXPECT_THAT(Read(), AllOf(HasSubstr("line 2"), HasSubstr("(encoding 'latin-1')")));
   EXPECT_EQ(Read(kColumns, "encoding: 'latin-1'"), "1|é€");
@@ -89,8 +99,14 @@ TEST_F(CsvTest, ACompressedFileIsReadWholeOrRefused) {
   ASSERT_TRUE(store("f.gz", R"(SELECT '{"id":1,"name":"a"}')"));
   EXPECT_THAT(Read(), HasSubstr("JSON"));
   ASSERT_TRUE(store("f.gz", "FROM range(100000)"));
-  std::filesystem::resize_file(PathOf("f.gz"), std::filesystem::file_size(PathOf("f.gz")) / 2);
-  EXPECT_THAT(Read("id BIGINT", "no_header: true"), HasSubstr("cut short"));
+  const std::string whole = (std::ostringstream() << std::ifstream(PathOf("f.gz")).rdbuf()).str();
+  std::string wrong_sum = whole;
+  wrong_sum[whole.size() - 6] ^= 1;
+  for (const std::string& bytes : {std::string(), whole.substr(0, 1), whole.substr(0, whole.size() / 2),
+                                   whole.substr(0, whole.size() - 1), whole + whole.substr(0, 12), wrong_sum}) {
+    Write("f.gz", bytes);
+    EXPECT_THAT(Read("id BIGINT", "no_header: true"), HasSubstr("cut short")) << bytes.size();
+  }
   ASSERT_TRUE(store("a.zst", "SELECT 1"));
   EXPECT_THAT(Read(), HasSubstr("Zstandard"));
 }
@@ -102,6 +118,22 @@ TEST_F(CsvTest, OnlyAFilesOwnDelimiterMakesPadding) {
   EXPECT_EQ(Read("a VARCHAR b VARCHAR"), ",|,");
   Write("f", "a\nx\n|\n;\n");
   EXPECT_EQ(Read("a VARCHAR"), ";; x; |");
+  Write("f", "a\n;\n;\n");
+  EXPECT_EQ(CreateAndScan(Table()), "a string = ;; ;");
+  Write("f", ";\nx\n");
+  EXPECT_THAT(Read("a VARCHAR", "no_header: true"), HasSubstr("option delimiter"));
+  EXPECT_EQ(Read("a VARCHAR", "no_header: true delimiter: ','"), ";; x");
+}
+
+TEST_F(CsvTest, ATitleAsWideAsTheHeaderIsNotTakenForIt) {
+  for (const std::string rows : {"1,a\n", "00501,a\n00502,b\n", "2024-01-31,a\n,b\n", "1,a\n2,b\n3,c\n4,d\n"}) {
+    Write("f", "Sales,in euros\nid,name\n" + rows);
+    EXPECT_THAT(CreateAndScan(Table()), AllOf(HasSubstr("line 1 may be a title"), HasSubstr("skip"))) << rows;
+    EXPECT_THAT(CreateAndScan(Table("", "skip_rows: 1")), HasSubstr(", name string = ")) << rows;
+  }
+  Write("f", "size,name\nsmall,a\n1,b\n");
+  EXPECT_EQ(CreateAndScan(Table("", "header_stated: true")), "size string, name string = 1|b; small|a");
+  EXPECT_EQ(CreateAndScan(Table("", "null_text: 'small'")), "size bigint, name string = 1|b; NULL|a");
 }
 
 TEST_F(CsvTest, AQuotedEmptyFieldIsARowExceptInATableOfRelease01) {
