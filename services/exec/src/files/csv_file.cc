@@ -26,7 +26,7 @@ constexpr uintmax_t kMostTidiedBytes = uintmax_t{8} << 20;
 constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kFaults = {{
     {"Invalid unicode",
      "is not UTF-8 text: use OPTIONS (encoding 'latin-1') or (encoding 'utf-16'). A workbook must be saved as CSV, and "
-     "a compressed file be gzip and named .gz"},
+     "a compressed file be gzip"},
     {"unterminated quote",
      "has a quote that is never closed, or has text after it: mend it, or use OPTIONS (escape '\\') or (quote ''), or "
      "skip a title"},
@@ -42,7 +42,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kFaults =
 Result<std::string> OpenSource(const std::string& path, const catalog::TablePB& table, const ScanOptions& options,
                                CsvOptionsPB& csv, CsvFile& file) {
   static std::atomic<uint64_t> copies = 0;
-  Result<std::string> start = InputFile{path}.Read(256);
+  InputFile input = {path};
+  Result<std::string> start = input.Read(256);
   KRPC_RETURN_IF_ERROR(start.status());
   if (start->starts_with("PAR1\x15")) return FileError(path, "it is Parquet, but the table is stored as CSV");
   if (start->starts_with("\x28\xb5\x2f\xfd") || path.ends_with(".zst"))
@@ -66,15 +67,15 @@ Result<std::string> OpenSource(const std::string& path, const catalog::TablePB& 
   file.starts_with_mark = start->find_first_of(";|") == 0;
 
   std::string source = path;
-  if (path.ends_with(".gz") || csv.of_release_0_1() || !csv.encoding().empty() || csv.skip_rows() > 0 ||
-      bytes <= kMostTidiedBytes) {
+  const bool is_gzip = gzdirect(input.file.get()) == 0;
+  if (is_gzip || csv.of_release_0_1() || !csv.encoding().empty() || csv.skip_rows() > 0 || bytes <= kMostTidiedBytes) {
     source = options.scratch_dir + "/tidy-" + std::to_string(++copies);
     file.copy = std::shared_ptr<void>(nullptr, [source](void*) { std::remove(source.c_str()); });
     KRPC_RETURN_IF_ERROR(WriteTidyCopy(path, source, table, options.stop, &csv));
   }
   const Result<std::string> pattern = PathList({source});
   KRPC_RETURN_IF_ERROR(pattern.status());
-  return *pattern + "[1], comment = '', max_line_size = " + std::to_string(kMaxRowBytes) +
+  return *pattern + "[1], compression = 'none', comment = '', max_line_size = " + std::to_string(kMaxRowBytes) +
          ", buffer_size = " + std::to_string(2 * kMaxRowBytes);
 }
 

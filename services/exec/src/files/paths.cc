@@ -10,13 +10,7 @@ namespace krpc::exec {
 
 std::string GlobLiteral(std::string_view path) {
   std::string pattern;
-  for (const char character : path) {
-    if (character == '*' || character == '?' || character == '[') {
-      pattern += {'[', character, ']'};
-    } else {
-      pattern += character;
-    }
-  }
+  for (const char c : path) pattern += c == '*' || c == '?' || c == '[' ? std::string{'[', c, ']'} : std::string{c};
   return pattern;
 }
 

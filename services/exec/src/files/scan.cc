@@ -47,6 +47,9 @@ Status CheckUnchanged(const ScanRangesPB& ranges) {
 Status ExplainScanFailure(const Status& failure) {
   constexpr std::string_view kKind = "Invalid Input Error: ";
   const std::string& message = failure.message();
+  if (const size_t at = message.find("file system operations are disabled"); at != std::string::npos) {
+    return {failure.code(), message.substr(0, at) + "a link may not lead out of its table's location"};
+  }
   if (!message.starts_with(std::string(kKind) + "file \"")) return failure;
   return Status::InvalidArgument(message.substr(kKind.size()));
 }

@@ -111,6 +111,22 @@ TEST_F(CsvTest, ACompressedFileIsReadWholeOrRefused) {
   EXPECT_THAT(Read(), HasSubstr("Zstandard"));
 }
 
+TEST_F(CsvTest, ALargeFileIsGzipByItsBytesAndNotByItsName) {
+  const auto store = [&](const std::string& name, const std::string& compression) {
+    const std::string rows = "SELECT 1 AS id, sha256(i::VARCHAR) AS name FROM range(300000) t(i)";
+    const std::string options = "' (FORMAT csv, COMPRESSION " + compression + ")";
+    ASSERT_TRUE(connection_->Execute("COPY (" + rows + ") TO '" + PathOf(name) + options).ok());
+    ASSERT_GT(std::filesystem::file_size(PathOf(name)), 8 << 20);
+  };
+  store("PACKED.GZ", "gzip");
+  store("plain.gz", "none");
+  catalog::TablePB table = Table("id BIGINT");
+  table.set_format(catalog::TablePB::CSV);
+  const Result<std::string> scan = Sql(table, AllFiles());
+  ASSERT_TRUE(scan.ok());
+  EXPECT_EQ(Rows("SELECT sum(c0) FROM (" + *scan + ")"), "600000");
+}
+
 TEST_F(CsvTest, OnlyAFilesOwnDelimiterMakesPadding) {
   Write("f", "a,b\nx,y\n,\n;,\n|,;\n");
   EXPECT_EQ(Read("a VARCHAR b VARCHAR"), ";|NULL; x|y; ||;");

@@ -196,6 +196,11 @@ TEST_F(ParquetTest, InfersTypes) {
             "true|255|1|1.5|2024-01-02 00:00:00");
 }
 
+TEST_F(ParquetTest, ALinkOutOfTheLocationIsNamedAsTheCause) {
+  std::filesystem::create_symlink(KRPC_WIDE_DECIMAL_FILE, PathOf("f"));
+  EXPECT_THAT(CreateAndScan(Table()), AllOf(HasSubstr(PathOf("f")), HasSubstr("a link may not lead out")));
+}
+
 TEST_F(ParquetTest, SaysWhatCannotBeInferred) {
   EXPECT_THAT(CreateAndScan(Table()), HasSubstr("there is no file or folder"));
   std::filesystem::create_directory(folder_);
