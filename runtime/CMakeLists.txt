@@ -1,84 +1,100 @@
-# Each folder under src/ is a layer, which knows only those listed before it.
 add_library(krpc_runtime
   src/base/clock.cc
-  src/base/flags.cc
+  src/base/machine.cc
   src/base/recycling.cc
-  src/base/request_history.cc
-  src/base/request_id.cc
-  src/base/sidecar.cc
   src/base/status.cc
   src/base/text.cc
   src/base/thread.cc
   src/base/user_code.cc
   src/base/utf8.cc
-  src/framing/buffer.cc
-  src/framing/error_body.cc
-  src/framing/frame_reader.cc
-  src/framing/frame_writer.cc
-  src/framing/message_scan.cc
-  src/framing/payload.cc
-  src/framing/remote_error.cc
-  src/stats/meters.cc
-  src/stats/prometheus.cc
-  src/net/address.cc
-  src/net/descriptor.cc
-  src/net/listening_socket.cc
-  src/net/socket.cc
-  src/net/socket_address.cc
-  src/net/subnets.cc
-  src/security/certificate.cc
-  src/security/openssl.cc
+  src/base/wait_queue.cc
+  src/io/address.cc
+  src/io/blocking_pool.cc
+  src/io/byte_stream.cc
+  src/io/certificate.cc
+  src/io/descriptor.cc
+  src/io/event_loop.cc
+  src/io/handshake_permit.cc
+  src/io/io_threads.cc
+  src/io/listening_socket.cc
+  src/io/loop_group.cc
+  src/io/openssl.cc
+  src/io/socket.cc
+  src/io/socket_address.cc
+  src/io/stall_record.cc
+  src/io/subnets.cc
+  src/io/task.cc
+  src/io/timer.cc
+  src/io/tls_context.cc
+  src/io/tls_resumption.cc
+  src/io/tls_session.cc
+  src/io/watchers.cc
+  src/call/buffer.cc
+  src/call/error.cc
+  src/call/message_scan.cc
+  src/call/meters.cc
+  src/call/outbound.cc
+  src/call/payload.cc
+  src/call/prometheus.cc
+  src/call/remote_error.cc
+  src/call/request_history.cc
+  src/call/request_id.cc
+  src/call/sidecar.cc
+  src/call/sink.cc
+  src/security/policy.cc
   src/security/redact.cc
+  src/security/sasl.cc
   src/security/signed_token.cc
-  src/security/tls_context.cc
-  src/security/tls_session.cc
   src/security/unix_user.cc
-  src/negotiation/client_negotiation.cc
-  src/negotiation/negotiation.cc
-  src/negotiation/policy.cc
-  src/negotiation/sasl.cc
-  src/negotiation/server_negotiation.cc
-  src/loop/blocking_pool.cc
-  src/loop/event_loop.cc
-  src/loop/io_threads.cc
-  src/loop/loop_group.cc
-  src/loop/task.cc
-  src/loop/timer.cc
-  src/loop/watchers.cc
-  src/connection/connection.cc
-  src/connection/frame_sender.cc
-  src/connection/handshake.cc
-  src/connection/stream.cc
   src/client/call_meters.cc
   src/client/call_table.cc
   src/client/channel.cc
-  src/client/client_connection.cc
-  src/client/client_connection_reading.cc
   src/client/client_core.cc
   src/client/connector.cc
-  src/client/diverted_call.cc
+  src/client/lane.cc
+  src/client/lane_opener.cc
   src/client/outbound_call.cc
   src/client/peer.cc
-  src/client/retrying_call.cc
+  src/client/pending_calls.cc
+  src/client/retrying_transport.cc
   src/client/rpc_controller.cc
+  src/client/transport.cc
   src/server/call_queue.cc
   src/server/caller_watch.cc
   src/server/credential_expiry.cc
+  src/server/drain.cc
   src/server/forgotten_senders.cc
   src/server/inbound_call.cc
   src/server/listener.cc
+  src/server/loop_batch.cc
   src/server/request_memory.cc
+  src/server/request_room.cc
   src/server/result_tracker.cc
+  src/server/router.cc
   src/server/rpc_context.cc
   src/server/served_meter.cc
   src/server/server.cc
-  src/server/server_connection.cc
-  src/server/server_connection_flow.cc
   src/server/server_core.cc
-  src/server/server_shutdown.cc
-  src/server/server_stats.cc
   src/server/service_host.cc
-  src/server/worker_pool.cc)
+  src/server/session.cc
+  src/server/session_list.cc
+  src/server/snapshot.cc
+  src/server/stall_watch.cc
+  src/server/worker_pool.cc
+  src/wire/krpc/client_connection.cc
+  src/wire/krpc/client_negotiation.cc
+  src/wire/krpc/connection.cc
+  src/wire/krpc/error_body.cc
+  src/wire/krpc/frame_reader.cc
+  src/wire/krpc/frame_sender.cc
+  src/wire/krpc/frame_writer.cc
+  src/wire/krpc/handshake.cc
+  src/wire/krpc/negotiation.cc
+  src/wire/krpc/read_turn.cc
+  src/wire/krpc/server_connection.cc
+  src/wire/krpc/server_negotiation.cc
+  src/testing/mock_transport.cc
+  src/wiring.cc)
 if(KRPC_WITH_KERBEROS)
   target_sources(krpc_runtime PRIVATE
     src/security/exit_barrier.cc src/security/gss_credentials.cc src/security/kerberos.cc)
@@ -101,6 +117,19 @@ set_target_properties(krpc_runtime PROPERTIES
   POSITION_INDEPENDENT_CODE ON)
 # Compiling the files in a few batches takes half the time.
 set_target_properties(krpc_runtime PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 15)
+
+target_compile_options(krpc_runtime PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>)
+
+if(PROJECT_IS_TOP_LEVEL)
+  file(GLOB_RECURSE layered CONFIGURE_DEPENDS src/*.h src/*.cc)
+  add_custom_command(OUTPUT layers.checked
+    COMMAND "${CMAKE_COMMAND}" "-DROOT=${CMAKE_CURRENT_SOURCE_DIR}/src" -P "${PROJECT_SOURCE_DIR}/cmake/project/KrpcLayers.cmake"
+    COMMAND "${CMAKE_COMMAND}" -E touch layers.checked
+    DEPENDS ${layered} "${PROJECT_SOURCE_DIR}/cmake/project/KrpcLayers.cmake"
+    COMMENT "Checking the runtime's layers" VERBATIM)
+  add_custom_target(krpc_layers DEPENDS layers.checked)
+  add_dependencies(krpc_runtime krpc_layers)
+endif()
 
 add_subdirectory(kudu_compat)
 add_subdirectory(reflection)

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "security/wall_time.h"
+#include "base/wall_time.h"
 
 namespace krpc {
 namespace {

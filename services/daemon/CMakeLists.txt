@@ -17,7 +17,7 @@ function(krpc_add_daemon_library folder)
 endfunction()
 
 krpc_add_daemon_library(shared
-  SOURCES cluster_dir.cc files.cc machine.cc role_name.cc security.cc
+  SOURCES cluster_dir.cc files.cc role_name.cc security.cc
   LIBRARIES krpc_daemon_state)
 krpc_add_daemon_library(sql SOURCES sql_service.cc statement.cc)
 krpc_add_daemon_library(query

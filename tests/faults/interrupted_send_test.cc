@@ -8,6 +8,7 @@ namespace {
 class InterruptedSendTest : public RpcTest {
  protected:
   InterruptedSendTest() {
+    proxy_options_.single_lane = true;
     StartClient(peer_.address());
     for (std::string& piece : pieces_) {
       EXPECT_TRUE(Succeeded(controller_.AddOutboundSidecar(Sidecar::Borrow(piece.data(), piece.size()))));

@@ -1,4 +1,6 @@
 // How a server shares its memory and its workers when callers want more than it has.
+#include <krpc/stats.h>
+
 #include "support/fixture.h"
 
 namespace krpc::test {
@@ -23,9 +25,9 @@ class SharedMemoryTest : public RpcTest {
   // Asks the server to hold more than its budget, and gives how much it took.
   size_t HoardRequests(const std::string& plane) {
     const size_t before = service_->held.size();
-    TestServiceProxy proxy(*client_, server_->address(), {plane});
-    for (size_t sent = 0; sent < kBudget; sent += kHeavy) std::ignore = proxy.HoldAsync(Text(), {.sidecars = heavy_});
-    EXPECT_TRUE(IsRefused(proxy.Echo(Text(), {.sidecars = heavy_})));
+    TestServiceProxy proxy(*client_, server_->address(), {.plane = plane, .single_lane = true});
+    for (size_t sent = 0; sent < kBudget; sent += kHeavy) std::ignore = proxy.HoldAsync(Text(), hurried_);
+    EXPECT_TRUE(IsRefused(proxy.Echo(Text(), hurried_)));
     return (service_->held.size() - before) * kHeavy;
   }
 
@@ -40,13 +42,14 @@ class SharedMemoryTest : public RpcTest {
     return socket;
   }
 
-  Reply HeavyCall() { return proxy_->Echo(Text(), {.sidecars = heavy_}); }
+  Reply HeavyCall() { return proxy_->Echo(Text(), hurried_); }
 
   static testing::AssertionResult IsRefused(const Reply& reply) {
     return Failed(reply, RpcErrorCode::kServerTooBusy, Execution::kNotRun, "max_memory_bytes");
   }
 
   const std::vector<Sidecar> heavy_{Sidecar::FromString(Pattern(kHeavy))};
+  const CallOptions hurried_{.timeout = 4ms, .sidecars = heavy_};  // It waits for room for half of that.
 };
 
 TEST_F(SharedMemoryTest, AnUnsentAnswerCountsUntilItIsReadOrItsCallerGoes) {
@@ -56,9 +59,9 @@ TEST_F(SharedMemoryTest, AnUnsentAnswerCountsUntilItIsReadOrItsCallerGoes) {
     const CallHandle handle = service_->held.Pop();
     ASSERT_TRUE(Succeeded(handle->AddOutboundSidecar(Sidecar::FromString(Pattern(kMoreThanSocketsHold)))));
     handle->RespondSuccess();
-    EXPECT_TRUE(IsRefused(HeavyCall()));
+    EXPECT_GT(server_->GetStats().memory_bytes, kBudget);
     reads ? void(socket.ReceiveFrame()) : socket.Close();
-    WaitUntil("the budget is free again", [this] { return HeavyCall().ok(); });
+    WaitUntil("the budget is free again", [this] { return server_->GetStats().memory_bytes < kHeavy; });
   }
 }
 
@@ -80,11 +83,11 @@ TEST_F(SharedMemoryTest, LightCallersGetInWhenRequestsHaveSpentIt) {
   EXPECT_TRUE(Succeeded(proxy_->Echo(Text())));
 }
 
-TEST_F(SharedMemoryTest, LightCallersGetInWhenAnswersHaveSpentIt) {
+TEST_F(SharedMemoryTest, CallersWhoDoNotReadGetLittleOnceAnswersHaveSpentTheirBudget) {
   std::vector<RawSocket> greedy;
-  while (greedy.size() < 10 && HeavyCall().ok()) greedy.push_back(HoardAnswers());
-  EXPECT_TRUE(IsRefused(HeavyCall()));
-  EXPECT_TRUE(Succeeded(proxy_->Echo(Text())));
+  while (greedy.size() < 10) greedy.push_back(HoardAnswers());
+  EXPECT_LT(server_->GetStats().memory_bytes, 2 * kBudget);
+  EXPECT_TRUE(Succeeded(HeavyCall()));
 }
 
 class SheddingTest : public RpcTest {

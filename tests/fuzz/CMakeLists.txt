@@ -7,8 +7,11 @@ list(TRANSFORM fuzz_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 
 set(runtime "${PROJECT_SOURCE_DIR}/runtime")
 get_target_property(runtime_sources krpc_runtime SOURCES)
-list(FILTER runtime_sources INCLUDE REGEX "^src/(base|framing|negotiation|net|security)/")
-list(FILTER runtime_sources EXCLUDE REGEX "/(flags|gss_|kerberos|redact|request_id)")
+list(FILTER runtime_sources INCLUDE REGEX "^src/(base|io|call|security|wire)/")
+list(FILTER runtime_sources EXCLUDE REGEX
+  "/(gss_|kerberos|redact|request_id|machine|wait_queue|sink|meters|prometheus|[a-z_]*connection|read_turn|frame_sender)")
+list(FILTER runtime_sources EXCLUDE REGEX
+  "/(handshake|blocking_pool|byte_stream|event_loop|io_threads|loop_group|stall_record|task|timer|watchers)")
 list(APPEND runtime_sources src/security/kerberos_absent.cc)
 list(TRANSFORM runtime_sources PREPEND "${runtime}/")
 

@@ -3,11 +3,12 @@
 #include <array>
 #include <optional>
 
-#include "framing/error_body.h"
-#include "negotiation/client_negotiation.h"
-#include "negotiation/sasl.h"
+#include "call/error.h"
 #include "puppet.h"
+#include "security/sasl.h"
 #include "target.h"
+#include "wire/krpc/client_negotiation.h"
+#include "wire/krpc/error_body.h"
 
 namespace krpc::fuzz {
 namespace {
@@ -98,7 +99,10 @@ std::string ServerScript(int kind, bool is_local, std::optional<wire::Negotiate:
   if (version && kind != kClearClient) script.AddHandshake(pace);
   if (!is_local || kind != kSelfSignedClient) script.Add(Move::kEncrypt);
   if (last) script.Add(NewStep(*last));
-  return script.Add(Move::kLastWord, internal::ErrorBody(RpcErrorCode::kUnauthorized, Status::Aborted("no"))).input();
+  return script
+      .Add(Move::kLastWord,
+           internal::ErrorBody(*internal::MakeError(RpcErrorCode::kUnauthorized, Status::Aborted("no"))))
+      .input();
 }
 
 std::vector<std::string> ClientSeeds(const std::vector<Capture>& captures) {

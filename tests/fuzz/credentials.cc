@@ -8,8 +8,8 @@
 
 #include <array>
 
+#include "io/openssl.h"
 #include "krpc/wire.pb.h"
-#include "security/openssl.h"
 #include "target.h"
 
 namespace krpc::fuzz {

@@ -3,10 +3,11 @@
 #include <memory>
 #include <optional>
 
-#include "framing/error_body.h"
-#include "framing/frame_reader.h"
-#include "framing/frame_writer.h"
+#include "call/error.h"
 #include "target.h"
+#include "wire/krpc/error_body.h"
+#include "wire/krpc/frame_reader.h"
+#include "wire/krpc/frame_writer.h"
 
 namespace krpc::fuzz {
 namespace {
@@ -41,8 +42,8 @@ void CheckErrorBody(std::string_view body) {
 
   const Status cause = error->cause();
   FUZZ_CHECK(!cause.ok() && error->message().ends_with(cause.message()));
-  const RemoteError again =
-      *RemoteError::Parse(internal::ErrorBody(error->code(), cause, error->unsupported_feature_flags()));
+  const RemoteError again = *RemoteError::Parse(
+      internal::ErrorBody(*internal::MakeError(error->code(), cause, error->unsupported_feature_flags())));
   FUZZ_CHECK(again.code() == error->code() && again.unsupported_feature_flags() == error->unsupported_feature_flags());
 
   wire::ConnectionContext details;
@@ -145,7 +146,7 @@ class Receiver {
   void OnBudgetSpent() {
     FUZZ_CHECK(!kept_.empty() && !allowed_);
     allowed_ = splitter_.Draw(3) == 0;
-    if (allowed_) return reader_.AllowBody();
+    if (allowed_) return reader_.AllowBody(/*over_budget=*/true);
     reading_.frames.push_back({reader_.header().SerializeAsString(), std::nullopt});
     reader_.SkipBody();
   }
@@ -251,7 +252,8 @@ std::vector<std::string> FramesSeeds(const std::vector<Capture>& captures) {
   seeds.push_back(seed(0, 0, {ours.head.bytes.get(), ours.head.size}));
   wire::ConnectionContext details;
   details.mutable_user()->set_real_user("alice");
-  seeds.push_back(seed(kErrorBodyOnly, 0, *internal::ApplicationErrorBody(100, "Not found: it", details)));
+  seeds.push_back(
+      seed(kErrorBodyOnly, 0, internal::ErrorBody(**internal::MakeApplicationError(100, "Not found: it", details))));
   return seeds;
 }
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "framing/frame_reader.h"
 #include "target.h"
+#include "wire/krpc/frame_reader.h"
 
 namespace krpc::fuzz {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "credentials.h"
-#include "negotiation/negotiation.h"
+#include "wire/krpc/negotiation.h"
 
 namespace krpc::fuzz {
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <optional>
 
-#include "negotiation/sasl.h"
-#include "negotiation/server_negotiation.h"
 #include "puppet.h"
+#include "security/sasl.h"
 #include "target.h"
+#include "wire/krpc/server_negotiation.h"
 
 namespace krpc::fuzz {
 namespace {

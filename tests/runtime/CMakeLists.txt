@@ -19,11 +19,13 @@ krpc_add_runtime_gtest(krpc_client_test
   deadline_test.cc
   interceptor_test.cc
   io_threads_test.cc
+  lanes_test.cc
   resolver_test.cc
   retry_test.cc
   shared_reading_test.cc
   time_limit_test.cc
-  transport_test.cc)
+  transport_test.cc
+  waiting_test.cc)
 krpc_also_test_encrypted(krpc_client_test)
 
 krpc_add_runtime_gtest(krpc_server_test
@@ -33,6 +35,7 @@ krpc_add_runtime_gtest(krpc_server_test
   dispatch_test.cc
   errors_test.cc
   exactly_once_test.cc
+  fairness_test.cc
   lifetime_test.cc
   limits_test.cc
   listening_test.cc
@@ -69,10 +72,12 @@ if(NOT BUILD_SHARED_LIBS)
     internals/caller_spin_test.cc
     internals/credential_expiry_test.cc
     internals/framing_test.cc
+    internals/handshake_permit_test.cc
     internals/listening_socket_test.cc
+    internals/machine_test.cc
     internals/negotiation_test.cc
     internals/result_tracker_test.cc)
-  target_sources(krpc_security_test PRIVATE internals/kerberos_negotiation_test.cc)
+  target_sources(krpc_security_test PRIVATE internals/kerberos_negotiation_test.cc internals/resumption_test.cc)
   foreach(name IN ITEMS krpc_unit_test krpc_security_test)
     target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/runtime/src")
     target_include_directories(${name} SYSTEM PRIVATE "$<TARGET_PROPERTY:krpc_runtime,KRPC_GENERATED_DIR>")

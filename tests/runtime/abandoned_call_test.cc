@@ -1,8 +1,8 @@
 // Calls that a handler has not answered, and whose callers have gone.
-#include <glog/logging.h>
 #include <krpc/stats.h>
 
 #include "support/fixture.h"
+#include "support/log_watch.h"
 
 namespace krpc::test {
 namespace {
@@ -34,7 +34,8 @@ TEST_F(AbandonedCallTest, TheyLockOutOnlyTheirOwnMethodAndStayValid) {
     std::ignore = proxy_->RunAsync(Text(), {.timeout = 2s, .sidecars = large_});
     contexts.push_back(forgotten_.Pop());
   }
-  EXPECT_TRUE(Failed(proxy_->Echo(Text()), RpcErrorCode::kServerTooBusy, Execution::kNotRun, "memory"));
+  EXPECT_TRUE(Failed(proxy_->Echo(Text(), {.timeout = 4ms, .sidecars = large_}), RpcErrorCode::kServerTooBusy,
+                     Execution::kNotRun, "memory"));
   AdvanceUntil(NothingCounts);
   EXPECT_TRUE(Succeeded(proxy_->Echo(Text(), {.sidecars = large_})));
   EXPECT_TRUE(Failed(proxy_->Run(Text()), RpcErrorCode::kServerTooBusy, Execution::kNotRun, "unanswered"));
@@ -75,21 +76,12 @@ TEST_F(AbandonedCallTest, ADrainStillWaitsForAHandle) {
 }
 
 TEST_F(AbandonedCallTest, TheFirstOfAMethodIsLogged) {
-  struct Sink final : google::LogSink {
-    using LogSink::send;
-    void send(google::LogSeverity /*severity*/, const char* /*path*/, const char* /*file*/, int /*line*/,
-              const google::LogMessageTime& /*time*/, const char* text, size_t size) override {
-      lines.Push({text, size});
-    }
-    Mailbox<std::string> lines;
-  } sink;
-  google::AddLogSink(&sink);
+  LogWatch log;
   std::ignore = proxy_->RunAsync(Text(), {.timeout = 1s});
   RpcContext* const context = forgotten_.Pop();
   AdvanceUntil(NothingCounts);
-  google::RemoveLogSink(&sink);
   context->RespondSuccess();
-  EXPECT_THAT(sink.lines.Pop(), testing::HasSubstr("krpc.test.TestService.Run has not answered"));
+  EXPECT_THAT(log.lines.Pop(), testing::HasSubstr("krpc.test.TestService.Run has not answered"));
 }
 
 }  // namespace

@@ -48,7 +48,9 @@ class MemoryBudgetTest : public RpcTest {
   }
 
   testing::AssertionResult IsSpent() {
-    return Failed(proxy_->Echo(Text(Pattern(100'000))), RpcErrorCode::kServerTooBusy, Execution::kNotRun, "memory");
+    // A bulk call waits for room for half of its time.
+    return Failed(proxy_->Echo(Text(Pattern(100'000)), {.timeout = 4ms}), RpcErrorCode::kServerTooBusy,
+                  Execution::kNotRun, "memory");
   }
 };
 
@@ -74,7 +76,7 @@ TEST_F(MemoryBudgetTest, EmptySidecarsCountForTheirBookkeeping) {
   for (size_t held = 0; held < server_options_.max_memory_bytes; held += sizeof(Sidecar) * kMaxSidecars) {
     std::ignore = proxy_->HoldAsync(Text(), {.sidecars = empty});
   }
-  EXPECT_TRUE(IsSpent());
+  WaitUntil("they have spent it", [this] { return static_cast<bool>(IsSpent()); });
 }
 
 TEST_F(MemoryBudgetTest, ReservedRoomLetsItsMethodThrough) {
@@ -136,7 +138,8 @@ TEST_F(LimitsTest, APeerThatDoesNotReadStopsBeingReadUntilItDoes) {
   EXPECT_EQ(arrivals.Pop(), clock_->Now()) << "the call was read while the peer was not reading";
 }
 
-TEST_F(LimitsTest, AServerClosesAHandshakeThatDragsButNeverAnIdleConnection) {
+TEST_F(LimitsTest, AServerClosesAHandshakeThatDragsButNotAnIdleConnectionThatCannotBeAsked) {
+  server_options_.idle_timeout = ServerOptions().idle_timeout;
   StartServer();
   const RawSocket idle = RawSocket::Negotiated(server_->address());
   idle.Send(CallFrame(0, "Ping"));

@@ -18,6 +18,12 @@ class QueueTest : public RpcTest {
     return proxy_->BlockAsync(Text(std::move(text)), {.timeout = timeout});
   }
 
+  void QueueAsAnother(std::string text) {
+    const TestServiceProxy another(*client_, server_->address(), {.plane = "another"});
+    std::ignore = another.BlockAsync(Text(std::move(text)), {.timeout = kNoTimeout});
+    EXPECT_TRUE(Succeeded(another.PingAsync(Text()).Get()));
+  }
+
   // Frees the worker, and checks the order in which it runs the calls.
   void ExpectToRun(const Texts& expected) {
     Sync();
@@ -34,27 +40,37 @@ class QueueTest : public RpcTest {
   }
 };
 
-TEST_F(QueueTest, CallsGoByPriorityThenDeadlineThenArrival) {
+TEST_F(QueueTest, OneCallersCallsGoByPriorityAndThenInOrderWhateverTheirDeadlines) {
   service_options_.methods["Urgent"].priority = 1;
   StartWithTheOnlyWorkerBusy();
   std::ignore = Queue("none");
   std::ignore = Queue("late", 9s);
-  std::ignore = Queue("first", 5s);
-  std::ignore = Queue("second", 5s);
   std::ignore = Queue("soon", 1s);
   std::ignore = proxy_->UrgentAsync(Text("urgent"), {.timeout = kNoTimeout});
-  ExpectToRun({"urgent", "soon", "first", "second", "late", "none"});
+  ExpectToRun({"urgent", "none", "late", "soon"});
 }
 
-TEST_F(QueueTest, AFullQueueLosesWhicheverCallWouldGoLast) {
+TEST_F(QueueTest, CallersTakeTurnsHoweverManyLanesTheyHave) {
+  StartWithTheOnlyWorkerBusy();
+  const std::vector bulk{Sidecar::FromString(Pattern(100'000))};
+  for (const char* text : {"greedy 1", "greedy 2", "greedy 3"}) std::ignore = Queue(text, 1s);
+  Sync();
+  std::ignore = proxy_->BlockAsync(Text("greedy bulk"), {.sidecars = bulk});
+  WaitUntil("the bulk call is queued", [this] { return server_->GetStats().open_calls == 5; });
+  ASSERT_EQ(server_->GetStats().connection_count, 2);
+  QueueAsAnother("modest");
+  ExpectToRun({"greedy 1", "modest", "greedy 2", "greedy 3", "greedy bulk"});
+}
+
+TEST_F(QueueTest, AFullQueueLosesTheNewestCallOfTheCallerWhoHasMost) {
   service_options_.max_queued_calls = 2;
   StartWithTheOnlyWorkerBusy();
-  Call evicted = Queue("evicted", 9s);
-  std::ignore = Queue("middle", 5s);
-  EXPECT_TRUE(Lost(Queue("refused", 9s)));
-  std::ignore = Queue("soon", 1s);
+  std::ignore = Queue("first");
+  Call evicted = Queue("evicted");
+  EXPECT_TRUE(Lost(Queue("refused")));
+  QueueAsAnother("another's");
   EXPECT_TRUE(Lost(std::move(evicted)));
-  ExpectToRun({"soon", "middle"});
+  ExpectToRun({"first", "another's"});
 }
 
 TEST_F(QueueTest, BytesFillTheQueueToo) {
@@ -71,13 +87,13 @@ TEST_F(QueueTest, ReservedRoomIsForItsMethodAloneAndSafeFromEviction) {
   service_options_.max_queued_calls = 1;
   service_options_.methods["Urgent"].reserved_calls = 1;
   StartWithTheOnlyWorkerBusy();
-  Call evicted = Queue("evicted", 9s);
-  EXPECT_TRUE(Lost(Queue("refused")));
   std::ignore = proxy_->UrgentAsync(Text("reserved"), {.timeout = kNoTimeout});
+  Call evicted = Queue("evicted");
+  EXPECT_TRUE(Lost(Queue("refused")));
   EXPECT_TRUE(Lost(proxy_->UrgentAsync(Text("one too many"), {.timeout = kNoTimeout})));
-  std::ignore = Queue("soon", 1s);
+  QueueAsAnother("another's");
   EXPECT_TRUE(Lost(std::move(evicted)));
-  ExpectToRun({"soon", "reserved"});
+  ExpectToRun({"reserved", "another's"});
 }
 
 TEST_F(QueueTest, ACallThatExpiresInTheQueueIsRefusedUnrun) {

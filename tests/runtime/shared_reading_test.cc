@@ -1,4 +1,6 @@
 // Blocking callers read the socket themselves, in turns. However one of them leaves, the others must carry on.
+#include <krpc/stats.h>
+
 #include <future>
 #include <random>
 #include <stop_token>
@@ -107,10 +109,12 @@ TEST_F(SharedReadingTest, AnIdleSocketIsTakenBackSoThatBadBytesAreNoticed) {
   EXPECT_EQ(socket_->ReceiveUntilClosed(), "");
 }
 
-using MixedCallersTest = RpcTest;
+class MixedCallersTest : public RpcTest, public testing::WithParamInterface<bool> {};
+INSTANTIATE_TEST_SUITE_P(SingleLane, MixedCallersTest, testing::Bool());
 
-TEST_F(MixedCallersTest, EachGetsItsOwnAnswerOnOneConnection) {
+TEST_P(MixedCallersTest, EachGetsItsOwnAnswerAndNoConnectionBreaks) {
   clock_ = nullptr;
+  proxy_options_.single_lane = GetParam();
   Start();
   const Address connection = ConnectionOf(*proxy_);
   const auto make_calls = [this](unsigned seed) {
@@ -133,7 +137,7 @@ TEST_F(MixedCallersTest, EachGetsItsOwnAnswerOnOneConnection) {
     std::vector<std::jthread> callers;
     for (unsigned seed = 1; seed <= 8; ++seed) callers.emplace_back(make_calls, seed);
   }
-  EXPECT_EQ(ConnectionOf(*proxy_), connection);
+  EXPECT_EQ(server_->GetStats().connections.at(0).remote_address, connection);
 }
 
 }  // namespace

@@ -15,7 +15,6 @@
 
 namespace krpc {
 namespace internal {
-class Channel;
 class ClientCore;
 }  // namespace internal
 
@@ -47,6 +46,10 @@ struct ClientOptions {
   // The connection is also closed if the peer takes none of the bytes sent to it for 30 s longer than this.
   TimeLimit tcp_keepalive = std::chrono::seconds(60);
 
+  // A connection with no calls is closed after this long. Kudu's servers do it themselves after 65 s, which can fail a
+  // call that is just setting out. Idle connections are closed sooner if the process is running out of descriptors.
+  TimeLimit idle_timeout = std::chrono::seconds(60);
+
   // Run in order.
   std::vector<ClientInterceptor> interceptors{};
 
@@ -54,8 +57,8 @@ struct ClientOptions {
   bool collect_metrics = false;
 };
 
-// Holds the connections that proxies share: one to each address on each plane, opened when a call needs it and again
-// after it breaks. One client is enough for a process. Any thread may call any method.
+// Holds the connections that proxies share. It opens them as calls need them, up to a few for each address and plane,
+// and closes those that are idle. One client is enough for a process. Any thread may call any method.
 class KRPC_EXPORT Client {
  public:
   // A mistake in `options` is reported by every call.
@@ -76,14 +79,14 @@ class KRPC_EXPORT Client {
   // The same with other options, which may not leave out a certificate or CA that there was.
   Status ReplaceCertificates(const TlsOptions& tls);
 
-  // Closes the connections. Calls in flight and all later ones fail with Aborted. Unless it is called on an I/O thread,
-  // it returns after the callbacks of those in flight have run or been given to their executors.
+  // Closes the connections. Calls in flight and all later ones fail with Aborted. Unless it is called on an I/O thread
+  // or in an observer, it returns after the callbacks of those in flight have run or been given to their executors.
   void Shutdown();
 
   const std::shared_ptr<IoThreads>& io_threads() const { return io_threads_; }
 
  private:
-  friend class internal::Channel;
+  friend class internal::ClientCore;
 
   std::shared_ptr<IoThreads> io_threads_;
   std::shared_ptr<internal::ClientCore> core_;

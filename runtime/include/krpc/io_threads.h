@@ -18,15 +18,15 @@ class TimerState;
 }  // namespace internal
 
 struct IoOptions {
-  // How many event loops share the connections. 0 means one for every two cores, from 1 to 4.
+  // How many event loops share the connections. 0 means that they start as connections come, up to one for each core
+  // and at most 16.
   int threads = 0;
 
   // Null means std::chrono::steady_clock.
   std::shared_ptr<Clock> clock{};
 
-  // How long a blocking caller, or a loop that has just had work, looks for more before it sleeps. At most 1 s. Some
-  // 50 µs at both ends cuts the latency of a lone call by a third, if each has a core to spend. 0 means never.
-  // Unset, only blocking callers look, and only while responses come about as soon as a sleeper could be woken.
+  // How long a blocking caller, or a loop that has just had work, looks for more before it sleeps. At most 1 s.
+  // 0 means never. Unset, they look only while work comes about as soon as a sleeper could be woken.
   std::optional<TimeLimit> busy_poll{};
 };
 

@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -16,10 +17,17 @@
 namespace krpc {
 namespace internal {
 
+struct MockOutcome {
+  Status status;
+  std::string response{};
+  std::vector<Sidecar> sidecars{};
+};
+using OutcomeReceiver = std::function<void(const MockOutcome&)>;
+
 // The part of MockAnswer that does not depend on the response's type.
 class UntypedAnswer {
  public:
-  void Give(const DivertedOutcome& outcome) const {
+  void Give(const MockOutcome& outcome) const {
     std::unique_lock lock(state_->mutex);
     if (state_->outcome) return;
     state_->outcome = outcome;
@@ -38,7 +46,7 @@ class UntypedAnswer {
  private:
   struct State {
     std::mutex mutex;
-    std::optional<DivertedOutcome> outcome;
+    std::optional<MockOutcome> outcome;
     std::vector<OutcomeReceiver> waiting;
   };
 
@@ -46,21 +54,12 @@ class UntypedAnswer {
 };
 
 // A client whose calls go to a function.
-class MockClient : public Client {
+class KRPC_EXPORT MockClient : public Client {
  public:
   using Handler = std::function<UntypedAnswer(std::string_view method, const Channel::Message&, const CallOptions&)>;
 
-  MockClient(std::shared_ptr<IoThreads> io_threads, Handler handler) : Client(OptionsWith(std::move(io_threads))) {
-    Channel::Divert(*this, [handler = std::move(handler)](std::string_view method, const Channel::Message& request,
-                                                          const CallOptions& options, OutcomeReceiver receiver) {
-      handler(method, request, options).WhenGiven(std::move(receiver));
-    });
-  }
-
- private:
-  static ClientOptions OptionsWith(std::shared_ptr<IoThreads> io_threads) {
-    return {.io_threads = io_threads != nullptr ? std::move(io_threads) : std::make_shared<IoThreads>(IoOptions{1})};
-  }
+  MockClient(std::shared_ptr<IoThreads> io_threads, Handler handler);
+  ~MockClient();
 };
 
 inline Status NoMockAction() { return Status::IllegalState("the mock has no action for this call"); }

@@ -21,7 +21,7 @@
 namespace krpc {
 
 struct ProxyOptions {
-  // Proxies on different planes use different connections, so that small urgent calls need not wait behind bulk data.
+  // Proxies on different planes use different connections, and take turns at a server as different callers do.
   std::string plane{};
 
   // The host name that the server's certificate and Kerberos principal must have. Empty means the address's host, or
@@ -30,11 +30,14 @@ struct ProxyOptions {
 
   // Without one, no call is ever sent twice.
   std::optional<RetryPolicy> retry{};
+
+  // Keeps all calls on one connection, so that they arrive in the order in which they were made, whatever their size.
+  bool single_lane = false;
 };
 
 namespace internal {
 
-class Peer;
+struct Target;
 
 // Why a call that may have run can be sent again.
 enum class Repeatable { kNo, kIdempotent, kTracked };
@@ -46,16 +49,6 @@ struct MethodRef {
   Repeatable repeatable;
 };
 
-// For mocks: takes a client's calls in place of its connections, on their callers' threads.
-struct DivertedOutcome {
-  Status status;
-  std::string response{};
-  std::vector<Sidecar> sidecars{};
-};
-using OutcomeReceiver = std::function<void(const DivertedOutcome&)>;
-using Diversion = std::function<void(std::string_view method, const google::protobuf::MessageLite& request,
-                                     const CallOptions&, OutcomeReceiver)>;
-
 // Carries a generated proxy's calls to one service at one address.
 class KRPC_EXPORT Channel {
  public:
@@ -63,9 +56,6 @@ class KRPC_EXPORT Channel {
 
   // `service` is the full name, in storage that outlasts the channel.
   Channel(Client& client, const Address& address, const ProxyOptions& options, std::string_view service);
-
-  // Before `client` has a proxy.
-  static void Divert(Client& client, Diversion diversion);
 
   template <typename Response>
   Result<Response> Call(MethodRef method, const Message& request, const CallOptions& options) const {
@@ -88,12 +78,8 @@ class KRPC_EXPORT Channel {
                                                 bool blocking) const;
   void Launch(const std::shared_ptr<OutboundCall>& call, MethodRef method, const Message& request,
               const CallOptions& options) const;
-  Status Dispatch(const std::shared_ptr<OutboundCall>& call, MethodRef method, const Message& request,
-                  const CallOptions& options) const;
 
-  std::shared_ptr<Peer> peer_;
-  std::string_view service_;
-  std::optional<RetryPolicy> retry_;
+  std::shared_ptr<const Target> target_;
 };
 
 }  // namespace internal

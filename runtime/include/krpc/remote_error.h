@@ -41,9 +41,11 @@ enum class RpcErrorCode {
 KRPC_EXPORT std::ostream& operator<<(std::ostream& out, RpcErrorCode code);
 
 namespace internal {
+struct RemoteErrorParts;
+
 template <typename T>
 concept ProtoErrorCode = std::is_enum_v<T> && std::is_convertible_v<T, int>;
-}
+}  // namespace internal
 
 // Compares with an enum that protoc wrote for the same numbers, such as kudu::rpc::ErrorStatusPB::RpcErrorCodePB.
 template <internal::ProtoErrorCode Code>
@@ -84,6 +86,8 @@ class KRPC_EXPORT RemoteError {
   }
 
  private:
+  friend struct internal::RemoteErrorParts;
+
   template <typename Extension>
   using DetailsOf = std::remove_cvref_t<typename Extension::TypeTraits::ConstType>;
 

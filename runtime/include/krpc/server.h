@@ -38,7 +38,7 @@ struct MethodOptions {
   // Replaces the service's.
   std::optional<Dispatch> dispatch{};
 
-  // Higher goes first. Calls of equal priority go by earliest deadline, then by arrival.
+  // Higher goes first. Within a priority callers take turns, and each caller's calls go in the order of their arrival.
   int priority = 0;
 
   // Room in the queue, beyond the service's limits, that only this method can use and that no call is evicted from.
@@ -49,12 +49,12 @@ struct MethodOptions {
 struct ServiceOptions {
   Dispatch dispatch = Dispatch::kAdaptive;
 
-  // The most handlers that run at once, inline ones apart. Threads start as they are needed.
-  // 0 means two for each core, and at least 16.
+  // The most handlers that run at once, inline ones apart. Threads start as they are needed, and end when idle.
+  // 0 means two for each core and at least 16, and up to 16 times that while handlers are blocked.
   int threads = 0;
 
-  // The queue is full when it has reached either limit. A new call then evicts the last in line if it would go before
-  // that one, and is refused if not. The loser gets kServerTooBusy.
+  // Beyond either limit the last in line gets kServerTooBusy, which is the newest call of the caller who has most.
+  // Calls of 64 KiB or more have as many bytes again, and beyond those their senders are slowed instead.
   size_t max_queued_calls = 10'000;
   size_t max_queued_bytes = size_t{128} << 20;
 
@@ -98,12 +98,14 @@ struct ServerOptions {
   // an error. At most 2^31-1.
   size_t max_frame_bytes = size_t{50} << 20;
 
-  // One budget for unsent answers and for requests: arriving, queued, parsed, held, or kept as sidecars. While it is
-  // spent, calls get kServerTooBusy, except those that fit a method's reserved room. Its last eighth is for small calls
-  // on connections that have little else in memory.
+  // The budget for requests: arriving, queued, parsed, held, or kept as sidecars. While it is spent, calls of 64 KiB or
+  // more wait for up to 5 s, and then they and others get kServerTooBusy, except those that fit a method's reserved
+  // room. Its last eighth is for small calls on connections that have little else in memory.
+  // Unsent answers have a budget of the same size. Once it is nearly spent, callers that have stopped reading are
+  // closed.
   size_t max_memory_bytes = size_t{1} << 30;
 
-  // The same for the requests of one connection, which also never get more than half of the above. A request that
+  // The same for the requests of one caller's lanes, which also never get more than half of the above. A request that
   // would take more than this by itself once parsed gets kInvalidRequest.
   size_t max_memory_bytes_per_connection = size_t{512} << 20;
 
@@ -114,7 +116,7 @@ struct ServerOptions {
   // Unanswered calls, held ones included. More get kServerTooBusy.
   size_t max_calls_per_connection = 65'536;
 
-  // More are closed as they arrive.
+  // At the limit, one that has been idle for a second makes room for a newcomer. If there is none, that is closed.
   size_t max_connections = 65'536;
 
   // A connection that has not finished negotiating by then is closed.
@@ -122,6 +124,10 @@ struct ServerOptions {
 
   // A connection is closed if, for this long, it sends no more of a frame that it began, or reads none of its answers.
   TimeLimit stall_timeout = std::chrono::seconds(60);
+
+  // A KRPC client with no calls for this long is asked to close its connection. Others cannot be asked, and a close
+  // could fail a call that is just setting out, so theirs stay until they are in a newcomer's way.
+  TimeLimit idle_timeout = std::chrono::minutes(2);
 
   // After this long in silence the kernel probes the peer, and closes the connection if it is gone. 0 turns it off.
   // It is also closed if the peer acknowledges nothing that was sent to it for 30 s longer than this.

@@ -109,7 +109,7 @@ struct ServerStats {
   size_t connection_count = 0;
   // Calls that are unanswered or whose handlers have not returned, even if their connections have closed.
   size_t open_calls = 0;
-  // How much of ServerOptions::max_memory_bytes is in use.
+  // Requests and unsent answers, each of which has a budget of ServerOptions::max_memory_bytes.
   size_t memory_bytes = 0;
 
   // The oldest first. The calls are the unanswered ones of open connections.

@@ -1,9 +1,15 @@
 #include "base/thread.h"
 
+#include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <string_view>
 #include <system_error>
 
 namespace krpc::internal {
@@ -19,10 +25,27 @@ Result<std::thread> StartThread(const char* name, std::function<void()> body) {
   }
 }
 
-int CoreCount() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+uint32_t NextThreadIndex() {
+  static std::atomic<uint32_t> last = 0;
+  return ++last;
+}
+
+pid_t ThreadId() {
+  thread_local const pid_t id = gettid();
+  return id;
+}
+
+bool IsRunnable(pid_t thread) {
+  std::array<char, 64> text{};
+  std::snprintf(text.data(), text.size(), "/proc/self/task/%d/stat", thread);
+  const int file = open(text.data(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return errno == EMFILE || errno == ENFILE;
+  const ssize_t size = read(file, text.data(), text.size());
+  close(file);
+  // It begins as in "4711 (name) R ".
+  const std::string_view start(text.data(), std::max<ssize_t>(size, 0));
+  const size_t name_end = start.rfind(')');
+  return name_end != std::string_view::npos && start.substr(name_end).starts_with(") R");
 }
 
 }  // namespace krpc::internal

@@ -3,6 +3,9 @@
 #include <krpc/export.h>
 #include <krpc/result.h>
 
+#include <sys/types.h>
+
+#include <cstdint>
 #include <functional>
 #include <thread>
 
@@ -11,6 +14,18 @@ namespace krpc::internal {
 // Starts a thread that debuggers show as `name`, of at most 15 characters.
 KRPC_EXPORT Result<std::thread> StartThread(const char* name, std::function<void()> body);
 
-KRPC_EXPORT int CoreCount();
+// Numbers the threads that ask, in turn. It spreads them over what they would otherwise share.
+uint32_t NextThreadIndex();
+inline uint32_t ThreadIndex() {
+  thread_local constinit uint32_t index = 0;
+  if (index == 0) index = NextThreadIndex();
+  return index;
+}
+
+// The kernel's number for this thread.
+pid_t ThreadId();
+
+// Whether a thread of this process is running or waiting for a core. False if it is blocked, or there is no /proc.
+bool IsRunnable(pid_t thread);
 
 }  // namespace krpc::internal

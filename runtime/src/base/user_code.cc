@@ -4,13 +4,14 @@
 
 #include <atomic>
 #include <chrono>
+#include <new>
 #include <string>
 
 #include "base/text.h"
 
 namespace krpc::internal {
 
-void LogCurrentException(std::string_view culprit) {
+void LogCurrentException(std::string_view culprit) try {
   // A burst is allowed, unlike with LOG_EVERY_T, because the log is the only record of each exception's text.
   constexpr uint64_t kMostPerPeriod = 100;
   static std::atomic<int64_t> period = 0;
@@ -21,6 +22,7 @@ void LogCurrentException(std::string_view culprit) {
   if (place > kMostPerPeriod) return;
   LOG(ERROR) << culprit << " threw " << Quoted(CurrentExceptionText())
              << (place == kMostPerPeriod ? "; further exceptions are not logged for up to 10 s" : "");
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): there is no memory to say so with.
 }
 
 Status HideCurrentException(std::string_view culprit) {

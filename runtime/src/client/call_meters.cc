@@ -29,7 +29,7 @@ std::pair<std::atomic<CallMeters::Row*>*, CallMeters::Row*> CallMeters::Probe(st
 
 CallMeters::Row& CallMeters::Find(std::string_view service, std::string_view method) {
   if (Row* const known = Probe(service, method).second) return *known;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto [slot, added_meanwhile] = Probe(service, method);
   if (added_meanwhile != nullptr) return *added_meanwhile;
   if (rows_.size() == kMaxRows) return other_;
@@ -41,7 +41,7 @@ CallMeters::Row& CallMeters::Find(std::string_view service, std::string_view met
 std::vector<ClientStats::Method> CallMeters::Read() const {
   std::vector<ClientStats::Method> methods;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const Row& row : rows_) methods.push_back(ReadRow(row));
   }
   std::ranges::sort(methods, {}, [](const MethodStats& it) { return std::tie(it.service, it.method); });

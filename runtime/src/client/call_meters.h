@@ -5,12 +5,12 @@
 #include <array>
 #include <atomic>
 #include <deque>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "stats/meters.h"
+#include "base/mutex.h"
+#include "call/meters.h"
 
 namespace krpc::internal {
 
@@ -40,8 +40,8 @@ class CallMeters {
   std::array<std::atomic<Row*>, 2 * kMaxRows> slots_{};  // A hash table. A slot is filled once, under the lock.
   Row other_{MethodStats::kOther, MethodStats::kOther};
 
-  mutable std::mutex mutex_;
-  std::deque<Row> rows_;
+  mutable Mutex mutex_;
+  std::deque<Row> rows_ KRPC_GUARDED_BY(mutex_);
 };
 
 }  // namespace krpc::internal

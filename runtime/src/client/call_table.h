@@ -10,62 +10,60 @@
 #include <set>
 #include <unordered_map>
 #include <variant>
-#include <vector>
 
 #include "base/recycling.h"
-#include "client/outbound_call.h"
-#include "connection/frame_sender.h"
+#include "call/outbound.h"
+#include "call/request_history.h"
+#include "call/sink.h"
 
 namespace krpc::internal {
 
-struct SentCall {
-  std::shared_ptr<OutboundCall> call;
-  FrameSender::Ticket ticket = 0;
-  Duration timeout = kNoTimeout;
-  bool borrows = false;
-  bool requires_features = false;
-};
+// Calls are numbered without end, and a wire gets the low bits.
+inline int32_t WireId(uint64_t call_id) { return static_cast<int32_t>(call_id & INT32_MAX); }
 
-// The unfinished calls of one connection, by id and by deadline. Its owner locks it.
+// Unfinished calls, by their ids on the wire and by deadline. Its owner locks it.
 class CallTable {
  public:
+  struct Entry {
+    std::shared_ptr<CallSink> sink;
+    uint64_t id = 0;
+    Duration timeout = kNoTimeout;
+    // The rest is for a call that is on a lane.
+    Ticket ticket = 0;
+    uint64_t method_key = 0;  // See BulkMethods.
+    bool borrows = false;
+    std::shared_ptr<RequestHistory> history{};  // Which is owed the outcome.
+  };
+
   size_t size() const { return rows_.size(); }
   bool empty() const { return rows_.empty(); }
-  bool has_asynchronous_calls() const { return asynchronous_calls_ > 0; }
 
   // Null if there is none.
-  const OutboundCall* Find(int32_t call_id) const;
+  Entry* Find(int32_t wire_id);
 
-  // The table must not be empty. Usually the newest.
-  const std::shared_ptr<OutboundCall>& AnyCall() const { return rows_.begin()->second.sent.call; }
+  // The table must not be empty.
+  int32_t AnyId() const { return rows_.begin()->first; }
 
-  TimePoint EarliestDeadline() const { return Earliest().first; }
+  // kNoDeadline if no call has one.
+  using Deadline = std::pair<TimePoint, int32_t>;
+  Deadline Earliest() const;
 
-  void Add(int32_t call_id, TimePoint deadline, SentCall&& sent);
-
-  std::optional<SentCall> Take(int32_t call_id);
-  std::vector<SentCall> TakeExpired(TimePoint now);
-  std::vector<SentCall> TakeIf(const std::function<bool(const SentCall&)>& chosen);
+  // Its id must be free. It changes nothing if it throws.
+  Entry& Add(TimePoint deadline, Entry&& entry);
+  std::optional<Entry> Take(int32_t wire_id);
 
  private:
-  using Deadline = std::pair<TimePoint, int32_t>;
   using InOrder = std::list<Deadline, Recycling<Deadline>>;
   using OutOfOrder = std::set<Deadline, std::less<>, Recycling<Deadline>>;
   struct Row {
-    SentCall sent;
+    Entry entry;
     std::variant<std::monostate, InOrder::iterator, OutOfOrder::iterator> deadline;
   };
-  using Rows =
-      std::unordered_map<int32_t, Row, std::hash<int32_t>, std::equal_to<>, Recycling<std::pair<const int32_t, Row>>>;
 
-  Deadline Earliest() const;
-  SentCall Remove(Rows::iterator row);
-
-  Rows rows_;
+  std::unordered_map<int32_t, Row, std::hash<int32_t>, std::equal_to<>, Recycling<std::pair<const int32_t, Row>>> rows_;
   // Most calls have the same timeout as the one before, and so the latest deadline, which needs no tree.
   InOrder in_order_;
   OutOfOrder out_of_order_;
-  size_t asynchronous_calls_ = 0;
 };
 
 }  // namespace krpc::internal

@@ -1,30 +1,64 @@
 #include <krpc/client.h>
 #include <krpc/proxy.h>
 
+#include <algorithm>
 #include <tuple>
 #include <utility>
 
-#include "base/interceptors.h"
-#include "client/diverted_call.h"
-#include "client/peer.h"
-#include "client/retrying_call.h"
+#include "base/time.h"
+#include "call/interceptors.h"
+#include "client/outbound_call.h"
 
 namespace krpc::internal {
+namespace {
 
-Channel::Channel(Client& client, const Address& address, const ProxyOptions& options, std::string_view service)
-    : peer_(client.core_->GetPeer(address, options)), service_(service), retry_(options.retry) {}
+// After a failure, nothing was sent and the call is still to be completed.
+Status Send(const Target& target, const std::shared_ptr<OutboundCall>& call, Repeatable repeatable, MessageRef message,
+            const CallOptions& options) {
+  if (call->control().blocking() && EventLoop::OnAnyLoop()) {
+    return Status::IllegalState("a blocking call was made on an I/O thread; use the Async form");
+  }
+  const TimePoint now = target.client->loops().Now();
+  const Duration timeout = options.timeout.value_or(options.deadline ? kNoTimeout : kDefaultCallTimeout);
+  const TimePoint deadline = std::min(After(now, timeout), options.deadline.value_or(kNoDeadline));
+  if (deadline <= now) return Status::TimedOut("the deadline had passed before the call began");
 
-void Channel::Divert(Client& client, Diversion diversion) { client.core_->set_diversion(std::move(diversion)); }
+  const Result<size_t> bytes = MeasurePayload(message, options.sidecars, target.client->options().max_frame_bytes);
+  if (const Status checked = bytes.ok() ? CheckMetadata(options.metadata) : bytes.status(); !checked.ok()) {
+    return checked.Prepend("bad request");
+  }
+  const OutboundRequest request{.head = {target.service, call->method(), deadline, options.required_features,
+                                         options.metadata, options.request_id},
+                                .message = message,
+                                .sidecars = options.sidecars,
+                                .bytes = *bytes,
+                                .repeatable = repeatable,
+                                .now = now,
+                                .timeout = deadline == kNoDeadline ? kNoTimeout : deadline - now,
+                                .options = &options};
+  call->NoteStart(request);
+  if (options.stop_token != nullptr) call->CancelOn(*options.stop_token);
+  target.transport->Start(call, request);
+  return {};
+}
+
+}  // namespace
+
+Channel::Channel(Client& client, const Address& address, const ProxyOptions& options, std::string_view service) {
+  ClientCore& core = ClientCore::Of(client);
+  target_ = std::make_shared<const Target>(
+      Target{core.shared_from_this(), address, service, core.TransportFor(address, options), core.loops().NextLoop()});
+}
 
 UntypedCall Channel::CallAndWait(MethodRef method, const Message& request, const CallOptions& options) const {
-  auto call = OutboundCall::Create(peer_, method.name, options, /*blocking=*/true);
+  auto call = OutboundCall::Create(target_, method.name, options, /*blocking=*/true);
   Launch(call, method, request, options);
   call->Wait();
   return UntypedCall(std::move(call));
 }
 
 UntypedCall Channel::Start(MethodRef method, const Message& request, const CallOptions& options) const {
-  auto call = OutboundCall::Create(peer_, method.name, options, /*blocking=*/false);
+  auto call = OutboundCall::Create(target_, method.name, options, /*blocking=*/false);
   Launch(call, method, request, options);
   return UntypedCall(std::move(call));
 }
@@ -55,7 +89,7 @@ std::shared_ptr<OutboundCall> Channel::StartControlled(MethodRef method, const M
                             .request_id = controller->request_id_ ? &*controller->request_id_ : nullptr,
                             .metadata = controller->metadata_,
                             .executor = controller->executor_};
-  auto call = OutboundCall::Create(peer_, method.name, options, blocking);
+  auto call = OutboundCall::Create(target_, method.name, options, blocking);
 
   std::unique_lock lock(controller->mutex_);
   const std::shared_ptr<OutboundCall> previous = std::exchange(controller->call_, call);
@@ -73,32 +107,21 @@ std::shared_ptr<OutboundCall> Channel::StartControlled(MethodRef method, const M
 
 void Channel::Launch(const std::shared_ptr<OutboundCall>& call, MethodRef method, const Message& request,
                      const CallOptions& options) const {
-  if (CallMeters* meters = peer_->client().meters()) call->MeasureIn(meters->Find(service_, method.name));
+  if (CallMeters* meters = target_->client->meters()) call->MeasureIn(meters->Find(target_->service, method.name));
   Status status;
-  if (const std::vector<ClientInterceptor>& interceptors = peer_->client().options().interceptors;
+  if (const std::vector<ClientInterceptor>& interceptors = target_->client->options().interceptors;
       interceptors.empty()) {
-    status = Dispatch(call, method, request, options);
+    status = Send(*target_, call, method.repeatable, request, options);
   } else {
     OutgoingCall view{
-        service_, method.name, peer_->address(), request, {options.metadata.begin(), options.metadata.end()}};
+        target_->service, method.name, target_->address, request, {options.metadata.begin(), options.metadata.end()}};
     status = RunInterceptors(interceptors, view);
     call->SetObservers(std::move(view.observers));
     CallOptions intercepted = options;
     intercepted.metadata = view.metadata;
-    if (status.ok()) status = Dispatch(call, method, request, intercepted);
+    if (status.ok()) status = Send(*target_, call, method.repeatable, request, intercepted);
   }
   if (!status.ok()) call->Fail(status, Execution::kNotRun);
-}
-
-Status Channel::Dispatch(const std::shared_ptr<OutboundCall>& call, MethodRef method, const Message& request,
-                         const CallOptions& options) const {
-  if (call->blocking() && EventLoop::OnAnyLoop()) {
-    return Status::IllegalState("a blocking call was made on an I/O thread; use the Async form");
-  }
-  if (options.stop_token != nullptr) call->CancelOn(*options.stop_token);
-  if (peer_->client().diversion()) return DivertedCall::Start(call, request, options);
-  if (retry_) return RetryingCall::Start(call, *retry_, service_, method.repeatable, request, options);
-  return peer_->Send(call, service_, request, options);
 }
 
 }  // namespace krpc::internal

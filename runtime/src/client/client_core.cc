@@ -3,15 +3,22 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <random>
+#include <tuple>
 #include <vector>
 
-#include "client/client_connection.h"
+#include "base/machine.h"
 #include "client/peer.h"
+#include "client/retrying_transport.h"
 #include "security/unix_user.h"
 
 namespace krpc {
 namespace internal {
 namespace {
+
+// Two for each new connection, so that the count falls, and found among so many that a search is cheap.
+constexpr size_t kIdleLanesToClose = 2;
+constexpr size_t kLanesToLookAt = 1024;
 
 thread_local int shutdown_delays_of_this_thread = 0;
 
@@ -32,7 +39,9 @@ ClientOptions WithDefaults(ClientOptions options) {
 
 Result<std::shared_ptr<const ClientPolicy>> CheckAndLoad(const ClientOptions& options) {
   KRPC_RETURN_IF_ERROR(CheckFrameLimit(options.max_frame_bytes));
-  if (options.connect_timeout <= Duration::zero()) return Status::InvalidArgument("connect_timeout must be positive");
+  if (std::min(options.connect_timeout, options.idle_timeout) <= Duration::zero()) {
+    return Status::InvalidArgument("connect_timeout and idle_timeout must be positive");
+  }
   if (options.max_calls_per_connection == 0 || options.max_unsent_bytes_per_connection == 0) {
     return Status::InvalidArgument("max_calls_per_connection and max_unsent_bytes_per_connection must be positive");
   }
@@ -41,50 +50,90 @@ Result<std::shared_ptr<const ClientPolicy>> CheckAndLoad(const ClientOptions& op
 
 }  // namespace
 
-ClientCore::ClientCore(ClientOptions options, std::shared_ptr<LoopGroup> loops)
+ClientCore::ClientCore(ClientOptions options, std::shared_ptr<LoopGroup> loops, Dialer dialer)
     : options_(WithDefaults(std::move(options))),
       loops_(std::move(loops)),
+      cores_(CoreCount()),
+      dialer_(dialer),
       policy_(CheckAndLoad(options_)),
-      unusable_(loops_->status().ok() ? policy_.status().Prepend("bad ClientOptions") : loops_->status()) {}
+      unusable_(loops_->status().ok() ? policy_.status().Prepend("bad ClientOptions") : loops_->status()) {
+  std::random_device random;
+  next_caller_id_ = uint64_t{random()} << 32 | random();
+  std::ignore = OutOfMemory();  // Made while there is memory.
+}
 
-std::shared_ptr<Peer> ClientCore::GetPeer(const Address& address, const ProxyOptions& options) {
-  PeerKey key(address.status().ok() ? address.ToString() : address.status().message(), options.plane,
-              ServerName(address, options));
-  const std::lock_guard lock(mutex_);
+Status ClientCore::usable() const {
+  const MutexLock lock(mutex_);
+  return unusable_;
+}
+
+std::shared_ptr<Transport> ClientCore::TransportFor(const Address& address, const ProxyOptions& options) {
+  PeerKey key{address.status().ok() ? address.ToString() : address.status().message(), options.plane,
+              ServerName(address, options), options.single_lane};
+  std::shared_ptr<Peer> peer;  // Its destructor takes the lock.
+  MutexLock lock(mutex_);
+  if (replacement_ != nullptr) return replacement_;
   std::weak_ptr<Peer>& known = peers_[key];
-  std::shared_ptr<Peer> peer = known.lock();
+  peer = known.lock();
   if (peer == nullptr) known = peer = std::make_shared<Peer>(shared_from_this(), address, std::move(key));
-  return peer;
+  lock.Unlock();
+  if (!options.retry) return peer;
+  return std::make_shared<RetryingTransport>(*this, *options.retry, peer->retry_budget(), peer);
+}
+
+void ClientCore::ReplaceTransports(std::shared_ptr<Transport> transport) {
+  const MutexLock lock(mutex_);
+  replacement_ = std::move(transport);
 }
 
 void ClientCore::ForgetPeer(const PeerKey& key) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto known = peers_.find(key); known != peers_.end() && known->second.expired()) peers_.erase(known);
 }
 
-Result<std::shared_ptr<ClientConnection>> ClientCore::OpenConnection(const std::shared_ptr<Peer>& peer) {
-  const std::lock_guard lock(mutex_);
+Status ClientCore::Register(const std::shared_ptr<PendingCalls>& calls) {
+  Registered added{calls};
+  const MutexLock lock(mutex_);
   KRPC_RETURN_IF_ERROR(unusable_);
-  auto connection = std::make_shared<ClientConnection>(peer);
-  connections_.insert(connection);
-  connection->Connect();
-  return connection;
+  places_.emplace(calls.get(), added.begin());
+  registered_.splice(registered_.end(), added);
+  return {};
 }
 
-void ClientCore::ForgetConnection(const std::shared_ptr<ClientConnection>& connection) {
-  const std::lock_guard lock(mutex_);
-  connections_.erase(connection);
+void ClientCore::Forget(const PendingCalls& calls) {
+  Registered forgotten;
+  const MutexLock lock(mutex_);
+  if (const auto place = places_.extract(&calls)) forgotten.splice(forgotten.end(), registered_, place.mapped());
+}
+
+bool ClientCore::OnNewSocket(const Result<Socket>& socket) {
+  MutexLock lock(mutex_);
+  if (!descriptors_.CallsForClosing(socket, registered_.size())) return false;
+  size_t closed = 0;
+  for (size_t left = std::min(registered_.size(), kLanesToLookAt);
+       left > 0 && closed < kIdleLanesToClose && !registered_.empty(); --left) {
+    registered_.splice(registered_.end(), registered_, registered_.begin());
+    std::shared_ptr<PendingCalls> oldest = registered_.back();
+    lock.Unlock();
+    if (!oldest->closed() && oldest->CloseIfIdle()) ++closed;
+    oldest = nullptr;
+    lock.Lock();
+  }
+  return closed > 0;
 }
 
 ClientStats ClientCore::GetStats(size_t max_listed) {
-  std::unique_lock lock(mutex_);
-  const std::vector<std::shared_ptr<ClientConnection>> connections(connections_.begin(), connections_.end());
-  lock.unlock();
+  MutexLock lock(mutex_);
+  const Registered all = registered_;
+  lock.Unlock();
 
-  ClientStats stats{.connection_count = connections.size()};
-  for (const std::shared_ptr<ClientConnection>& connection : connections) {
-    stats.calls_in_flight += stats.connections.emplace_back(connection->Describe()).calls_in_flight;
+  ClientStats stats;
+  for (const std::shared_ptr<PendingCalls>& each : all) {
+    if (std::optional<ClientStats::Connection> described = each->closed() ? std::nullopt : each->Describe()) {
+      stats.calls_in_flight += stats.connections.emplace_back(std::move(*described)).calls_in_flight;
+    }
   }
+  stats.connection_count = stats.connections.size();
   std::ranges::sort(stats.connections, {}, [](const ClientStats::Connection& it) {
     return std::tuple(it.address.host(), it.address.port(), it.address.path(), it.plane);
   });
@@ -93,30 +142,31 @@ ClientStats ClientCore::GetStats(size_t max_listed) {
   return stats;
 }
 
-ClientCore::ShutdownDelay ClientCore::DelayShutdown() {
-  ++shutdown_delays_;
+ShutdownDelay::ShutdownDelay(ClientCore& client) : client_(client) {
+  ++client_.shutdown_delays_;
   ++shutdown_delays_of_this_thread;
-  return ShutdownDelay(this);
 }
 
-void ClientCore::EndDelay::operator()(ClientCore* client) const {
+ShutdownDelay::~ShutdownDelay() {
   --shutdown_delays_of_this_thread;
-  --client->shutdown_delays_;
-  client->shutdown_delays_.notify_all();
+  if (--client_.shutdown_delays_ == 0) client_.shutdown_delays_.notify_all();
 }
 
-void ClientCore::Shutdown() {
-  const Status reason = Status::Aborted("the client has shut down");
-  std::unique_lock lock(mutex_);
-  unusable_ = reason;
-  const auto connections = connections_;
-  lock.unlock();
+void ClientCore::Shutdown(const Status& reason) {
+  MutexLock lock(mutex_);
+  if (!unusable_.IsAborted()) unusable_ = reason;
+  const Registered all = registered_;
+  const std::shared_ptr<Transport> replacement = std::move(replacement_);
+  lock.Unlock();
 
-  for (const std::shared_ptr<ClientConnection>& connection : connections) connection->Close(reason);
+  for (const std::shared_ptr<PendingCalls>& each : all) each->Close(reason);
   shutting_down_.request_stop();
   if (!EventLoop::OnAnyLoop()) {
-    // An observer or a sidecar's release callback may shut the client down, and must not wait for itself.
-    for (int delays = 0; (delays = shutdown_delays_) > shutdown_delays_of_this_thread;) shutdown_delays_.wait(delays);
+    // A thread that is itself completing a call, and so is in an observer or a sidecar's release callback, waits for no
+    // other. That one may be waiting for it.
+    for (int delays = 0; shutdown_delays_of_this_thread == 0 && (delays = shutdown_delays_) > 0;) {
+      shutdown_delays_.wait(delays);
+    }
     // Twice, because a loop that is in the middle of timing calls out posts their callbacks behind the first wait.
     loops_->WaitForPostedTasks();
     loops_->WaitForPostedTasks();
@@ -127,12 +177,6 @@ void ClientCore::Shutdown() {
 
 }  // namespace internal
 
-Client::Client(ClientOptions options)
-    : io_threads_(options.io_threads != nullptr ? options.io_threads : std::make_shared<IoThreads>()),
-      core_(std::make_shared<internal::ClientCore>(std::move(options), internal::LoopGroup::Of(*io_threads_))) {}
-
-Client::Client() : Client(ClientOptions()) {}
-
 Client::~Client() { Shutdown(); }
 
 ClientStats Client::GetStats(size_t max_listed) const { return core_->GetStats(max_listed); }
@@ -141,6 +185,6 @@ Status Client::ReloadCertificates() { return core_->ReloadCertificates(nullptr);
 
 Status Client::ReplaceCertificates(const TlsOptions& tls) { return core_->ReloadCertificates(&tls); }
 
-void Client::Shutdown() { core_->Shutdown(); }
+void Client::Shutdown() { core_->Shutdown(Status::Aborted("the client has shut down")); }
 
 }  // namespace krpc

@@ -5,85 +5,126 @@
 #include <krpc/proxy.h>
 
 #include <atomic>
+#include <compare>
+#include <list>
 #include <map>
 #include <memory>
-#include <mutex>
+#include <stop_token>
 #include <string>
-#include <tuple>
-#include <unordered_set>
+#include <unordered_map>
 
+#include "base/mutex.h"
+#include "base/wait_queue.h"
+#include "call/buffer.h"
 #include "client/call_meters.h"
-#include "framing/buffer.h"
-#include "loop/blocking_pool.h"
-#include "loop/loop_group.h"
-#include "negotiation/current_policy.h"
-#include "negotiation/policy.h"
+#include "client/lane.h"
+#include "io/blocking_pool.h"
+#include "io/descriptor_pressure.h"
+#include "io/handshake_permit.h"
+#include "io/loop_group.h"
+#include "security/current_policy.h"
+#include "security/policy.h"
 
 namespace krpc::internal {
 
-class ClientConnection;
 class Peer;
 
 // The state of a Client that its proxies and calls keep alive. Any thread may call it.
 class ClientCore : public std::enable_shared_from_this<ClientCore> {
  public:
-  // An address as text, a plane and a server name.
-  using PeerKey = std::tuple<std::string, std::string, std::string>;
+  struct PeerKey {
+    auto operator<=>(const PeerKey&) const = default;
 
-  struct EndDelay {
-    void operator()(ClientCore* client) const;
+    std::string address;
+    std::string plane;
+    std::string server_name;
+    bool single_lane;
   };
-  using ShutdownDelay = std::unique_ptr<ClientCore, EndDelay>;
 
-  ClientCore(ClientOptions options, std::shared_ptr<LoopGroup> loops);
+  static ClientCore& Of(const Client& client) { return *client.core_; }
+
+  ClientCore(ClientOptions options, std::shared_ptr<LoopGroup> loops, Dialer dialer);
 
   const ClientOptions& options() const { return options_; }
   LoopGroup& loops() const { return *loops_; }
+  size_t cores() const { return cores_; }
+  Dialer dialer() const { return dialer_; }
   BlockingPool& resolver_pool() const { return *resolver_pool_; }
   BlockingPool& authentication_pool() const { return *authentication_pool_; }
+  const std::shared_ptr<HandshakeLimit>& handshake_limit() const { return handshake_limit_; }
   // For connections, which exist only if it could be loaded.
   std::shared_ptr<const ClientPolicy> policy() const { return policy_.Get(); }
   const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
+  WaitQueue& sleepers() { return sleepers_; }
   RequestTracker& requests() { return requests_; }
   // Null unless metrics are collected.
   CallMeters* meters() const { return meters_.get(); }
   std::stop_token shutdown_token() const { return shutting_down_.get_token(); }
-  const Diversion& diversion() const { return diversion_; }
-  void set_diversion(Diversion diversion) { diversion_ = std::move(diversion); }
+  uint64_t NewCallerId() { return next_caller_id_.fetch_add(1, std::memory_order_relaxed); }
 
-  std::shared_ptr<Peer> GetPeer(const Address& address, const ProxyOptions& options);
+  // A failure if the client is misconfigured or has shut down.
+  Status usable() const;
+
+  // The way to `address`, with all that `options` ask for.
+  std::shared_ptr<Transport> TransportFor(const Address& address, const ProxyOptions& options);
+  // Before there is a proxy: sends all calls there instead. The client keeps it until Shutdown.
+  void ReplaceTransports(std::shared_ptr<Transport> transport);
   void ForgetPeer(const PeerKey& key);
 
-  // Owns the connection until ForgetConnection. Fails if the client is misconfigured or has shut down.
-  Result<std::shared_ptr<ClientConnection>> OpenConnection(const std::shared_ptr<Peer>& peer);
-  void ForgetConnection(const std::shared_ptr<ClientConnection>& connection);
-
-  // A thread other than the loop holds this from taking a call out of its table until it has finished that call, so
-  // that Shutdown can wait for the callback.
-  ShutdownDelay DelayShutdown();
+  // Owns `calls` until Forget, and closes it on Shutdown. Fails as usable() does.
+  Status Register(const std::shared_ptr<PendingCalls>& calls);
+  void Forget(const PendingCalls& calls);
+  // Closes some idle lanes if descriptors are running out. True if it did.
+  bool OnNewSocket(const Result<Socket>& socket);
 
   ClientStats GetStats(size_t max_listed);
   Status ReloadCertificates(const TlsOptions* replacement) { return policy_.Reload(replacement); }
-  void Shutdown();
+  // Calls fail with the first `reason` that is given.
+  void Shutdown(const Status& reason);
 
  private:
+  friend class ShutdownDelay;
+
+  using Registered = std::list<std::shared_ptr<PendingCalls>>;
+
   const ClientOptions options_;
   const std::shared_ptr<LoopGroup> loops_;
+  const size_t cores_;
+  const Dialer dialer_;
   CurrentPolicy<ClientPolicy> policy_;
   // Apart, so that a slow name server does not hold up authentication, nor a slow KDC names.
-  const std::shared_ptr<BlockingPool> resolver_pool_ = std::make_shared<BlockingPool>("krpc-resolver");
-  const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth");
-  const std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
+  const std::shared_ptr<BlockingPool> resolver_pool_ = std::make_shared<BlockingPool>("krpc-resolver", 256);
+  const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth", 32);
+  const std::shared_ptr<HandshakeLimit> handshake_limit_ = std::make_shared<HandshakeLimit>();
+  const std::shared_ptr<BufferPool> buffers_ = BufferPool::ForAllCores(SIZE_MAX);
   const std::unique_ptr<CallMeters> meters_ = options_.collect_metrics ? std::make_unique<CallMeters>() : nullptr;
-  Diversion diversion_;
-  RequestTracker requests_;
   std::stop_source shutting_down_;
+
+  alignas(64) WaitQueue sleepers_;
+  RequestTracker requests_;
+  DescriptorPressure descriptors_;
+  std::atomic<uint64_t> next_caller_id_;
   std::atomic<int> shutdown_delays_ = 0;
 
-  std::mutex mutex_;  // Guards what follows.
-  Status unusable_;
-  std::map<PeerKey, std::weak_ptr<Peer>> peers_;
-  std::unordered_set<std::shared_ptr<ClientConnection>> connections_;
+  mutable Mutex mutex_;
+  Status unusable_ KRPC_GUARDED_BY(mutex_);
+  std::shared_ptr<Transport> replacement_ KRPC_GUARDED_BY(mutex_);
+  std::map<PeerKey, std::weak_ptr<Peer>> peers_ KRPC_GUARDED_BY(mutex_);
+  Registered registered_ KRPC_GUARDED_BY(mutex_);  // Those that were looked at longest ago are first.
+  std::unordered_map<const PendingCalls*, Registered::iterator> places_ KRPC_GUARDED_BY(mutex_);
+};
+
+// A thread off the loops holds this from taking a call out of its table until it has completed that call, so that
+// Shutdown can wait for the callback.
+class ShutdownDelay {
+ public:
+  explicit ShutdownDelay(ClientCore& client);
+  ShutdownDelay(const ShutdownDelay&) = delete;
+  ShutdownDelay& operator=(const ShutdownDelay&) = delete;
+  ~ShutdownDelay();
+
+ private:
+  ClientCore& client_;
 };
 
 }  // namespace krpc::internal

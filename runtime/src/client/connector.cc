@@ -4,19 +4,35 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "net/socket_address.h"
+#include "client/peer.h"
+#include "io/socket_address.h"
+#include "io/subnets.h"
 
 namespace krpc::internal {
+namespace {
 
-void Connector::Start() {
-  const Address& address = peer_.address();
+// A lane that is closed gives up its descriptor on its own loop.
+constexpr Duration kTimeToFreeDescriptors = std::chrono::milliseconds(10);
+
+}  // namespace
+
+Connector::Connector(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, Done done)
+    : peer_(std::move(peer)),
+      client_(peer_->client()),
+      loop_(std::move(loop)),
+      done_(std::move(done)),
+      resolve_timer_(*loop_),
+      retry_timer_(*loop_),
+      permit_(client_.handshake_limit(), loop_) {}
+
+void Connector::Start(const Address& address) {
   if (!HasHostName(address)) return OnResolved(std::vector{address});
   using Addresses = Result<std::vector<Address>>;
   resolving_ = client_.resolver_pool().Run<Addresses>(
-      peer_.loop(), [resolver = client_.options().resolver, address] { return resolver->Resolve(address); },
-      [this](const Addresses& addresses) { OnResolved(addresses); });
+      loop_, [resolver = client_.options().resolver, address] { return resolver->Resolve(address); },
+      [this](const Addresses& addresses) { OnResolved(addresses); }, address.host());
   const Duration timeout = client_.options().connect_timeout;
-  resolve_timer_.Set(After(peer_.loop()->Now(), timeout), [this, timeout] {
+  resolve_timer_.Set(After(loop_->Now(), timeout), [this, timeout] {
     OnResolved(Status::TimedOut("resolving the name took over " + DurationText(timeout)));
   });
 }
@@ -27,13 +43,17 @@ void Connector::OnResolved(const Result<std::vector<Address>>& addresses) {
   if (!addresses.ok()) return Finish(addresses.status());
   if (addresses->empty()) return Finish(Status::NetworkError("the name has no addresses"));
   addresses_ = *addresses;
-  TryNextAddress();
+  if (permit_.Acquire([this] { TryNextAddress(); })) TryNextAddress();
 }
 
 void Connector::TryNextAddress() {
   while (addresses_tried_ < addresses_.size()) {
     const Address& address = addresses_[addresses_tried_++];
     Result<Socket> socket = Socket::Connect(address);
+    if (client_.OnNewSocket(socket) && !socket.ok() && !std::exchange(has_waited_for_descriptor_, true)) {
+      --addresses_tried_;
+      return retry_timer_.Set(kTimeToFreeDescriptors, [this] { TryNextAddress(); });
+    }
     if (!socket.ok()) {
       NoteFailure(socket.status());
       continue;
@@ -42,31 +62,24 @@ void Connector::TryNextAddress() {
     socket->LimitUnacknowledgedTime(WholeSeconds(client_.options().tcp_keepalive));
     const bool is_local = IsWithinOneMachine(socket->LocalAddress(), address);
     if (is_local) socket->StopPacing();
-    const auto negotiation = std::make_shared<ClientNegotiation>(client_.policy(), peer_.server_name(), is_local);
-    handshake_.emplace(peer_.loop(), client_.authentication_pool(), std::move(*socket), negotiation,
-                       client_.options().connect_timeout, [this, negotiation](Result<Handshake::Established> outcome) {
-                         if (outcome.ok()) {
-                           const wire::Terms& terms = negotiation->terms();
-                           return Finish(Established{std::move(*outcome),
-                                                     negotiation->server_features(),
-                                                     {terms.server_id(), terms.server_micros()},
-                                                     negotiation->lifetime()});
-                         }
-                         NoteFailure(outcome.status());
-                         TryNextAddress();
-                       });
+    handshake_ = client_.dialer()({peer_, loop_, address, std::move(*socket), is_local, permit_},
+                                  [this](const Result<std::shared_ptr<Lane>>& lane) {
+                                    if (lane.ok()) return Finish(lane);
+                                    NoteFailure(lane.status());
+                                    TryNextAddress();
+                                  });
     return;
   }
-  Finish(failure_);
+  Finish(Status(failure_));
 }
 
 // A server's own refusal says more than another address's silence, so it is the one that is reported.
 void Connector::NoteFailure(const Status& cause) {
   if (!failure_.ok() && !failure_.IsNetworkError()) return;
   const Address& tried = addresses_[addresses_tried_ - 1];
-  failure_ = tried == peer_.address() ? cause : cause.Prepend("at " + tried.ToString());
+  failure_ = tried == peer_->address() ? cause : cause.Prepend("at " + tried.ToString());
 }
 
-void Connector::Finish(Result<Established> outcome) { std::exchange(done_, nullptr)(std::move(outcome)); }
+void Connector::Finish(const Result<std::shared_ptr<Lane>>& outcome) { std::exchange(done_, nullptr)(outcome); }
 
 }  // namespace krpc::internal

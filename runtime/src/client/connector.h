@@ -2,41 +2,34 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <vector>
 
-#include "base/request_history.h"
-#include "client/peer.h"
-#include "connection/handshake.h"
-#include "negotiation/client_negotiation.h"
+#include "client/lane.h"
+#include "io/blocking_pool.h"
+#include "io/handshake_permit.h"
 
 namespace krpc::internal {
 
-// Opens one connection: resolves the name, and tries each of its addresses until one has negotiated.
-// It lives on the peer's loop, and destroying it gives up.
+// Makes one connection: resolves the name, and tries each of its addresses until one has negotiated.
+// It lives on its loop, and destroying it gives up.
 class Connector {
  public:
-  struct Established : Handshake::Established {
-    ServerFeatures server_features;
-    RequestHistory::Place place;  // As of a moment before.
-    Duration lifetime;            // Of the credentials.
-  };
   // May destroy the connector.
-  using Done = std::function<void(Result<Established>)>;
+  using Done = std::function<void(const Result<std::shared_ptr<Lane>>&)>;
 
-  Connector(const Peer& peer, Done done)
-      : peer_(peer), client_(peer.client()), done_(std::move(done)), resolve_timer_(*peer.loop()) {}
+  Connector(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, Done done);
 
-  void Start();
+  void Start(const Address& address);
 
  private:
   void OnResolved(const Result<std::vector<Address>>& addresses);
   void TryNextAddress();
   void NoteFailure(const Status& cause);
-  void Finish(Result<Established> outcome);
+  void Finish(const Result<std::shared_ptr<Lane>>& outcome);
 
-  const Peer& peer_;
+  const std::shared_ptr<Peer> peer_;
   ClientCore& client_;
+  const std::shared_ptr<EventLoop> loop_;
   Done done_;
 
   BlockingPool::Interest resolving_;
@@ -45,7 +38,10 @@ class Connector {
   std::vector<Address> addresses_;
   size_t addresses_tried_ = 0;
   Status failure_;
-  std::optional<Handshake> handshake_;
+  bool has_waited_for_descriptor_ = false;
+  PacingTimer retry_timer_;
+  HandshakePermit permit_;
+  std::shared_ptr<void> handshake_;
 };
 
 }  // namespace krpc::internal

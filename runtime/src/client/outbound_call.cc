@@ -2,29 +2,34 @@
 
 #include <krpc/pending_call.h>
 
+#include <new>
 #include <utility>
 
-#include "base/interceptors.h"
 #include "base/recycling.h"
 #include "base/user_code.h"
-#include "client/client_connection.h"
-#include "client/peer.h"
-#include "framing/error_body.h"
+#include "call/interceptors.h"
 
 namespace krpc::internal {
 
-std::shared_ptr<OutboundCall> OutboundCall::Create(const std::shared_ptr<Peer>& peer, std::string_view method,
+std::shared_ptr<OutboundCall> OutboundCall::Create(const std::shared_ptr<const Target>& target, std::string_view method,
                                                    const CallOptions& options, bool blocking) {
-  return std::allocate_shared<OutboundCall>(Recycling<OutboundCall>(), peer, method, options, blocking);
+  return std::allocate_shared<OutboundCall>(Recycling<OutboundCall>(), target, method, options, blocking);
 }
 
-OutboundCall::OutboundCall(std::shared_ptr<Peer> peer, std::string_view method, const CallOptions& options,
+OutboundCall::OutboundCall(std::shared_ptr<const Target> target, std::string_view method, const CallOptions& options,
                            bool blocking)
-    : peer_(std::move(peer)),
+    : CallSink(&control_),
+      target_(std::move(target)),
       method_(method),
-      blocking_(blocking),
       executor_(options.executor),
-      response_sidecars_(options.response_sidecars) {}
+      response_sidecars_(options.response_sidecars),
+      control_(target_->client->sleepers(), target_->client->loops().clock(), blocking) {}
+
+void OutboundCall::NoteStart(const OutboundRequest& request) {
+  started_ = request.now;
+  request_bytes_ = request.bytes;
+  control_.set_deadline(request.head.deadline);
+}
 
 void OutboundCall::Canceller::operator()() const {
   if (const std::shared_ptr<OutboundCall> alive = call.lock()) alive->Cancel();
@@ -34,101 +39,42 @@ void OutboundCall::CancelOn(const std::stop_token& token) {
   stop_callback_.emplace(token, Canceller{weak_from_this()});
 }
 
-void OutboundCall::Cancel() {
-  std::unique_lock lock(mutex_);
-  cancelled_ = true;
-  const auto connection = std::static_pointer_cast<ClientConnection>(connection_.lock());
-  const int32_t call_id = call_id_;
-  std::stop_source delegate = delegate_;
-  lock.unlock();
-  delegate.request_stop();
-  if (connection != nullptr) connection->Cancel(call_id, *this);
-}
-
-std::stop_token OutboundCall::DelegateCancellation() {
-  const std::lock_guard lock(mutex_);
-  delegate_ = std::stop_source();
-  if (cancelled_) delegate_.request_stop();
-  return delegate_.get_token();
-}
-
-bool OutboundCall::Attach(ClientConnection& connection, int32_t call_id) {
-  const std::lock_guard lock(mutex_);
-  if (cancelled_) return false;
-  connection_ = connection.weak_from_this();
-  call_id_ = call_id;
-  return true;
-}
-
-bool OutboundCall::NoteSending(const RequestHistory::Place& place) {
-  sending_ = history_->NoteSending(place) ? Sending::kNoted : Sending::kForbidden;
-  return sending_ == Sending::kNoted;
-}
-
-void OutboundCall::Wait() {
-  peer_->Poll(*this, [this] { return (flags_.Get() & (kFinished | kMayRead)) != 0; });
-  const uint32_t flags = flags_.WaitForAny(kFinished | kMayRead, peer_->dormitory());
-  if ((flags & (kMayRead | kReportsWaking)) == 0) return;
-  const auto connection = std::static_pointer_cast<ClientConnection>(connection_.lock());
-  if (connection != nullptr && (flags & kMayRead) != 0) connection->ReadOnThisThread(*this);
-  if ((flags_.WaitForAny(kFinished, peer_->dormitory()) & kReportsWaking) != 0 && connection != nullptr)
-    connection->OnCallerAwake();
-}
-
 std::function<void()> OutboundCall::OnCompletion(std::function<void()> callback) {
-  // Once the flag is set, another thread may run the callback, which may drop the caller's reference.
+  // Once that is noted, another thread may run the callback, which may drop the caller's reference.
   const std::shared_ptr<OutboundCall> self = shared_from_this();
   callback_ = std::move(callback);
-  if ((flags_.Set(kHasCallback) & kFinished) == 0 || PostCallback()) return nullptr;
+  if (!control_.NoteCallback() || PostCallback()) return nullptr;
   if (executor_ == nullptr) return std::exchange(callback_, nullptr);
   RunCallback();
   return nullptr;
 }
 
-void OutboundCall::Answer(bool is_error, Payload&& payload, Dormitory::Alarm& alarm) {
-  if (is_error) status_ = StatusOfErrorBody(payload.message());
-  payload_ = std::move(payload);
-  Finish(/*may_run_callback_here=*/true, alarm);
-}
-
-void OutboundCall::Fail(const Status& cause, Execution execution) {
-  FinishWith(Describe(cause, sending_ == Sending::kForbidden ? Execution::kMayHaveRun : execution), {});
-}
-
-void OutboundCall::FinishAs(Status status, OutboundCall& last_attempt) {
-  status_ = std::move(status);
-  payload_ = std::move(last_attempt.payload_);
-  request_bytes_ = last_attempt.request_bytes_;
-  Dormitory::Alarm alarm(peer_->dormitory());
-  Finish(/*may_run_callback_here=*/true, alarm);
-}
-
-void OutboundCall::FinishWith(Status status, Payload payload) {
-  status_ = std::move(status);
-  payload_ = std::move(payload);
-  Dormitory::Alarm alarm(peer_->dormitory());
-  Finish(/*may_run_callback_here=*/false, alarm);
-}
-
-void OutboundCall::Finish(bool may_run_callback_here, Dormitory::Alarm& alarm) {
-  if (sending_ == Sending::kNoted) history_->NoteOutcome(status_);
-  if (meter_ != nullptr) Measure();
-  NotifyObservers(observers_, status_);
-  if ((flags_.Set(kFinished, alarm) & kHasCallback) == 0) return;
-  if ((may_run_callback_here && peer_->loop()->IsCurrent()) || !PostCallback()) RunCallback();
+void OutboundCall::Complete(Outcome&& outcome, WakeBatch& wake) {
+  status_ = std::move(outcome.status);
+  payload_ = std::move(outcome.payload);
+  RunLoggingExceptions("the runtime", [&] {
+    if (!outcome.is_answer) status_ = Describe(status_);
+    if (meter_ != nullptr) Measure();
+  });
+  NotifyObservers(observers_, status_, method_);
+  if (!control_.Finish(wake)) return;
+  if ((outcome.is_reader && EventLoop::OnAnyLoop()) || !PostCallback()) RunCallback();
 }
 
 void OutboundCall::Measure() const {
-  meter_->latency.Add(started_ == kNoDeadline ? Duration::zero() : peer_->client().loops().Now() - started_);
+  meter_->latency.Add(started_ == kNoDeadline ? Duration::zero() : target_->client->loops().Now() - started_);
   meter_->totals.AddBytes(request_bytes_, payload_.size());
   if (!status_.ok()) meter_->totals.AddError(status_);
 }
 
-bool OutboundCall::PostCallback() {
-  return peer_->loop() != nullptr && peer_->loop()->Post([self = shared_from_this()] { self->RunCallback(); });
+bool OutboundCall::PostCallback() try {
+  return target_->loop != nullptr && target_->loop->Post([self = shared_from_this()] { self->RunCallback(); });
+} catch (const std::bad_alloc&) {
+  return false;  // To run it here is better than to lose it.
 }
 
 void OutboundCall::RunCallback() {
+  const ApplicationCode running("a callback", method_);
   RunLoggingExceptions("a call's callback", [this] {
     std::function<void()> callback = std::exchange(callback_, nullptr);
     executor_ != nullptr ? executor_->Execute(std::move(callback)) : callback();
@@ -139,18 +85,18 @@ Status OutboundCall::ReadResponse(google::protobuf::MessageLite* response) {
   if (response_read()) return Status::IllegalState("the result of this call has been taken already");
   if (status_.ok()) {
     if (const Status parsed = ParseMessage(payload_.message(), response); !parsed.ok()) {
-      status_ = Describe(Status::IOError("bad response: " + parsed.message()), Execution::kRan);
+      status_ = Describe(Status(StatusCode::kIOError, "bad response: " + parsed.message(), Execution::kRan));
       if (meter_ != nullptr) meter_->totals.AddError(status_);
     }
   }
   if (response_sidecars_ != nullptr) *response_sidecars_ = payload_.sidecars();
   if (payload_.sidecars().empty()) payload_ = {};
-  flags_.Set(kResponseRead);
+  response_read_.store(true, std::memory_order_release);
   return status_;
 }
 
-Status OutboundCall::Describe(const Status& cause, Execution execution) const {
-  return cause.Prepend(method_ + " to " + peer_->address().ToString()).WithExecution(execution);
+Status OutboundCall::Describe(const Status& cause) const {
+  return cause.Prepend(method_ + " to " + target_->address.ToString());
 }
 
 void UntypedCall::Cancel() const { call_->Cancel(); }
@@ -160,8 +106,9 @@ std::function<void()> UntypedCall::OnCompletion(std::function<void()> callback) 
 }
 
 Status UntypedCall::Wait() const {
-  if (EventLoop::OnAnyLoop())
+  if (EventLoop::OnAnyLoop()) {
     return Status::IllegalState("an I/O thread may not wait for a call; use Then or co_await");
+  }
   call_->Wait();
   return {};
 }

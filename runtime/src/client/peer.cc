@@ -3,80 +3,212 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/time.h"
-#include "client/client_connection.h"
+#include "client/lane_opener.h"
 
 namespace krpc::internal {
 namespace {
 
-// Rounded up, so that the server never gives up before the caller. One too long for the field is sent as none.
-uint32_t TimeoutOnWire(Duration timeout) {
-  if (timeout > std::chrono::milliseconds(UINT32_MAX)) return 0;
-  return static_cast<uint32_t>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count());
-}
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+// A blocking caller looks for a better lane when it has found other calls on its own this often.
+constexpr unsigned kMeetingsPerLook = 32;
+
+struct ThreadState {
+  size_t lane = 0;  // Its place among the lanes for small calls, of any peer.
+  unsigned meetings = 0;
+  // A bit for each peer to which it has made an asynchronous call. Its blocking calls must not overtake those.
+  uint64_t has_been_asynchronous = 0;
+};
+thread_local constinit ThreadState this_thread;
+
+Traffic Opposite(Traffic traffic) { return traffic == kSmallCalls ? kBulkCalls : kSmallCalls; }
 
 }  // namespace
-
-TimePoint DeadlineOf(const CallOptions& options, TimePoint now) {
-  const Duration timeout = options.timeout.value_or(options.deadline ? kNoTimeout : kDefaultCallTimeout);
-  return std::min(After(now, timeout), options.deadline.value_or(kNoDeadline));
-}
 
 Peer::Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::PeerKey key)
     : client_(std::move(client)),
       address_(std::move(address)),
       key_(std::move(key)),
-      loop_(client_->loops().NextLoop()) {}
+      caller_id_(client_->NewCallerId()),
+      most_lanes_(key_.single_lane ? 1 : std::min(client_->cores(), kMostLanes)),
+      shortcuts_(most_lanes_),
+      reconnecting_(/*free_failures=*/2, milliseconds(10), milliseconds(500)),
+      growing_(/*free_failures=*/0, seconds(1), seconds(60)) {
+  // So that a lane which has opened cannot then be lost for want of memory.
+  for (Lanes& side : lanes_) side.reserve(most_lanes_ + 1);
+}
 
 Peer::~Peer() { client_->ForgetPeer(key_); }
 
-Status Peer::Send(const std::shared_ptr<OutboundCall>& call, std::string_view service, MessageRef request,
-                  const CallOptions& options) {
-  KRPC_RETURN_IF_ERROR(address_.status());
-  const TimePoint now = client_->loops().Now();
-  const TimePoint deadline = DeadlineOf(options, now);
-  if (deadline <= now) return Status::TimedOut("the deadline had passed before the call began");
-  const Duration timeout = deadline == kNoDeadline ? kNoTimeout : deadline - now;
-  RequestFields header{0,
-                       service,
-                       call->method(),
-                       TimeoutOnWire(timeout),
-                       options.required_features,
-                       options.request_id,
-                       options.metadata};
-  if (const RequestId* id = options.request_id; id != nullptr && id->history != nullptr) {
-    call->SetHistory(id->history);
-    const uint64_t earlier = id->history->earlier_attempt_micros();
-    if (earlier != 0 || id->attempt_no != 0) header.earlier_attempt_micros = earlier;
+void Peer::Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request) {
+  const bool blocking = sink->control().blocking();
+  const uint64_t method_key = BulkMethods::KeyOf(request.head);
+  const bool is_bulk = !key_.single_lane && (request.bytes >= kBulkBytes || bulk_methods_.Contains(method_key));
+  if (!is_bulk) {
+    const std::shared_ptr<Lane> lane = TakeShortcut(blocking, request.now);
+    if (lane != nullptr && lane->Start(sink, request, {method_key, kSmallCalls})) return;
   }
-
-  // The second try is for an old connection that turns out to have closed, or an id that has come round to a held
-  // call's.
-  for (bool last_try = false;; last_try = true) {
-    bool is_new = false;
-    const Result<std::shared_ptr<ClientConnection>> opened = OpenConnection(now, is_new);
-    if (!opened.ok()) return opened.status();
-    ClientConnection& connection = **opened;
-    header.call_id = connection.NextCallId();
-    Result<OutboundFrame> frame =
-        EncodeFrame(header, request, options.sidecars, client_->options().max_frame_bytes, client_->buffers().get());
-    if (!frame.ok()) return frame.status().Prepend("bad request");
-    call->NoteStart(now, frame->body_size);
-    SentCall sent{call, 0, timeout, frame->borrows(), !options.required_features.empty()};
-    Status started = connection.Start(header.call_id, deadline, std::move(sent), std::move(*frame));
-    if (started.ok() || last_try || is_new || !(connection.closed() || started.IsAlreadyPresent())) return started;
+  // Each further turn is for a lane or an opener that has closed or changed sides since it was chosen.
+  while (true) {
+    const Traffic traffic = is_bulk ? kBulkCalls : kSmallCalls;
+    const Choice choice = Choose(traffic, request, blocking);
+    if (!choice.failure.ok()) return sink->Fail(choice.failure, Execution::kNotRun);
+    const Lane::Placement placement{method_key, choice.stands_in ? std::nullopt : std::optional(traffic),
+                                    is_bulk && !blocking && choice.is_one_of_several};
+    if (choice.lane != nullptr ? choice.lane->Start(sink, request, placement) : choice.opener->Hold(sink, request)) {
+      return;
+    }
   }
 }
 
-Result<std::shared_ptr<ClientConnection>> Peer::OpenConnection(TimePoint now, bool& is_new) {
-  const std::lock_guard lock(mutex_);
-  if (std::shared_ptr<ClientConnection> current = connection_.lock(); current != nullptr && current->TakesCalls(now)) {
-    return current;
+std::shared_ptr<Lane> Peer::TakeShortcut(bool blocking, TimePoint now) {
+  const uint64_t own_bit = uint64_t{1} << caller_id_ % 64;
+  if (!blocking) this_thread.has_been_asynchronous |= own_bit;
+  const bool is_free_to_move = (this_thread.has_been_asynchronous & own_bit) == 0;
+  const size_t count = shortcut_count_.load(std::memory_order_relaxed);
+  Shortcut& shortcut = shortcuts_[is_free_to_move && this_thread.lane < count ? this_thread.lane : 0];
+  MutexLock lock(shortcut.mutex);
+  std::shared_ptr<Lane> lane = shortcut.lane;
+  lock.Unlock();
+  if (lane == nullptr || !lane->TakesCalls(now)) return nullptr;
+  if (is_free_to_move && lane->call_count() > 0 && ++this_thread.meetings % kMeetingsPerLook == 0) return nullptr;
+  return lane;
+}
+
+Peer::Choice Peer::Choose(Traffic traffic, const OutboundRequest& request, bool blocking) {
+  if (!address_.status().ok()) return {.failure = address_.status()};
+  const MutexLock lock(mutex_);
+  DropUnusableLocked(request.now);
+  const Lanes& others = lanes_[Opposite(traffic)];
+  // Calls that are waiting for an opener must not be overtaken.
+  const bool must_wait =
+      lanes_[traffic].empty() && openers_[traffic] != nullptr && (!makes_do_ || openers_[traffic]->has_held_calls());
+  if (lanes_[traffic].empty() && !others.empty() && !must_wait) {
+    const auto least_busy = std::ranges::min_element(others, {}, &Lane::call_count);
+    if ((*least_busy)->AssignIfClear(traffic) || (makes_do_ && traffic == kSmallCalls)) {
+      MoveLocked(*least_busy, traffic);
+    } else if (makes_do_) {
+      GrowLocked(traffic, request.now);
+      return {.lane = *least_busy, .stands_in = true};
+    }
   }
-  Result<std::shared_ptr<ClientConnection>> opened = client_->OpenConnection(shared_from_this());
-  is_new = opened.ok();
-  if (is_new) connection_ = *opened;
-  return opened;
+  if (!lanes_[traffic].empty()) return ChooseAmongOpenLocked(traffic, request.now, blocking);
+
+  const Duration pause = reconnecting_.PauseLeft(request.now);
+  if (pause > Duration::zero() && request.head.deadline - request.now <= pause) return {.failure = last_failure_};
+  return openers_[traffic] != nullptr ? Choice{.opener = openers_[traffic]} : OpenLocked(traffic, pause);
+}
+
+Peer::Choice Peer::ChooseAmongOpenLocked(Traffic traffic, TimePoint now, bool blocking) {
+  const Lanes& lanes = lanes_[traffic];
+  const bool is_small = traffic == kSmallCalls;
+  if (is_small && (!blocking || (this_thread.has_been_asynchronous >> caller_id_ % 64 & 1) != 0)) return {lanes[0]};
+  // Among equals, a caller keeps its lane, and a callback takes one that its own loop can write.
+  size_t best = is_small && this_thread.lane < lanes.size() ? this_thread.lane : 0;
+  const auto load = [&](size_t i) { return 2 * lanes[i]->call_count() + (lanes[i]->loop()->IsCurrent() ? 0 : 1); };
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    if (load(i) < load(best)) best = i;
+  }
+  if (is_small) this_thread.lane = best;
+  if (lanes[best]->call_count() > 0) GrowLocked(traffic, now);
+  return {.lane = lanes[best], .is_one_of_several = lanes.size() > 1};
+}
+
+void Peer::GrowLocked(Traffic traffic, TimePoint now) {
+  if (lanes_[traffic].size() >= most_lanes_ || openers_[traffic] != nullptr) return;
+  if (growing_.PauseLeft(now) == Duration::zero()) OpenLocked(traffic, Duration::zero());
+}
+
+Peer::Choice Peer::OpenLocked(Traffic traffic, Duration pause) {
+  Result<std::shared_ptr<LaneOpener>> opener = LaneOpener::Start(shared_from_this(), traffic, pause);
+  if (!opener.ok()) return {.failure = opener.status()};
+  openers_[traffic] = *opener;
+  return {.opener = std::move(*opener)};
+}
+
+void Peer::ForgetClosed() {
+  const MutexLock lock(mutex_);
+  DropUnusableLocked(TimePoint::min());
+}
+
+void Peer::DropUnusableLocked(TimePoint now) {
+  const auto is_unusable = [now](const std::shared_ptr<Lane>& lane) { return !lane->TakesCalls(now); };
+  if (std::erase_if(lanes_[kSmallCalls], is_unusable) > 0) UpdateShortcutsLocked();
+  std::erase_if(lanes_[kBulkCalls], is_unusable);
+  if (lanes_[kSmallCalls].empty() && lanes_[kBulkCalls].empty()) makes_do_ = false;
+  for (const Traffic traffic : {kSmallCalls, kBulkCalls}) {
+    if (openers_[traffic] != nullptr && openers_[traffic]->closed()) openers_[traffic] = nullptr;
+    if (openers_[traffic] == nullptr) claimed_[traffic] = nullptr;
+  }
+}
+
+void Peer::MoveLocked(std::shared_ptr<Lane> lane, Traffic to) {
+  for (Lanes& side : lanes_) std::erase(side, lane);
+  lane->Assign(to);
+  lanes_[to].push_back(std::move(lane));
+  UpdateShortcutsLocked();
+}
+
+void Peer::UpdateShortcutsLocked() {
+  const Lanes& lanes = lanes_[kSmallCalls];
+  for (size_t i = 0; i < shortcuts_.size(); ++i) {
+    Shortcut& shortcut = shortcuts_[i];
+    const MutexLock lock(shortcut.mutex);
+    shortcut.lane = i < lanes.size() ? lanes[i] : nullptr;
+  }
+  shortcut_count_.store(std::min(lanes.size(), shortcuts_.size()), std::memory_order_relaxed);
+}
+
+std::shared_ptr<Lane> Peer::AnyLane() {
+  const MutexLock lock(mutex_);
+  return AnyLaneLocked(client_->loops().Now());
+}
+
+std::shared_ptr<Lane> Peer::AnyLaneLocked(TimePoint now) {
+  DropUnusableLocked(now);
+  for (const Lanes& side : lanes_) {
+    if (!side.empty()) return side.front();
+  }
+  for (const std::shared_ptr<Lane>& lane : claimed_) {
+    if (lane != nullptr && !lane->closed()) return lane;
+  }
+  return nullptr;
+}
+
+bool Peer::Claim(Traffic traffic, const std::shared_ptr<Lane>& lane) {
+  const MutexLock lock(mutex_);
+  const std::shared_ptr<Lane> other = AnyLaneLocked(client_->loops().Now());
+  if (other != nullptr && (other->terms().address != lane->terms().address ||
+                           other->terms().place.server_id != lane->terms().place.server_id)) {
+    return false;
+  }
+  if (openers_[traffic] != nullptr) claimed_[traffic] = lane;
+  return true;
+}
+
+std::shared_ptr<Lane> Peer::NoteFailure(const Status& cause) {
+  const TimePoint now = client_->loops().Now();
+  const MutexLock lock(mutex_);
+  std::shared_ptr<Lane> other = AnyLaneLocked(now);
+  (other != nullptr ? growing_ : reconnecting_).NoteFailure(now);
+  last_failure_ = cause;
+  return other;
+}
+
+bool Peer::Adopt(LaneOpener& opener, const std::shared_ptr<Lane>& lane, bool is_new) {
+  const MutexLock lock(mutex_);
+  if (!opener.SealIfEmpty()) return false;
+  makes_do_ = !is_new;
+  if (is_new) {
+    reconnecting_.NoteSuccess();
+    growing_.NoteSuccess();
+  }
+  // A lane that stands in is now the place of small calls, or it stays as it was.
+  const Traffic traffic = opener.traffic();
+  if (is_new || (traffic == kSmallCalls && lanes_[traffic].empty())) MoveLocked(lane, traffic);
+  DropUnusableLocked(TimePoint::min());
+  return true;
 }
 
 }  // namespace krpc::internal

@@ -1,66 +1,112 @@
 #pragma once
 
-#include <krpc/call_options.h>
-
+#include <array>
+#include <atomic>
 #include <memory>
-#include <mutex>
-#include <optional>
-#include <string_view>
+#include <string>
+#include <vector>
 
-#include "client/brief_poll.h"
+#include "base/mutex.h"
+#include "client/backoff.h"
+#include "client/bulk_methods.h"
 #include "client/client_core.h"
-#include "client/outbound_call.h"
+#include "client/lane.h"
 #include "client/retry_budget.h"
-#include "framing/frame_writer.h"
+#include "io/tls_resumption.h"
 
 namespace krpc::internal {
 
-TimePoint DeadlineOf(const CallOptions& options, TimePoint now);
+class LaneOpener;
 
-// One address on one plane, and its current connection. Proxies, calls and the connection share it.
-// Any thread may call it.
-class Peer : public std::enable_shared_from_this<Peer> {
+// One address on one plane, and the lanes to it. Any thread may call it.
+//
+// Each lane carries either small calls or bulk ones, so that the first never wait behind the second. One that is idle
+// changes sides, so calls that are made one after another need no second lane. Each side grows to a lane for each core:
+// bulk calls as soon as they overlap, and small ones when blocking callers keep meeting. Small asynchronous calls all
+// stay on the first lane, and so arrive in order. A call is also bulk if its method has lately given bulk responses.
+class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
  public:
   Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::PeerKey key);
-  Peer(const Peer&) = delete;
-  Peer& operator=(const Peer&) = delete;
-  ~Peer();
+  ~Peer() override;
 
   ClientCore& client() const { return *client_; }
   const Address& address() const { return address_; }
-  const std::string& plane() const { return std::get<1>(key_); }
-  const std::string& server_name() const { return std::get<2>(key_); }
+  const std::string& plane() const { return key_.plane; }
+  const std::string& server_name() const { return key_.server_name; }
+  // Random. By it a server knows the lanes for one caller's.
+  uint64_t caller_id() const { return caller_id_; }
 
-  // The loop of all its connections and callbacks. Null if the I/O threads failed to start.
-  const std::shared_ptr<EventLoop>& loop() const { return loop_; }
-
-  // For the caller of a blocking `call`, before it sleeps. True if `found` gave true.
-  bool Poll(const OutboundCall& call, const auto& found) {
-    const std::optional<Duration> busy_poll = client_->loops().busy_poll();
-    if (!busy_poll) return call.polls() && poll_.Try(found);
-    return *busy_poll > Duration::zero() && PollUntil(std::chrono::steady_clock::now() + *busy_poll, found);
-  }
-
-  Dormitory& dormitory() { return dormitory_; }
+  BulkMethods& bulk_methods() { return bulk_methods_; }
   RetryBudget& retry_budget() { return retry_budget_; }
+  const std::shared_ptr<TlsResumption>& tls_resumption() const { return tls_resumption_; }
 
-  // Puts `call` on its way. After a failure, nothing was sent and the call is still the starter's to finish.
-  Status Send(const std::shared_ptr<OutboundCall>& call, std::string_view service, MessageRef request,
-              const CallOptions& options);
+  void Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request) override;
+
+  // For a lane or an opener that has closed.
+  void ForgetClosed();
+
+  // For an opener.
+
+  // An open lane, or null. All must lead to one server, as a single connection would.
+  std::shared_ptr<Lane> AnyLane();
+  // Records a lane that has just opened. False if it leads to another server than the rest.
+  bool Claim(Traffic traffic, const std::shared_ptr<Lane>& lane);
+  // Gives a lane that can take the opener's calls in its place, or null.
+  std::shared_ptr<Lane> NoteFailure(const Status& cause);
+  // Puts `lane` to use once the opener has passed it all its calls. False if more have come.
+  bool Adopt(LaneOpener& opener, const std::shared_ptr<Lane>& lane, bool is_new);
 
  private:
-  Result<std::shared_ptr<ClientConnection>> OpenConnection(TimePoint now, bool& is_new);
+  static constexpr size_t kMostLanes = 8;  // On each side.
+
+  using Lanes = std::vector<std::shared_ptr<Lane>>;
+
+  // A copy of a lane for small calls, which their callers can get without the lock that all share.
+  struct alignas(64) Shortcut {
+    Mutex mutex;
+    std::shared_ptr<Lane> lane KRPC_GUARDED_BY(mutex);
+  };
+
+  // One of the three.
+  struct Choice {
+    std::shared_ptr<Lane> lane{};
+    std::shared_ptr<LaneOpener> opener{};
+    Status failure{};
+    bool is_one_of_several = false;
+    bool stands_in = false;
+  };
+
+  std::shared_ptr<Lane> TakeShortcut(bool blocking, TimePoint now);
+  Choice Choose(Traffic traffic, const OutboundRequest& request, bool blocking);
+  Choice ChooseAmongOpenLocked(Traffic traffic, TimePoint now, bool blocking) KRPC_REQUIRES(mutex_);
+  std::shared_ptr<Lane> AnyLaneLocked(TimePoint now) KRPC_REQUIRES(mutex_);
+  Choice OpenLocked(Traffic traffic, Duration pause) KRPC_REQUIRES(mutex_);
+  void GrowLocked(Traffic traffic, TimePoint now) KRPC_REQUIRES(mutex_);
+  void DropUnusableLocked(TimePoint now) KRPC_REQUIRES(mutex_);
+  void MoveLocked(std::shared_ptr<Lane> lane, Traffic to) KRPC_REQUIRES(mutex_);
+  void UpdateShortcutsLocked() KRPC_REQUIRES(mutex_);
 
   const std::shared_ptr<ClientCore> client_;
   const Address address_;
   const ClientCore::PeerKey key_;
-  const std::shared_ptr<EventLoop> loop_;
-  BriefPoll poll_;
-  Dormitory dormitory_;
-  RetryBudget retry_budget_;
+  const uint64_t caller_id_;
+  const size_t most_lanes_;
+  BulkMethods bulk_methods_;
+  std::atomic<size_t> shortcut_count_ = 0;
+  std::vector<Shortcut> shortcuts_;
 
-  std::mutex mutex_;
-  std::weak_ptr<ClientConnection> connection_;
+  alignas(64) RetryBudget retry_budget_;
+  const std::shared_ptr<TlsResumption> tls_resumption_ = std::make_shared<TlsResumption>();
+
+  Mutex mutex_;
+  std::array<Lanes, 2> lanes_ KRPC_GUARDED_BY(mutex_);  // By Traffic, as are the openers.
+  std::array<std::shared_ptr<LaneOpener>, 2> openers_ KRPC_GUARDED_BY(mutex_);
+  std::array<std::shared_ptr<Lane>, 2> claimed_ KRPC_GUARDED_BY(mutex_);  // What they have opened, until it is adopted.
+  Backoff reconnecting_ KRPC_GUARDED_BY(mutex_);
+  Status last_failure_ KRPC_GUARDED_BY(mutex_);
+  Backoff growing_ KRPC_GUARDED_BY(mutex_);
+  // The last try for a further lane failed, so until one succeeds no call waits for one.
+  bool makes_do_ KRPC_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace krpc::internal

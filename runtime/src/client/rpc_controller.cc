@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "call/outbound.h"
 #include "client/outbound_call.h"
-#include "framing/frame_writer.h"
 
 namespace krpc {
 

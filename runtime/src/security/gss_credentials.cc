@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/text.h"
-#include "security/openssl.h"
-#include "security/wall_time.h"
+#include "base/wall_time.h"
+#include "io/openssl.h"
 
 namespace krpc::internal {
 namespace {

@@ -7,9 +7,9 @@
 #include <mutex>
 #include <utility>
 
+#include "io/tls_context.h"
 #include "security/exit_barrier.h"
 #include "security/gss_credentials.h"
-#include "security/tls_context.h"
 
 namespace krpc::internal {
 namespace {

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "framing/payload.h"
+#include "base/wall_time.h"
+#include "call/payload.h"
+#include "io/openssl.h"
 #include "krpc/wire.pb.h"
-#include "security/openssl.h"
-#include "security/wall_time.h"
 
 namespace krpc {
 namespace {

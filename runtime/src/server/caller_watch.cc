@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "loop/timer.h"
+#include "io/timer.h"
 
 namespace krpc::internal {
 
@@ -14,20 +14,23 @@ Status CallerWatch::status(TimePoint now, TimePoint deadline) const {
 
 std::stop_source CallerWatch::Depart(Departure departure, TimePoint now) {
   departed_at_ = std::min(departed_at_, now);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!departed()) departure_ = departure;
   return source_;
 }
 
 const std::stop_token& CallerWatch::Token(const std::shared_ptr<EventLoop>& loop, TimePoint deadline) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (source_.stop_possible()) return token_;
   source_ = std::stop_source();
   token_ = source_.get_token();
   if (departed() || deadline <= loop->Now()) {
     source_.request_stop();
   } else if (deadline != kNoDeadline) {
-    deadline_timer_ = TimerState::Start(loop, deadline, [source = source_]() mutable { source.request_stop(); });
+    deadline_timer_ = TimerState::Start(loop, deadline, [source = source_]() mutable {
+      const ApplicationCode running("a callback on a call's stop_token()");
+      source.request_stop();
+    });
   }
   return token_;
 }

@@ -5,10 +5,10 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <stop_token>
 
-#include "loop/event_loop.h"
+#include "base/mutex.h"
+#include "io/event_loop.h"
 
 namespace krpc::internal {
 
@@ -36,11 +36,11 @@ class CallerWatch {
  private:
   TimePoint departed_at_ = kNoDeadline;
 
-  std::mutex mutex_;  // Guards what follows. `departure_` is also read without it.
-  std::atomic<Departure> departure_ = Departure::kNone;
-  std::stop_source source_{std::nostopstate};
-  std::stop_token token_;
-  Timer deadline_timer_;
+  Mutex mutex_;
+  std::atomic<Departure> departure_ = Departure::kNone;  // It changes under the lock.
+  std::stop_source source_ KRPC_GUARDED_BY(mutex_){std::nostopstate};
+  std::stop_token token_;  // Written once, under the lock, before anyone has it.
+  Timer deadline_timer_ KRPC_GUARDED_BY(mutex_);
 };
 
 }  // namespace krpc::internal

@@ -7,8 +7,8 @@
 #include <memory>
 #include <utility>
 
-#include "loop/blocking_pool.h"
-#include "loop/watchers.h"
+#include "io/blocking_pool.h"
+#include "io/watchers.h"
 
 namespace krpc::internal {
 

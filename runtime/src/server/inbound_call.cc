@@ -5,13 +5,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/interceptors.h"
+#include "base/scope_guard.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "base/user_code.h"
-#include "framing/error_body.h"
-#include "server/server_connection.h"
+#include "base/utf8.h"
+#include "call/interceptors.h"
 #include "server/server_core.h"
+#include "server/session.h"
 
 namespace krpc::internal {
 namespace {
@@ -21,71 +22,87 @@ constexpr size_t kUsualAbandonedBytes = size_t{1} << 20;
 
 thread_local const void* server_of_this_thread = nullptr;
 
-TimePoint DeadlineOf(const wire::RequestHeader& header, TimePoint received) {
-  return header.timeout_millis() == 0 ? kNoDeadline
-                                      : After(received, std::chrono::milliseconds(header.timeout_millis()));
-}
-
 }  // namespace
 
-InboundCall::InboundCall(std::shared_ptr<ServerConnection> connection, HostedMethod& method,
-                         const wire::RequestHeader& header, Payload&& request, TimePoint received)
-    : connection_(std::move(connection)),
+InboundCall::InboundCall(std::shared_ptr<Session> session, HostedMethod& method, int32_t call_id,
+                         const RequestHead& head, Payload&& request, TimePoint received, OpenCall&& counted)
+    : session_(std::move(session)),
       method_(method),
-      call_id_(header.call_id()),
+      call_id_(call_id),
       received_(received),
-      deadline_(DeadlineOf(header, received)),
+      deadline_(head.deadline),
+      metadata_(head.metadata.begin(), head.metadata.end()),
       request_bytes_(request.size()),
       request_(std::move(request)),
+      counted_(std::move(counted)),
       arena_(arena_block_.data(), arena_block_.size()) {
-  if (header.has_request_id()) {
-    const wire::RequestHeader::RequestId& id = header.request_id();
-    attempt_ = std::make_unique<const ResultTracker::Attempt>(ResultTracker::Attempt{
-        {id.client_id(), id.seq_no(), id.first_incomplete_seq_no(), id.attempt_no()},
-        header.has_earlier_attempt_micros() ? std::optional(header.earlier_attempt_micros()) : std::nullopt});
+  if (head.request_id != nullptr) {
+    attempt_ = std::make_unique<const ResultTracker::Attempt>(
+        ResultTracker::Attempt{*head.request_id, head.earlier_attempt_micros});
   }
-  for (const auto& entry : header.metadata()) metadata_.push_back({entry.key(), entry.value()});
 }
+
+InboundCall::~InboundCall() { SetAbandonedBytesLocked(0); }
 
 const void* InboundCall::ServerOfThisThread() { return server_of_this_thread; }
 
-TimePoint InboundCall::Run(TimePoint now, bool loop_writes) {
-  if (caller_.departed()) {
-    Refuse(RpcErrorCode::kUnavailable, caller_status());
-    return now;
+void InboundCall::Guarded(const auto& step) {
+  try {
+    step();
+  } catch (...) {
+    LogCurrentException("the runtime");
+    if (!ClaimAnswer()) return;
+    session_->Abort(call_id_, this);
+    Settle();
   }
-  if (deadline_ <= now) {
-    Refuse(RpcErrorCode::kServerTooBusy, Status::TimedOut("the call's deadline passed while it was queued"));
-    return now;
-  }
-  if (connection_->ParkIfBacklogged(this)) return now;
+}
 
-  // `now` may have been read before this call arrived.
-  started_.store(std::max(now, received_), std::memory_order_relaxed);
-  loop_writes_ = loop_writes;
-  server_of_this_thread = &connection_->server();
+TimePoint InboundCall::Run(TimePoint now, bool more_follow) {
+  if (caller_.departed()) {
+    Guarded([this] { FailIfUnanswered(RpcErrorCode::kUnavailable, caller_status()); });
+  } else if (deadline_ <= now) {
+    Guarded([this] {
+      FailIfUnanswered(RpcErrorCode::kServerTooBusy,
+                       Status::TimedOut("the call's deadline passed while it was queued"));
+    });
+  } else if (session_->ParkIfBacklogged(this)) {
+    return now;
+  } else {
+    // `now` may have been read before this call arrived.
+    started_.store(std::max(now, received_), std::memory_order_relaxed);
+    more_follow_ = more_follow;
+    Guarded([this] { RunHandler(); });
+    const TimePoint began = std::exchange(now, session_->loop()->Now());
+    // Writing is not the handler's cost: it is paid wherever the handler runs.
+    method_.cost.Add(now - began - std::min(time_writing_.load(std::memory_order_relaxed), now - began));
+  }
+  if (is_released_) session_->NoteRefused(this);
+  Settle();
+  return now;
+}
+
+void InboundCall::RunHandler() {
+  server_of_this_thread = &session_->server();
   try {
     Handle();
   } catch (...) {
+    const OnException leave([] { server_of_this_thread = nullptr; });
     const Status failure = ReportException();
     if (!handle_taken_) FailIfUnanswered(RpcErrorCode::kApplication, failure);
   }
   server_of_this_thread = nullptr;
-  if (!answer_claimed_ || references_.load(std::memory_order_relaxed) > 1) memory_.CountSmallRequest();
-  if (!answer_claimed_) {
+  // The handler may yet answer, so from here on a failure must not do that in its place.
+  RunLoggingExceptions("the runtime", [this] {
+    if (!answer_claimed_ || references_.load(std::memory_order_relaxed) > 1) memory_.CountSmallRequest();
+    if (answer_claimed_) return;
     returned_unanswered_ = true;
-    connection_->WatchForAbandonedCalls();
-  }
-
-  const TimePoint returned_at = connection_->loop()->Now();
-  // Writing is not the handler's cost: it is paid wherever the handler runs.
-  method_.cost.Add(returned_at - now - std::min(time_writing_.load(std::memory_order_relaxed), returned_at - now));
-  Settle();
-  return returned_at;
+    session_->WatchForAbandonedCalls();
+  });
 }
 
-void InboundCall::Refuse(RpcErrorCode code, const Status& reason) {
-  FailIfUnanswered(code, reason);
+void InboundCall::Refuse(RpcErrorCode code, const char* why) {
+  Guarded([&] { FailIfUnanswered(code, Status::ServiceUnavailable(why)); });
+  if (is_released_) session_->NoteRefused(this);
   Settle();
 }
 
@@ -93,8 +110,10 @@ TimePoint InboundCall::UnwantedSince() const {
   return returned_unanswered_ && !answer_claimed_ ? std::min(deadline_, caller_.departed_at()) : kNoDeadline;
 }
 
-bool InboundCall::AbandonLocked(TimePoint now) {
-  SetAbandonedBytes(bytes_counted());
+OpenCall InboundCall::Abandon(TimePoint now) {
+  MutexLock lock(mutex_);
+  SetAbandonedBytesLocked(bytes_counted());
+  lock.Unlock();
   // A few handles that outlast their callers are usual, as with a long poll that ends on a timer.
   const bool is_news = handle_taken_ ? method_.abandoned_bytes > kUsualAbandonedBytes : !joined_;
   if (is_news && now >= method_.next_abandonment_logged_at.load()) {
@@ -104,24 +123,23 @@ bool InboundCall::AbandonLocked(TimePoint now) {
                  << (handle_taken_ ? "a handler that holds calls should watch their stop_token()"
                                    : "look for a path through the handler with no Respond");
   }
-  counts_as_open_ = handle_taken_;
-  return !counts_as_open_;
+  return handle_taken_ ? nullptr : std::move(counted_);
 }
 
-void InboundCall::SetAbandonedBytes(size_t bytes) {
+void InboundCall::SetAbandonedBytesLocked(size_t bytes) {
   if (bytes == abandoned_bytes_) return;
   method_.abandoned_bytes += bytes - std::exchange(abandoned_bytes_, bytes);
   const size_t before = bytes_off_budget_;
-  bytes_off_budget_ = connection_->server().ReplaceBytesOffBudget(before, bytes);
-  connection_->budget().Charge(static_cast<ptrdiff_t>(before - bytes_off_budget_));
+  bytes_off_budget_ = session_->server().ReplaceBytesOffBudget(before, bytes);
+  session_->budget()->Charge(static_cast<ptrdiff_t>(before - bytes_off_budget_));
 }
 
 void InboundCall::DropSidecars() {
-  const std::unique_lock lock = connection_->LockCalls();
+  const MutexLock lock(mutex_);
   const bool is_abandoned = abandoned_bytes_ > 0;
-  SetAbandonedBytes(0);  // What is freed leaves the budget, so it must be there.
+  SetAbandonedBytesLocked(0);  // What is freed leaves the budget, so it must be there.
   memory_.DropSidecars();
-  if (is_abandoned) SetAbandonedBytes(bytes_counted());
+  if (is_abandoned) SetAbandonedBytesLocked(bytes_counted());
 }
 
 Status InboundCall::ReportException() const {
@@ -133,7 +151,7 @@ void InboundCall::Handle() {
   request_message_ = spec.request().New(&arena_);
   response_message_ = spec.response().New(&arena_);
   if (!ParseRequest()) return;
-  if (!connection_->server().options().interceptors.empty() && !Intercept()) return;
+  if (!session_->server().options().interceptors.empty() && !Intercept()) return;
   if (spec.authorizer != nullptr && !Authorize()) return;
   if (spec.track_result && attempt_ != nullptr && !BeginTracking()) return;
   spec.handler(&method_.host->service(), request_message_, response_message_, this);
@@ -157,16 +175,13 @@ bool InboundCall::ParseRequest() {
 // A call that fits its method's reserved room is parsed on the terms on which its frame was let in.
 bool InboundCall::MayOverdrawBudget() const {
   const MethodOptions& room = method_.options;
-  if (room.reserved_calls == 0 || request_bytes_ > room.reserved_bytes) return false;
-  const ServerCore& server = connection_->server();
-  size_t excess = server.buffers()->bytes_in_use() - bytes_counted();
-  excess -= std::min(excess, server.options().max_memory_bytes);
-  return excess - std::min(excess, server.options().max_frame_bytes) < room.reserved_bytes;
+  return room.reserved_calls > 0 && request_bytes_ <= room.reserved_bytes &&
+         session_->server().MayOverdraw(method_, bytes_counted());
 }
 
 bool InboundCall::Intercept() {
   IncomingCall view{*this, *request_message_};
-  const Status verdict = RunInterceptors(connection_->server().options().interceptors, view);
+  const Status verdict = RunInterceptors(session_->server().options().interceptors, view);
   observers_ = std::move(view.observers);
   if (verdict.ok()) return true;
   RpcErrorCode code = RpcErrorCode::kInvalidRequest;
@@ -190,7 +205,7 @@ bool InboundCall::Authorize() {
 bool InboundCall::BeginTracking() {
   using Verdict = ResultTracker::Verdict;
   const ResultTracker::Admission admission =
-      connection_->server().results().Begin(remote_user().username(), *attempt_, this, connection_->loop()->Now());
+      session_->server().results().Begin(remote_user().username(), *attempt_, this, session_->loop()->Now());
   switch (admission.verdict) {
     case Verdict::kRun:
       tracked_ = true;
@@ -210,71 +225,120 @@ bool InboundCall::BeginTracking() {
   return false;
 }
 
-void InboundCall::Respond(Outcome outcome, MessageRef body) {
-  if (ClaimAnswer()) return Answer(outcome, body);
+void InboundCall::Respond(const Error& error, MessageRef message, bool is_stored) {
+  if (ClaimAnswer()) return Send(error, message, is_stored);
   LOG(ERROR) << "a call of " << service_name() << "." << method_name()
              << " was answered twice; the first answer stands";
 }
 
 void InboundCall::FailIfUnanswered(RpcErrorCode code, const Status& reason) {
-  if (ClaimAnswer()) Answer(Outcome::kError, MessageRef(ErrorBody(code, reason)));
+  const Error error = MakeError(code, reason);
+  if (ClaimAnswer()) Send(error, MessageRef(std::string_view()), /*is_stored=*/true);
 }
 
-void InboundCall::Answer(Outcome outcome, MessageRef body) {
-  bool is_error = outcome == Outcome::kError;
-  Result<OutboundFrame> frame =
-      EncodeFrame(ResponseFields{call_id_, is_error}, body, std::exchange(response_sidecars_, {}),
-                  connection_->server().options().max_frame_bytes, connection_->server().buffers().get());
-  std::string failure;
-  if (!frame.ok()) {
-    const Status cause = Status::RuntimeError("the handler's answer cannot be sent: " + frame.status().message());
-    LOG_EVERY_T(ERROR, 1) << service_name() << "." << method_name() << ": " << cause.message();
-    failure = ErrorBody(RpcErrorCode::kApplication, cause);
-    is_error = true;
-    body = MessageRef(failure);
-    frame = EncodeFrame(ResponseFields{call_id_, true}, body);
-  }
-  // Before the answer is sent, so that a retry which follows it finds the outcome.
-  if (tracked_) FinishTracking(outcome, is_error, body, frame->sidecars);
-  // Likewise, so that a caller that has its answer finds it counted.
-  const bool measures = connection_->server().options().collect_metrics;
-  const bool needs_status = is_error && (measures || !observers_.empty());
-  const Status status = needs_status ? StatusOfErrorBody(body.bytes) : Status();
-  NotifyObservers(observers_, status);
-  const TimePoint now = measures || !loop_writes_ ? connection_->loop()->Now() : TimePoint();
-  if (measures) Measure(now, frame->body_size, status);
-  if (loop_writes_) {
-    connection_->Answer(call_id_, this, std::move(*frame), /*loop_writes=*/true);
-  } else {
-    connection_->Answer(call_id_, this, std::move(*frame), /*loop_writes=*/false);
-    time_writing_.store(connection_->loop()->Now() - now, std::memory_order_relaxed);
+void InboundCall::FailAsDropped() {
+  Guarded([this] {
+    FailIfUnanswered(RpcErrorCode::kApplication, Status::Aborted("the handler dropped the call without answering"));
+  });
+}
+
+void InboundCall::Send(const Error& error, MessageRef message, bool is_stored) {
+  try {
+    const std::vector<Sidecar> sidecars = std::exchange(response_sidecars_, {});
+    EncodeAndSend({error, message, sidecars}, is_stored);
+  } catch (...) {
+    LogCurrentException("the runtime");
+    session_->Abort(call_id_, this);
   }
   Settle();
 }
 
-void InboundCall::FinishTracking(Outcome outcome, bool is_error, MessageRef body, std::span<const Sidecar> sidecars) {
+void InboundCall::EncodeAndSend(Answer answer, bool is_stored) {
+  const bool handler_failed = answer.error != nullptr;
+  Result<OutboundFrame> frame = session_->Encode(call_id_, answer);
+  if (!frame.ok()) {
+    const Status cause = Status::RuntimeError("the handler's answer cannot be sent: " + frame.status().message());
+    LOG_EVERY_T(ERROR, 1) << service_name() << "." << method_name() << ": " << cause.message();
+    answer = {.error = MakeError(RpcErrorCode::kApplication, Status::RuntimeError(Abridged(cause.message(), 800)))};
+    frame = session_->Encode(call_id_, answer);
+  }
+  // Before the answer is sent, so that a retry which follows it finds the outcome.
+  if (tracked_) FinishTracking(answer, handler_failed, is_stored);
+  // Likewise, so that a caller that has its answer finds it counted.
+  const bool measures = session_->server().options().collect_metrics;
+  const bool needs_status = answer.error != nullptr && (measures || !observers_.empty());
+  const Status status = needs_status ? StatusOf(answer.error) : Status();
+  NotifyObservers(observers_, status, method_.name);
+  const bool writes_now = !more_follow_ || frame->size >= kBulkBytes;
+  const TimePoint now = measures || writes_now ? session_->loop()->Now() : TimePoint();
+  if (measures) Measure(now, frame->body_size, status);
+  session_->Send(call_id_, this, std::move(*frame), more_follow_);
+  if (writes_now) time_writing_.store(session_->loop()->Now() - now, std::memory_order_relaxed);
+}
+
+void InboundCall::FinishTracking(const Answer& sent, bool handler_failed, bool is_stored) {
   const auto answer = std::make_shared<ResultTracker::Answer>();
-  answer->is_error = is_error;
-  answer->handler_failed = outcome == Outcome::kError;
-  answer->body = body.object != nullptr ? body.object->SerializeAsString() : std::string(body.bytes);
+  answer->error = sent.error;
+  answer->handler_failed = handler_failed;
+  if (sent.error == nullptr) {
+    answer->body =
+        sent.message.object != nullptr ? sent.message.object->SerializeAsString() : std::string(sent.message.bytes);
+  }
   // Copies, since a sidecar may be borrowed, or may keep far more memory alive than it shows.
-  for (const Sidecar& sidecar : sidecars) answer->sidecars.push_back(Sidecar::FromString(std::string(sidecar.view())));
-  const bool is_stored = answer->handler_failed ? StatusOfErrorBody(answer->body).execution() != Execution::kNotRun
-                                                : outcome == Outcome::kSuccess;
-  for (InboundCall* joined : connection_->server().results().Finish(
-           remote_user().username(), attempt_->id, is_stored ? answer : nullptr, connection_->loop()->Now())) {
+  for (const Sidecar& sidecar : sent.sidecars)
+    answer->sidecars.push_back(Sidecar::FromString(std::string(sidecar.view())));
+  if (handler_failed) is_stored = StatusOf(sent.error).execution() != Execution::kNotRun;
+  for (InboundCall* joined : session_->server().results().Finish(
+           remote_user().username(), attempt_->id, is_stored ? answer : nullptr, session_->loop()->Now())) {
     joined->RespondAsBefore(*answer);
   }
 }
 
 void InboundCall::RespondAsBefore(const ResultTracker::Answer& answer) {
   response_sidecars_ = answer.sidecars;
-  Respond(answer.is_error ? Outcome::kError : Outcome::kSuccess, MessageRef(answer.body));
+  Respond(answer.error, MessageRef(answer.body));
+}
+
+void InboundCall::Measure(TimePoint now, size_t response_bytes, const Status& outcome) {
+  ServedMeter& meter = method_.meter;
+  const TimePoint started = started_.load(std::memory_order_relaxed);
+  meter.queue_time.Add(std::min(started, now) - received_);
+  if (started != kNoDeadline) meter.handler_time.Add(now - started);
+  meter.totals.AddBytes(request_bytes_, response_bytes);
+  if (!outcome.ok()) meter.totals.AddError(outcome);
+
+  const SlowCallOptions& options = session_->server().options().slow_calls;
+  if (!meter.slow_calls.Wants(options, now - received_, now)) return;
+  ServerStats::Call call = Describe();
+  call.answered = now;
+  if (!outcome.ok()) call.error = ErrorText(outcome);
+  meter.slow_calls.Add(options, std::move(call));
+}
+
+void InboundCall::AddTraceLine(std::string_view line) const {
+  if (!session_->server().options().collect_metrics) return;
+  const TimePoint now = session_->loop()->Now();
+  const MutexLock lock(mutex_);
+  trace_.Add(now, line);
+}
+
+ServerStats::Call InboundCall::Describe() const {
+  const TimePoint started = started_.load(std::memory_order_relaxed);
+  const MutexLock lock(mutex_);
+  return {.service = service_name(),
+          .method = method_name(),
+          .remote_address = remote_address(),
+          .user = Abridged(remote_user().username(), kLongestKeptText),
+          .request_bytes = request_bytes_,
+          .received = received_,
+          .deadline = deadline_,
+          .started = started == kNoDeadline ? std::nullopt : std::optional(started),
+          .trace = trace_.Read()};
 }
 
 void InboundCall::Settle() {
   if (unsettled_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  if (counts_as_open_) connection_->server().CallSettled();
+  counted_ = nullptr;
   DropReference();
 }
 

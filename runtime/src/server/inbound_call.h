@@ -10,25 +10,27 @@
 #include <optional>
 #include <vector>
 
+#include "base/mutex.h"
 #include "base/recycling.h"
-#include "framing/frame_writer.h"
-#include "framing/payload.h"
-#include "krpc/wire.pb.h"
+#include "call/head.h"
+#include "call/payload.h"
+#include "call/responder.h"
 #include "server/caller_watch.h"
+#include "server/drain.h"
 #include "server/hosted_method.h"
 #include "server/request_memory.h"
 #include "server/result_tracker.h"
 
 namespace krpc::internal {
 
-class ServerConnection;
+class Session;
 
 // A call on a server, from its arrival until its handler has returned and it has been answered. It owns itself, as a
-// handler may hold nothing but a raw pointer. Whoever has it before that must call Run or Refuse.
+// handler may hold nothing but a raw pointer. Whoever has it before that must call Run or Refuse, which do not throw.
 class InboundCall final : public RpcContext {
  public:
-  InboundCall(std::shared_ptr<ServerConnection> connection, HostedMethod& method, const wire::RequestHeader& header,
-              Payload&& request, TimePoint received);
+  InboundCall(std::shared_ptr<Session> session, HostedMethod& method, int32_t call_id, const RequestHead& head,
+              Payload&& request, TimePoint received, OpenCall&& counted);
 
   static void* operator new(size_t size) { return Recycler::Take(size); }
   static void operator delete(void* call) { Recycler::Return(call, sizeof(InboundCall)); }
@@ -36,7 +38,7 @@ class InboundCall final : public RpcContext {
   // The server whose handler is running on this thread, or null.
   static const void* ServerOfThisThread();
 
-  ServerConnection& connection() const { return *connection_; }
+  Session& session() const { return *session_; }
   HostedMethod& method() const { return method_; }
   CallerWatch& caller() const { return caller_; }
   size_t size() const { return request_.size(); }
@@ -48,11 +50,12 @@ class InboundCall final : public RpcContext {
   // Logs the exception that is being handled, and gives the status for the caller, which leaves its text out.
   Status ReportException() const;
 
-  // Runs the handler unless something stands in the way, and gives the time after. `loop_writes` leaves the writing of
-  // the answer to the connection's loop.
-  TimePoint Run(TimePoint now, bool loop_writes);
+  // Runs the handler unless something stands in the way, and gives the time after. If `more_follow`, its answer may
+  // wait to be written with theirs.
+  TimePoint Run(TimePoint now, bool more_follow);
 
-  void Refuse(RpcErrorCode code, const Status& reason);
+  // As ServiceUnavailable.
+  void Refuse(RpcErrorCode code, const char* why);
 
   // On the loop. When its caller stopped waiting, or will. kNoDeadline unless its handler has returned without
   // answering.
@@ -60,20 +63,22 @@ class InboundCall final : public RpcContext {
 
   // For a call that has been unwanted for a while, and that the handler has probably forgotten. It cannot be freed, as
   // the handler may still have a pointer. So it counts against its own method from now on, and keeps no other out.
-  // True if it is no longer to count as open either. A handle is a promise to answer, so a drain still waits for that.
-  bool AbandonLocked(TimePoint now);
+  // It also gives up counting as open, unless it has a handle. That is a promise to answer, which a drain waits for.
+  OpenCall Abandon(TimePoint now);
 
-  // Under ServerConnection::LockCalls, as is the one above.
-  ServerStats::Call DescribeLocked() const;
+  ServerStats::Call Describe() const;
 
  private:
+  friend class CallList;
+  friend class ParkedCalls;
   friend class krpc::CallHandle;
   friend class krpc::RpcContext;
 
-  enum class Outcome { kSuccess, kSuccessNotStored, kError };
+  ~InboundCall();
 
-  ~InboundCall() { SetAbandonedBytes(0); }
-
+  // Runs `step`. If that throws, as when memory has run out, the caller is not left waiting for an answer.
+  void Guarded(const auto& step);
+  void RunHandler();
   void Handle();
   bool MayOverdrawBudget() const;
   // Each of these is false if the call has been dealt with.
@@ -82,20 +87,22 @@ class InboundCall final : public RpcContext {
   bool Authorize();
   bool BeginTracking();
 
-  // True for the first to ask, who must then call Answer.
+  // True for the first to ask, who must then call Send.
   bool ClaimAnswer() { return !answer_claimed_.exchange(true); }
-  void Respond(Outcome outcome, MessageRef body);
+  // A success, unless `error` is given. `is_stored` is false if another attempt should run the handler again.
+  void Respond(const Error& error, MessageRef message, bool is_stored = true);
   void FailIfUnanswered(RpcErrorCode code, const Status& reason);
-  void Answer(Outcome outcome, MessageRef body);
-  // `is_error` says what was sent, which may be a failure to send the handler's `outcome`.
-  void FinishTracking(Outcome outcome, bool is_error, MessageRef body, std::span<const Sidecar> sidecars);
+  void FailAsDropped();
+  void Send(const Error& error, MessageRef message, bool is_stored);
+  void EncodeAndSend(Answer answer, bool is_stored);
+  // `sent` may be a failure to send what the handler answered.
+  void FinishTracking(const Answer& sent, bool handler_failed, bool is_stored);
   void RespondAsBefore(const ResultTracker::Answer& answer);
 
   void DropSidecars();
   // Counts this much against the method, in place of what was before, and takes what it can of it off the budget.
-  void SetAbandonedBytes(size_t bytes);
+  void SetAbandonedBytesLocked(size_t bytes) KRPC_REQUIRES(mutex_);
 
-  // In server_stats.cc.
   void Measure(TimePoint now, size_t response_bytes, const Status& outcome);
   void AddTraceLine(std::string_view line) const;
 
@@ -103,7 +110,7 @@ class InboundCall final : public RpcContext {
   void Settle();
   void DropReference();
 
-  const std::shared_ptr<ServerConnection> connection_;
+  const std::shared_ptr<Session> session_;
   HostedMethod& method_;
   const int32_t call_id_;
   const TimePoint received_;
@@ -112,18 +119,21 @@ class InboundCall final : public RpcContext {
   std::vector<MetadataEntry> metadata_;
   const size_t request_bytes_;
   Payload request_;
-  RequestMemory memory_{request_};  // The connection keeps the pool alive.
-  mutable CallTrace trace_;         // Under ServerConnection::LockCalls.
+  RequestMemory memory_{request_};  // The session keeps the pool alive.
   mutable CallerWatch caller_;
   std::vector<CallObserver> observers_;
   std::vector<Sidecar> response_sidecars_;
-  bool loop_writes_ = true;
+  InboundCall* next_in_list_ = nullptr;
+  bool is_released_ = false;  // See ParkedCalls.
+  bool more_follow_ = true;
   bool tracked_ = false;
   bool joined_ = false;  // It waits for another attempt's answer.
-  // Under ServerConnection::LockCalls, until the call is answered.
-  bool counts_as_open_ = true;
-  size_t abandoned_bytes_ = 0;
-  size_t bytes_off_budget_ = 0;
+  OpenCall counted_;     // Under the session's lock, until the call is answered.
+
+  mutable Mutex mutex_;
+  mutable CallTrace trace_ KRPC_GUARDED_BY(mutex_);
+  size_t abandoned_bytes_ KRPC_GUARDED_BY(mutex_) = 0;
+  size_t bytes_off_budget_ KRPC_GUARDED_BY(mutex_) = 0;
 
   std::atomic<bool> answer_claimed_ = false;
   std::atomic<bool> handle_taken_ = false;

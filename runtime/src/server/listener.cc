@@ -4,8 +4,6 @@
 
 #include <utility>
 
-#include "base/time.h"
-
 namespace krpc::internal {
 namespace {
 
@@ -14,7 +12,8 @@ constexpr Duration kPauseAfterFailure = std::chrono::milliseconds(50);
 
 }  // namespace
 
-Listener::Listener(std::shared_ptr<EventLoop> loop, ListeningSocket socket, std::function<void(Socket)> on_accepted)
+Listener::Listener(std::shared_ptr<EventLoop> loop, ListeningSocket socket,
+                   std::function<void(Result<Socket>)> on_accepted)
     : loop_(std::move(loop)),
       on_accepted_(std::move(on_accepted)),
       socket_(std::make_unique<ListeningSocket>(std::move(socket))),
@@ -39,12 +38,12 @@ void Listener::AcceptSome() {
     if (!accepted.ok()) {
       // Out of descriptors or memory. The socket stays readable, so without a pause the loop would spin.
       LOG_EVERY_T(WARNING, 10) << socket_->address() << ": " << accepted.status().message();
+      pause_timer_.Set(kPauseAfterFailure, [this] { watcher_.Start(socket_->fd()); });
       watcher_.Stop();
-      pause_timer_.Set(After(loop_->Now(), kPauseAfterFailure), [this] { watcher_.Start(socket_->fd()); });
-      return;
+      return on_accepted_(std::move(accepted));
     }
     if (!accepted->valid()) return;
-    on_accepted_(std::move(*accepted));
+    on_accepted_(std::move(accepted));
   }
 }
 

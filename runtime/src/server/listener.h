@@ -3,15 +3,15 @@
 #include <functional>
 #include <memory>
 
-#include "loop/watchers.h"
-#include "net/listening_socket.h"
+#include "io/listening_socket.h"
+#include "io/watchers.h"
 
 namespace krpc::internal {
 
-// Accepts connections on a loop.
+// Accepts connections on a loop. `on_accepted` also hears of each failure, after which the listener pauses.
 class Listener : public std::enable_shared_from_this<Listener> {
  public:
-  Listener(std::shared_ptr<EventLoop> loop, ListeningSocket socket, std::function<void(Socket)> on_accepted);
+  Listener(std::shared_ptr<EventLoop> loop, ListeningSocket socket, std::function<void(Result<Socket>)> on_accepted);
 
   // Any thread may call this.
   void Start();
@@ -23,12 +23,12 @@ class Listener : public std::enable_shared_from_this<Listener> {
   void AcceptSome();
 
   const std::shared_ptr<EventLoop> loop_;
-  const std::function<void(Socket)> on_accepted_;
+  const std::function<void(Result<Socket>)> on_accepted_;
 
   // On the loop.
   std::unique_ptr<ListeningSocket> socket_;
   IoWatcher watcher_;
-  LoopTimer pause_timer_;
+  PacingTimer pause_timer_;
 };
 
 }  // namespace krpc::internal

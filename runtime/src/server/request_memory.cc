@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "framing/message_scan.h"
+#include "call/message_scan.h"
 
 namespace krpc::internal {
 namespace {

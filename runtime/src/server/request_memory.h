@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstddef>
 
-#include "framing/payload.h"
+#include "call/payload.h"
 
 namespace krpc::internal {
 

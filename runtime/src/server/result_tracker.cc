@@ -20,7 +20,8 @@ size_t CostOf(const std::pair<std::string, std::string>& key) {
 }
 
 size_t CostOf(const ResultTracker::Answer& answer) {
-  size_t cost = kEntryOverhead + answer.body.size();
+  size_t cost =
+      kEntryOverhead + (answer.error != nullptr ? RemoteErrorParts::SizeOf(*answer.error) : answer.body.size());
   for (const Sidecar& sidecar : answer.sidecars) cost += kSidecarOverhead + sidecar.size();
   return cost;
 }
@@ -47,7 +48,7 @@ uint64_t ResultTracker::MicrosAt(TimePoint now) const { return 1 + (now - starte
 ResultTracker::Admission ResultTracker::Begin(const std::string& user, const Attempt& attempt, InboundCall* call,
                                               TimePoint now) {
   const RequestId& id = attempt.id;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Expire(now);
   Sender& sender = FindOrAddSender({user, id.client_id}, id.first_incomplete_seq_no, now);
   DropAcknowledged(sender, id.first_incomplete_seq_no);
@@ -88,7 +89,7 @@ bool ResultTracker::MayHaveRun(const Sender& sender, const Attempt& attempt) {
 
 std::vector<InboundCall*> ResultTracker::Finish(const std::string& user, const RequestId& id,
                                                 std::shared_ptr<const Answer> answer, TimePoint now) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   // Always found: a sender is kept while it has a request running.
   Sender& sender = FindOrAddSender({user, id.client_id}, id.first_incomplete_seq_no, now);
   Record& record = sender.records.at(id.seq_no);

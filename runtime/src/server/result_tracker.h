@@ -7,12 +7,13 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/mutex.h"
+#include "call/error.h"
 #include "server/forgotten_senders.h"
 
 namespace krpc::internal {
@@ -25,8 +26,8 @@ class InboundCall;
 class ResultTracker {
  public:
   struct Answer {
-    bool is_error = false;
     std::string body{};
+    Error error{};  // In place of the body.
     std::vector<Sidecar> sidecars{};
     bool handler_failed = false;  // Not so if it succeeded with an answer that could not be sent.
   };
@@ -98,27 +99,28 @@ class ResultTracker {
 
   static bool MayHaveRun(const Sender& sender, const Attempt& attempt);
 
-  Sender& FindOrAddSender(SenderKey key, int64_t first_incomplete, TimePoint now);
-  void DropAcknowledged(Sender& sender, int64_t first_incomplete);
-  void RaiseFloorOverFirstRange(Sender& sender);
-  void NoteDropped(Sender& sender, int64_t seq_no);
+  Sender& FindOrAddSender(SenderKey key, int64_t first_incomplete, TimePoint now) KRPC_REQUIRES(mutex_);
+  void DropAcknowledged(Sender& sender, int64_t first_incomplete) KRPC_REQUIRES(mutex_);
+  void RaiseFloorOverFirstRange(Sender& sender) KRPC_REQUIRES(mutex_);
+  void NoteDropped(Sender& sender, int64_t seq_no) KRPC_REQUIRES(mutex_);
   // Leaves its record.
-  void Release(Results::iterator result);
-  void Expire(TimePoint now);
-  void Forget(Senders::iterator sender, TimePoint now);
+  void Release(Results::iterator result) KRPC_REQUIRES(mutex_);
+  void Expire(TimePoint now) KRPC_REQUIRES(mutex_);
+  void Forget(Senders::iterator sender, TimePoint now) KRPC_REQUIRES(mutex_);
 
   const ResultTrackerOptions options_;
   const uint64_t id_;
   const TimePoint started_;
 
-  std::mutex mutex_;  // Guards what follows.
-  Senders senders_;   // Least recently heard first.
-  std::map<SenderKey, Senders::iterator> senders_by_key_;
-  Results results_;  // Least recently used first.
-  size_t sender_bytes_ = 0;
-  size_t result_bytes_ = 0;
-  std::optional<TimePoint> forgotten_until_;  // When any sender that has been forgotten was last heard.
-  ForgottenSenders forgotten_early_;
+  Mutex mutex_;
+  Senders senders_ KRPC_GUARDED_BY(mutex_);  // Least recently heard first.
+  std::map<SenderKey, Senders::iterator> senders_by_key_ KRPC_GUARDED_BY(mutex_);
+  Results results_ KRPC_GUARDED_BY(mutex_);  // Least recently used first.
+  size_t sender_bytes_ KRPC_GUARDED_BY(mutex_) = 0;
+  size_t result_bytes_ KRPC_GUARDED_BY(mutex_) = 0;
+  std::optional<TimePoint> forgotten_until_
+      KRPC_GUARDED_BY(mutex_);  // When any sender that has been forgotten was last heard.
+  ForgottenSenders forgotten_early_ KRPC_GUARDED_BY(mutex_);
 };
 
 }  // namespace krpc::internal

@@ -2,12 +2,11 @@
 
 #include <utility>
 
-#include "framing/error_body.h"
 #include "server/inbound_call.h"
 #include "server/served_names.h"
-#include "server/server_connection.h"
 #include "server/server_core.h"
 #include "server/service_host.h"
+#include "server/session.h"
 
 namespace krpc {
 namespace {
@@ -38,15 +37,13 @@ Task<> AnswerFrom(std::shared_ptr<Service> service, CallHandle handle, Task<Stat
 }  // namespace
 
 std::vector<std::string> internal::ServedNames(const RpcContext& context) {
-  return CallOf(&context).connection().server().service_names();
+  return CallOf(&context).session().server().service_names();
 }
 
-void RpcContext::RespondSuccess() {
-  CallOf(this).Respond(InboundCall::Outcome::kSuccess, *CallOf(this).response_message_);
-}
+void RpcContext::RespondSuccess() { CallOf(this).Respond(nullptr, *CallOf(this).response_message_); }
 
 void RpcContext::RespondNoCache() {
-  CallOf(this).Respond(InboundCall::Outcome::kSuccessNotStored, *CallOf(this).response_message_);
+  CallOf(this).Respond(nullptr, *CallOf(this).response_message_, /*is_stored=*/false);
 }
 
 void RpcContext::RespondFailure(const Status& status) { RespondRpcFailure(RpcErrorCode::kApplication, status); }
@@ -54,15 +51,16 @@ void RpcContext::RespondFailure(const Status& status) { RespondRpcFailure(RpcErr
 void RpcContext::RespondRpcFailure(RpcErrorCode code, const Status& status) {
   Status reason = status.ok() ? Status::RuntimeError("the handler failed the call with an OK status") : status;
   if (reason.IsRemoteError() && reason.remote_error() != nullptr) reason = reason.remote_error()->cause();
-  CallOf(this).Respond(InboundCall::Outcome::kError, MessageRef(internal::ErrorBody(code, reason)));
+  CallOf(this).Respond(internal::MakeError(code, reason), MessageRef(std::string_view()));
 }
 
 void RpcContext::RespondApplicationError(int extension_number, std::string_view message,
                                          const google::protobuf::MessageLite& details) {
-  const Result<std::string> body = internal::ApplicationErrorBody(extension_number, message, details);
-  if (!body.ok())
-    return RespondFailure(Status::RuntimeError(std::string(message) + " (" + body.status().message() + ")"));
-  CallOf(this).Respond(InboundCall::Outcome::kError, MessageRef(*body));
+  const Result<internal::Error> error = internal::MakeApplicationError(extension_number, message, details);
+  if (!error.ok()) {
+    return RespondFailure(Status::RuntimeError(std::string(message) + " (" + error.status().message() + ")"));
+  }
+  CallOf(this).Respond(*error, MessageRef(std::string_view()));
 }
 
 CallHandle RpcContext::TakeHandle() {
@@ -93,25 +91,25 @@ TimePoint RpcContext::GetTimeReceived() const { return CallOf(this).received_; }
 
 Status RpcContext::caller_status() const {
   const InboundCall& call = CallOf(this);
-  return call.caller().status(call.connection_->loop()->Now(), call.deadline_);
+  return call.caller().status(call.session_->loop()->Now(), call.deadline_);
 }
 
 const std::stop_token& RpcContext::stop_token() const {
   const InboundCall& call = CallOf(this);
-  return call.caller().Token(call.connection_->loop(), call.deadline_);
+  return call.caller().Token(call.session_->loop(), call.deadline_);
 }
 
 void RpcContext::Trace(std::string_view line) const { CallOf(this).AddTraceLine(line); }
 
 const std::vector<MetadataEntry>& RpcContext::metadata() const { return CallOf(this).metadata_; }
 
-const RemoteUser& RpcContext::remote_user() const { return CallOf(this).connection_->user(); }
+const RemoteUser& RpcContext::remote_user() const { return CallOf(this).session_->user(); }
 
-bool RpcContext::is_confidential() const { return CallOf(this).connection_->encrypted(); }
+bool RpcContext::is_confidential() const { return CallOf(this).session_->encrypted(); }
 
-const Address& RpcContext::remote_address() const { return CallOf(this).connection_->remote_address(); }
+const Address& RpcContext::remote_address() const { return CallOf(this).session_->remote_address(); }
 
-const Address& RpcContext::local_address() const { return CallOf(this).connection_->local_address(); }
+const Address& RpcContext::local_address() const { return CallOf(this).session_->local_address(); }
 
 const std::string& RpcContext::service_name() const { return CallOf(this).method().host->name(); }
 
@@ -131,10 +129,7 @@ CallHandle& CallHandle::operator=(CallHandle&& other) noexcept {
 CallHandle::~CallHandle() {
   if (context_ == nullptr) return;
   InboundCall& call = CallOf(context_);
-  if (!call.answered()) {
-    call.FailIfUnanswered(RpcErrorCode::kApplication,
-                          Status::Aborted("the handler dropped the call without answering"));
-  }
+  if (!call.answered()) call.FailAsDropped();
   call.DropReference();
 }
 

@@ -27,7 +27,7 @@ std::vector<ServerStats::TraceLine> CallTrace::Read() const {
 
 void SlowCalls::Add(const SlowCallOptions& options, ServerStats::Call call) {
   const auto time_of = [](const ServerStats::Call& it) { return *it.answered - it.received; };
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   longest_ = std::max(longest_.load(), time_of(call));
   next_ = After(*call.answered, options.sampling_interval);
   calls_.push_back(std::move(call));
@@ -37,7 +37,7 @@ void SlowCalls::Add(const SlowCallOptions& options, ServerStats::Call call) {
 }
 
 void SlowCalls::AppendTo(std::vector<ServerStats::Call>& calls) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   calls.insert(calls.end(), calls_.begin(), calls_.end());
 }
 

@@ -5,11 +5,11 @@
 #include <krpc/stats.h>
 
 #include <atomic>
-#include <mutex>
 #include <string_view>
 #include <vector>
 
-#include "stats/meters.h"
+#include "base/mutex.h"
+#include "call/meters.h"
 
 namespace krpc::internal {
 
@@ -40,10 +40,10 @@ class SlowCalls {
   void AppendTo(std::vector<ServerStats::Call>& calls) const;
 
  private:
-  mutable std::mutex mutex_;  // Guards what follows. The atomics change under it, and are read without it.
+  mutable Mutex mutex_;  // The atomics change under it, and are read without it.
   std::atomic<Duration> longest_ = Duration::min();
-  std::atomic<TimePoint> next_ = TimePoint::min();  // When another sample is due.
-  std::vector<ServerStats::Call> calls_;            // The oldest first.
+  std::atomic<TimePoint> next_ = TimePoint::min();                // When another sample is due.
+  std::vector<ServerStats::Call> calls_ KRPC_GUARDED_BY(mutex_);  // The oldest first.
 };
 
 // The metrics of one method. It is aligned so that writing it does not slow down those who read what is beside it.

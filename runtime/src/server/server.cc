@@ -5,17 +5,12 @@
 #include <utility>
 
 #include "base/time.h"
-#include "security/certificate.h"
+#include "io/certificate.h"
 #include "security/unix_user.h"
 #include "server/server_core.h"
+#include "server/snapshot.h"
 
 namespace krpc {
-
-Server::Server(ServerOptions options)
-    : io_threads_(options.io_threads != nullptr ? options.io_threads : std::make_shared<IoThreads>()),
-      core_(std::make_shared<internal::ServerCore>(std::move(options), internal::LoopGroup::Of(*io_threads_))) {}
-
-Server::Server() : Server(ServerOptions()) {}
 
 Server::~Server() { core_->Destroy(io_threads_); }
 
@@ -57,7 +52,7 @@ std::string Server::OwnUser(RemoteUser::Method method) const {
   return user.ok() ? *user : "";
 }
 
-ServerStats Server::GetStats(size_t max_listed) const { return core_->GetStats(max_listed); }
+ServerStats Server::GetStats(size_t max_listed) const { return internal::TakeSnapshot(*core_, max_listed); }
 
 Status Server::ReloadCertificates() { return core_->ReloadCertificates(nullptr); }
 

@@ -1,4 +1,3 @@
-// Setting a server up, and routing its calls.
 #include "server/server_core.h"
 
 #include <glog/logging.h>
@@ -7,17 +6,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.h"
+#include "base/scope_guard.h"
 #include "base/user_code.h"
-#include "framing/error_body.h"
-#include "net/socket_address.h"
-#include "server/server_connection.h"
+#include "io/socket_address.h"
 
 namespace krpc::internal {
 namespace {
-
-// The result tracker keeps a client id for an hour.
-constexpr size_t kMaxClientIdBytes = 256;
 
 ServerOptions WithoutThreads(ServerOptions options) {
   options.io_threads = nullptr;  // A context that outlives the server must not keep the threads running.
@@ -26,8 +20,8 @@ ServerOptions WithoutThreads(ServerOptions options) {
 
 Result<std::shared_ptr<const ServerPolicy>> CheckAndLoad(const ServerOptions& options) {
   KRPC_RETURN_IF_ERROR(CheckFrameLimit(options.max_frame_bytes));
-  if (std::min(options.handshake_timeout, options.stall_timeout) <= Duration::zero()) {
-    return Status::InvalidArgument("handshake_timeout and stall_timeout must be positive");
+  if (std::min({options.handshake_timeout, options.stall_timeout, options.idle_timeout}) <= Duration::zero()) {
+    return Status::InvalidArgument("handshake_timeout, stall_timeout and idle_timeout must be positive");
   }
   if (std::min({options.max_memory_bytes, options.max_memory_bytes_per_connection, options.max_calls_per_connection,
                 options.max_connections}) == 0) {
@@ -46,37 +40,29 @@ Result<std::vector<ListeningSocket>> Listen(const Address& address, const Server
   return ListeningSocket::OpenAll(*all);
 }
 
-ServerCore::Route Refusal(RpcErrorCode code, const Status& reason, std::span<const uint32_t> features = {}) {
-  return {nullptr, ErrorBody(code, reason, features)};
-}
-
 }  // namespace
 
-ServerCore::ServerCore(ServerOptions options, std::shared_ptr<LoopGroup> loops)
+ServerCore::ServerCore(ServerOptions options, std::shared_ptr<LoopGroup> loops, Acceptor acceptor)
     : options_(WithoutThreads(std::move(options))),
       loops_(std::move(loops)),
+      acceptor_(acceptor),
       policy_(CheckAndLoad(options_)),
       unusable_(loops_->status().ok() ? policy_.status().Prepend("bad ServerOptions") : loops_->status()),
-      buffers_(std::make_shared<BufferPool>(options_.max_memory_bytes)),
       results_(options_.result_tracker, loops_->Now()) {}
 
 void ServerCore::AddService(std::shared_ptr<Service> service, const ServiceOptions& options) {
-  Result<std::unique_ptr<ServiceHost>> host = ServiceHost::Create(std::move(service), options, loops_->clock());
-  const std::lock_guard lock(mutex_);
+  Result<std::unique_ptr<ServiceHost>> host = ServiceHost::Create(std::move(service), options, *loops_);
+  const MutexLock lock(mutex_);
   if (state_ != State::kSettingUp) {
     LOG(ERROR) << "AddService was called after Start or Shutdown, so the service is not served";
     return;
   }
-  Status mistake = host.status();
-  if (host.ok()) {
-    const std::string name = (*host)->name();
-    if (!hosts_.try_emplace(name, std::move(*host)).second) mistake = Status::AlreadyPresent(name + " was added twice");
-  }
+  const Status mistake = host.ok() ? router_.Add(std::move(*host)) : host.status();
   if (first_mistake_.ok()) first_mistake_ = mistake;
 }
 
 Status ServerCore::CheckCanStart() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return CheckCanStartLocked();
 }
 
@@ -91,39 +77,44 @@ Status ServerCore::Bind(const Address& address) {
   KRPC_RETURN_IF_ERROR(unusable_);
   Result<std::vector<ListeningSocket>> sockets = Listen(address, *policy());
   if (!sockets.ok()) return sockets.status();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (state_ == State::kStopping) return Status::IllegalState("the server has shut down");
   for (ListeningSocket& socket : *sockets) {
     addresses_.push_back(socket.address());
-    listeners_.push_back(std::make_shared<Listener>(loops_->NextLoop(), std::move(socket),
-                                                    [this](Socket accepted) { OnAccepted(std::move(accepted)); }));
+    listeners_.push_back(std::make_shared<Listener>(
+        loops_->NextLoop(), std::move(socket), [this](Result<Socket> accepted) { OnAccepted(std::move(accepted)); }));
     listeners_.back()->Start();
   }
   return {};
 }
 
 Status ServerCore::Start() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   KRPC_RETURN_IF_ERROR(CheckCanStartLocked());
   if (listeners_.empty()) return Status::IllegalState("the server has no address; call Bind, or give one to Start");
-  for (const auto& [name, host] : hosts_) KRPC_RETURN_IF_ERROR(host->Start());
+  for (const auto& [name, host] : router_.hosts()) KRPC_RETURN_IF_ERROR(host->Start());
   started_ = true;
   state_ = State::kServing;
   return {};
 }
 
 std::vector<Address> ServerCore::addresses() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return addresses_;
 }
 
 std::vector<std::string> ServerCore::service_names() const {
-  std::vector<std::string> names;
-  const std::lock_guard lock(mutex_);
-  names.reserve(hosts_.size());
-  for (const auto& [name, host] : hosts_) names.push_back(name);
-  std::ranges::sort(names);
-  return names;
+  const MutexLock lock(mutex_);
+  return router_.service_names();
+}
+
+std::vector<const HostedMethod*> ServerCore::methods() const {
+  std::vector<const HostedMethod*> methods;
+  const MutexLock lock(mutex_);
+  for (const auto& [service, host] : router_.hosts()) {
+    for (const auto& [name, method] : host->methods()) methods.push_back(&method);
+  }
+  return methods;
 }
 
 Status ServerCore::ReloadCertificates(const TlsOptions* replacement) {
@@ -131,36 +122,55 @@ Status ServerCore::ReloadCertificates(const TlsOptions* replacement) {
   return policy_.Reload(replacement);
 }
 
-void ServerCore::OnAccepted(Socket socket) {
-  const std::lock_guard lock(mutex_);
-  if (connections_.size() >= options_.max_connections) {
-    LOG_EVERY_T(WARNING, 10) << "refusing connections: " << connections_.size()
-                             << " are open (ServerOptions::max_connections)";
+void ServerCore::OnAccepted(Result<Socket> socket) {
+  const TimePoint now = loops_->Now();
+  // Two for each newcomer, so that the count falls.
+  if (descriptors_.CallsForClosing(socket, sessions_.size()) && sessions_.CloseAnIdleOne(now)) {
+    sessions_.CloseAnIdleOne(now);
+  }
+  if (!socket.ok()) return;
+  if (!sessions_.MakeRoom(now)) {
+    LOG_EVERY_T(WARNING, 10) << "refusing connections: " << options_.max_connections
+                             << " are open, and none is idle (ServerOptions::max_connections)";
     return;
   }
-  const auto connection = std::make_shared<ServerConnection>(shared_from_this(), loops_->NextLoop());
-  connections_.insert(connection);
-  connection->Start(std::move(socket));
+  const std::shared_ptr<Session> session = acceptor_({shared_from_this(), loops_->LeaseLoop(), std::move(*socket)});
+  sessions_.Add(session);
+  const OnException forget([&] { Forget(*session); });
+  session->Start();
 }
 
-void ServerCore::ForgetConnection(const std::shared_ptr<ServerConnection>& connection) {
-  const std::lock_guard lock(mutex_);
-  connections_.erase(connection);
-  if (connections_.empty()) drain_progress_.notify_all();
+void ServerCore::Forget(const Session& session) {
+  sessions_.Remove(session);
+  drain_->NoteProgress();
 }
 
-ServerCore::Route ServerCore::AdmitCall(const wire::RequestHeader& header, RpcErrorCode stopping_code) {
-  // Counted before the state is read, so that a drain either sees this call or is seen by it.
-  ++open_calls_;
-  Route route = FindRoute(header, stopping_code);
-  if (route.method == nullptr) CallSettled();
-  return route;
+Router::Route ServerCore::Route(const RequestHead& head, RpcErrorCode stopping_code, HostedMethod* likely) const {
+  const State state = state_;
+  if (state == State::kServing) return router_.Resolve(head, likely);
+  if (state == State::kSettingUp) {
+    return {nullptr, MakeError(RpcErrorCode::kUnavailable, Status::ServiceUnavailable("the server has not started"))};
+  }
+  return {nullptr, MakeError(stopping_code, Status::ServiceUnavailable("the server is shutting down"))};
 }
 
-void ServerCore::CallSettled() {
-  if (--open_calls_ > 0 || state_ != State::kStopping) return;
-  const std::lock_guard lock(mutex_);
-  drain_progress_.notify_all();
+HostedMethod* ServerCore::FindMethod(const RequestHead& head) const {
+  return state_ == State::kSettingUp ? nullptr : router_.Find(head.service, head.method);
+}
+
+bool ServerCore::HasReservedRoom(const RequestHead& head, size_t bytes) const {
+  const HostedMethod* const method = FindMethod(head);
+  return method != nullptr && method->host->pool().HasReservedRoom(*method, bytes) && MayOverdraw(*method, 0);
+}
+
+// Frames that are arriving, and calls that are held, do not take up the reserved room. So the excess needs a limit of
+// its own, above the one frame by which others may have passed the budget.
+bool ServerCore::MayOverdraw(const HostedMethod& method, size_t bytes) const {
+  size_t excess = request_budget_->bytes_in_use();
+  for (const size_t allowed : {bytes, options_.max_memory_bytes, options_.max_frame_bytes}) {
+    excess -= std::min(excess, allowed);
+  }
+  return excess < method.options.reserved_bytes;
 }
 
 size_t ServerCore::ReplaceBytesOffBudget(size_t before, size_t wanted) {
@@ -170,63 +180,91 @@ size_t ServerCore::ReplaceBytesOffBudget(size_t before, size_t wanted) {
   return 0;
 }
 
-ServerCore::Route ServerCore::FindRoute(const wire::RequestHeader& header, RpcErrorCode stopping_code) const {
-  const State state = state_;
-  if (state == State::kSettingUp) {
-    return Refusal(RpcErrorCode::kUnavailable, Status::ServiceUnavailable("the server has not started"));
-  }
-  if (state == State::kStopping) {
-    return Refusal(stopping_code, Status::ServiceUnavailable("the server is shutting down"));
-  }
-  const wire::RequestHeader::Method& names = header.remote_method();
-  const auto found = hosts_.find(names.service_name());
-  if (found == hosts_.end()) {
-    return Refusal(RpcErrorCode::kNoSuchService,
-                   Status::NotFound("there is no service " + Quoted(names.service_name())));
-  }
-  ServiceHost& host = *found->second;
-
-  if (header.request_id().client_id().size() > kMaxClientIdBytes) {
-    return Refusal(RpcErrorCode::kInvalidRequest, Status::InvalidArgument("the request's client id is over 256 bytes"));
-  }
-
-  const Status metadata =
-      CheckMetadata(header.metadata(), [](const auto& it) { return it.key().size() + it.value().size(); });
-  if (!metadata.ok()) return Refusal(RpcErrorCode::kInvalidRequest, metadata);
-
-  std::vector<uint32_t> unsupported;
-  for (const uint32_t feature : header.required_feature_flags()) {
-    bool supported = false;
-    RunLoggingExceptions("SupportsFeature", [&] { supported = host.service().SupportsFeature(feature); });
-    if (!supported) unsupported.push_back(feature);
-  }
-  if (!unsupported.empty()) {
-    const Status reason =
-        Status::NotSupported(host.name() + " lacks required feature " + std::to_string(unsupported[0]));
-    return Refusal(RpcErrorCode::kInvalidRequest, reason, unsupported);
-  }
-
-  HostedMethod* const method = host.FindMethod(names.method_name());
-  if (method == nullptr) {
-    return Refusal(RpcErrorCode::kNoSuchMethod,
-                   Status::InvalidArgument(host.name() + " has no method " + Quoted(names.method_name())));
-  }
-  if (method->abandoned_bytes.load(std::memory_order_relaxed) > options_.max_memory_bytes / 8) {
-    return Refusal(RpcErrorCode::kServerTooBusy,
-                   Status::ServiceUnavailable(method->name + " has left too many calls unanswered whose callers have "
-                                                             "gone (an eighth of ServerOptions::max_memory_bytes)"));
-  }
-  return {method};
+void ServerCore::MeasureRefusal(const RequestHead& head, size_t request_bytes, size_t response_bytes,
+                                const Error& error) {
+  if (!options_.collect_metrics) return;
+  HostedMethod* const method = FindMethod(head);
+  ServedMeter& meter = method != nullptr ? method->meter : other_calls_;
+  meter.queue_time.Add(Duration::zero());
+  meter.totals.AddBytes(request_bytes, response_bytes);
+  meter.totals.AddError(StatusOf(error));
 }
 
-bool ServerCore::HasReservedRoom(const wire::RequestHeader& header, size_t bytes) const {
-  const HostedMethod* const method = FindRoute(header, RpcErrorCode::kUnavailable).method;
-  if (method == nullptr || !method->host->pool().HasReservedRoom(*method, bytes)) return false;
-  // Frames that are arriving, and calls that are held, do not take up the room. So the excess needs a limit of its own,
-  // above the one frame by which others may have passed the budget.
-  const size_t in_use = buffers_->bytes_in_use();
-  const size_t excess = in_use - std::min(in_use, options_.max_memory_bytes);
-  return excess - std::min(excess, options_.max_frame_bytes) < method->options.reserved_bytes;
+// Stopping waits for the loops and the handlers and runs Service::Shutdown, so it cannot run within any of them.
+bool ServerCore::CanWaitHere() const {
+  return !EventLoop::OnAnyLoop() && InboundCall::ServerOfThisThread() != this &&
+         ending_thread_ != std::this_thread::get_id();
+}
+
+bool ServerCore::Shutdown(TimePoint deadline, IoThreads& io) {
+  MutexLock lock(mutex_);
+  state_ = State::kStopping;
+  drain_->Begin(deadline);
+  if (!CanWaitHere()) {
+    // Destroy joins this thread before `io` can go.
+    if (!background_stop_.joinable()) background_stop_ = std::thread([this, &io] { Stop(io); });
+    return false;
+  }
+  lock.Unlock();
+  return Stop(io);
+}
+
+void ServerCore::Destroy(std::shared_ptr<IoThreads> io) {
+  if (!CanWaitHere()) {
+    state_ = State::kStopping;
+    std::thread([self = shared_from_this(), io = std::move(io)]() mutable { self->Destroy(std::move(io)); }).detach();
+    return;
+  }
+  Shutdown(TimePoint::min(), *io);
+  {
+    const MutexLock stop_lock(stop_mutex_);
+    EndServicesLocked();
+  }
+  MutexLock lock(mutex_);
+  std::thread background = std::move(background_stop_);  // No handler is left to start another.
+  lock.Unlock();
+  if (background.joinable()) background.join();
+  for (const auto& [name, host] : router_.hosts()) host->Release();
+}
+
+bool ServerCore::Stop(IoThreads& io) {
+  const MutexLock stop_lock(stop_mutex_);
+  if (drained_) return *drained_;
+
+  MutexLock lock(mutex_);
+  const std::vector<std::shared_ptr<Listener>> listeners = std::exchange(listeners_, {});
+  lock.Unlock();
+  for (const std::shared_ptr<Listener>& listener : listeners) listener->Stop();
+
+  const bool answered = drain_->WaitUntil(io, [this] { return drain_->open_calls() == 0; });
+  for (const auto& [name, host] : router_.hosts()) host->pool().Stop();
+
+  ForEachSession(&Responder::CloseWhenFlushed);
+  const bool flushed = drain_->WaitUntil(io, [this] { return sessions_.size() == 0; });
+  ForEachSession(&Responder::CloseNow);
+  authentication_pool_->Stop();
+
+  // Otherwise a handler may still be running, and only the destructor waits for that.
+  if (answered) EndServicesLocked();
+  drained_ = answered && flushed;
+  return answered && flushed;
+}
+
+void ServerCore::ForEachSession(void (Responder::*action)()) {
+  for (const std::shared_ptr<Session>& session : sessions_.All()) ((*session).*action)();
+  // Closing a connection that has nothing to send takes two turns of its loop, and the signals of a turn follow its
+  // tasks.
+  for (int turn = 0; turn < 3; ++turn) loops_->WaitForPostedTasks();
+}
+
+void ServerCore::EndServicesLocked() {
+  if (std::exchange(services_ended_, true)) return;
+  ending_thread_ = std::this_thread::get_id();
+  for (const auto& [name, host] : router_.hosts()) {
+    host->pool().Join();
+    if (started_) RunLoggingExceptions("Service::Shutdown", [&service = host->service()] { service.Shutdown(); });
+  }
+  ending_thread_ = std::thread::id();
 }
 
 }  // namespace krpc::internal

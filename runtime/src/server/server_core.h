@@ -3,47 +3,49 @@
 #include <krpc/server.h>
 
 #include <atomic>
-#include <condition_variable>
-#include <functional>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
-#include "framing/buffer.h"
-#include "krpc/wire.pb.h"
-#include "loop/blocking_pool.h"
-#include "loop/loop_group.h"
-#include "negotiation/current_policy.h"
-#include "negotiation/policy.h"
+#include "base/mutex.h"
+#include "call/buffer.h"
+#include "io/blocking_pool.h"
+#include "io/descriptor_pressure.h"
+#include "io/handshake_permit.h"
+#include "io/loop_group.h"
+#include "security/current_policy.h"
+#include "security/policy.h"
+#include "server/drain.h"
 #include "server/listener.h"
 #include "server/result_tracker.h"
-#include "server/service_host.h"
+#include "server/router.h"
+#include "server/session.h"
+#include "server/session_list.h"
 
 namespace krpc::internal {
 
-class ServerConnection;
-
-// The state of a Server that its connections and calls keep alive. Any thread may call it.
+// The parts of a Server, which its sessions and calls keep alive, and its life from set-up to shutdown.
+// Any thread may call it.
 class ServerCore : public std::enable_shared_from_this<ServerCore> {
  public:
-  // Where a call goes, or else the answer that refuses it.
-  struct Route {
-    HostedMethod* method = nullptr;
-    std::string error_body{};
-  };
-
-  ServerCore(ServerOptions options, std::shared_ptr<LoopGroup> loops);
+  ServerCore(ServerOptions options, std::shared_ptr<LoopGroup> loops, Acceptor acceptor);
 
   const ServerOptions& options() const { return options_; }
-  const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
+  const LoopGroup& loops() const { return *loops_; }
+  // Apart, so that a caller who does not read its answers keeps no other's requests out.
+  const std::shared_ptr<BufferPool>& request_budget() const { return request_budget_; }
+  const std::shared_ptr<BufferPool>& answer_budget() const { return answer_budget_; }
   BlockingPool& authentication_pool() const { return *authentication_pool_; }
+  const std::shared_ptr<HandshakeLimit>& handshake_limit() const { return handshake_limit_; }
   // For connections, which exist only if it could be loaded.
   std::shared_ptr<const ServerPolicy> policy() const { return policy_.Get(); }
   ResultTracker& results() { return results_; }
+  SessionList& sessions() { return sessions_; }
+  Drain& drain() const { return *drain_; }
+  // Of the calls that have no method here.
+  const ServedMeter& other_calls() const { return other_calls_; }
 
   // Setting up; see Server.
   void AddService(std::shared_ptr<Service> service, const ServiceOptions& options);
@@ -53,23 +55,24 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   std::vector<Address> addresses() const;
   ServerState state() const { return state_; }
   std::vector<std::string> service_names() const;
+  std::vector<const HostedMethod*> methods() const;
   Status ReloadCertificates(const TlsOptions* replacement);
 
-  // Serving. A call that gets a method counts as open until CallSettled.
-  // `stopping_code` is what its client is told during a drain.
-  Route AdmitCall(const wire::RequestHeader& header, RpcErrorCode stopping_code);
-  void CallSettled();
-  bool HasReservedRoom(const wire::RequestHeader& header, size_t bytes) const;
+  // Serving. `stopping_code` is what the caller is told during a drain, and `likely` is as for Router::Resolve.
+  Router::Route Route(const RequestHead& head, RpcErrorCode stopping_code, HostedMethod* likely) const;
+  // Null if there is none, or the server has not started.
+  HostedMethod* FindMethod(const RequestHead& head) const;
+  bool HasReservedRoom(const RequestHead& head, size_t bytes) const;
+  // Whether requests have passed their budget by less than `method` may, not counting `bytes` of them.
+  bool MayOverdraw(const HostedMethod& method, size_t bytes) const;
   // Abandoned calls leave the memory budget, but all together take no more than as much again. Gives `wanted`, or 0 if
   // there is no room for that, in place of the bytes that one call had `before`.
   size_t ReplaceBytesOffBudget(size_t before, size_t wanted);
-  void ForgetConnection(const std::shared_ptr<ServerConnection>& connection);
+  // For a call that never became an InboundCall.
+  void MeasureRefusal(const RequestHead& head, size_t request_bytes, size_t response_bytes, const Error& error);
+  void Forget(const Session& session);
 
-  // Metrics; see server_stats.cc. A refusal is the answer to a call that never became an InboundCall.
-  void MeasureRefusal(const wire::RequestHeader& header, size_t request_bytes, std::string_view error_body);
-  ServerStats GetStats(size_t max_listed) const;
-
-  // Stopping; see server_shutdown.cc.
+  // Stopping.
   bool Shutdown(TimePoint deadline, IoThreads& io);
   // For the Server's destructor. It takes the threads, as it may have to finish later.
   void Destroy(std::shared_ptr<IoThreads> io);
@@ -77,46 +80,46 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
  private:
   using State = ServerState;
 
-  Status CheckCanStartLocked() const;
-  Route FindRoute(const wire::RequestHeader& header, RpcErrorCode stopping_code) const;
-  void OnAccepted(Socket socket);
+  Status CheckCanStartLocked() const KRPC_REQUIRES(mutex_);
+  void OnAccepted(Result<Socket> socket);
 
   bool CanWaitHere() const;
-  bool Drain(IoThreads& io);
-  // False if the deadline came first. `done` runs under the lock.
-  bool WaitForDrain(IoThreads& io, const std::function<bool()>& done);
+  bool Stop(IoThreads& io);
   // Returns when the loops have carried it out.
-  void ForEachConnection(void (ServerConnection::*action)());
-  void EndServices();
+  void ForEachSession(void (Responder::*action)());
+  void EndServicesLocked() KRPC_REQUIRES(stop_mutex_);
 
   const ServerOptions options_;
   const std::shared_ptr<LoopGroup> loops_;
+  const Acceptor acceptor_;
   CurrentPolicy<ServerPolicy> policy_;
   const Status unusable_;
-  const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth");
-  const std::shared_ptr<BufferPool> buffers_;
-  ResultTracker results_;
-  ServedMeter other_calls_;  // Those with no method here.
+  const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth", 32);
+  const std::shared_ptr<HandshakeLimit> handshake_limit_ = std::make_shared<HandshakeLimit>();
+  const std::shared_ptr<BufferPool> request_budget_ = BufferPool::ForAllCores(options_.max_memory_bytes);
+  const std::shared_ptr<BufferPool> answer_budget_ = BufferPool::ForAllCores(options_.max_memory_bytes);
+  const std::shared_ptr<Drain> drain_ = std::make_shared<Drain>();
+  // They change under `mutex_`, and the router only during set-up.
+  std::atomic<State> state_ = State::kSettingUp;
+  Router router_{options_.max_memory_bytes / 8};
 
-  std::atomic<size_t> open_calls_ = 0;
+  ServedMeter other_calls_;
+  ResultTracker results_;
+  SessionList sessions_{options_.max_connections};
+  DescriptorPressure descriptors_;
   std::atomic<size_t> bytes_off_budget_ = 0;
   std::atomic<std::thread::id> ending_thread_;  // The one that is running Service::Shutdown.
+  std::atomic<bool> started_ = false;
 
-  mutable std::mutex mutex_;  // Guards what follows. `state_` is also read without it, and so is `hosts_` once fixed.
-  std::atomic<State> state_ = State::kSettingUp;
-  std::unordered_map<std::string, std::unique_ptr<ServiceHost>> hosts_;  // Fixed when set-up ends.
-  Status first_mistake_;
-  bool started_ = false;
-  std::vector<Address> addresses_;
-  std::vector<std::shared_ptr<Listener>> listeners_;
-  std::unordered_set<std::shared_ptr<ServerConnection>> connections_;
-  std::condition_variable drain_progress_;
-  TimePoint drain_deadline_ = kNoDeadline;  // The earliest that was asked for.
-  std::thread background_drain_;
+  mutable Mutex mutex_;
+  Status first_mistake_ KRPC_GUARDED_BY(mutex_);
+  std::vector<Address> addresses_ KRPC_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Listener>> listeners_ KRPC_GUARDED_BY(mutex_);
+  std::thread background_stop_ KRPC_GUARDED_BY(mutex_);
 
-  std::mutex drain_mutex_;  // Held while draining, before mutex_. Guards what follows.
-  std::optional<bool> drained_;
-  bool services_ended_ = false;
+  Mutex stop_mutex_;  // Held while stopping.
+  std::optional<bool> drained_ KRPC_GUARDED_BY(stop_mutex_);
+  bool services_ended_ KRPC_GUARDED_BY(stop_mutex_) = false;
 };
 
 }  // namespace krpc::internal

@@ -17,9 +17,9 @@ void Service::Shutdown() {}
 namespace internal {
 
 Result<std::unique_ptr<ServiceHost>> ServiceHost::Create(std::shared_ptr<Service> service,
-                                                         const ServiceOptions& options, const Clock& clock) {
+                                                         const ServiceOptions& options, const LoopGroup& loops) {
   if (service == nullptr) return Status::InvalidArgument("AddService was given a null service");
-  auto host = std::make_unique<ServiceHost>(std::move(service), options, clock);
+  auto host = std::make_unique<ServiceHost>(std::move(service), options, loops);
   if (options.threads < 0) return Status::InvalidArgument("ServiceOptions::threads is negative for " + host->name());
   for (const auto& [name, method_options] : options.methods) {
     HostedMethod* const method = host->FindMethod(name);
@@ -33,11 +33,12 @@ Result<std::unique_ptr<ServiceHost>> ServiceHost::Create(std::shared_ptr<Service
   return host;
 }
 
-ServiceHost::ServiceHost(std::shared_ptr<Service> service, const ServiceOptions& options, const Clock& clock)
+ServiceHost::ServiceHost(std::shared_ptr<Service> service, const ServiceOptions& options, const LoopGroup& loops)
     : name_(service->service_name()),
       service_(std::move(service)),
       weak_service_(service_),
-      pool_(std::make_shared<WorkerPool>(options, clock)) {
+      pool_(std::make_shared<WorkerPool>(options, loops.clock())) {
+  while (batches_.size() < loops.most_loops()) batches_.push_back(std::make_shared<LoopBatch>(pool_));
   for (const MethodSpec& spec : service_->methods_) {
     HostedMethod& method = methods_[std::string(spec.name)];
     method.host = this;
@@ -47,7 +48,7 @@ ServiceHost::ServiceHost(std::shared_ptr<Service> service, const ServiceOptions&
   }
 }
 
-HostedMethod* ServiceHost::FindMethod(const std::string& name) {
+HostedMethod* ServiceHost::FindMethod(std::string_view name) {
   const auto found = methods_.find(name);
   return found == methods_.end() ? nullptr : &found->second;
 }
@@ -59,9 +60,10 @@ Status ServiceHost::Start() {
 
 void ServiceHost::Submit(InboundCall* call, EventLoop& loop, bool more_follow) const {
   if (call->method().dispatch == Dispatch::kInline) {
-    call->Run(loop.Now(), /*loop_writes=*/more_follow);
+    const ApplicationCode running("the inline handler", call->method().name);
+    call->Run(loop.Now(), more_follow);
   } else {
-    pool_->Submit(call, loop);
+    batches_[loop.index()]->Submit(call, loop);
   }
 }
 

@@ -2,27 +2,38 @@
 
 #include <krpc/server.h>
 
+#include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <unordered_map>
+#include <vector>
 
+#include "io/loop_group.h"
 #include "server/hosted_method.h"
+#include "server/loop_batch.h"
 #include "server/worker_pool.h"
 
 namespace krpc::internal {
+
+struct NameHash : std::hash<std::string_view> {
+  using is_transparent = void;
+};
+template <typename T>
+using ByName = std::unordered_map<std::string, T, NameHash, std::equal_to<>>;
 
 // A service that was added to a server: its methods by name, and its workers.
 class ServiceHost {
  public:
   // InvalidArgument if the options do not suit the service.
   static Result<std::unique_ptr<ServiceHost>> Create(std::shared_ptr<Service> service, const ServiceOptions& options,
-                                                     const Clock& clock);
-  ServiceHost(std::shared_ptr<Service> service, const ServiceOptions& options, const Clock& clock);
+                                                     const LoopGroup& loops);
+  ServiceHost(std::shared_ptr<Service> service, const ServiceOptions& options, const LoopGroup& loops);
 
   const std::string& name() const { return name_; }
   WorkerPool& pool() const { return *pool_; }
-  HostedMethod* FindMethod(const std::string& name);
-  const std::unordered_map<std::string, HostedMethod>& methods() const { return methods_; }
+  HostedMethod* FindMethod(std::string_view name);
+  const ByName<HostedMethod>& methods() const { return methods_; }
 
   // Until Release.
   Service& service() const { return *service_; }
@@ -42,8 +53,9 @@ class ServiceHost {
   const std::string name_;
   std::shared_ptr<Service> service_;
   const std::weak_ptr<Service> weak_service_;
-  std::unordered_map<std::string, HostedMethod> methods_;
+  ByName<HostedMethod> methods_;
   const std::shared_ptr<WorkerPool> pool_;
+  std::vector<std::shared_ptr<LoopBatch>> batches_;  // By the index of the loop.
 };
 
 }  // namespace krpc::internal

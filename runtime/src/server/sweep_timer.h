@@ -8,8 +8,9 @@
 #include <memory>
 #include <utility>
 
+#include "base/scope_guard.h"
 #include "base/time.h"
-#include "loop/timer.h"
+#include "io/timer.h"
 
 namespace krpc::internal {
 
@@ -27,6 +28,7 @@ class SweepTimer {
   // Any thread may call this. A sweep begins within a period, unless `owner`, which owns this, has gone by then.
   void Request(const auto& owner) {
     if (requested_ || requested_.exchange(true)) return;
+    const OnException undo([this] { requested_ = false; });
     loop_->Post([this, weak = Owner(owner.weak_from_this()), due = After(loop_->Now(), period_)] {
       if (const auto alive = weak.lock()) SetFor(due, weak);
     });

@@ -1,168 +1,264 @@
 #include "server/worker_pool.h"
 
 #include <algorithm>
+#include <array>
 #include <tuple>
+#include <utility>
 
+#include "base/machine.h"
 #include "base/thread.h"
-#include "server/inbound_call.h"
-#include "server/server_connection.h"
+#include "base/user_code.h"
+#include "server/session.h"
 
 namespace krpc::internal {
 namespace {
 
-// After this, an errand leaves the rest of the queue to the workers, which may have other cores.
-constexpr Duration kLongestErrand = std::chrono::microseconds(250);
+using std::chrono::milliseconds;
 
-bool SuitsErrand(const HostedMethod& method) {
-  return method.dispatch == Dispatch::kAdaptive && method.cost.is_quick();
-}
+// How much the default number of slots may grow by, for handlers that are blocked.
+constexpr size_t kMostGrowth = 16;
 
-// Under overload, the earliest deadline is always about to pass. Serving it would make every answer just too late.
+// The monitor looks often while it finds workers blocked, and ever more rarely while it does not.
+constexpr Duration kShortestMonitorPeriod = milliseconds(1);
+constexpr Duration kLongestMonitorPeriod = milliseconds(32);
+constexpr size_t kWorkersPerLook = 16;
+
+constexpr Duration kIdleWorkerLifetime = std::chrono::seconds(30);
+
+// Under overload, the oldest call's deadline is always about to pass. Serving it would make every answer just too late.
 bool IsLikelyToMissDeadline(const InboundCall& call, TimePoint now) {
   const TimePoint deadline = call.GetClientDeadline();
-  if (deadline == kNoDeadline) return false;
+  if (deadline == kNoDeadline || deadline <= now) return false;
   const Duration for_the_way_back = (deadline - call.GetTimeReceived()) / 4;
   return deadline - now < call.method().cost.typical() + for_the_way_back;
 }
 
-void RefuseAsStopping(InboundCall* call) {
-  call->Refuse(call->connection().stopping_code(), Status::ServiceUnavailable("the server is shutting down"));
+void Notify(const std::shared_ptr<CondVar>& wake) {
+  if (wake != nullptr) wake->NotifyOne();
 }
 
 }  // namespace
 
+WorkerPool::Refusals::~Refusals() {
+  while (!evicted.empty()) evicted.Pop()->Refuse(RpcErrorCode::kServerTooBusy, "the service's queue is full");
+  while (!stopped.empty()) {
+    InboundCall* const call = stopped.Pop();
+    call->Refuse(call->session().stopping_code(), "the server is shutting down");
+  }
+}
+
 WorkerPool::WorkerPool(const ServiceOptions& options, const Clock& clock)
-    : max_running_(options.threads > 0 ? options.threads : std::max(16, 2 * CoreCount())),
+    : fewest_slots_(options.threads > 0 ? options.threads : std::max(16, 2 * CoreCount())),
+      most_slots_(options.threads > 0 ? fewest_slots_ : kMostGrowth * fewest_slots_),
       clock_(clock),
-      queue_(options.max_queued_calls, options.max_queued_bytes) {}
+      slots_(fewest_slots_),
+      queue_(options.max_queued_calls, options.max_queued_bytes),
+      monitor_period_(kShortestMonitorPeriod) {}
 
 Status WorkerPool::Start() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return workers_.empty() ? AddWorkerLocked() : Status();
 }
 
 void WorkerPool::Stop() {
-  std::vector<InboundCall*> queued;
-  {
-    const std::lock_guard lock(mutex_);
-    stopped_ = true;
-    while (!queue_.empty()) queued.push_back(queue_.Pop().call);
-    for (Worker& worker : workers_) worker.wake.notify_one();
-  }
-  std::ranges::for_each(queued, &RefuseAsStopping);
+  Refusals refusals;
+  const MutexLock lock(mutex_);
+  stopped_ = true;
+  while (!queue_.empty()) refusals.stopped.Push(queue_.Pop().call);
+  NoteQueueLocked();
+  for (Worker& worker : workers_) worker.wake->NotifyOne();
 }
 
 void WorkerPool::Join() {
+  Workers workers;
   {
-    std::unique_lock lock(mutex_);
-    nothing_running_.wait(lock, [this] { return running_ == 0; });
+    const MutexLock lock(mutex_);
+    while (running_ > 0) nothing_running_.Wait(mutex_);
+    workers.swap(workers_);
   }
-  for (Worker& worker : workers_) {
-    if (worker.thread.joinable()) worker.thread.join();
-  }
+  for (Worker& worker : workers) worker.thread.join();
 }
 
-void WorkerPool::Submit(InboundCall* call, EventLoop& loop) {
-  HostedMethod& method = call->method();
-  std::vector<InboundCall*> losers;
-  std::unique_lock lock(mutex_);
-  if (stopped_) {
-    lock.unlock();
-    return RefuseAsStopping(call);
+void WorkerPool::Enqueue(CallList& calls, bool wake_worker, Refusals& refusals) {
+  MutexLock lock(mutex_);
+  while (!calls.empty()) {
+    InboundCall* const call = calls.front();
+    if (stopped_) {
+      refusals.stopped.Push(calls.Pop());
+      continue;
+    }
+    queue_.Push({call, &call->method(), call->session().caller_id(), call->GetClientDeadline(), call->size()});
+    calls.Pop();
+    // Slots that may yet be added do not count, so that a queue which is full is refused at once.
+    const size_t free_slots = slots_ - std::min<size_t>(slots_, running_);
+    while (const auto loser = queue_.Evict(free_slots, call->GetTimeReceived())) refusals.evicted.Push(loser->call);
+    NoteQueueLocked();
   }
-  queue_.Push({call, &method, call->GetClientDeadline(), call->size()}, max_running_ - running_,
-              call->GetTimeReceived(), losers);
-  if (SuitsErrand(method)) {
-    lock.unlock();
-    loop.AddErrand(*this);
-  } else {
-    WakeWorker(lock);
-  }
-  for (InboundCall* loser : losers) {
-    loser->Refuse(RpcErrorCode::kServerTooBusy,
-                  Status::ServiceUnavailable("the queue of " + loser->service_name() + " is full"));
-  }
+  const std::shared_ptr<CondVar> picked = wake_worker ? PickWorkerLocked() : nullptr;
+  lock.Unlock();
+  Notify(picked);
 }
 
 bool WorkerPool::HasReservedRoom(const HostedMethod& method, size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return CallQueue::FitsReservedRoom(method, bytes);
 }
 
-void WorkerPool::RunBriefly() {
-  TimePoint now = clock_.Now();
-  const TimePoint end = now + kLongestErrand;
-  std::unique_lock lock(mutex_);
-  while (now < end && CanRunLocked() && SuitsErrand(*queue_.Front().method)) {
-    HostedMethod* const method = queue_.Front().method;
-    on_errands_.push_back(method);
-    now = RunFront(lock, now, /*on_errand=*/true);
-    on_errands_.erase(std::ranges::find(on_errands_, method));
+void WorkerPool::NoteQueueLocked() {
+  const bool has_queue = stopped_ || !queue_.empty();
+  if (has_queue != has_queue_.load(std::memory_order_relaxed)) has_queue_ = has_queue;
+  if (queue_.is_full_of_bulk() != is_full_of_bulk()) is_full_of_bulk_ = queue_.is_full_of_bulk();
+}
+
+bool WorkerPool::TryCountRunning() {
+  size_t running = running_;
+  while (running < slots_) {
+    if (running_.compare_exchange_weak(running, running + 1)) return true;
   }
-  WakeWorker(lock);
+  return false;
 }
 
-void WorkerPool::Delegate() {
-  std::unique_lock lock(mutex_);
-  // Otherwise every call of a method that has begun to block would stall the loop, until the first of them returned.
-  for (HostedMethod* method : on_errands_) method->cost.AssumeSlow();
-  WakeWorker(lock);
+WorkerPool::Slot WorkerPool::TryTakeSlot() { return Slot(TryCountRunning() ? this : nullptr); }
+
+// Whoever queues a call reads the count after setting the flag, so one of the two sees the other.
+void WorkerPool::ReleaseSlot::operator()(WorkerPool* pool) const {
+  --pool->running_;
+  if (!pool->has_queue_) return;
+  MutexLock lock(pool->mutex_);
+  if (pool->stopped_) return pool->nothing_running_.NotifyAll();
+  const std::shared_ptr<CondVar> picked = pool->PickWorkerLocked();
+  lock.Unlock();
+  Notify(picked);
 }
 
-void WorkerPool::Work(Worker& worker) {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    worker.wake.wait(lock, [&] { return worker.woken || stopped_; });
-    if (stopped_) return;
-    worker_waking_ = false;
-    while (CanRunLocked()) RunFront(lock, clock_.Now(), /*on_errand=*/false);
-    worker.woken = false;
-    idle_.push_back(&worker);
-  }
+std::optional<WorkerPool::Taken> WorkerPool::TakeFrontIfQuick(TimePoint now) {
+  if (!has_queue_) return std::nullopt;
+  const MutexLock lock(mutex_);
+  if (queue_.empty() || !queue_.Front().method->suits_reading_thread()) return std::nullopt;
+  return TakeFrontLocked(now);
 }
 
-TimePoint WorkerPool::RunFront(std::unique_lock<std::mutex>& lock, TimePoint now, bool on_errand) {
+WorkerPool::Taken WorkerPool::TakeFrontLocked(TimePoint now) {
   InboundCall* const call = queue_.Pop().call;
-  ++running_;
-  const TimePoint deadline = call->GetClientDeadline();
-  const bool shed = overloaded_ && !queue_.empty() && now < deadline && IsLikelyToMissDeadline(*call, now);
-  // An answer waits for the loop if more are about to follow. The last takes them along, before anything is tidied up.
-  const bool loop_writes = !queue_.empty();
-  on_errand ? lock.unlock() : WakeWorker(lock);
-  if (shed) {
-    call->Refuse(RpcErrorCode::kServerTooBusy,
-                 Status::ServiceUnavailable("the service is too far behind to meet the call's deadline"));
+  NoteQueueLocked();
+  if (queue_.empty() && overloaded_) overloaded_ = false;
+  return {call, overloaded_ && IsLikelyToMissDeadline(*call, now), !queue_.empty()};
+}
+
+TimePoint WorkerPool::Run(const Taken& taken, TimePoint now) {
+  if (taken.is_shed) {
+    taken.call->Refuse(RpcErrorCode::kServerTooBusy, "the service is too far behind to meet the call's deadline");
+    return now;
   }
-  const TimePoint returned_at = shed ? now : call->Run(now, loop_writes);
-  lock.lock();
-  overloaded_ = (overloaded_ || deadline <= returned_at) && !queue_.empty();
-  if (--running_ == 0 && stopped_) nothing_running_.notify_all();
+  const TimePoint deadline = taken.call->GetClientDeadline();
+  const TimePoint returned_at = taken.call->Run(now, taken.more_follow);
+  if (deadline <= returned_at && has_queue_) overloaded_ = true;
   return returned_at;
 }
 
-void WorkerPool::WakeWorker(std::unique_lock<std::mutex>& lock) {
-  Worker* chosen = nullptr;
-  if (CanRunLocked() && !worker_waking_) {
-    if (!idle_.empty()) {
-      chosen = idle_.back();
-      idle_.pop_back();
-      chosen->woken = worker_waking_ = true;
-    } else if (workers_.size() < max_running_) {
-      std::ignore = AddWorkerLocked();  // Failing that, a busy worker will come to the call.
+void WorkerPool::Work(Workers::iterator worker) {
+  const MutexLock lock(mutex_);
+  do {
+    worker_waking_ = false;
+    RunCallsLocked(*worker);
+    if (stopped_) return nothing_running_.NotifyAll();
+  } while (WaitForWorkLocked(*worker));
+  std::erase(idle_, &*worker);
+  worker->thread.detach();
+  workers_.erase(worker);
+  slots_ = std::clamp(workers_.size(), fewest_slots_, slots_.load());
+}
+
+void WorkerPool::RunCallsLocked(Worker& worker) {
+  while (!queue_.empty() && TryCountRunning()) {
+    const TimePoint now = clock_.Now();
+    const Taken taken = TakeFrontLocked(now);
+    const std::shared_ptr<CondVar> next = PickWorkerLocked();
+    {
+      const MutexUnlock unlock(mutex_);
+      Notify(next);
+      worker.in_handler.store(ThreadId(), std::memory_order_relaxed);
+      Run(taken, now);
+      worker.in_handler.store(0, std::memory_order_relaxed);
     }
+    --running_;
   }
-  lock.unlock();
-  if (chosen != nullptr) chosen->wake.notify_one();
+}
+
+bool WorkerPool::NeedsMonitorLocked() const { return !has_monitor_ && !queue_.empty() && most_slots_ > fewest_slots_; }
+
+bool WorkerPool::WaitForWorkLocked(Worker& worker) {
+  worker.woken = false;
+  idle_.push_back(&worker);
+  while (!worker.woken && !stopped_) {
+    if (!NeedsMonitorLocked()) {
+      const bool is_surplus = !worker.wake->WaitFor(mutex_, kIdleWorkerLifetime) && workers_.size() > 1;
+      if (is_surplus && !worker.woken && !stopped_ && queue_.empty()) return false;
+      while (workers_.size() == 1 && !worker.woken && !stopped_) worker.wake->Wait(mutex_);
+      continue;
+    }
+    has_monitor_ = true;
+    if (!worker.wake->WaitFor(mutex_, monitor_period_) && !queue_.empty()) AdjustSlotsLocked();
+    has_monitor_ = false;
+    Notify(worker.woken ? nullptr : PickWorkerLocked(/*for_monitor=*/false));
+  }
+  return true;
+}
+
+// It aims for as many handlers that are not blocked as there are slots at the fewest.
+void WorkerPool::AdjustSlotsLocked() {
+  std::array<pid_t, kWorkersPerLook> sample{};
+  size_t sampled = 0;
+  size_t in_handlers = 0;
+  for (const Worker& worker : workers_) {
+    const pid_t thread = worker.in_handler.load(std::memory_order_relaxed);
+    if (thread != 0 && sampled < sample.size()) sample[sampled++] = thread;
+    in_handlers += thread != 0 ? 1 : 0;
+  }
+  // The next look begins elsewhere.
+  for (size_t i = 0; i < sampled; ++i) workers_.splice(workers_.end(), workers_, workers_.begin());
+  size_t blocked = 0;
+  {
+    const MutexUnlock unlock(mutex_);
+    for (size_t i = 0; i < sampled; ++i) blocked += IsRunnable(sample[i]) ? 0 : 1;
+  }
+  // A slot that no worker has is a loop's, and is held for long only by a handler that has blocked there.
+  const size_t running = running_;
+  const size_t all_blocked =
+      blocked * in_handlers / std::max<size_t>(sampled, 1) + running - std::min(running, in_handlers);
+  const size_t slots = std::min(fewest_slots_ + all_blocked, most_slots_);
+  monitor_period_ = slots > slots_ + fewest_slots_ / 4 ? kShortestMonitorPeriod
+                                                       : std::min(2 * monitor_period_, kLongestMonitorPeriod);
+  slots_ = slots;
+}
+
+std::shared_ptr<CondVar> WorkerPool::PickWorkerLocked(bool for_monitor) {
+  if (queue_.empty() || worker_waking_ || (running_ >= slots_ && !(for_monitor && NeedsMonitorLocked())))
+    return nullptr;
+  if (idle_.empty()) {
+    // Failing that, a busy worker will come to the call. The one beyond the slots is the monitor.
+    if (workers_.size() < most_slots_ + (most_slots_ > fewest_slots_ ? 1 : 0)) {
+      RunLoggingExceptions("the runtime", [this] {
+        mutex_.AssumeHeld();
+        std::ignore = AddWorkerLocked();
+      });
+    }
+    return nullptr;
+  }
+  Worker& worker = *idle_.back();
+  idle_.pop_back();
+  worker.woken = worker_waking_ = true;
+  return worker.wake;
 }
 
 Status WorkerPool::AddWorkerLocked() {
-  Worker& worker = workers_.emplace_back();
-  Result<std::thread> thread = StartThread("krpc-worker", [this, &worker] { Work(worker); });
-  if (!thread.ok()) {
-    workers_.pop_back();
-    return thread.status();
-  }
-  worker.thread = std::move(*thread);
+  if (idle_.capacity() <= workers_.size()) idle_.reserve(2 * workers_.size() + 1);
+  Workers added(1);
+  Result<std::thread> thread =
+      StartThread("krpc-worker", [self = shared_from_this(), worker = added.begin()] { self->Work(worker); });
+  if (!thread.ok()) return thread.status();
+  added.front().thread = std::move(*thread);
+  workers_.splice(workers_.end(), added);
   worker_waking_ = true;
   return {};
 }

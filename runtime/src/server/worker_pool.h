@@ -1,22 +1,52 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
+#include <sys/types.h>
+
+#include <atomic>
+#include <list>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
-#include "loop/event_loop.h"
+#include "base/mutex.h"
+#include "server/call_list.h"
 #include "server/call_queue.h"
 
 namespace krpc::internal {
 
-// Runs the queued calls of one service, at most `threads` at once: on its own workers, or, for methods that have proved
-// quick, as an errand of the loop that read them. Any thread may call it.
-class WorkerPool final : public Errand {
+// The queue of one service, its workers, and the slots that limit how many of its handlers run at once, wherever they
+// do. Any thread may call it.
+//
+// Unless the application has fixed the number of slots, it follows the load: while calls wait, an idle worker asks the
+// kernel how many of the busy ones are blocked, and adds slots to make up for them.
+class WorkerPool : public std::enable_shared_from_this<WorkerPool> {
  public:
+  struct ReleaseSlot {
+    void operator()(WorkerPool* pool) const;
+  };
+  using Slot = std::unique_ptr<WorkerPool, ReleaseSlot>;
+
+  // A call that has left the queue.
+  struct Taken {
+    InboundCall* call;
+    bool is_shed;
+    bool more_follow;
+  };
+
+  // Calls that found no place. It refuses them when it is destroyed, so let it outlast all locks.
+  struct Refusals {
+    Refusals() = default;
+    Refusals(const Refusals&) = delete;
+    ~Refusals();
+
+    CallList evicted;
+    CallList stopped;
+  };
+
   WorkerPool(const ServiceOptions& options, const Clock& clock);
+
+  const Clock& clock() const { return clock_; }
 
   // Starts one worker, so that calls make progress even if no more threads can be had.
   Status Start();
@@ -27,43 +57,69 @@ class WorkerPool final : public Errand {
   // After Stop: returns once no handler is running.
   void Join();
 
-  // On `loop`. Runs or refuses `call`, sooner or later.
-  void Submit(InboundCall* call, EventLoop& loop);
+  // Moves `calls` to the queue. If it throws, they stay that have not been moved.
+  void Enqueue(CallList& calls, bool wake_worker, Refusals& refusals);
 
   bool HasReservedRoom(const HostedMethod& method, size_t bytes);
+  bool is_full_of_bulk() const { return is_full_of_bulk_.load(std::memory_order_relaxed); }
 
-  void RunBriefly() override;
-  void Delegate() override;
+  // For a thread that runs calls itself.
+
+  // False while no call is waiting and the pool has not stopped. A call may then pass the queue by.
+  bool has_queue() const { return has_queue_; }
+  bool stopped() const { return stopped_; }
+  // Null if there is none. To release it wakes a worker, if calls are waiting.
+  Slot TryTakeSlot();
+  // These two need a slot. The second gives the time at which the handler returned.
+  std::optional<Taken> TakeFrontIfQuick(TimePoint now);
+  TimePoint Run(const Taken& taken, TimePoint now);
 
  private:
   struct Worker {
     std::thread thread;
-    std::condition_variable wake;
+    const std::shared_ptr<CondVar> wake = std::make_shared<CondVar>();  // It is notified outside the lock.
     bool woken = true;
+    std::atomic<pid_t> in_handler = 0;  // Its thread's id, while it is.
   };
+  using Workers = std::list<Worker>;
 
-  bool CanRunLocked() const { return !queue_.empty() && running_ < max_running_; }
-  void Work(Worker& worker);
-  // Runs the first call with the lock released, and gives the time at which it returned.
-  TimePoint RunFront(std::unique_lock<std::mutex>& lock, TimePoint now, bool on_errand);
-  // Releases the lock.
-  void WakeWorker(std::unique_lock<std::mutex>& lock);
-  Status AddWorkerLocked();
+  bool TryCountRunning();
+  Taken TakeFrontLocked(TimePoint now) KRPC_REQUIRES(mutex_);
+  void NoteQueueLocked() KRPC_REQUIRES(mutex_);
+  bool NeedsMonitorLocked() const KRPC_REQUIRES(mutex_);
 
-  const size_t max_running_;
+  void Work(Workers::iterator worker);
+  void RunCallsLocked(Worker& worker) KRPC_REQUIRES(mutex_);
+  // Gives false if the worker has been idle for so long that it should end.
+  bool WaitForWorkLocked(Worker& worker) KRPC_REQUIRES(mutex_);
+  void AdjustSlotsLocked() KRPC_REQUIRES(mutex_);
+
+  // Gives the worker to notify once the lock is released, or null.
+  std::shared_ptr<CondVar> PickWorkerLocked(bool for_monitor = true) KRPC_REQUIRES(mutex_);
+  Status AddWorkerLocked() KRPC_REQUIRES(mutex_);
+
+  const size_t fewest_slots_;
+  const size_t most_slots_;
   const Clock& clock_;
 
-  std::mutex mutex_;  // Guards what follows.
-  CallQueue queue_;
-  size_t running_ = 0;
-  std::deque<Worker> workers_;
-  std::vector<Worker*> idle_;  // The last has the warmest cache.
+  // They change under the lock, and are read without it.
+  std::atomic<size_t> slots_;
+  std::atomic<bool> has_queue_ = false;
+  std::atomic<bool> stopped_ = false;
+  std::atomic<bool> is_full_of_bulk_ = false;
+
+  std::atomic<bool> overloaded_ = false;  // From when a call misses its deadline until the queue is empty.
+  alignas(64) std::atomic<size_t> running_ = 0;
+
+  alignas(64) Mutex mutex_;
+  CallQueue queue_ KRPC_GUARDED_BY(mutex_);
+  Workers workers_ KRPC_GUARDED_BY(mutex_);
+  std::vector<Worker*> idle_ KRPC_GUARDED_BY(mutex_);  // The last has the warmest cache.
   // One worker wakes at a time, and wakes the next if calls are left. So a burst of short calls wakes few.
-  bool worker_waking_ = false;
-  std::vector<HostedMethod*> on_errands_;  // The method of each call that is running as an errand.
-  bool overloaded_ = false;                // From when a call misses its deadline until the queue is empty.
-  bool stopped_ = false;
-  std::condition_variable nothing_running_;
+  bool worker_waking_ KRPC_GUARDED_BY(mutex_) = false;
+  bool has_monitor_ KRPC_GUARDED_BY(mutex_) = false;
+  Duration monitor_period_ KRPC_GUARDED_BY(mutex_);
+  CondVar nothing_running_;
 };
 
 }  // namespace krpc::internal

@@ -16,7 +16,7 @@
 #include "base/thread.h"
 #include "base/time.h"
 #include "base/user_code.h"
-#include "net/subnets.h"
+#include "io/subnets.h"
 
 namespace krpc::internal {
 namespace {

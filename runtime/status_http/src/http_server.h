@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "net/listening_socket.h"
+#include "io/listening_socket.h"
 
 namespace krpc::internal {
 

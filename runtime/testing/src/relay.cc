@@ -9,7 +9,7 @@
 #include <random>
 #include <system_error>
 
-#include "net/simulated_network.h"
+#include "io/simulated_network.h"
 
 namespace krpc::testing::internal {
 namespace {

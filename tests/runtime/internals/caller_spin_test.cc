@@ -1,16 +1,16 @@
 #include <gtest/gtest.h>
 
-#include "client/brief_poll.h"
+#include "io/polling.h"
 
 namespace krpc::test {
 namespace {
 
-// How many of `calls` were spun for, if each response is there at once or never.
-int CallsSpunFor(internal::LoneSpin& spin, int calls, bool quick) {
+// How many of `waits` were spun for, if what is awaited is there at once or never.
+int WaitsSpunFor(internal::SpinCredit& credit, int waits, bool quick) {
   int spun = 0;
-  for (int call = 0; call < calls; ++call) {
+  for (int wait = 0; wait < waits; ++wait) {
     bool looked = false;
-    spin.Try([&] {
+    credit.Spin(Duration::zero(), [&] {
       looked = true;
       return quick;
     });
@@ -19,12 +19,12 @@ int CallsSpunFor(internal::LoneSpin& spin, int calls, bool quick) {
   return spun;
 }
 
-TEST(LoneSpinTest, SpinsOnlyWhileResponsesAreQuick) {
-  internal::LoneSpin spin;
-  EXPECT_EQ(CallsSpunFor(spin, 640, /*quick=*/false), 10);
-  EXPECT_EQ(CallsSpunFor(spin, 64, /*quick=*/true), 1);
-  EXPECT_EQ(CallsSpunFor(spin, 100, /*quick=*/true), 100);
-  EXPECT_EQ(CallsSpunFor(spin, 60, /*quick=*/false), 8);
+TEST(SpinCreditTest, SpinsOnlyWhileItPaysAndTriesEverMoreRarelyOtherwise) {
+  internal::SpinCredit credit;
+  EXPECT_EQ(WaitsSpunFor(credit, 16 + 32 + 64 + 128 + 256 + 2 * 512, /*quick=*/false), 7);
+  EXPECT_EQ(WaitsSpunFor(credit, 512, /*quick=*/true), 1);
+  EXPECT_EQ(WaitsSpunFor(credit, 100, /*quick=*/true), 100);
+  EXPECT_EQ(WaitsSpunFor(credit, 30, /*quick=*/false), 8);
 }
 
 }  // namespace

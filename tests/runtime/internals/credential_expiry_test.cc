@@ -1,6 +1,6 @@
 #include "server/credential_expiry.h"
 
-#include "loop/loop_group.h"
+#include "io/loop_group.h"
 #include "support/fixture.h"
 
 namespace krpc::test {
@@ -25,7 +25,7 @@ class CredentialExpiryTest : public testing::Test {
   const std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>();
   IoThreads io_{{.threads = 1, .clock = clock_}};
   const std::shared_ptr<internal::EventLoop> loop_ = internal::LoopGroup::Of(io_)->NextLoop();
-  const std::shared_ptr<internal::BlockingPool> pool_ = std::make_shared<internal::BlockingPool>("test");
+  const std::shared_ptr<internal::BlockingPool> pool_ = std::make_shared<internal::BlockingPool>("test", 1);
   std::atomic<bool> idle_ = true;
   std::atomic<bool> closed_ = false;
   internal::CredentialExpiry expiry_{loop_, *pool_, [this] { return idle_.load(); }, [this] { closed_ = true; }};

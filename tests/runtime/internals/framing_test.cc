@@ -1,9 +1,9 @@
 #include <random>
 
-#include "framing/frame_reader.h"
-#include "framing/frame_writer.h"
 #include "support/checks.h"
 #include "support/raw_frame.h"
+#include "wire/krpc/frame_reader.h"
+#include "wire/krpc/frame_writer.h"
 
 namespace krpc::test {
 namespace {
@@ -199,11 +199,11 @@ TEST_F(FramingTest, OverBudgetABodyIsSkippedOrAllowedAndTheStreamGoesOn) {
   Reader reader(kLargestFrame, std::make_shared<BufferPool>(0));
   const std::string stream = CallFrame(1, "M", Pattern(5000)) + CallFrame(2, "M", "allowed");
   std::string_view input = stream;
-  EXPECT_EQ(*reader.Next(input), FrameEvent::kBudgetSpent);
+  EXPECT_EQ(*reader.Next(input), FrameEvent::kNeedsRoom);
   EXPECT_EQ(reader.header().call_id(), 1);
   reader.SkipBody();
-  EXPECT_EQ(*reader.Next(input), FrameEvent::kBudgetSpent);
-  reader.AllowBody();
+  EXPECT_EQ(*reader.Next(input), FrameEvent::kNeedsRoom);
+  reader.AllowBody(/*over_budget=*/true);
   ASSERT_EQ(*reader.Next(input), FrameEvent::kFrame);
   EXPECT_EQ(reader.TakePayload().message(), Field(1, "allowed"));
 }

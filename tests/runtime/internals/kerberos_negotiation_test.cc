@@ -1,10 +1,10 @@
 // What the nonce and the channel bindings stop. The attacker here stands between the two state machines.
-#include "negotiation/client_negotiation.h"
-#include "negotiation/server_negotiation.h"
 #include "security/kerberos.h"
 #include "security/workshop.h"
 #include "support/checks.h"
 #include "support/raw_frame.h"
+#include "wire/krpc/client_negotiation.h"
+#include "wire/krpc/server_negotiation.h"
 
 namespace krpc::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "net/listening_socket.h"
+#include "io/listening_socket.h"
 
 #include "support/checks.h"
 

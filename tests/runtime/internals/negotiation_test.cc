@@ -1,7 +1,7 @@
-#include "negotiation/client_negotiation.h"
-#include "negotiation/server_negotiation.h"
 #include "support/checks.h"
 #include "support/raw_frame.h"
+#include "wire/krpc/client_negotiation.h"
+#include "wire/krpc/server_negotiation.h"
 
 namespace krpc::test {
 namespace {
@@ -51,6 +51,23 @@ TEST(NegotiationTest, TheTwoSidesAgreeByteByByte) {
   EXPECT_TRUE(server.done());
   EXPECT_EQ(server.user().username(), "alice");
   EXPECT_TRUE(client.server_features().checks_required_features);
+}
+
+TEST(NegotiationTest, TlsIsSkippedOnlyWhereItWouldProveAndEncryptNothing) {
+  const auto round_trips = [](const ClientSecurity& clients, const ServerSecurity& servers) {
+    ClientNegotiation client = NewClient("alice", clients);
+    ServerNegotiation server = NewServer(servers);
+    int count = 0;
+    for (; !client.done() && count < 9; ++count) {
+      EXPECT_TRUE(Succeeded(server.Feed(std::exchange(client.output(), {}))));
+      EXPECT_TRUE(Succeeded(client.Feed(std::exchange(server.output(), {}))));
+    }
+    return count;
+  };
+  EXPECT_EQ(round_trips({}, {}), 2);
+  EXPECT_EQ(round_trips({.encrypt_loopback = true}, {}), 3);
+  EXPECT_EQ(round_trips({}, {.encrypt_loopback = true}), 3);
+  EXPECT_EQ(round_trips({}, {.encryption = Requirement::kRequired}), 3);
 }
 
 TEST(NegotiationTest, EachSideKeepsWhatFollows) {

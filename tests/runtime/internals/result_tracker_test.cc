@@ -19,7 +19,7 @@ class ResultTrackerTest : public testing::Test {
 
   // Gives how many attempts had joined.
   size_t Finish(const RequestId& id, size_t response_bytes = 1, bool is_error = false) {
-    const ResultTracker::Answer answer{is_error, std::string(response_bytes, 'r'), {}, is_error};
+    const ResultTracker::Answer answer{.body = std::string(response_bytes, 'r'), .handler_failed = is_error};
     return tracker_.Finish("user", id, std::make_shared<ResultTracker::Answer>(answer), now_).size();
   }
 

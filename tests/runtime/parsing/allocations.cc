@@ -3,14 +3,23 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <new>
 
 namespace {
 
 thread_local constinit krpc::test::Allocations allocations;
+std::atomic<int64_t> until_failure = 0;
 
 }  // namespace
+
+void krpc::test::FailAllocation(int64_t nth) {
+  allocations.never_fail = true;
+  until_failure = nth;
+}
+
+bool krpc::test::StopFailingAllocations() { return until_failure.exchange(0) <= 0; }
 
 krpc::test::Allocations krpc::test::AllocationsOfThisThread() { return allocations; }
 
@@ -22,6 +31,7 @@ void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
 }
 
 void* operator new(size_t size) {
+  if (until_failure > 0 && !allocations.never_fail && --until_failure == 0) throw std::bad_alloc();
   void* const memory = operator new(size, std::nothrow);
   if (memory == nullptr) throw std::bad_alloc();
   return memory;

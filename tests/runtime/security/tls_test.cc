@@ -51,6 +51,7 @@ TEST_F(SecurityTest, EveryPairOfAuthenticationSettingsGivesTheDocumentedOutcome)
 }
 
 TEST_F(SecurityTest, SidesWithNoVersionOrCipherInCommonAreToldSo) {
+  server().encrypt_loopback = true;
   server().tls.min_version = TlsVersion::k1_3;
   client().tls.max_version = TlsVersion::k1_2;
   EXPECT_TRUE(Refused(Connect(), "unsupported protocol"));

@@ -20,6 +20,8 @@ void Settle(IoThreads& io) {
 }
 
 RpcTest::RpcTest() {
+  // Tests move the clock by hours, and most expect to find their connection afterwards.
+  client_options_.idle_timeout = server_options_.idle_timeout = kNoTimeout;
   service_options_.methods["Ping"].dispatch = Dispatch::kInline;
   if (encrypt_everything) client_options_.security.encrypt_loopback = server_options_.security.encrypt_loopback = true;
 }
@@ -55,7 +57,7 @@ void RpcTest::StartServer(const Address& address) {
 
 void RpcTest::StartClient(const Address& server) {
   client_ = NewClient();
-  proxy_.emplace(*client_, server);
+  proxy_.emplace(*client_, server, proxy_options_);
 }
 
 void RpcTest::Start(const Address& address) {

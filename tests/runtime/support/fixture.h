@@ -71,6 +71,7 @@ class RpcTest : public testing::Test {
   ServerOptions server_options_;
   ServiceOptions service_options_;
   ClientOptions client_options_;
+  ProxyOptions proxy_options_;
 
   std::shared_ptr<ScriptedService> service_ = std::make_shared<ScriptedService>();
   std::unique_ptr<Server> server_;

@@ -6,7 +6,7 @@ target_link_libraries(krpc_sql_service_test PRIVATE krpc_daemon_sql)
 set(support "${PROJECT_SOURCE_DIR}/tests/runtime/support")
 krpc_add_gtest(krpc_daemon_test
   SOURCES "${support}/checks.cc" "${support}/events.cc" catalog_faults_test.cc child.cc executor_test.cc
-          listen_address_test.cc machine_test.cc printer_test.cc query_options_test.cc script_test.cc
+          listen_address_test.cc printer_test.cc query_options_test.cc script_test.cc
   LIBRARIES krpc_daemon_cluster krpc_daemon_krpcd krpc::testing)
 target_include_directories(krpc_daemon_test PRIVATE "${support}/..")
 set_target_properties(krpc_daemon_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -7,12 +7,12 @@
 #include <map>
 #include <vector>
 
+#include "base/machine.h"
 #include "base/text.h"
 #include "cluster/commands.h"
 #include "cluster/launch.h"
 #include "common/wire.h"
 #include "shared/limits.h"
-#include "shared/machine.h"
 #include "shared/poll.h"
 #include "shared/security.h"
 
@@ -34,12 +34,12 @@ uint64_t ShareOf(uint64_t whole, const SettingsPB& settings) {
 
 uint64_t MemoryMibOf(const SettingsPB& settings) {
   return settings.has_memory_mib() ? settings.memory_mib()
-                                   : ShareOf((Machine::Read().memory_bytes >> 20) / 2, settings);
+                                   : ShareOf((krpc::internal::Machine::Read().memory_bytes >> 20) / 2, settings);
 }
 
 uint64_t InstancesPerHostOf(const SettingsPB& settings) {
   if (settings.has_instances_per_host()) return settings.instances_per_host();
-  return std::min<uint64_t>(kMostInstancesPerHost, ShareOf(Machine::Read().cores, settings));
+  return std::min<uint64_t>(kMostInstancesPerHost, ShareOf(krpc::internal::Machine::Read().cores, settings));
 }
 
 std::vector<DaemonName> NamesOf(const SettingsPB& settings) {

@@ -5,11 +5,11 @@
 
 #include <utility>
 
+#include "base/machine.h"
 #include "common/wire.h"
 #include "krpcd/process.h"
 #include "pages/pages.h"
 #include "run/engine.h"
-#include "shared/machine.h"
 
 namespace krpc::daemon {
 namespace {
@@ -70,7 +70,7 @@ class ExecutorDuties final : public Duties {
 }  // namespace
 
 Result<std::shared_ptr<Duties>> StartExecutor(Process& process) {
-  const Machine machine = Machine::Read();
+  const auto machine = krpc::internal::Machine::Read();
   auto machinery = std::make_unique<Machinery>(process.client);
   const Result<std::shared_ptr<exec::Engine>> engine = exec::Engine::Create(
       machinery->streams, machinery->filters,

@@ -1,0 +1,66 @@
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+#include <krpc/remote_error.h>
+
+#include <array>
+#include <optional>
+#include <ostream>
+#include <utility>
+
+#include "call/payload.h"
+
+namespace krpc {
+
+std::ostream& operator<<(std::ostream& out, RpcErrorCode code) {
+  constexpr std::array kNames = {"kNone",
+                                 "kApplication",
+                                 "kNoSuchMethod",
+                                 "kNoSuchService",
+                                 "kServerTooBusy",
+                                 "kInvalidRequest",
+                                 "kRequestStale",
+                                 "kUnavailable",
+                                 "8",
+                                 "9",
+                                 "kUnknown",
+                                 "kServerShuttingDown",
+                                 "kInvalidRpcHeader",
+                                 "kDeserializingRequest",
+                                 "kVersionMismatch",
+                                 "kUnauthorized",
+                                 "kInvalidAuthenticationToken",
+                                 "kInvalidAuthorizationToken",
+                                 "kInvalidJwt"};
+  const auto number = static_cast<size_t>(code);
+  return number < kNames.size() ? out << kNames[number] : out << static_cast<int>(code);
+}
+
+Status RemoteError::cause() const {
+  for (int number = 1; number <= static_cast<int>(StatusCode::kTimedOut); ++number) {
+    const auto code = static_cast<StatusCode>(number);
+    const std::string prefix = std::string(ToString(code)) + ": ";
+    if (message_.starts_with(prefix)) return {code, message_.substr(prefix.size())};
+  }
+  return Status::RuntimeError(message_);
+}
+
+Status RemoteError::GetDetails(int extension_number, google::protobuf::MessageLite* details) const {
+  // Field by field, since an UnknownFieldSet of a peer's making can be forty times the size of its bytes.
+  using Format = google::protobuf::internal::WireFormatLite;
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(extensions_.data()),
+                                               static_cast<int>(extensions_.size()));
+  // A message field that comes in several pieces is their concatenation.
+  std::optional<std::string> bytes;
+  while (const uint32_t tag = input.ReadTag()) {
+    std::string piece;
+    const bool is_wanted = tag == Format::MakeTag(extension_number, Format::WIRETYPE_LENGTH_DELIMITED);
+    if (!(is_wanted ? Format::ReadBytes(&input, &piece) : Format::SkipField(&input, tag))) {
+      return Status::Corruption("the error's extensions cannot be read");
+    }
+    if (is_wanted) (bytes ? *bytes : bytes.emplace()) += piece;
+  }
+  if (!bytes) return Status::NotFound("the error has no extension " + std::to_string(extension_number));
+  return internal::ParseMessage(*bytes, details);
+}
+
+}  // namespace krpc

@@ -1,0 +1,62 @@
+#include <krpc/io_threads.h>
+
+#include <utility>
+
+#include "base/time.h"
+#include "base/user_code.h"
+#include "io/loop_group.h"
+#include "io/timer.h"
+
+namespace krpc {
+namespace {
+
+std::function<void()> Marked(const char* kind, std::function<void()> task) {
+  return [kind, task = std::move(task)]() mutable {
+    const internal::ApplicationCode running(kind);
+    // It is destroyed here too, as that is when a coroutine which sleeps resumes.
+    if (task) std::exchange(task, nullptr)();
+  };
+}
+
+}  // namespace
+
+IoThreads::IoThreads(IoOptions options)
+    : group_(std::make_shared<internal::LoopGroup>(options.clock ? std::move(options.clock)
+                                                                 : std::make_shared<internal::SteadyClock>())) {
+  group_->Start(options.threads, options.busy_poll);
+}
+
+IoThreads::~IoThreads() { group_->Stop(); }
+
+const Status& IoThreads::status() const { return group_->status(); }
+
+bool IoThreads::OnIoThread() { return internal::EventLoop::OnAnyLoop(); }
+
+TimePoint IoThreads::Now() const { return group_->Now(); }
+
+void IoThreads::Execute(std::function<void()> task) {
+  const std::shared_ptr<internal::EventLoop> loop = group_->NextLoop();
+  std::function<void()> marked = Marked("a task given to IoThreads::Execute", std::move(task));
+  if (loop != nullptr && loop->Post(std::move(marked))) return;
+  internal::RunLoggingExceptions("a task", marked);  // NOLINT(bugprone-use-after-move): Post left it.
+}
+
+Timer IoThreads::RunAfter(TimeLimit delay, std::function<void()> task) {
+  return RunAt(internal::After(Now(), delay), std::move(task));
+}
+
+Timer IoThreads::RunAt(TimePoint when, std::function<void()> task) {
+  const std::shared_ptr<internal::EventLoop> loop = group_->NextLoop();
+  return loop == nullptr ? Timer() : internal::TimerState::Start(loop, when, Marked("a timer", std::move(task)));
+}
+
+IoThreads::Sleep IoThreads::SleepFor(TimeLimit delay) { return {this, delay}; }
+
+void IoThreads::Sleep::await_suspend(std::coroutine_handle<> coroutine) {
+  // The coroutine resumes when the task is destroyed, which happens whether the task has run or been dropped.
+  status_ = Status::Aborted("the I/O threads have stopped");
+  std::shared_ptr<Sleep> resumer(this, [coroutine](Sleep* /*sleep*/) { coroutine.resume(); });
+  io_->RunAfter(delay_, [resumer = std::move(resumer)] { resumer->status_ = {}; });
+}
+
+}  // namespace krpc

@@ -1,0 +1,74 @@
+#include "server/loop_batch.h"
+
+#include <optional>
+
+#include "base/scope_guard.h"
+#include "base/thread.h"
+
+namespace krpc::internal {
+namespace {
+
+// After this, the thread goes back to its loop, and leaves what is worth it to the workers, which may have other cores.
+constexpr Duration kLongestTurn = std::chrono::microseconds(250);
+
+// Beyond this, calls go to the queue, where callers take turns.
+constexpr size_t kMostCalls = 1024;
+
+}  // namespace
+
+void LoopBatch::Submit(InboundCall* call, EventLoop& loop) {
+  const bool is_quick = call->method().suits_reading_thread();
+  WorkerPool::Refusals refusals;
+  const MutexLock lock(mutex_);
+  calls_.Push(call);
+  if (is_quick) loop.AddOffLoopWork(*this);
+  if (is_quick && !pool_->has_queue() && calls_.size() <= kMostCalls) return;
+  const OnException try_again([&] { loop.AddOffLoopWork(*this); });
+  pool_->Enqueue(calls_, /*wake_worker=*/!is_quick, refusals);
+}
+
+bool LoopBatch::RunBriefly() {
+  if (RunQuickCalls()) return true;
+  WorkerPool::Refusals refusals;
+  const MutexLock lock(mutex_);
+  if (!calls_.empty() || pool_->has_queue()) pool_->Enqueue(calls_, /*wake_worker=*/true, refusals);
+  return false;
+}
+
+bool LoopBatch::RunQuickCalls() {
+  const WorkerPool::Slot slot = pool_->TryTakeSlot();
+  if (slot == nullptr) return false;
+  TimePoint now = pool_->clock().Now();
+  const TimePoint end = now + kLongestTurn;
+  const MutexLock lock(mutex_);
+  while (!pool_->stopped()) {
+    const HostedMethod* const next = calls_.empty() ? nullptr : &calls_.front()->method();
+    if (now >= end) return next != nullptr && next->cost.is_trivial();
+    if (next != nullptr && !next->suits_reading_thread()) break;
+    const std::optional<WorkerPool::Taken> taken =
+        next != nullptr ? WorkerPool::Taken{calls_.Pop(), false, !calls_.empty()} : pool_->TakeFrontIfQuick(now);
+    if (!taken) break;
+    running_method_ = &taken->call->method();
+    running_thread_ = ThreadId();
+    {
+      const MutexUnlock unlock(mutex_);
+      now = pool_->Run(*taken, now);
+    }
+    if (running_thread_ != ThreadId()) break;  // It was displaced, and these calls are another thread's.
+    running_method_ = nullptr;
+  }
+  return false;
+}
+
+void LoopBatch::HandOver() {
+  WorkerPool::Refusals refusals;
+  const MutexLock lock(mutex_);
+  // Otherwise every call of a method that has begun to block would stall the loop, until the first of them returned.
+  if (HostedMethod* const method = std::exchange(running_method_, nullptr)) {
+    method->cost.NoteStall(/*was_blocked=*/!IsRunnable(running_thread_));
+  }
+  running_thread_ = 0;
+  pool_->Enqueue(calls_, /*wake_worker=*/true, refusals);
+}
+
+}  // namespace krpc::internal

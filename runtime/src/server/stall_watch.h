@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <utility>
+
+#include "io/watchers.h"
+#include "server/session.h"
+
+namespace krpc::internal {
+
+// Has a session closed whose peer stops in the middle of a request, or stops reading its answers. Use it on its loop.
+class StallWatch {
+ public:
+  StallWatch(const Session& session, std::function<void(const Status&)> close)
+      : session_(session), close_(std::move(close)), timer_(*session.loop()) {}
+
+  // Each takes the time of the last progress, or kNoDeadline if nothing is awaited of the peer.
+  void NoteReading(TimePoint since) {
+    reading_since_ = since;
+    if (since != kNoDeadline && !timer_.is_set()) SetTimer();
+  }
+  void NoteWriting(TimePoint since);
+
+  void Stop() { timer_.Cancel(); }
+
+ private:
+  void SetTimer();
+  void Look();
+
+  const Session& session_;
+  const std::function<void(const Status&)> close_;
+  TimePoint reading_since_ = kNoDeadline;
+  TimePoint writing_since_ = kNoDeadline;
+  TimePoint timer_at_ = kNoDeadline;
+  LoopTimer timer_;
+};
+
+}  // namespace krpc::internal

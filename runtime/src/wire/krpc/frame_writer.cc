@@ -1,0 +1,150 @@
+#include "wire/krpc/frame_writer.h"
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include "krpc/wire.pb.h"
+
+namespace krpc::internal {
+namespace {
+
+using google::protobuf::io::CodedOutputStream;
+
+// Headers are written field by field, once to a Counter and once to a Writer, because filling a generated
+// RequestHeader would allocate three times in every call.
+struct Counter {
+  void Varint(uint64_t value) { size += CodedOutputStream::VarintSize64(value); }
+  void Bytes(std::string_view bytes) { size += bytes.size(); }
+
+  size_t size = 0;
+};
+
+struct Writer {
+  void Varint(uint64_t value) { at = CodedOutputStream::WriteVarint64ToArray(value, at); }
+  // As chars, or the copy would convert them one by one.
+  void Bytes(std::string_view bytes) { at += bytes.copy(reinterpret_cast<char*>(at), bytes.size()); }
+
+  uint8_t* at;
+};
+
+constexpr uint64_t kLengthDelimited = 2;
+
+void PutNumber(auto& out, uint64_t field, int64_t value) {
+  out.Varint(field << 3);
+  out.Varint(static_cast<uint64_t>(value));
+}
+
+void PutBytes(auto& out, uint64_t field, std::string_view bytes) {
+  out.Varint(field << 3 | kLengthDelimited);
+  out.Varint(bytes.size());
+  out.Bytes(bytes);
+}
+
+void PutNested(auto& out, uint64_t field, const auto& put_fields) {
+  Counter nested;
+  put_fields(nested);
+  out.Varint(field << 3 | kLengthDelimited);
+  out.Varint(nested.size);
+  put_fields(out);
+}
+
+void PutOffsets(auto& out, uint64_t field, size_t offset, std::span<const Sidecar> sidecars) {
+  for (const Sidecar& sidecar : sidecars) {
+    PutNumber(out, field, static_cast<int64_t>(offset));
+    offset += sidecar.size();
+  }
+}
+
+void PutMetadata(auto& out, std::span<const MetadataEntry> metadata) {
+  for (const MetadataEntry& entry : metadata) {
+    PutNested(out, wire::RequestHeader::kMetadataFieldNumber, [&entry](auto& nested) {
+      PutBytes(nested, wire::RequestHeader::Metadata::kKeyFieldNumber, entry.key);
+      PutBytes(nested, wire::RequestHeader::Metadata::kValueFieldNumber, entry.value);
+    });
+  }
+}
+
+void PutEarlierAttempt(auto& out, std::optional<uint64_t> micros) {
+  if (micros) PutNumber(out, wire::RequestHeader::kEarlierAttemptMicrosFieldNumber, static_cast<int64_t>(*micros));
+}
+
+void PutLength(Writer& out, size_t frame_size) {
+  for (int shift = 24; shift >= 0; shift -= 8) *out.at++ = static_cast<uint8_t>((frame_size - kLengthBytes) >> shift);
+}
+
+void PutHeader(auto& out, const RequestFields& header, size_t message_size, std::span<const Sidecar> sidecars) {
+  using Header = wire::RequestHeader;
+  PutNumber(out, Header::kCallIdFieldNumber, header.call_id);
+  if (!header.service.empty()) {
+    PutNested(out, Header::kRemoteMethodFieldNumber, [&header](auto& nested) {
+      PutBytes(nested, Header::Method::kServiceNameFieldNumber, header.service);
+      PutBytes(nested, Header::Method::kMethodNameFieldNumber, header.method);
+    });
+  }
+  if (header.timeout_millis != 0) PutNumber(out, Header::kTimeoutMillisFieldNumber, header.timeout_millis);
+  for (const uint32_t feature : header.required_features) {
+    PutNumber(out, Header::kRequiredFeatureFlagsFieldNumber, feature);
+  }
+  if (const RequestId* id = header.request_id; id != nullptr) {
+    PutNested(out, Header::kRequestIdFieldNumber, [id](auto& nested) {
+      PutBytes(nested, Header::RequestId::kClientIdFieldNumber, id->client_id);
+      PutNumber(nested, Header::RequestId::kSeqNoFieldNumber, id->seq_no);
+      PutNumber(nested, Header::RequestId::kFirstIncompleteSeqNoFieldNumber, id->first_incomplete_seq_no);
+      PutNumber(nested, Header::RequestId::kAttemptNoFieldNumber, id->attempt_no);
+    });
+  }
+  PutOffsets(out, Header::kSidecarOffsetsFieldNumber, message_size, sidecars);
+  if (header.cancel) PutNumber(out, Header::kCancelFieldNumber, 1);
+  PutMetadata(out, header.metadata);
+  PutEarlierAttempt(out, header.earlier_attempt_micros);
+}
+
+void PutHeader(auto& out, const ResponseFields& header, size_t message_size, std::span<const Sidecar> sidecars) {
+  using Header = wire::ResponseHeader;
+  PutNumber(out, Header::kCallIdFieldNumber, header.call_id);
+  if (header.is_error) PutNumber(out, Header::kIsErrorFieldNumber, 1);
+  PutOffsets(out, Header::kSidecarOffsetsFieldNumber, message_size, sidecars);
+}
+
+template <typename Fields>
+Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span<const Sidecar> sidecars,
+                             size_t max_frame_bytes, BufferPool* blocks) {
+  const Result<size_t> body_size = MeasurePayload(message, sidecars, max_frame_bytes);
+  if (!body_size.ok()) return body_size.status();
+  const size_t message_size = *message.size;
+
+  Counter header_size;
+  PutHeader(header_size, header, message_size, sidecars);
+  if (header_size.size > kLargestHeader) return Status::InvalidArgument("a frame's header would be over 128 KiB");
+  Counter preamble{kLengthBytes + header_size.size};
+  preamble.Varint(header_size.size);
+  preamble.Varint(*body_size);
+  const size_t frame_size = preamble.size + *body_size;
+  if (frame_size > max_frame_bytes) return OverFrameLimit(frame_size, max_frame_bytes);
+
+  const size_t head_size = preamble.size + (message.shared != nullptr ? 0 : message_size);
+  OutboundFrame frame{
+      blocks != nullptr ? blocks->Take(head_size) : Block::Allocate(head_size), {}, frame_size, *body_size};
+  if (message.shared != nullptr) frame.sidecars.push_back(*message.shared);
+  frame.sidecars.insert(frame.sidecars.end(), sidecars.begin(), sidecars.end());
+  Writer out{reinterpret_cast<uint8_t*>(frame.head.bytes.get())};
+  PutLength(out, frame_size);
+  out.Varint(header_size.size);
+  PutHeader(out, header, message_size, sidecars);
+  out.Varint(*body_size);
+  if (message.shared == nullptr) message.SerializeTo(reinterpret_cast<char*>(out.at));
+  return frame;
+}
+
+}  // namespace
+
+Result<OutboundFrame> EncodeFrame(const RequestFields& header, MessageRef message, std::span<const Sidecar> sidecars,
+                                  size_t max_frame_bytes, BufferPool* blocks) {
+  return Encode(header, message, sidecars, max_frame_bytes, blocks);
+}
+
+Result<OutboundFrame> EncodeFrame(const ResponseFields& header, MessageRef message, std::span<const Sidecar> sidecars,
+                                  size_t max_frame_bytes, BufferPool* blocks) {
+  return Encode(header, message, sidecars, max_frame_bytes, blocks);
+}
+
+}  // namespace krpc::internal

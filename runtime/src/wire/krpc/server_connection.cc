@@ -1,0 +1,276 @@
+#include "wire/krpc/server_connection.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "base/scope_guard.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "server/server_core.h"
+#include "wire/krpc/error_body.h"
+
+namespace krpc::internal {
+namespace {
+
+// A header as a RequestHead, which refers to both.
+class DecodedHead {
+ public:
+  DecodedHead(const wire::RequestHeader& header, TimePoint now)
+      : head_{.service = header.remote_method().service_name(),
+              .method = header.remote_method().method_name(),
+              .required_features = {header.required_feature_flags().data(),
+                                    static_cast<size_t>(header.required_feature_flags_size())}} {
+    if (header.timeout_millis() != 0) head_.deadline = After(now, std::chrono::milliseconds(header.timeout_millis()));
+    if (header.has_earlier_attempt_micros()) head_.earlier_attempt_micros = header.earlier_attempt_micros();
+    if (header.has_request_id()) {
+      const wire::RequestHeader::RequestId& id = header.request_id();
+      request_id_ = {id.client_id(), id.seq_no(), id.first_incomplete_seq_no(), id.attempt_no()};
+      head_.request_id = &*request_id_;
+    }
+    // One too many is enough to have the call refused.
+    for (const auto& entry : header.metadata()) {
+      if (metadata_.size() <= kMaxMetadataEntries) metadata_.push_back({entry.key(), entry.value()});
+    }
+    head_.metadata = metadata_;
+  }
+  DecodedHead(const DecodedHead&) = delete;
+
+  const RequestHead& operator*() const { return head_; }
+
+ private:
+  RequestHead head_;
+  std::optional<RequestId> request_id_;
+  std::vector<MetadataEntry> metadata_;
+};
+
+}  // namespace
+
+std::shared_ptr<Session> ServerConnection::Accept(Accepted accepted) {
+  return std::make_shared<ServerConnection>(std::move(accepted));
+}
+
+ServerConnection::ServerConnection(Accepted accepted)
+    : Session(accepted),
+      Connection(*loop(), server().answer_budget()),
+      opening_(new Opening{std::move(accepted.socket), {server().handshake_limit(), loop()}}),
+      frames_(server().options().max_frame_bytes, budget()),
+      stall_watch_(*this, [this](const Status& cause) { CloseFor(cause); }) {
+  frames_.AskAboutBulk();
+}
+
+void ServerConnection::CloseUnless(const auto& step) {
+  const OnException close([this] {
+    closing_ = true;
+    CloseNow();
+  });
+  if (const Status status = step(); !status.ok()) CloseFor(status);
+}
+
+void ServerConnection::DoChores(uint32_t chores) {
+  CloseUnless([&] {
+    if ((chores & kCloseNow) != 0 || ((chores & kCloseWhenFlushed) != 0 && stream() == nullptr)) {
+      Flush();
+      Close();
+    } else if ((chores & kCloseWhenFlushed) != 0) {
+      closing_ = true;
+      pause_ = nullptr;
+      StartWatchingReads();
+      awaiting_flush_ = true;
+      Flush();
+    } else if (!closed()) {
+      (chores & kStart) != 0 ? Negotiate() : Resume();
+    }
+    return Status();
+  });
+}
+
+void ServerConnection::Negotiate() {
+  wire::Terms terms;
+  terms.set_server_id(server().results().id());
+  terms.set_server_micros(server().results().MicrosAt(opened()));
+  const auto negotiation = std::make_shared<ServerNegotiation>(
+      server().policy(), local_address(), remote_address(),
+      local_address().is_unix() ? opening_->socket.PeerUid() : std::nullopt, std::move(terms));
+  opening_->handshake.emplace(
+      loop(), server().authentication_pool(), std::move(opening_->socket), negotiation, opening_->permit,
+      server().options().handshake_timeout, [this, negotiation](const Result<Handshake::Established>& established) {
+        const auto alive = Share();
+        opening_ = nullptr;
+        CloseUnless([&] { return established.ok() ? OnNegotiated(*established, *negotiation) : established.status(); });
+      });
+}
+
+Status ServerConnection::OnNegotiated(const Handshake::Established& established, const ServerNegotiation& negotiation) {
+  const ClientFeatures features = negotiation.client_features();
+  takes_go_away_ = features.has_lanes;
+  if (features.is_ours) frames_.SkipLargeFrames();  // Kudu's clients expect what Kudu does, which is to close.
+  Open({.user = negotiation.user(),
+        .encrypted = established.stream->encrypted(),
+        .caller_id = negotiation.caller_id(),
+        // Kudu's Java client gives up on kServerShuttingDown, and retries kUnavailable.
+        .stopping_code = features.is_ours ? RpcErrorCode::kServerShuttingDown : RpcErrorCode::kUnavailable,
+        .lifetime = negotiation.lifetime(),
+        .knows_lifetime = features.takes_terms,
+        .recheck = negotiation.recheck()});
+  Attach(established.stream);
+  StartWatchingReads();
+  return Parse(established.surplus);
+}
+
+void ServerConnection::CloseFor(const Status& cause) {
+  const auto alive = Share();
+  // A peer that merely went away is not news.
+  if (!cause.IsNetworkError()) {
+    LOG_EVERY_T(WARNING, 1) << "closed the connection from " << Quoted(remote_address().ToString()) << ": "
+                            << Quoted(cause.ToString());
+  }
+  Close();
+}
+
+void ServerConnection::Close() {
+  const OnException try_again([this] { CloseNow(); });
+  OnClosed();
+  opening_ = nullptr;
+  pause_ = nullptr;
+  Detach();
+  frames_.SkipBody();  // Calls that are held keep this object, but need not keep half a frame.
+  stall_watch_.Stop();
+  server().Forget(*this);
+}
+
+void ServerConnection::OnReadable() {
+  std::array<char, kReadBytesPerTurn> scratch;
+  if (closing_) {
+    iovec discarded{scratch.data(), scratch.size()};
+    if (!stream()->socket().Read({&discarded, 1}).ok()) Close();
+    return;
+  }
+  if (backlogged()) {
+    StopWatchingReads();
+    stall_watch_.NoteReading(kNoDeadline);  // The peer is not to blame for what we do not read.
+    awaiting_flush_ = true;
+    return Flush();
+  }
+  CloseUnless([&] {
+    return stream()->Receive(frames_, scratch, [this](std::string_view input) { return Parse(input); }).status();
+  });
+}
+
+Status ServerConnection::Parse(std::string_view input) {
+  const TimePoint now = loop()->Now();
+  NoteActivity(now);
+  while (pause_ == nullptr) {
+    const Result<FrameEvent> event = frames_.Next(input);
+    if (!event.ok()) return event.status();
+    if (*event == FrameEvent::kNeedMore) break;
+    KRPC_RETURN_IF_ERROR(OnEvent(*event, now, !input.empty()));
+  }
+  if (pause_ != nullptr) pause_->input += input;
+  stall_watch_.NoteReading(frames_.in_mid_frame() && pause_ == nullptr ? now : kNoDeadline);
+  return {};
+}
+
+Status ServerConnection::OnEvent(FrameEvent event, TimePoint now, bool more_follow) {
+  const wire::RequestHeader& header = frames_.header();
+  if (header.cancel()) {
+    frames_.SkipBody();
+    Cancel(header.call_id());
+    return {};
+  }
+  if (!header.has_remote_method()) return Status::Corruption("a call names no method");
+  // Its caller's time has been running while it waited for room.
+  const DecodedHead head(header,
+                         event == FrameEvent::kFrame ? std::min(now, std::exchange(paused_at_, kNoDeadline)) : now);
+  if (event == FrameEvent::kFrame) return Dispatch(header.call_id(), *head, frames_.TakePayload(), now, more_follow);
+  if (event == FrameEvent::kNeedsRoom) return AskForRoom(header.call_id(), *head, now);
+  return Refuse(
+      header.call_id(), *head, frames_.body_size(),
+      MakeError(RpcErrorCode::kInvalidRequest,
+                Status::InvalidArgument("the request is too large for the server: " + frames_.DescribeExcess())));
+}
+
+Status ServerConnection::AskForRoom(int32_t call_id, const RequestHead& head, TimePoint now) {
+  const RequestRoom::Verdict verdict = room().Ask(head, frames_.body_size(), frames_.bytes_counted(), now);
+  if (verdict == RequestRoom::Verdict::kRefused) {
+    frames_.SkipBody();
+    paused_at_ = kNoDeadline;
+    return Refuse(call_id, head, frames_.body_size(), room().refusal());
+  }
+  if (verdict != RequestRoom::Verdict::kWait) {
+    frames_.AllowBody(/*over_budget=*/verdict == RequestRoom::Verdict::kReserved);
+    return {};
+  }
+  StopWatchingReads();
+  paused_at_ = std::min(paused_at_, now);
+  pause_ = std::make_unique<Pause>(*loop());
+  pause_->timer.Set(room().pause(), [this] {
+    const auto alive = Share();
+    CloseUnless([this] { return EndPause(); });
+  });
+  return {};
+}
+
+// The reader asks for room again, as it was never answered.
+Status ServerConnection::EndPause() {
+  const std::string input = std::move(pause_->input);
+  pause_ = nullptr;
+  KRPC_RETURN_IF_ERROR(Parse(input));
+  if (pause_ == nullptr) StartWatchingReads();
+  return {};
+}
+
+Result<OutboundFrame> ServerConnection::Encode(int32_t call_id, const Answer& answer) {
+  const std::string error_body = answer.error != nullptr ? ErrorBody(*answer.error) : std::string();
+  return EncodeFrame(ResponseFields{call_id, answer.error != nullptr},
+                     answer.error != nullptr ? MessageRef(error_body) : answer.message, answer.sidecars,
+                     server().options().max_frame_bytes, server().answer_budget().get());
+}
+
+void ServerConnection::AskToLeave() {
+  sender().Enqueue(*EncodeFrame(ResponseFields{kGoAwayCallId}, MessageRef("")));
+  Flush();
+}
+
+// Whoever sets the flag flushes afterwards, so a backlog that shrank just before is not missed.
+void ServerConnection::AwaitBacklog() {
+  awaiting_flush_ = true;
+  FlushSoon();
+}
+
+void ServerConnection::OnFlushed() {
+  if (awaiting_flush_ && !backlogged() && awaiting_flush_.exchange(false)) LeaveToLoop(kResume);
+}
+
+void ServerConnection::Resume() {
+  if (!closing_) {
+    if (pause_ == nullptr) StartWatchingReads();
+    return OnBacklogShrunk();
+  }
+  awaiting_flush_ = true;
+  if (sender().unsent_bytes() > 0) return;
+  // Closing a socket that has unread calls resets it, and the kernel then drops what it has not sent. So if there is
+  // any such, wait for the peer to read it and close first.
+  if (!stream()->socket().HasUnsentBytes()) return Close();
+  stream()->socket().ShutDownWriting();
+  stall_watch_.NoteReading(loop()->Now());
+}
+
+void ServerConnection::OnWritesBlocked(bool blocked) {
+  // The kernel's limit would also end a live caller that is slow to read, which stall_timeout may allow more time.
+  const ServerOptions& options = server().options();
+  if (options.stall_timeout > options.tcp_keepalive && stream() != nullptr) {
+    stream()->socket().LimitUnacknowledgedTime(WholeSeconds(options.tcp_keepalive),
+                                               blocked ? Duration(options.stall_timeout) : Duration());
+  }
+  NoteActivity(loop()->Now());
+  CloseUnless([&] {
+    stall_watch_.NoteWriting(blocked ? loop()->Now() : kNoDeadline);
+    return Status();
+  });
+}
+
+}  // namespace krpc::internal
