@@ -22,6 +22,7 @@ add_library(krpc_runtime
   src/io/socket.cc
   src/io/socket_address.cc
   src/io/stall_record.cc
+  src/io/step_queue.cc
   src/io/subnets.cc
   src/io/task.cc
   src/io/timer.cc
@@ -67,6 +68,7 @@ add_library(krpc_runtime
   src/server/inbound_call.cc
   src/server/listener.cc
   src/server/loop_batch.cc
+  src/server/method_executor.cc
   src/server/request_memory.cc
   src/server/request_room.cc
   src/server/result_tracker.cc

@@ -42,7 +42,8 @@ struct CallOptions {
   // A stop request cancels the call. Many calls may share a token.
   const std::stop_token* stop_token = nullptr;
 
-  // Where the callback runs or the coroutine resumes; null means an I/O thread. Must outlast the call.
+  // Where the callback runs or the coroutine resumes. Null means an I/O thread for a callback, and for a task the place
+  // where it always goes on. Must outlast the call.
   Executor* executor = nullptr;
 };
 

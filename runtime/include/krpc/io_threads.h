@@ -4,8 +4,8 @@
 #include <krpc/executor.h>
 #include <krpc/export.h>
 #include <krpc/status.h>
+#include <krpc/task.h>
 
-#include <coroutine>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -52,8 +52,6 @@ class KRPC_EXPORT Timer {
 // between operating-system threads: rely on neither thread ids nor thread-local state.
 class KRPC_EXPORT IoThreads final : public Executor {
  public:
-  class Sleep;
-
   explicit IoThreads(IoOptions options = {});
 
   // Runs the tasks given to Execute, drops the timers that are not due, and stops the threads.
@@ -70,28 +68,13 @@ class KRPC_EXPORT IoThreads final : public Executor {
   Timer RunAfter(TimeLimit delay, std::function<void()> task);
   Timer RunAt(TimePoint when, std::function<void()> task);
 
-  // `co_await io.SleepFor(delay)` resumes on an I/O thread with OK, or with Aborted if the threads stop first.
-  Sleep SleepFor(TimeLimit delay);
+  // `co_await io.SleepFor(delay)` gives OK, or Aborted if the task is stopped or the threads stop first.
+  Task<Status> SleepFor(TimeLimit delay);
 
  private:
   friend class internal::LoopGroup;
 
   std::shared_ptr<internal::LoopGroup> group_;
-};
-
-class [[nodiscard]] KRPC_EXPORT IoThreads::Sleep {
- public:
-  bool await_ready() const { return !status_.ok(); }
-  void await_suspend(std::coroutine_handle<> coroutine);
-  Status await_resume() const { return status_; }
-
- private:
-  friend class IoThreads;
-  Sleep(IoThreads* io, Duration delay) : io_(io), delay_(delay), status_(io->status()) {}
-
-  IoThreads* io_;
-  Duration delay_;
-  Status status_;
 };
 
 }  // namespace krpc

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <krpc/continuation.h>
 #include <krpc/export.h>
 #include <krpc/result.h>
 
-#include <coroutine>
+#include <concepts>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <utility>
 
 namespace google::protobuf {
@@ -25,6 +28,8 @@ class KRPC_EXPORT UntypedCall {
   void Cancel() const;
   // Gives `callback` back, not run, if the call has ended and its I/O thread has too.
   [[nodiscard]] std::function<void()> OnCompletion(std::function<void()> callback) const;
+  // False if the coroutine should go on at once.
+  bool Suspend(Continuation coroutine) const;
   Status Wait() const;
   Status ReadResponse(google::protobuf::MessageLite* response) const;
 
@@ -37,6 +42,28 @@ class KRPC_EXPORT UntypedCall {
 
  private:
   std::shared_ptr<OutboundCall> call_;
+};
+
+template <typename Response>
+class CallAwaiter {
+ public:
+  explicit CallAwaiter(const UntypedCall& call) : call_(&call) {}
+
+  bool await_ready() const { return false; }
+  bool await_suspend(Continuation coroutine) {
+    if (coroutine.stop_token().stop_possible()) on_stop_.emplace(coroutine.stop_token(), Canceller{*call_});
+    return call_->Suspend(coroutine);
+  }
+  Result<Response> await_resume() const { return call_->ReadResult<Response>(); }
+
+ private:
+  struct Canceller {
+    void operator()() const { UntypedCall(call).Cancel(); }  // A copy, as the coroutine may end meanwhile.
+    UntypedCall call;
+  };
+
+  const UntypedCall* call_;
+  std::optional<std::stop_callback<Canceller>> on_stop_;
 };
 
 }  // namespace internal
@@ -64,10 +91,17 @@ class [[nodiscard]] PendingCall {
     auto deliver = [call = call_, callback = std::move(callback)] { callback(call.template ReadResult<Response>()); };
     if (const std::function<void()> returned = call_.OnCompletion(std::move(deliver))) returned();
   }
+  // The same for one that can only be moved, which std::function cannot hold.
+  template <std::invocable<Result<Response>> Callback>
+    requires(!std::copy_constructible<Callback>)
+  void Then(Callback callback) {
+    Then([shared = std::make_shared<Callback>(std::move(callback))](Result<Response> result) {
+      std::move (*shared)(std::move(result));
+    });
+  }
 
-  bool await_ready() const { return false; }
-  bool await_suspend(std::coroutine_handle<> coroutine) { return !call_.OnCompletion(coroutine); }
-  Result<Response> await_resume() { return call_.ReadResult<Response>(); }
+  // The call is cancelled if the task that awaits it is stopped.
+  internal::CallAwaiter<Response> operator co_await() { return internal::CallAwaiter<Response>(call_); }
 
  private:
   internal::UntypedCall call_;

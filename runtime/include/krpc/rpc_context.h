@@ -14,6 +14,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -85,6 +86,9 @@ class KRPC_EXPORT RpcContext {
   // one makes, and they are cancelled with it.
   const std::stop_token& stop_token() const;
 
+  // Runs code where this method's handlers run, and within the same limit. It may outlive the call and the server.
+  std::shared_ptr<Executor> executor() const;
+
   // Adds a line, with the time, to the trace that is shown while the call is in flight and kept if it proves slow.
   // It does nothing unless ServerOptions::collect_metrics is set. Any thread may call it.
   void Trace(std::string_view line) const;
@@ -126,6 +130,7 @@ class [[nodiscard]] KRPC_EXPORT CallHandle {
 
   // Starts `task` on this thread and returns when it first suspends. Unless it answers the call itself, OK sends the
   // response, and a failure or an exception sends an error. The service stays alive until the task ends.
+  // After a co_await it goes on where the method's handlers run, so it may block if they may.
   void Run(Task<Status> task) &&;
 
   // The same for a lambda that is a coroutine. Its captures stay alive too.

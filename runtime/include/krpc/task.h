@@ -1,7 +1,9 @@
 #pragma once
 
+#include <krpc/continuation.h>
 #include <krpc/export.h>
 #include <krpc/fwd.h>
+#include <krpc/status.h>
 
 #include <atomic>
 #include <coroutine>
@@ -28,15 +30,21 @@ struct TaskValue<void> {
 
 }  // namespace internal
 
-// A coroutine that gives a T, or nothing as Task<>. It starts when it is awaited, or given to SyncWait, Spawn or
-// CallHandle::Run. An exception passes to whoever awaits it. Calls can be awaited from other libraries' coroutines too.
+// A coroutine that gives a T, or nothing as Task<>. It starts when it is awaited, or given to SyncWait, Spawn,
+// CallHandle::Run or a TaskGroup. An exception passes to whoever awaits it. After a wait it goes on where the task that
+// awaits it would, and it is stopped with that task; see docs/coroutines.md.
 template <typename T>
 class [[nodiscard]] Task {
  public:
-  struct promise_type : internal::TaskValue<T> {
+  struct promise_type : internal::TaskPromise, internal::TaskValue<T> {
     struct Finish : std::suspend_always {
       std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> self) noexcept {
-        return self.promise().Arrive() ? self.promise().awaiter : std::noop_coroutine();
+        promise_type& promise = self.promise();
+        if (!promise.Arrive()) return std::noop_coroutine();
+        const internal::Continuation next = promise.awaiter;
+        if (!next.has_executor() || next.context().executor == promise.context->executor) return next.handle();
+        next.Resume();  // This task has moved, and its awaiter has not.
+        return std::noop_coroutine();
       }
     };
 
@@ -49,9 +57,26 @@ class [[nodiscard]] Task {
     // finish at once does not grow the stack, even where the compiler makes no tail calls.
     bool Arrive() { return one_arrived.exchange(true, std::memory_order_acq_rel); }
 
-    std::coroutine_handle<> awaiter;
+    internal::Continuation awaiter;
     std::exception_ptr exception;
     std::atomic<bool> one_arrived = false;
+  };
+
+  struct Awaiter {
+    bool await_ready() const { return false; }
+    bool await_suspend(internal::Continuation awaiter) const {
+      promise_type& promise = coroutine.promise();
+      promise.awaiter = awaiter;
+      promise.context = &awaiter.context();
+      coroutine.resume();
+      return !promise.Arrive();
+    }
+    T await_resume() const {
+      if (coroutine.promise().exception) std::rethrow_exception(coroutine.promise().exception);
+      return coroutine.promise().Take();
+    }
+
+    std::coroutine_handle<promise_type> coroutine;
   };
 
   Task(Task&& other) noexcept : coroutine_(std::exchange(other.coroutine_, nullptr)) {}
@@ -63,16 +88,8 @@ class [[nodiscard]] Task {
     if (coroutine_) coroutine_.destroy();
   }
 
-  bool await_ready() const { return false; }
-  bool await_suspend(std::coroutine_handle<> awaiter) {
-    coroutine_.promise().awaiter = awaiter;
-    coroutine_.resume();
-    return !coroutine_.promise().Arrive();
-  }
-  T await_resume() {
-    if (coroutine_.promise().exception) std::rethrow_exception(coroutine_.promise().exception);
-    return coroutine_.promise().Take();
-  }
+  // Not its own awaiter, which GCC 12 would try to copy in `co_await tasks[i]`.
+  Awaiter operator co_await() { return {coroutine_}; }
 
  private:
   explicit Task(std::coroutine_handle<promise_type> coroutine) : coroutine_(coroutine) {}
@@ -80,10 +97,16 @@ class [[nodiscard]] Task {
   std::coroutine_handle<promise_type> coroutine_;
 };
 
-// Starts `task` on this thread and lets it finish by itself. An exception that leaves it is logged.
+namespace internal {
+// Spawn, in a context.
+KRPC_EXPORT void StartTask(Task<> task, TaskContext context);
+}  // namespace internal
+
+// Starts `task` on this thread and lets it finish by itself. It goes on wherever each wait ends, which is mostly an I/O
+// thread, so it must not block. An exception that leaves it is logged.
 KRPC_EXPORT void Spawn(Task<> task);
 
-// Starts `task` on this thread, blocks until it has finished, and gives its result or throws its exception.
+// Runs `task` on this thread until it has finished, and gives its result or throws its exception.
 // On an I/O thread, where it could wait for ever, it throws std::logic_error instead.
 KRPC_EXPORT void SyncWait(Task<> task);
 
@@ -95,3 +118,12 @@ T SyncWait(Task<T> task) {
 }
 
 }  // namespace krpc
+
+// Ends the enclosing coroutine if `expression`, a Status that may have a co_await in it, is a failure.
+#define KRPC_CO_RETURN_IF_ERROR(expression)    \
+  do {                                         \
+    ::krpc::Status krpc_status = (expression); \
+    if (!krpc_status.ok()) {                   \
+      co_return krpc_status;                   \
+    }                                          \
+  } while (false)

@@ -49,6 +49,13 @@ std::function<void()> OutboundCall::OnCompletion(std::function<void()> callback)
   return nullptr;
 }
 
+bool OutboundCall::Suspend(Continuation coroutine) {
+  if (executor_ != nullptr || !coroutine.has_executor()) return !OnCompletion(coroutine.handle());
+  const std::shared_ptr<OutboundCall> self = shared_from_this();
+  waiter_ = coroutine;
+  return !control_.NoteCallback();
+}
+
 void OutboundCall::Complete(Outcome&& outcome, WakeBatch& wake) {
   status_ = std::move(outcome.status);
   payload_ = std::move(outcome.payload);
@@ -58,6 +65,7 @@ void OutboundCall::Complete(Outcome&& outcome, WakeBatch& wake) {
   });
   NotifyObservers(observers_, status_, method_);
   if (!control_.Finish(wake)) return;
+  if (waiter_) return waiter_.Resume();
   if ((outcome.is_reader && EventLoop::OnAnyLoop()) || !PostCallback()) RunCallback();
 }
 
@@ -104,6 +112,8 @@ void UntypedCall::Cancel() const { call_->Cancel(); }
 std::function<void()> UntypedCall::OnCompletion(std::function<void()> callback) const {
   return call_->OnCompletion(std::move(callback));
 }
+
+bool UntypedCall::Suspend(Continuation coroutine) const { return call_->Suspend(coroutine); }
 
 Status UntypedCall::Wait() const {
   if (EventLoop::OnAnyLoop()) {

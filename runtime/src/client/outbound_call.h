@@ -2,6 +2,7 @@
 
 #include <krpc/address.h>
 #include <krpc/call_options.h>
+#include <krpc/continuation.h>
 #include <krpc/executor.h>
 #include <krpc/interceptor.h>
 #include <krpc/status.h>
@@ -53,6 +54,8 @@ class OutboundCall final : public CallSink, public std::enable_shared_from_this<
   // Runs `callback` after the call has finished, on a loop or its executor, and never within this function.
   // Gives it back if the call has finished and the loops have stopped.
   std::function<void()> OnCompletion(std::function<void()> callback);
+  // The same for a coroutine. False if it should go on at once.
+  bool Suspend(Continuation coroutine);
 
   // Once the call has finished: parses the response, and settles status().
   Status ReadResponse(google::protobuf::MessageLite* response);
@@ -86,6 +89,7 @@ class OutboundCall final : public CallSink, public std::enable_shared_from_this<
   Status status_;
   Payload payload_;
   std::function<void()> callback_;
+  Continuation waiter_;  // In place of the callback, for a task that has an executor.
   std::vector<CallObserver> observers_;
 
   std::atomic<bool> response_read_ = false;

@@ -50,13 +50,21 @@ Timer IoThreads::RunAt(TimePoint when, std::function<void()> task) {
   return loop == nullptr ? Timer() : internal::TimerState::Start(loop, when, Marked("a timer", std::move(task)));
 }
 
-IoThreads::Sleep IoThreads::SleepFor(TimeLimit delay) { return {this, delay}; }
-
-void IoThreads::Sleep::await_suspend(std::coroutine_handle<> coroutine) {
-  // The coroutine resumes when the task is destroyed, which happens whether the task has run or been dropped.
-  status_ = Status::Aborted("the I/O threads have stopped");
-  std::shared_ptr<Sleep> resumer(this, [coroutine](Sleep* /*sleep*/) { coroutine.resume(); });
-  io_->RunAfter(delay_, [resumer = std::move(resumer)] { resumer->status_ = {}; });
+Task<Status> IoThreads::SleepFor(TimeLimit delay) {
+  KRPC_CO_RETURN_IF_ERROR(status());
+  const internal::TaskPromise* const task = co_await internal::ThisTask();
+  const std::stop_token& stop = task->context->stop;
+  internal::Rendezvous ended;
+  bool rang = false;
+  if (!stop.stop_requested()) {
+    // The wait ends when the timer's task is destroyed, which happens whether that has run or been dropped.
+    std::shared_ptr<bool> ringer(&rang, [&ended](bool* /*rang*/) { ended.Set(); });
+    const Timer timer = RunAfter(delay, [ringer = std::move(ringer)] { *ringer = true; });
+    const std::stop_callback on_stop(stop, [timer] { timer.Cancel(); });
+    co_await ended;
+  }
+  if (rang) co_return Status::OK();
+  co_return stop.stop_requested() ? internal::TaskStopped() : Status::Aborted("the I/O threads have stopped");
 }
 
 }  // namespace krpc

@@ -1,17 +1,17 @@
 #include <krpc/task.h>
 
-#include <future>
 #include <stdexcept>
 
 #include "base/user_code.h"
 #include "io/event_loop.h"
+#include "io/step_queue.h"
 
 namespace krpc {
 namespace {
 
 // A coroutine that starts at once and frees itself.
 struct Detached {
-  struct promise_type {
+  struct promise_type : internal::TaskPromise {
     Detached get_return_object() { return {}; }
     std::suspend_never initial_suspend() { return {}; }
     std::suspend_never final_suspend() noexcept { return {}; }
@@ -20,28 +20,57 @@ struct Detached {
   };
 };
 
-Detached RunDetached(Task<> task) { co_await task; }
+Detached RunDetached(Task<> task, internal::TaskContext context) {
+  internal::TaskPromise* const self = co_await internal::ThisTask();
+  self->own = std::move(context);
+  co_await task;
+}
 
-Task<> Report(Task<>& task, std::promise<void> done) {
-  std::exception_ptr thrown;
+Task<> Report(Task<>& task, std::exception_ptr& thrown, internal::StepQueue& steps) {
   try {
     co_await task;
   } catch (...) {
     thrown = std::current_exception();
   }
-  thrown ? done.set_exception(std::move(thrown)) : done.set_value();
+  steps.Close();
 }
 
 }  // namespace
 
-void Spawn(Task<> task) { RunDetached(std::move(task)); }
+namespace internal {
+
+Status TaskStopped() { return Status::Aborted("the task was stopped"); }
+
+const TaskContext& Continuation::context() const {
+  static const TaskContext* const kNone = new TaskContext;
+  return task_ != nullptr ? *task_->context : *kNone;
+}
+
+void Continuation::Resume() const {
+  const std::coroutine_handle<> coroutine = coroutine_;
+  // A copy, since the coroutine may end before Execute returns.
+  const std::shared_ptr<Executor> executor = context().executor;
+  try {
+    if (executor != nullptr) return executor->Execute(coroutine);
+  } catch (...) {
+    LogCurrentException("an executor");  // To run it here is better than to lose it.
+  }
+  RunHere(coroutine);
+}
+
+void StartTask(Task<> task, TaskContext context) { RunDetached(std::move(task), std::move(context)); }
+
+}  // namespace internal
+
+void Spawn(Task<> task) { internal::StartTask(std::move(task), {}); }
 
 void SyncWait(Task<> task) {
   if (internal::EventLoop::OnAnyLoop()) throw std::logic_error("krpc::SyncWait was called on an I/O thread");
-  std::promise<void> done;
-  std::future<void> finished = done.get_future();
-  Spawn(Report(task, std::move(done)));
-  finished.get();
+  const auto steps = std::make_shared<internal::StepQueue>();
+  std::exception_ptr thrown;
+  internal::StartTask(Report(task, thrown, *steps), {steps, {}});
+  steps->RunUntilClosed();
+  if (thrown) std::rethrow_exception(thrown);
 }
 
 }  // namespace krpc

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <string>
 
 #include "server/served_meter.h"
 
 namespace krpc::internal {
 
+class MethodExecutor;
 class ServiceHost;
 
 // A running average of how long a method's handler takes. Any thread may call it; a lost sample does no harm.
@@ -70,6 +72,7 @@ struct HostedMethod {
   MethodOptions options;
   Dispatch dispatch = Dispatch::kAdaptive;
   HandlerCost cost;
+  std::shared_ptr<MethodExecutor> executor;  // Where its coroutines go on.
 
   // How much of its reserved room is in use. The CallQueue's.
   size_t reserved_calls_used = 0;

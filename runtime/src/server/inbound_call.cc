@@ -11,6 +11,7 @@
 #include "base/user_code.h"
 #include "base/utf8.h"
 #include "call/interceptors.h"
+#include "server/method_executor.h"
 #include "server/server_core.h"
 #include "server/session.h"
 
@@ -19,8 +20,6 @@ namespace {
 
 constexpr Duration kAbandonmentLogPeriod = std::chrono::seconds(10);
 constexpr size_t kUsualAbandonedBytes = size_t{1} << 20;
-
-thread_local const void* server_of_this_thread = nullptr;
 
 }  // namespace
 
@@ -43,8 +42,6 @@ InboundCall::InboundCall(std::shared_ptr<Session> session, HostedMethod& method,
 }
 
 InboundCall::~InboundCall() { SetAbandonedBytesLocked(0); }
-
-const void* InboundCall::ServerOfThisThread() { return server_of_this_thread; }
 
 void InboundCall::Guarded(const auto& step) {
   try {

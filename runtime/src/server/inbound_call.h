@@ -35,9 +35,6 @@ class InboundCall final : public RpcContext {
   static void* operator new(size_t size) { return Recycler::Take(size); }
   static void operator delete(void* call) { Recycler::Return(call, sizeof(InboundCall)); }
 
-  // The server whose handler is running on this thread, or null.
-  static const void* ServerOfThisThread();
-
   Session& session() const { return *session_; }
   HostedMethod& method() const { return method_; }
   CallerWatch& caller() const { return caller_; }

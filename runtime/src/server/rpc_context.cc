@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "server/inbound_call.h"
+#include "server/method_executor.h"
 #include "server/served_names.h"
 #include "server/server_core.h"
 #include "server/service_host.h"
@@ -99,6 +100,8 @@ const std::stop_token& RpcContext::stop_token() const {
   return call.caller().Token(call.session_->loop(), call.deadline_);
 }
 
+std::shared_ptr<Executor> RpcContext::executor() const { return CallOf(this).method().executor; }
+
 void RpcContext::Trace(std::string_view line) const { CallOf(this).AddTraceLine(line); }
 
 const std::vector<MetadataEntry>& RpcContext::metadata() const { return CallOf(this).metadata_; }
@@ -136,7 +139,8 @@ CallHandle::~CallHandle() {
 void CallHandle::Run(Task<Status> task) && {
   if (context_ == nullptr) return;
   std::shared_ptr<Service> service = CallOf(context_).method().host->ShareService();
-  Spawn(AnswerFrom(std::move(service), std::move(*this), std::move(task)));
+  internal::TaskContext context{context_->executor(), {}};
+  internal::StartTask(AnswerFrom(std::move(service), std::move(*this), std::move(task)), std::move(context));
 }
 
 void CallHandle::Run(std::function<Task<Status>()> coroutine) && {

@@ -9,6 +9,7 @@
 #include "base/scope_guard.h"
 #include "base/user_code.h"
 #include "io/socket_address.h"
+#include "server/method_executor.h"
 
 namespace krpc::internal {
 namespace {
@@ -92,7 +93,7 @@ Status ServerCore::Start() {
   const MutexLock lock(mutex_);
   KRPC_RETURN_IF_ERROR(CheckCanStartLocked());
   if (listeners_.empty()) return Status::IllegalState("the server has no address; call Bind, or give one to Start");
-  for (const auto& [name, host] : router_.hosts()) KRPC_RETURN_IF_ERROR(host->Start());
+  for (const auto& [name, host] : router_.hosts()) KRPC_RETURN_IF_ERROR(host->Start(this, loops_));
   started_ = true;
   state_ = State::kServing;
   return {};
@@ -192,8 +193,7 @@ void ServerCore::MeasureRefusal(const RequestHead& head, size_t request_bytes, s
 
 // Stopping waits for the loops and the handlers and runs Service::Shutdown, so it cannot run within any of them.
 bool ServerCore::CanWaitHere() const {
-  return !EventLoop::OnAnyLoop() && InboundCall::ServerOfThisThread() != this &&
-         ending_thread_ != std::this_thread::get_id();
+  return !EventLoop::OnAnyLoop() && server_of_this_thread != this && ending_thread_ != std::this_thread::get_id();
 }
 
 bool ServerCore::Shutdown(TimePoint deadline, IoThreads& io) {
@@ -261,8 +261,9 @@ void ServerCore::EndServicesLocked() {
   if (std::exchange(services_ended_, true)) return;
   ending_thread_ = std::this_thread::get_id();
   for (const auto& [name, host] : router_.hosts()) {
-    host->pool().Join();
+    host->pool().WaitUntilIdle();
     if (started_) RunLoggingExceptions("Service::Shutdown", [&service = host->service()] { service.Shutdown(); });
+    host->pool().Join();  // After that, as it may wake coroutines or wait for them.
   }
   ending_thread_ = std::thread::id();
 }

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "server/inbound_call.h"
+#include "server/method_executor.h"
 
 namespace krpc {
 
@@ -53,7 +54,10 @@ HostedMethod* ServiceHost::FindMethod(std::string_view name) {
   return found == methods_.end() ? nullptr : &found->second;
 }
 
-Status ServiceHost::Start() {
+Status ServiceHost::Start(const void* server, const std::shared_ptr<LoopGroup>& loops) {
+  for (auto& [name, method] : methods_) {
+    method.executor = std::make_shared<MethodExecutor>(method, server, pool_, loops);
+  }
   const auto is_inline = [](const auto& entry) { return entry.second.dispatch == Dispatch::kInline; };
   return std::ranges::all_of(methods_, is_inline) ? Status() : pool_->Start();
 }

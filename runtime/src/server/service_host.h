@@ -40,8 +40,8 @@ class ServiceHost {
   // Null once nothing else owns the service.
   std::shared_ptr<Service> ShareService() const { return weak_service_.lock(); }
 
-  // Starts a worker unless every method is inline.
-  Status Start();
+  // Gives the methods their executors, and starts a worker unless every method is inline.
+  Status Start(const void* server, const std::shared_ptr<LoopGroup>& loops);
 
   // On `loop`. Runs or refuses `call`, sooner or later.
   void Submit(InboundCall* call, EventLoop& loop, bool more_follow) const;

@@ -66,17 +66,35 @@ void WorkerPool::Stop() {
   stopped_ = true;
   while (!queue_.empty()) refusals.stopped.Push(queue_.Pop().call);
   NoteQueueLocked();
-  for (Worker& worker : workers_) worker.wake->NotifyOne();
+}
+
+void WorkerPool::WaitUntilIdle() {
+  const MutexLock lock(mutex_);
+  while (running_ > 0 || !steps_.empty()) nothing_running_.Wait(mutex_);
 }
 
 void WorkerPool::Join() {
   Workers workers;
   {
     const MutexLock lock(mutex_);
-    while (running_ > 0) nothing_running_.Wait(mutex_);
+    joining_ = true;
+    while (running_ > 0 || !steps_.empty()) nothing_running_.Wait(mutex_);
+    ended_ = true;
+    for (Worker& worker : workers_) worker.wake->NotifyOne();
     workers.swap(workers_);
   }
   for (Worker& worker : workers) worker.thread.join();
+}
+
+bool WorkerPool::Resume(MethodExecutor::Step&& step) {
+  MutexLock lock(mutex_);
+  if (joining_) return false;
+  steps_.push_back(std::move(step));
+  NoteQueueLocked();
+  const std::shared_ptr<CondVar> picked = PickWorkerLocked();
+  lock.Unlock();
+  Notify(picked);
+  return true;
 }
 
 void WorkerPool::Enqueue(CallList& calls, bool wake_worker, Refusals& refusals) {
@@ -105,7 +123,7 @@ bool WorkerPool::HasReservedRoom(const HostedMethod& method, size_t bytes) {
 }
 
 void WorkerPool::NoteQueueLocked() {
-  const bool has_queue = stopped_ || !queue_.empty();
+  const bool has_queue = stopped_ || HasWorkLocked();
   if (has_queue != has_queue_.load(std::memory_order_relaxed)) has_queue_ = has_queue;
   if (queue_.is_full_of_bulk() != is_full_of_bulk()) is_full_of_bulk_ = queue_.is_full_of_bulk();
 }
@@ -125,7 +143,7 @@ void WorkerPool::ReleaseSlot::operator()(WorkerPool* pool) const {
   --pool->running_;
   if (!pool->has_queue_) return;
   MutexLock lock(pool->mutex_);
-  if (pool->stopped_) return pool->nothing_running_.NotifyAll();
+  if (pool->stopped_) pool->nothing_running_.NotifyAll();
   const std::shared_ptr<CondVar> picked = pool->PickWorkerLocked();
   lock.Unlock();
   Notify(picked);
@@ -161,7 +179,8 @@ void WorkerPool::Work(Workers::iterator worker) {
   do {
     worker_waking_ = false;
     RunCallsLocked(*worker);
-    if (stopped_) return nothing_running_.NotifyAll();
+    if (stopped_) nothing_running_.NotifyAll();
+    if (ended_) return;
   } while (WaitForWorkLocked(*worker));
   std::erase(idle_, &*worker);
   worker->thread.detach();
@@ -169,36 +188,46 @@ void WorkerPool::Work(Workers::iterator worker) {
   slots_ = std::clamp(workers_.size(), fewest_slots_, slots_.load());
 }
 
+void WorkerPool::RunUnlocked(Worker& worker, const auto& work) {
+  const std::shared_ptr<CondVar> next = PickWorkerLocked();
+  const MutexUnlock unlock(mutex_);
+  Notify(next);
+  worker.in_handler.store(ThreadId(), std::memory_order_relaxed);
+  work();
+  worker.in_handler.store(0, std::memory_order_relaxed);
+}
+
 void WorkerPool::RunCallsLocked(Worker& worker) {
-  while (!queue_.empty() && TryCountRunning()) {
+  while (HasWorkLocked() && TryCountRunning()) {
     const TimePoint now = clock_.Now();
-    const Taken taken = TakeFrontLocked(now);
-    const std::shared_ptr<CondVar> next = PickWorkerLocked();
-    {
-      const MutexUnlock unlock(mutex_);
-      Notify(next);
-      worker.in_handler.store(ThreadId(), std::memory_order_relaxed);
-      Run(taken, now);
-      worker.in_handler.store(0, std::memory_order_relaxed);
+    is_turn_of_steps_ = !steps_.empty() && (queue_.empty() || !is_turn_of_steps_);
+    if (is_turn_of_steps_) {
+      MethodExecutor::Step step = std::move(steps_.front());
+      steps_.pop_front();
+      NoteQueueLocked();
+      RunUnlocked(worker, [&] { MethodExecutor::Run(std::move(step), now); });
+    } else {
+      const Taken taken = TakeFrontLocked(now);
+      RunUnlocked(worker, [&] { Run(taken, now); });
     }
     --running_;
   }
 }
 
-bool WorkerPool::NeedsMonitorLocked() const { return !has_monitor_ && !queue_.empty() && most_slots_ > fewest_slots_; }
+bool WorkerPool::NeedsMonitorLocked() const { return !has_monitor_ && HasWorkLocked() && most_slots_ > fewest_slots_; }
 
 bool WorkerPool::WaitForWorkLocked(Worker& worker) {
   worker.woken = false;
   idle_.push_back(&worker);
-  while (!worker.woken && !stopped_) {
+  while (!worker.woken && !ended_) {
     if (!NeedsMonitorLocked()) {
       const bool is_surplus = !worker.wake->WaitFor(mutex_, kIdleWorkerLifetime) && workers_.size() > 1;
-      if (is_surplus && !worker.woken && !stopped_ && queue_.empty()) return false;
-      while (workers_.size() == 1 && !worker.woken && !stopped_) worker.wake->Wait(mutex_);
+      if (is_surplus && !worker.woken && !ended_ && !HasWorkLocked()) return false;
+      while (workers_.size() == 1 && !worker.woken && !ended_) worker.wake->Wait(mutex_);
       continue;
     }
     has_monitor_ = true;
-    if (!worker.wake->WaitFor(mutex_, monitor_period_) && !queue_.empty()) AdjustSlotsLocked();
+    if (!worker.wake->WaitFor(mutex_, monitor_period_) && HasWorkLocked()) AdjustSlotsLocked();
     has_monitor_ = false;
     Notify(worker.woken ? nullptr : PickWorkerLocked(/*for_monitor=*/false));
   }
@@ -233,7 +262,7 @@ void WorkerPool::AdjustSlotsLocked() {
 }
 
 std::shared_ptr<CondVar> WorkerPool::PickWorkerLocked(bool for_monitor) {
-  if (queue_.empty() || worker_waking_ || (running_ >= slots_ && !(for_monitor && NeedsMonitorLocked())))
+  if (!HasWorkLocked() || worker_waking_ || (running_ >= slots_ && !(for_monitor && NeedsMonitorLocked())))
     return nullptr;
   if (idle_.empty()) {
     // Failing that, a busy worker will come to the call. The one beyond the slots is the monitor.

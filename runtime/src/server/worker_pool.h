@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <deque>
 #include <list>
 #include <memory>
 #include <optional>
@@ -12,6 +13,7 @@
 #include "base/mutex.h"
 #include "server/call_list.h"
 #include "server/call_queue.h"
+#include "server/method_executor.h"
 
 namespace krpc::internal {
 
@@ -51,11 +53,16 @@ class WorkerPool : public std::enable_shared_from_this<WorkerPool> {
   // Starts one worker, so that calls make progress even if no more threads can be had.
   Status Start();
 
-  // Refuses the calls in the queue and all later ones.
+  // Refuses the calls in the queue and all later ones. Coroutines still go on.
   void Stop();
 
-  // After Stop: returns once no handler is running.
+  // Both after Stop. They return once no handler or step is running or waiting, and the second ends the workers.
+  void WaitUntilIdle();
   void Join();
+
+  // Has a worker run `step`. Steps take turns with calls, and need no limit, as a coroutine has one at a time.
+  // False, with `step` untouched, once Join has begun.
+  bool Resume(MethodExecutor::Step&& step);
 
   // Moves `calls` to the queue. If it throws, they stay that have not been moved.
   void Enqueue(CallList& calls, bool wake_worker, Refusals& refusals);
@@ -65,7 +72,7 @@ class WorkerPool : public std::enable_shared_from_this<WorkerPool> {
 
   // For a thread that runs calls itself.
 
-  // False while no call is waiting and the pool has not stopped. A call may then pass the queue by.
+  // False while no call or step is waiting and the pool has not stopped. A call may then pass the queue by.
   bool has_queue() const { return has_queue_; }
   bool stopped() const { return stopped_; }
   // Null if there is none. To release it wakes a worker, if calls are waiting.
@@ -84,12 +91,14 @@ class WorkerPool : public std::enable_shared_from_this<WorkerPool> {
   using Workers = std::list<Worker>;
 
   bool TryCountRunning();
+  bool HasWorkLocked() const KRPC_REQUIRES(mutex_) { return !queue_.empty() || !steps_.empty(); }
   Taken TakeFrontLocked(TimePoint now) KRPC_REQUIRES(mutex_);
   void NoteQueueLocked() KRPC_REQUIRES(mutex_);
   bool NeedsMonitorLocked() const KRPC_REQUIRES(mutex_);
 
   void Work(Workers::iterator worker);
   void RunCallsLocked(Worker& worker) KRPC_REQUIRES(mutex_);
+  void RunUnlocked(Worker& worker, const auto& work) KRPC_REQUIRES(mutex_);
   // Gives false if the worker has been idle for so long that it should end.
   bool WaitForWorkLocked(Worker& worker) KRPC_REQUIRES(mutex_);
   void AdjustSlotsLocked() KRPC_REQUIRES(mutex_);
@@ -113,6 +122,10 @@ class WorkerPool : public std::enable_shared_from_this<WorkerPool> {
 
   alignas(64) Mutex mutex_;
   CallQueue queue_ KRPC_GUARDED_BY(mutex_);
+  std::deque<MethodExecutor::Step> steps_ KRPC_GUARDED_BY(mutex_);
+  bool is_turn_of_steps_ KRPC_GUARDED_BY(mutex_) = false;
+  bool joining_ KRPC_GUARDED_BY(mutex_) = false;
+  bool ended_ KRPC_GUARDED_BY(mutex_) = false;
   Workers workers_ KRPC_GUARDED_BY(mutex_);
   std::vector<Worker*> idle_ KRPC_GUARDED_BY(mutex_);  // The last has the warmest cache.
   // One worker wakes at a time, and wakes the next if calls are left. So a burst of short calls wakes few.
