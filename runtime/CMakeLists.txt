@@ -12,7 +12,9 @@ add_library(krpc_runtime
   src/io/blocking_pool.cc
   src/io/byte_stream.cc
   src/io/certificate.cc
+  src/io/coroutines.cc
   src/io/descriptor.cc
+  src/io/event.cc
   src/io/event_loop.cc
   src/io/handshake_permit.cc
   src/io/io_threads.cc
@@ -25,6 +27,7 @@ add_library(krpc_runtime
   src/io/step_queue.cc
   src/io/subnets.cc
   src/io/task.cc
+  src/io/task_group.cc
   src/io/timer.cc
   src/io/tls_context.cc
   src/io/tls_resumption.cc

@@ -10,6 +10,7 @@
 #include <coroutine>
 #include <memory>
 #include <stop_token>
+#include <utility>
 
 namespace krpc::internal {
 
@@ -24,6 +25,12 @@ KRPC_EXPORT Status TaskStopped();
 
 // The part of a Task's promise that does not depend on its value.
 struct TaskPromise {
+  // For the rest of this task, and those that it awaits.
+  void SetContext(std::shared_ptr<Executor> executor, std::stop_token stop) {
+    own = {std::move(executor), std::move(stop)};
+    context = &own;
+  }
+
   TaskContext own;
   const TaskContext* context = &own;
 };

@@ -16,6 +16,10 @@ class KRPC_EXPORT Executor {
 
   // Must run `task` once, sooner or later. Called on I/O threads, so it must not block.
   virtual void Execute(std::function<void()> task) = 0;
+
+  // Whether its tasks may never run while the calling thread blocks, as when that is its only one. A TaskGroup that is
+  // joined or destroyed there then runs its tasks itself.
+  virtual bool NeedsThisThread() const { return false; }
 };
 
 }  // namespace krpc

@@ -61,6 +61,7 @@ class KRPC_EXPORT IoThreads final : public Executor {
   const Status& status() const;
 
   static bool OnIoThread();
+  bool NeedsThisThread() const override { return OnIoThread(); }
   TimePoint Now() const;
 
   // Each runs `task` on an I/O thread. An exception that leaves it is logged.

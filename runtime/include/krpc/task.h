@@ -8,7 +8,9 @@
 #include <atomic>
 #include <coroutine>
 #include <exception>
+#include <memory>
 #include <optional>
+#include <stop_token>
 #include <utility>
 
 namespace krpc {
@@ -96,6 +98,25 @@ class [[nodiscard]] Task {
 
   std::coroutine_handle<promise_type> coroutine_;
 };
+
+// `co_await ResumeOn(executor)` moves a coroutine there. A Task then goes on there after each later wait too, as do
+// those that it awaits. The task that awaits it stays where it was.
+class [[nodiscard]] KRPC_EXPORT ResumeOn {
+ public:
+  explicit ResumeOn(std::shared_ptr<Executor> executor) : executor_(std::move(executor)) {}
+  // This one must outlast the task.
+  explicit ResumeOn(Executor& executor) : executor_(std::shared_ptr<void>(), &executor) {}
+
+  bool await_ready() const { return false; }
+  void await_suspend(internal::Continuation coroutine) const;
+  void await_resume() const {}
+
+ private:
+  std::shared_ptr<Executor> executor_;
+};
+
+// `co_await CurrentStopToken()` gives the token that stops this task, for work that does not wait with KRPC's tools.
+KRPC_EXPORT Task<std::stop_token> CurrentStopToken();
 
 namespace internal {
 // Spawn, in a context.

@@ -62,6 +62,17 @@ void StartTask(Task<> task, TaskContext context) { RunDetached(std::move(task), 
 
 }  // namespace internal
 
+void ResumeOn::await_suspend(internal::Continuation coroutine) const {
+  if (coroutine.task() == nullptr) return std::shared_ptr(executor_)->Execute(coroutine.handle());
+  coroutine.task()->SetContext(executor_, coroutine.stop_token());
+  coroutine.Resume();
+}
+
+Task<std::stop_token> CurrentStopToken() {
+  const internal::TaskPromise* const task = co_await internal::ThisTask();
+  co_return task->context->stop;
+}
+
 void Spawn(Task<> task) { internal::StartTask(std::move(task), {}); }
 
 void SyncWait(Task<> task) {

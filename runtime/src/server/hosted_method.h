@@ -78,6 +78,8 @@ struct HostedMethod {
   size_t reserved_calls_used = 0;
   size_t reserved_bytes_used = 0;
 
+  std::atomic<size_t> open_calls = 0;  // Counted only if the options limit them.
+
   // What its abandoned calls hold; see InboundCall::Abandon.
   std::atomic<size_t> abandoned_bytes = 0;
   std::atomic<TimePoint> next_abandonment_logged_at = TimePoint::min();

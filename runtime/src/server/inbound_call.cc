@@ -41,7 +41,10 @@ InboundCall::InboundCall(std::shared_ptr<Session> session, HostedMethod& method,
   }
 }
 
-InboundCall::~InboundCall() { SetAbandonedBytesLocked(0); }
+InboundCall::~InboundCall() {
+  GiveUpPlace();
+  SetAbandonedBytesLocked(0);
+}
 
 void InboundCall::Guarded(const auto& step) {
   try {
@@ -120,7 +123,9 @@ OpenCall InboundCall::Abandon(TimePoint now) {
                  << (handle_taken_ ? "a handler that holds calls should watch their stop_token()"
                                    : "look for a path through the handler with no Respond");
   }
-  return handle_taken_ ? nullptr : std::move(counted_);
+  if (handle_taken_) return nullptr;
+  GiveUpPlace();
+  return std::move(counted_);
 }
 
 void InboundCall::SetAbandonedBytesLocked(size_t bytes) {
@@ -144,6 +149,7 @@ Status InboundCall::ReportException() const {
 }
 
 void InboundCall::Handle() {
+  if (method_.options.max_open_calls != 0 && !TakePlace()) return;
   const MethodSpec& spec = method_.spec;
   request_message_ = spec.request().New(&arena_);
   response_message_ = spec.response().New(&arena_);
@@ -152,6 +158,21 @@ void InboundCall::Handle() {
   if (spec.authorizer != nullptr && !Authorize()) return;
   if (spec.track_result && attempt_ != nullptr && !BeginTracking()) return;
   spec.handler(&method_.host->service(), request_message_, response_message_, this);
+}
+
+bool InboundCall::TakePlace() {
+  const size_t most = method_.options.max_open_calls;
+  for (size_t open = method_.open_calls; open < most;) {
+    if (method_.open_calls.compare_exchange_weak(open, open + 1)) return has_place_ = true;
+  }
+  FailIfUnanswered(RpcErrorCode::kServerTooBusy,
+                   Status::ServiceUnavailable(method_name() + " has " + std::to_string(most) +
+                                              " open calls (MethodOptions::max_open_calls)"));
+  return false;
+}
+
+void InboundCall::GiveUpPlace() {
+  if (has_place_.load(std::memory_order_relaxed) && has_place_.exchange(false)) --method_.open_calls;
 }
 
 bool InboundCall::ParseRequest() {
@@ -240,6 +261,7 @@ void InboundCall::FailAsDropped() {
 }
 
 void InboundCall::Send(const Error& error, MessageRef message, bool is_stored) {
+  GiveUpPlace();  // First, so that the caller's next call finds it free.
   try {
     const std::vector<Sidecar> sidecars = std::exchange(response_sidecars_, {});
     EncodeAndSend({error, message, sidecars}, is_stored);

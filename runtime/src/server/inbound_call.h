@@ -79,6 +79,7 @@ class InboundCall final : public RpcContext {
   void Handle();
   bool MayOverdrawBudget() const;
   // Each of these is false if the call has been dealt with.
+  bool TakePlace();
   bool ParseRequest();
   bool Intercept();
   bool Authorize();
@@ -96,6 +97,8 @@ class InboundCall final : public RpcContext {
   void FinishTracking(const Answer& sent, bool handler_failed, bool is_stored);
   void RespondAsBefore(const ResultTracker::Answer& answer);
 
+  // Of those that MethodOptions::max_open_calls allows, if it has one.
+  void GiveUpPlace();
   void DropSidecars();
   // Counts this much against the method, in place of what was before, and takes what it can of it off the budget.
   void SetAbandonedBytesLocked(size_t bytes) KRPC_REQUIRES(mutex_);
@@ -134,6 +137,7 @@ class InboundCall final : public RpcContext {
 
   std::atomic<bool> answer_claimed_ = false;
   std::atomic<bool> handle_taken_ = false;
+  std::atomic<bool> has_place_ = false;
   std::atomic<bool> returned_unanswered_ = false;
   std::atomic<int> unsettled_ = 2;
   std::atomic<int> references_ = 1;  // One until it is settled, and one for a handle.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/thread.h"
+#include "base/time.h"
 #include "base/user_code.h"
 #include "io/loop_group.h"
 #include "io/step_queue.h"
@@ -85,6 +86,8 @@ void MethodExecutor::Execute(std::function<void()> task) {
   }
   LeaveToWorkers(std::move(step));
 }
+
+bool MethodExecutor::NeedsThisThread() const { return server_of_this_thread == server_ || EventLoop::OnAnyLoop(); }
 
 void MethodExecutor::ExecuteOnLoop(std::function<void()> task) {
   EventLoop::Task marked = [self = shared_from_this(), task = std::move(task)] {

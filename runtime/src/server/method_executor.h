@@ -31,6 +31,7 @@ class MethodExecutor final : public Executor, public std::enable_shared_from_thi
                  std::shared_ptr<LoopGroup> loops);
 
   void Execute(std::function<void()> task) override;
+  bool NeedsThisThread() const override;
 
   // With a slot.
   static void Run(Step step, TimePoint now);
