@@ -59,5 +59,11 @@ int main() {
   krpc::PendingCall<demo::AddResponse> call = proxy.AddAsync({});
   if (!partition.WaitForHits(1) || calculator->runs != 2) return 1;
   partition.Remove();
-  return call.Get().ok() ? 0 : 1;
+  if (!call.Get().ok()) return 1;
+
+  // Both attempts time out, one after the other.
+  network.DropRequests({.to = "db"});
+  added = std::async(std::launch::async, [&] { return AddWithOneRetry(proxy); });
+  if (!clock->RunFor(10s) || added.get()) return 1;
+  return 0;
 }

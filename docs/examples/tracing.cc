@@ -3,12 +3,14 @@
 #include <krpc/client.h>
 #include <krpc/server.h>
 
+#include <chrono>
 #include <iostream>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <random>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "calculator.proxy.h"
@@ -38,6 +40,20 @@ krpc::Status StartSpan(krpc::OutgoingCall& call) {
   call.observers.emplace_back(
       [span](const krpc::Status& outcome) { std::cout << span + " " + outcome.ToString() + "\n"; });
   return krpc::Status::OK();
+}
+
+struct Stamp {
+  std::string request_id;
+  std::chrono::steady_clock::time_point began;
+};
+
+krpc::Status StampAnswer(krpc::IncomingCall& call) {
+  call.context.SetState(Stamp{RandomHex(16), std::chrono::steady_clock::now()});
+  call.finishers.emplace_back([](krpc::RpcContext& context, const krpc::Status& /*outcome*/) {
+    const auto taken = std::chrono::steady_clock::now() - context.state<Stamp>()->began;
+    std::ignore = context.SetResponseMetadata("micros", std::to_string(taken / std::chrono::microseconds(1)));
+  });
+  return call.context.SetResponseMetadata("request-id", call.context.state<Stamp>()->request_id);
 }
 
 // Counts `x` down to 0 by calling itself.
@@ -71,7 +87,7 @@ int main() {
     return krpc::Status::OK();
   };
   krpc::Client client({.interceptors = {StartSpan}});
-  krpc::Server server({.interceptors = {note_span}});
+  krpc::Server server({.interceptors = {note_span, StampAnswer}});
 
   if (!server.Bind("127.0.0.1:0").ok()) return 1;
   const auto calculator = std::make_shared<Calculator>();
@@ -81,7 +97,8 @@ int main() {
 
   demo::AddRequest request;
   request.set_x(2);
-  const auto reply = calculator->self->Add(request);
+  std::vector<krpc::MetadataEntry> stamps;
+  const auto reply = calculator->self->Add(request, {.response_metadata = &stamps});
   const bool one_trace = spans.size() == 3 && spans[0].substr(0, 36) == spans[2].substr(0, 36) && spans[0] != spans[2];
-  return reply.ok() && reply->sum() == 2 && one_trace ? 0 : 1;
+  return reply.ok() && reply->sum() == 2 && one_trace && stamps.size() == 2 ? 0 : 1;
 }

@@ -2,6 +2,7 @@
 add_library(krpc_testing
   src/call_filter.cc
   src/frame_start.cc
+  src/manual_clock.cc
   src/network.cc
   src/pipe.cc
   src/relay.cc

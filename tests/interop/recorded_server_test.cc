@@ -160,7 +160,7 @@ TEST_F(RecordedServerTest, Failure) {
   request.set_message("boom");
   const Status status = probe_->Fail(request, kAsRecorded).status();
   ASSERT_TRUE(Failed(status, RpcErrorCode::kApplication, Execution::kRan));
-  EXPECT_EQ(status.ToString(), "Remote error: Runtime error: boom");
+  EXPECT_EQ(status.remote_error()->message(), "Runtime error: boom");
   EXPECT_TRUE(Failed(status.remote_error()->cause(), StatusCode::kRuntimeError, "boom"));
   ExpectFive();
 }

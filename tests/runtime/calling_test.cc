@@ -46,12 +46,12 @@ TEST_F(CallingTest, CallbacksRunOnAnIoThread) {
 Task<std::string> EchoBoth(TestServiceProxy& proxy, Executor* executor) {
   Call first = proxy.EchoAsync(Text("a"), {.executor = executor});
   const Reply second = co_await proxy.EchoAsync(Text("b"), {.timeout = 5s, .executor = executor});
-  EXPECT_EQ(IoThreads::OnIoThread(), executor == nullptr);
+  EXPECT_FALSE(IoThreads::OnIoThread());
   const Reply awaited = co_await first;
   co_return TextOf(awaited) + TextOf(second);
 }
 
-TEST_F(CallingTest, CoroutinesResumeOnAnIoThread) {
+TEST_F(CallingTest, SyncWaitRunsItsTaskOnTheWaitingThread) {
   Start();
   EXPECT_EQ(SyncWait(EchoBoth(*proxy_, nullptr)), "ab");
 }

@@ -150,7 +150,8 @@ TEST_F(ForwardingTest, AnErrorThatIsPassedOnKeepsItsCause) {
     context->RespondFailure(request->text().empty() ? Status::NotFound("no key") : proxy_->Run(Text()).status());
   });
   Start();
-  EXPECT_EQ(TextOf(proxy_->Run(Text("outer"))), "Remote error: Not found: no key");
+  EXPECT_EQ(TextOf(proxy_->Run(Text("outer"))),
+            "Remote error: Run to " + server_->address().ToString() + ": Not found: no key");
 }
 
 }  // namespace

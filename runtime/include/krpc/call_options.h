@@ -45,6 +45,9 @@ struct CallOptions {
   // Where the callback runs or the coroutine resumes. Null means an I/O thread for a callback, and for a task the place
   // where it always goes on. Must outlast the call.
   Executor* executor = nullptr;
+
+  // Receives the metadata of the response or the server's error when the result is delivered, and must last until then.
+  std::vector<MetadataEntry>* response_metadata = nullptr;
 };
 
 // GCC 12 destroys the members of a braced temporary twice when it stands in a co_await expression.

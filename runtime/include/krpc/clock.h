@@ -55,11 +55,19 @@ class KRPC_EXPORT Clock {
   // Call this after Now() has moved ahead of real time, so that the timers now due fire.
   void NotifyAdvanced();
 
+  // The first time after Now() at which a timer is due, or kNoDeadline. It is exact only while the I/O threads sleep.
+  TimePoint NextTimer();
+
  private:
   friend class internal::EventLoop;
 
+  struct Listener {
+    std::function<void()> wake;
+    std::function<TimePoint()> next_timer;
+  };
+
   std::mutex mutex_;
-  std::map<const void*, std::function<void()>> listeners_;
+  std::map<const void*, Listener> listeners_;
 };
 
 }  // namespace krpc

@@ -6,6 +6,7 @@
 #include <krpc/status.h>
 
 #include <functional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -17,6 +18,13 @@ namespace krpc {
 
 // Gets the outcome of a call, once, just before the caller does. It runs on any thread, and must not block.
 using CallObserver = std::function<void(const Status&)>;
+
+// The same for the metadata that came with the answer, which is empty if none did.
+using MetadataObserver = std::function<void(std::span<const MetadataEntry>)>;
+
+// Gets what a call is answered with, before that is sent, and so may still call SetResponseMetadata. It runs on the
+// thread that answers, and must not block.
+using CallFinisher = std::function<void(RpcContext&, const Status&)>;
 
 // A call that is about to be sent. What it refers to lasts only while the interceptor runs.
 struct OutgoingCall {
@@ -30,15 +38,21 @@ struct OutgoingCall {
 
   // Add to these to learn how the call ends. The last added runs first.
   std::vector<CallObserver> observers{};
+
+  // These run just before those.
+  std::vector<MetadataObserver> metadata_observers{};
 };
 
 // A call whose request has been parsed, and whose authorization method and handler are about to run.
 struct IncomingCall {
-  const RpcContext& context;
+  RpcContext& context;  // For SetState and SetResponseMetadata too, but not to answer with.
   const google::protobuf::MessageLite& request;
 
   // Add to these to learn how the call is answered. The last added runs first, while the context is still valid.
   std::vector<CallObserver> observers{};
+
+  // These run before those, in the same order.
+  std::vector<CallFinisher> finishers{};
 };
 
 // Runs on the caller's thread, once however often the call is retried. A failure ends the call unsent.

@@ -7,7 +7,7 @@
 
 namespace krpc {
 
-// Text that travels with a request, outside its message, such as a trace's context. A Kudu server does not get it.
+// Text that travels with a request or an answer, outside its message, such as a trace's context. Kudu does not get it.
 struct MetadataEntry {
   std::string key{};
   std::string value{};
@@ -15,7 +15,7 @@ struct MetadataEntry {
   bool operator==(const MetadataEntry&) const = default;
 };
 
-// The limits for one request. The bytes are those of all keys and values.
+// The limits for one request or answer. The bytes are those of all keys and values.
 inline constexpr size_t kMaxMetadataEntries = 64;
 inline constexpr size_t kMaxMetadataBytes = 8192;
 

@@ -21,6 +21,7 @@ struct MockOutcome {
   Status status;
   std::string response{};
   std::vector<Sidecar> sidecars{};
+  std::vector<MetadataEntry> metadata{};
 };
 using OutcomeReceiver = std::function<void(const MockOutcome&)>;
 
@@ -77,19 +78,25 @@ class MockAnswer : public internal::UntypedAnswer {
  public:
   // What GoogleMock returns where no action is set.
   MockAnswer() : MockAnswer(internal::NoMockAction()) {}
-  MockAnswer(const Response& response, std::vector<Sidecar> sidecars = {}) { Respond(response, std::move(sidecars)); }
-  MockAnswer(const Status& failure) { Fail(failure); }
+  MockAnswer(const Response& response, std::vector<Sidecar> sidecars = {}, std::vector<MetadataEntry> metadata = {}) {
+    Respond(response, std::move(sidecars), std::move(metadata));
+  }
+  MockAnswer(const Status& failure, std::vector<MetadataEntry> metadata = {}) { Fail(failure, std::move(metadata)); }
 
   // Leaves calls open until Respond or Fail, their deadlines, their cancellation, or the end of the mock.
   static MockAnswer Later() { return MockAnswer(std::nullopt); }
 
   // Each ends the calls that wait for this answer, and those that get it later. Only the first counts.
   // Any thread may call them.
-  void Respond(const Response& response, std::vector<Sidecar> sidecars = {}) const {
-    Give({Status::OK(), response.SerializePartialAsString(), std::move(sidecars)});
+  void Respond(const Response& response, std::vector<Sidecar> sidecars = {},
+               std::vector<MetadataEntry> metadata = {}) const {
+    Give({Status::OK(), response.SerializePartialAsString(), std::move(sidecars), std::move(metadata)});
   }
-  void Fail(const Status& failure) const {
-    Give({failure.ok() ? Status::IllegalState("a mock's answer was made from an OK status") : failure, {}, {}});
+  void Fail(const Status& failure, std::vector<MetadataEntry> metadata = {}) const {
+    Give({failure.ok() ? Status::IllegalState("a mock's answer was made from an OK status") : failure,
+          {},
+          {},
+          std::move(metadata)});
   }
 
  private:

@@ -99,4 +99,10 @@ class KRPC_EXPORT RemoteError {
   std::string extensions_;
 };
 
+// For tests and mocks: the status that a caller gets when a handler calls RespondRpcFailure, or
+// RespondApplicationError, with these arguments. RespondFailure is the first with kApplication.
+KRPC_EXPORT Status MakeRemoteError(RpcErrorCode code, const Status& cause);
+KRPC_EXPORT Status MakeRemoteError(int extension_number, std::string_view message,
+                                   const google::protobuf::MessageLite& details);
+
 }  // namespace krpc

@@ -12,7 +12,9 @@
 #include <krpc/sidecar.h>
 #include <krpc/task.h>
 
+#include <any>
 #include <cstddef>
+#include <forward_list>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -95,6 +97,25 @@ class KRPC_EXPORT RpcContext {
 
   const std::vector<MetadataEntry>& metadata() const;
 
+  // Sends an entry with the answer, be that a response or an error, in place of any with the same key.
+  // Fails beyond the limits in metadata.h, and once the call has been answered.
+  Status SetResponseMetadata(std::string key, std::string value);
+
+  // Keeps `value` for as long as this context, as for an interceptor to hand to the handler. The type is the key.
+  template <typename T>
+  T& SetState(T value) {
+    return *std::any_cast<std::shared_ptr<T>&>(states_.emplace_front(std::make_shared<T>(std::move(value))));
+  }
+
+  // The T that was set last, or null.
+  template <typename T>
+  T* state() const {
+    for (const std::any& each : states_) {
+      if (const auto* const found = std::any_cast<std::shared_ptr<T>>(&each)) return found->get();
+    }
+    return nullptr;
+  }
+
   const RemoteUser& remote_user() const;
   // Whether the call was encrypted on its way.
   bool is_confidential() const;
@@ -113,6 +134,8 @@ class KRPC_EXPORT RpcContext {
 
   RpcContext() = default;
   ~RpcContext() = default;
+
+  std::forward_list<std::any> states_;
 };
 
 // Owns the duty to answer a call. It keeps the context, the request and the response alive, and answers with an error

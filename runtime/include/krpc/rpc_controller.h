@@ -64,6 +64,9 @@ class KRPC_EXPORT RpcController {
   // The error that the server sent, or null. Valid until Reset or the next call.
   const RemoteError* error_response() const;
 
+  // What came with the response or the error.
+  std::vector<MetadataEntry> response_metadata() const;
+
   Result<Sidecar> GetInboundSidecar(int index) const;
   Status GetInboundSidecar(int index, Sidecar* sidecar) const;
 

@@ -45,9 +45,9 @@ struct MethodOptions {
   size_t reserved_calls = 0;
   size_t reserved_bytes = size_t{1} << 20;
 
-  // The most calls whose handlers have begun and not answered. Beyond it a call gets kServerTooBusy. A call that is held
-  // or awaits something uses no thread, so ServiceOptions::threads does not limit these. 0 leaves them to the server's
-  // limits on memory and on each connection.
+  // The most calls whose handlers have begun and not answered. Beyond it a call gets kServerTooBusy. A call that is
+  // held or awaits something uses no thread, so ServiceOptions::threads does not limit these. 0 leaves them to the
+  // server's limits on memory and on each connection.
   size_t max_open_calls = 0;
 };
 

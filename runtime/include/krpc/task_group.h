@@ -38,7 +38,8 @@ class KRPC_EXPORT TaskGroup {
   void Stop();
 
   // Each ends once no task is left, and gives the first failure, other than an Aborted after Stop. One of the group's
-  // own tasks gets IllegalState, as does an I/O thread from Join. To stop the task that awaits JoinAsync stops the group.
+  // own tasks gets IllegalState, as does an I/O thread from Join. To stop the task that awaits JoinAsync stops the
+  // group.
   Status Join();
   Task<Status> JoinAsync();
 

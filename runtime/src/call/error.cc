@@ -68,6 +68,19 @@ Result<Error> MakeApplicationError(int extension_number, std::string_view messag
       RemoteErrorParts::Join(RpcErrorCode::kNone, std::string(message), {}, std::move(field)));
 }
 
+Error ErrorOfHandler(RpcErrorCode code, const Status& status) {
+  if (status.ok()) return MakeError(code, Status::RuntimeError("the handler failed the call with an OK status"));
+  return MakeError(
+      code, status.IsRemoteError() && status.remote_error() != nullptr ? status.remote_error()->cause() : status);
+}
+
+Error ErrorOfHandler(int extension_number, std::string_view message, const google::protobuf::MessageLite& details) {
+  const Result<Error> error = MakeApplicationError(extension_number, message, details);
+  if (error.ok()) return *error;
+  return MakeError(RpcErrorCode::kApplication,
+                   Status::RuntimeError(std::string(message) + " (" + error.status().message() + ")"));
+}
+
 Status StatusOf(Error error) {
   const RemoteError& value = *error;
   return {StatusCode::kRemoteError, value.message(), ExecutionOf(value.code()), std::move(error)};

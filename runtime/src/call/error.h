@@ -23,6 +23,10 @@ Error MakeError(RpcErrorCode code, const Status& reason, std::span<const uint32_
 Result<Error> MakeApplicationError(int extension_number, std::string_view message,
                                    const google::protobuf::MessageLite& details);
 
+// What RespondRpcFailure and RespondApplicationError send.
+Error ErrorOfHandler(RpcErrorCode code, const Status& status);
+Error ErrorOfHandler(int extension_number, std::string_view message, const google::protobuf::MessageLite& details);
+
 // The status of a call that was answered with `error`.
 Status StatusOf(Error error);
 

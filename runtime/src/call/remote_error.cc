@@ -7,6 +7,7 @@
 #include <ostream>
 #include <utility>
 
+#include "call/error.h"
 #include "call/payload.h"
 
 namespace krpc {
@@ -33,6 +34,14 @@ std::ostream& operator<<(std::ostream& out, RpcErrorCode code) {
                                  "kInvalidJwt"};
   const auto number = static_cast<size_t>(code);
   return number < kNames.size() ? out << kNames[number] : out << static_cast<int>(code);
+}
+
+Status MakeRemoteError(RpcErrorCode code, const Status& cause) {
+  return internal::StatusOf(internal::ErrorOfHandler(code, cause));
+}
+
+Status MakeRemoteError(int extension_number, std::string_view message, const google::protobuf::MessageLite& details) {
+  return internal::StatusOf(internal::ErrorOfHandler(extension_number, message, details));
 }
 
 Status RemoteError::cause() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/metadata.h>
 #include <krpc/result.h>
 
 #include <cstdint>
@@ -15,6 +16,7 @@ struct Answer {
   Error error{};  // Null for a success.
   MessageRef message{std::string_view()};
   std::span<const Sidecar> sidecars{};
+  std::span<const MetadataEntry> metadata{};
 };
 
 // How a server's answers get to one peer: a wire's side of a connection. Any thread may call it.

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <krpc/clock.h>
+#include <krpc/metadata.h>
 #include <krpc/status.h>
 
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/mutex.h"
 #include "base/wait_queue.h"
@@ -99,6 +101,9 @@ struct Outcome {
   bool is_answer = false;
   // This thread is reading a socket and is within none of the application's code, so it may run a callback.
   bool is_reader = false;
+  std::vector<MetadataEntry> metadata{};
+  // The status is a mock's, which the caller gets without the name of the method and the address.
+  bool is_verbatim = false;
 };
 
 // Where the outcome of a call goes: to its caller, or to a transport that is between them.

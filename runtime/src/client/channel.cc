@@ -116,7 +116,7 @@ void Channel::Launch(const std::shared_ptr<OutboundCall>& call, MethodRef method
     OutgoingCall view{
         target_->service, method.name, target_->address, request, {options.metadata.begin(), options.metadata.end()}};
     status = RunInterceptors(interceptors, view);
-    call->SetObservers(std::move(view.observers));
+    call->TakeObservers(view);
     CallOptions intercepted = options;
     intercepted.metadata = view.metadata;
     if (status.ok()) status = Send(*target_, call, method.repeatable, request, intercepted);

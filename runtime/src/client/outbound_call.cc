@@ -23,7 +23,15 @@ OutboundCall::OutboundCall(std::shared_ptr<const Target> target, std::string_vie
       method_(method),
       executor_(options.executor),
       response_sidecars_(options.response_sidecars),
+      response_metadata_(options.response_metadata),
       control_(target_->client->sleepers(), target_->client->loops().clock(), blocking) {}
+
+void OutboundCall::TakeObservers(OutgoingCall& intercepted) {
+  observers_ = std::move(intercepted.observers);
+  for (MetadataObserver& observer : intercepted.metadata_observers) {
+    observers_.emplace_back([this, observer = std::move(observer)](const Status& /*outcome*/) { observer(metadata_); });
+  }
+}
 
 void OutboundCall::NoteStart(const OutboundRequest& request) {
   started_ = request.now;
@@ -59,8 +67,9 @@ bool OutboundCall::Suspend(Continuation coroutine) {
 void OutboundCall::Complete(Outcome&& outcome, WakeBatch& wake) {
   status_ = std::move(outcome.status);
   payload_ = std::move(outcome.payload);
+  metadata_ = std::move(outcome.metadata);
   RunLoggingExceptions("the runtime", [&] {
-    if (!outcome.is_answer) status_ = Describe(status_);
+    if (!status_.ok() && !outcome.is_verbatim) status_ = Describe(status_);
     if (meter_ != nullptr) Measure();
   });
   NotifyObservers(observers_, status_, method_);
@@ -98,6 +107,7 @@ Status OutboundCall::ReadResponse(google::protobuf::MessageLite* response) {
     }
   }
   if (response_sidecars_ != nullptr) *response_sidecars_ = payload_.sidecars();
+  if (response_metadata_ != nullptr) *response_metadata_ = metadata_;
   if (payload_.sidecars().empty()) payload_ = {};
   response_read_.store(true, std::memory_order_release);
   return status_;

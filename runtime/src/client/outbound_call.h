@@ -43,7 +43,7 @@ class OutboundCall final : public CallSink, public std::enable_shared_from_this<
   const std::string& method() const { return method_; }
 
   // Before any other thread has the call. One that fails before NoteStart counts as taking no time.
-  void SetObservers(std::vector<CallObserver> observers) { observers_ = std::move(observers); }
+  void TakeObservers(OutgoingCall& intercepted);
   void MeasureIn(CallMeters::Row& meter) { meter_ = &meter; }
   void NoteStart(const OutboundRequest& request);
   void CancelOn(const std::stop_token& token);
@@ -62,6 +62,7 @@ class OutboundCall final : public CallSink, public std::enable_shared_from_this<
   bool response_read() const { return response_read_.load(std::memory_order_acquire); }
   const Status& status() const { return status_; }
   const Payload& payload() const { return payload_; }
+  const std::vector<MetadataEntry>& metadata() const { return metadata_; }
 
   void Complete(Outcome&& outcome, WakeBatch& wake) override;
 
@@ -80,6 +81,7 @@ class OutboundCall final : public CallSink, public std::enable_shared_from_this<
   const std::string method_;
   Executor* const executor_;
   std::vector<Sidecar>* const response_sidecars_;
+  std::vector<MetadataEntry>* const response_metadata_;
   CallMeters::Row* meter_ = nullptr;
   TimePoint started_ = kNoDeadline;
   size_t request_bytes_ = 0;
@@ -88,6 +90,7 @@ class OutboundCall final : public CallSink, public std::enable_shared_from_this<
   // Each of these is written before `control_` announces it.
   Status status_;
   Payload payload_;
+  std::vector<MetadataEntry> metadata_;
   std::function<void()> callback_;
   Continuation waiter_;  // In place of the callback, for a task that has an executor.
   std::vector<CallObserver> observers_;

@@ -47,6 +47,11 @@ Status RpcController::status() const {
 
 const RemoteError* RpcController::error_response() const { return status().remote_error(); }
 
+std::vector<MetadataEntry> RpcController::response_metadata() const {
+  const auto call = FinishedCall();
+  return call != nullptr ? call->metadata() : std::vector<MetadataEntry>();
+}
+
 Result<Sidecar> RpcController::GetInboundSidecar(int index) const {
   const auto call = FinishedCall();
   if (call == nullptr) return Status::IllegalState("the call has not finished");

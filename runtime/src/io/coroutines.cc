@@ -94,8 +94,9 @@ Task<Tally> Race(std::vector<Task<bool>> runners, size_t needed, Rest rest) {
   std::vector<Task<>> runs;
   runs.reserve(runners.size());
   for (size_t i = 0; i < runners.size(); ++i) runs.push_back(RaceState::Run(state, i, std::move(runners[i])));
-  const std::stop_callback on_stop(
-      task->context->stop, [&state] { std::shared_ptr(state)->Update([](Tally& tally) { tally.was_stopped = true; }); });
+  const std::stop_callback on_stop(task->context->stop, [&state] {
+    std::shared_ptr(state)->Update([](Tally& tally) { tally.was_stopped = true; });
+  });
   for (Task<>& run : runs) StartTask(std::move(run), {task->context->executor, state->token()});
   state->Update([](Tally& /*tally*/) {});  // The outcome may be known without any of them.
   Rendezvous& over = state->over();

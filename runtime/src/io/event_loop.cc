@@ -50,7 +50,8 @@ EventLoop::EventLoop(struct ev_loop* loop, Doorbell doorbell, Settings settings)
   ev_init(&alarm_, on_alarm);
 
   const std::lock_guard lock(clock_->mutex_);
-  clock_->listeners_[this] = [this] { Post([this] { alarm_at_.reset(); }); };
+  clock_->listeners_[this] = {[this] { Post([this] { alarm_at_.reset(); }); },
+                              [this] { return next_timer_.load(std::memory_order_relaxed); }};
 }
 
 EventLoop::~EventLoop() {
@@ -183,6 +184,7 @@ void EventLoop::SetAlarm() {
   const TimePoint earliest = timers_.empty() ? kNoDeadline : timers_.begin()->first;
   if (alarm_at_ == earliest) return;
   alarm_at_ = earliest;
+  next_timer_.store(earliest, std::memory_order_relaxed);
   ev_timer_stop(loop_, &alarm_);
   if (earliest == kNoDeadline) return;
   ev_now_update(loop_);

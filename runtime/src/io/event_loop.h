@@ -118,6 +118,7 @@ class EventLoop {
   const std::optional<Duration> busy_poll_;
   StallRecord stall_record_;
   std::atomic<bool> was_busy_ = false;
+  std::atomic<TimePoint> next_timer_ = kNoDeadline;  // As of the last sleep.
 
   // On the loop.
   bool had_work_ = false;

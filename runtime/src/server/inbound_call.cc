@@ -201,7 +201,8 @@ bool InboundCall::Intercept() {
   IncomingCall view{*this, *request_message_};
   const Status verdict = RunInterceptors(session_->server().options().interceptors, view);
   observers_ = std::move(view.observers);
-  if (verdict.ok()) return true;
+  finishers_ = std::move(view.finishers);
+  if (verdict.ok()) return !answer_claimed_;
   RpcErrorCode code = RpcErrorCode::kInvalidRequest;
   if (verdict.IsNotAuthorized()) code = RpcErrorCode::kUnauthorized;
   if (verdict.IsServiceUnavailable()) code = RpcErrorCode::kServerTooBusy;
@@ -264,12 +265,31 @@ void InboundCall::Send(const Error& error, MessageRef message, bool is_stored) {
   GiveUpPlace();  // First, so that the caller's next call finds it free.
   try {
     const std::vector<Sidecar> sidecars = std::exchange(response_sidecars_, {});
-    EncodeAndSend({error, message, sidecars}, is_stored);
+    if (!finishers_.empty()) RunFinishers(error);
+    EncodeAndSend({error, message, sidecars, response_metadata_}, is_stored);
   } catch (...) {
     LogCurrentException("the runtime");
     session_->Abort(call_id_, this);
   }
   Settle();
+}
+
+Status InboundCall::SetMetadataOfAnswer(MetadataEntry entry) {
+  if (answer_claimed_ && finishers_.empty()) return Status::IllegalState("the call has been answered");
+  std::vector<MetadataEntry> changed = response_metadata_;
+  std::erase_if(changed, [&entry](const MetadataEntry& old) { return old.key == entry.key; });
+  changed.push_back(std::move(entry));
+  KRPC_RETURN_IF_ERROR(CheckMetadata(changed));
+  response_metadata_ = std::move(changed);
+  return {};
+}
+
+void InboundCall::RunFinishers(const Error& error) {
+  const Status outcome = error != nullptr ? StatusOf(error) : Status();
+  for (; !finishers_.empty(); finishers_.pop_back()) {
+    const ApplicationCode running("an interceptor's finisher", method_.name);
+    RunLoggingExceptions("an interceptor's finisher", [&] { finishers_.back()(*this, outcome); });
+  }
 }
 
 void InboundCall::EncodeAndSend(Answer answer, bool is_stored) {
@@ -279,7 +299,9 @@ void InboundCall::EncodeAndSend(Answer answer, bool is_stored) {
     const Status cause = Status::RuntimeError("the handler's answer cannot be sent: " + frame.status().message());
     LOG_EVERY_T(ERROR, 1) << service_name() << "." << method_name() << ": " << cause.message();
     answer = {.error = MakeError(RpcErrorCode::kApplication, Status::RuntimeError(Abridged(cause.message(), 800)))};
+    answer.metadata = response_metadata_;
     frame = session_->Encode(call_id_, answer);
+    if (!frame.ok()) frame = session_->Encode(call_id_, {.error = answer.error});  // The metadata is what is too large.
   }
   // Before the answer is sent, so that a retry which follows it finds the outcome.
   if (tracked_) FinishTracking(answer, handler_failed, is_stored);
@@ -299,6 +321,7 @@ void InboundCall::FinishTracking(const Answer& sent, bool handler_failed, bool i
   const auto answer = std::make_shared<ResultTracker::Answer>();
   answer->error = sent.error;
   answer->handler_failed = handler_failed;
+  answer->metadata = response_metadata_;
   if (sent.error == nullptr) {
     answer->body =
         sent.message.object != nullptr ? sent.message.object->SerializeAsString() : std::string(sent.message.bytes);
@@ -315,6 +338,7 @@ void InboundCall::FinishTracking(const Answer& sent, bool handler_failed, bool i
 
 void InboundCall::RespondAsBefore(const ResultTracker::Answer& answer) {
   response_sidecars_ = answer.sidecars;
+  response_metadata_ = answer.metadata;
   Respond(answer.error, MessageRef(answer.body));
 }
 

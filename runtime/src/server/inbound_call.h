@@ -92,6 +92,8 @@ class InboundCall final : public RpcContext {
   void FailIfUnanswered(RpcErrorCode code, const Status& reason);
   void FailAsDropped();
   void Send(const Error& error, MessageRef message, bool is_stored);
+  Status SetMetadataOfAnswer(MetadataEntry entry);
+  void RunFinishers(const Error& error);
   void EncodeAndSend(Answer answer, bool is_stored);
   // `sent` may be a failure to send what the handler answered.
   void FinishTracking(const Answer& sent, bool handler_failed, bool is_stored);
@@ -122,7 +124,9 @@ class InboundCall final : public RpcContext {
   RequestMemory memory_{request_};  // The session keeps the pool alive.
   mutable CallerWatch caller_;
   std::vector<CallObserver> observers_;
+  std::vector<CallFinisher> finishers_;  // One stays here while it runs.
   std::vector<Sidecar> response_sidecars_;
+  std::vector<MetadataEntry> response_metadata_;
   InboundCall* next_in_list_ = nullptr;
   bool is_released_ = false;  // See ParkedCalls.
   bool more_follow_ = true;

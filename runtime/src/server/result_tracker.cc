@@ -23,6 +23,7 @@ size_t CostOf(const ResultTracker::Answer& answer) {
   size_t cost =
       kEntryOverhead + (answer.error != nullptr ? RemoteErrorParts::SizeOf(*answer.error) : answer.body.size());
   for (const Sidecar& sidecar : answer.sidecars) cost += kSidecarOverhead + sidecar.size();
+  for (const MetadataEntry& entry : answer.metadata) cost += sizeof(entry) + entry.key.size() + entry.value.size();
   return cost;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/metadata.h>
 #include <krpc/request_id.h>
 #include <krpc/server.h>
 #include <krpc/sidecar.h>
@@ -30,6 +31,7 @@ class ResultTracker {
     Error error{};  // In place of the body.
     std::vector<Sidecar> sidecars{};
     bool handler_failed = false;  // Not so if it succeeded with an answer that could not be sent.
+    std::vector<MetadataEntry> metadata{};
   };
 
   struct Attempt {

@@ -50,18 +50,12 @@ void RpcContext::RespondNoCache() {
 void RpcContext::RespondFailure(const Status& status) { RespondRpcFailure(RpcErrorCode::kApplication, status); }
 
 void RpcContext::RespondRpcFailure(RpcErrorCode code, const Status& status) {
-  Status reason = status.ok() ? Status::RuntimeError("the handler failed the call with an OK status") : status;
-  if (reason.IsRemoteError() && reason.remote_error() != nullptr) reason = reason.remote_error()->cause();
-  CallOf(this).Respond(internal::MakeError(code, reason), MessageRef(std::string_view()));
+  CallOf(this).Respond(internal::ErrorOfHandler(code, status), MessageRef(std::string_view()));
 }
 
 void RpcContext::RespondApplicationError(int extension_number, std::string_view message,
                                          const google::protobuf::MessageLite& details) {
-  const Result<internal::Error> error = internal::MakeApplicationError(extension_number, message, details);
-  if (!error.ok()) {
-    return RespondFailure(Status::RuntimeError(std::string(message) + " (" + error.status().message() + ")"));
-  }
-  CallOf(this).Respond(*error, MessageRef(std::string_view()));
+  CallOf(this).Respond(internal::ErrorOfHandler(extension_number, message, details), MessageRef(std::string_view()));
 }
 
 CallHandle RpcContext::TakeHandle() {
@@ -105,6 +99,10 @@ std::shared_ptr<Executor> RpcContext::executor() const { return CallOf(this).met
 void RpcContext::Trace(std::string_view line) const { CallOf(this).AddTraceLine(line); }
 
 const std::vector<MetadataEntry>& RpcContext::metadata() const { return CallOf(this).metadata_; }
+
+Status RpcContext::SetResponseMetadata(std::string key, std::string value) {
+  return CallOf(this).SetMetadataOfAnswer({std::move(key), std::move(value)});
+}
 
 const RemoteUser& RpcContext::remote_user() const { return CallOf(this).session_->user(); }
 

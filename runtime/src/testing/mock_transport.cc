@@ -31,6 +31,8 @@ class MockTransport final : public Transport, public PendingCalls {
   void Answer(uint64_t id, const MockOutcome& outcome) {
     const ShutdownDelay delay(client());
     Outcome answer{outcome.status, Payload(client().buffers(), outcome.response, outcome.sidecars), /*is_answer=*/true};
+    answer.metadata = outcome.metadata;
+    answer.is_verbatim = true;
     WakeBatch wake;
     MutexLock lock(mutex_);
     std::optional<Entry> entry = TakeLocked(WireId(id), wake);

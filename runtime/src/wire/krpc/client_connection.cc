@@ -126,6 +126,10 @@ class ClientConnection::Responses final : public ReadTurn::Reader {
       } else if (header.is_error()) {
         outcome.status = StatusOfErrorBody(outcome.payload.message());
       }
+      if (header.metadata_size() != 0) {
+        outcome.metadata = MetadataOf(header);
+        if (!CheckMetadata(outcome.metadata).ok()) return Status::NetworkError("the server sent too much metadata");
+      }
       Keep(header.call_id(), std::move(outcome), input.size());
     }
   }

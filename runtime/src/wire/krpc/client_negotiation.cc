@@ -55,6 +55,7 @@ ClientNegotiation::ClientNegotiation(std::shared_ptr<const ClientPolicy> policy,
   for (const Message::Feature ours : {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES}) {
     offer_.add_supported_features(ours);
   }
+  offer_.add_supported_features(Message::RESPONSE_METADATA);
   if (Lists(offer_, Message::TLS_AUTHENTICATION_ONLY) && !policy_->verifies_server() && !policy_->has_credentials()) {
     offer_.add_supported_features(Message::NO_HANDSHAKE);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/metadata.h>
 #include <krpc/result.h>
 
 #include <cstddef>
@@ -7,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "call/buffer.h"
 #include "call/outbound.h"
@@ -99,5 +101,14 @@ class FrameReader {
 
 extern template class FrameReader<wire::RequestHeader>;
 extern template class FrameReader<wire::ResponseHeader>;
+
+// It stops at one entry too many, which is enough for CheckMetadata to refuse it.
+std::vector<MetadataEntry> MetadataOf(const auto& header) {
+  std::vector<MetadataEntry> metadata;
+  for (const auto& entry : header.metadata()) {
+    if (metadata.size() <= kMaxMetadataEntries) metadata.push_back({entry.key(), entry.value()});
+  }
+  return metadata;
+}
 
 }  // namespace krpc::internal

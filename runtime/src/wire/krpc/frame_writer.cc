@@ -54,9 +54,9 @@ void PutOffsets(auto& out, uint64_t field, size_t offset, std::span<const Sideca
   }
 }
 
-void PutMetadata(auto& out, std::span<const MetadataEntry> metadata) {
+void PutMetadata(auto& out, uint64_t field, std::span<const MetadataEntry> metadata) {
   for (const MetadataEntry& entry : metadata) {
-    PutNested(out, wire::RequestHeader::kMetadataFieldNumber, [&entry](auto& nested) {
+    PutNested(out, field, [&entry](auto& nested) {
       PutBytes(nested, wire::RequestHeader::Metadata::kKeyFieldNumber, entry.key);
       PutBytes(nested, wire::RequestHeader::Metadata::kValueFieldNumber, entry.value);
     });
@@ -94,7 +94,7 @@ void PutHeader(auto& out, const RequestFields& header, size_t message_size, std:
   }
   PutOffsets(out, Header::kSidecarOffsetsFieldNumber, message_size, sidecars);
   if (header.cancel) PutNumber(out, Header::kCancelFieldNumber, 1);
-  PutMetadata(out, header.metadata);
+  PutMetadata(out, Header::kMetadataFieldNumber, header.metadata);
   PutEarlierAttempt(out, header.earlier_attempt_micros);
 }
 
@@ -103,6 +103,7 @@ void PutHeader(auto& out, const ResponseFields& header, size_t message_size, std
   PutNumber(out, Header::kCallIdFieldNumber, header.call_id);
   if (header.is_error) PutNumber(out, Header::kIsErrorFieldNumber, 1);
   PutOffsets(out, Header::kSidecarOffsetsFieldNumber, message_size, sidecars);
+  PutMetadata(out, Header::kMetadataFieldNumber, header.metadata);
 }
 
 template <typename Fields>

@@ -31,6 +31,7 @@ struct RequestFields {
 struct ResponseFields {
   int32_t call_id = 0;
   bool is_error = false;
+  std::span<const MetadataEntry> metadata{};
 };
 
 // Each gives InvalidArgument if the message lacks required fields or the frame would be over a limit.

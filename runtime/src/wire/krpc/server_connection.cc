@@ -31,10 +31,7 @@ class DecodedHead {
       request_id_ = {id.client_id(), id.seq_no(), id.first_incomplete_seq_no(), id.attempt_no()};
       head_.request_id = &*request_id_;
     }
-    // One too many is enough to have the call refused.
-    for (const auto& entry : header.metadata()) {
-      if (metadata_.size() <= kMaxMetadataEntries) metadata_.push_back({entry.key(), entry.value()});
-    }
+    metadata_ = MetadataOf(header);
     head_.metadata = metadata_;
   }
   DecodedHead(const DecodedHead&) = delete;
@@ -107,6 +104,7 @@ void ServerConnection::Negotiate() {
 Status ServerConnection::OnNegotiated(const Handshake::Established& established, const ServerNegotiation& negotiation) {
   const ClientFeatures features = negotiation.client_features();
   takes_go_away_ = features.has_lanes;
+  takes_metadata_ = features.takes_metadata;
   if (features.is_ours) frames_.SkipLargeFrames();  // Kudu's clients expect what Kudu does, which is to close.
   Open({.user = negotiation.user(),
         .encrypted = established.stream->encrypted(),
@@ -225,8 +223,9 @@ Status ServerConnection::EndPause() {
 
 Result<OutboundFrame> ServerConnection::Encode(int32_t call_id, const Answer& answer) {
   const std::string error_body = answer.error != nullptr ? ErrorBody(*answer.error) : std::string();
-  return EncodeFrame(ResponseFields{call_id, answer.error != nullptr},
-                     answer.error != nullptr ? MessageRef(error_body) : answer.message, answer.sidecars,
+  ResponseFields header{call_id, answer.error != nullptr};
+  if (takes_metadata_) header.metadata = answer.metadata;
+  return EncodeFrame(header, answer.error != nullptr ? MessageRef(error_body) : answer.message, answer.sidecars,
                      server().options().max_frame_bytes, server().answer_budget().get());
 }
 

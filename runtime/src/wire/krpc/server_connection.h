@@ -87,6 +87,7 @@ class ServerConnection final : public Session, private Connection {
   TimePoint paused_at_ = kNoDeadline;  // When the request that is arriving first did.
   StallWatch stall_watch_;
   bool takes_go_away_ = false;
+  bool takes_metadata_ = false;
   bool closing_ = false;
 
   // Whether the loop wants to hear when the backlog has shrunk.

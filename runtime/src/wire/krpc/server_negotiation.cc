@@ -85,7 +85,8 @@ Status ServerNegotiation::OnNegotiate(const Message& offer) {
   KRPC_RETURN_IF_ERROR(ExpectStep(offer, Message::NEGOTIATE));
   client_features_ = {.is_ours = Lists(offer, Message::CANCEL),
                       .takes_terms = Lists(offer, Message::TERMS),
-                      .has_lanes = Lists(offer, Message::LANES)};
+                      .has_lanes = Lists(offer, Message::LANES),
+                      .takes_metadata = Lists(offer, Message::RESPONSE_METADATA)};
   for (const Message::AuthenticationType& type : offer.authn_types()) offered_types_.insert(type.type_case());
   const bool allows_clear = policy_->tls && peer_is_local_ && policy_->allows_clear_loopback(client_features_.is_ours);
   // A handshake that would prove nothing and encrypt nothing is most of what a connection costs.

@@ -19,6 +19,7 @@ struct ClientFeatures {
   bool is_ours = false;  // Of any release of KRPC, and so not Kudu's.
   bool takes_terms = false;
   bool has_lanes = false;
+  bool takes_metadata = false;
 };
 
 class ServerNegotiation final : public Negotiation {

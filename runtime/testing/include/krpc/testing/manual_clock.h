@@ -1,10 +1,12 @@
 #pragma once
 
 #include <krpc/clock.h>
+#include <krpc/export.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <functional>
 
 namespace krpc::testing {
 
@@ -22,6 +24,17 @@ class ManualClock final : public Clock {
     }
     NotifyAdvanced();
   }
+
+  // Blocks until every other thread of the process sleeps, so that all has happened which can without the clock moving.
+  // False if they have not after 30 s of real time.
+  [[nodiscard]] KRPC_EXPORT static bool WaitUntilIdle();
+
+  // Advances by `length`, from one timer to the next, and waits until all is idle before and after each step. So timers
+  // that are set on the way fire too, each at its own time. False if all was not idle.
+  [[nodiscard]] KRPC_EXPORT bool RunFor(TimeLimit length);
+
+  // The same, but it stops as soon as `done`, which it asks whenever all is idle. False if that never was so.
+  [[nodiscard]] KRPC_EXPORT bool RunUntil(const std::function<bool()>& done, TimeLimit longest);
 
  private:
   static constexpr TimePoint kLatest = kNoDeadline - Duration(1);
