@@ -67,7 +67,7 @@ std::vector<std::string> ConstructorParameters() {
 
 void DeclareProxy(const Service& service, SourceWriter& out) {
   out.OpenClass(service, service.proxy_class, "", service.deprecated);
-  out.List({"  ", service.proxy_class, "("}, ConstructorParameters(), " = {});");
+  out.List({"  ", service.proxy_class, "("}, ConstructorParameters(), " = ::krpc::internal::DefaultProxyOptions());");
   for (const Method& method : service.methods) {
     out.Line();
     out.Lines("  ", method.comment);

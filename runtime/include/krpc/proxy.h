@@ -19,6 +19,26 @@
 #include <vector>
 
 namespace krpc {
+namespace internal {
+
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ < 13
+// Within a co_await expression, GCC 12 destroys each member of a braced struct once too often. Nothing else destroys a
+// member of a union, so that is the only way for this destructor to be called.
+union CoAwaitGuard {
+  struct Trap {
+    Trap() {}
+    [[gnu::error("GCC 12 would corrupt the heap: make the ProxyOptions in a statement before the co_await")]] ~Trap();
+  };
+
+  ~CoAwaitGuard() {}
+
+  Trap trap{};
+};
+#else
+struct CoAwaitGuard {};
+#endif
+
+}  // namespace internal
 
 struct ProxyOptions {
   // Proxies on different planes use different connections, and take turns at a server as different callers do.
@@ -33,9 +53,14 @@ struct ProxyOptions {
 
   // Keeps all calls on one connection, so that they arrive in the order in which they were made, whatever their size.
   bool single_lane = false;
+
+  internal::CoAwaitGuard guard{};  // Not an option.
 };
 
 namespace internal {
+
+// In place of `{}` as a default argument, which would trip the guard.
+KRPC_EXPORT const ProxyOptions& DefaultProxyOptions();
 
 struct Target;
 

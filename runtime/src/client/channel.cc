@@ -44,6 +44,11 @@ Status Send(const Target& target, const std::shared_ptr<OutboundCall>& call, Rep
 
 }  // namespace
 
+const ProxyOptions& DefaultProxyOptions() {
+  static const ProxyOptions* const kDefaults = new ProxyOptions;
+  return *kDefaults;
+}
+
 Channel::Channel(Client& client, const Address& address, const ProxyOptions& options, std::string_view service) {
   ClientCore& core = ClientCore::Of(client);
   target_ = std::make_shared<const Target>(

@@ -39,9 +39,9 @@ std::optional<std::string> SwitchesIfAllSleep() {
 
 // One look is not enough: a thread that it has yet to reach may wake one that it has passed, and then sleep.
 bool ManualClock::WaitUntilIdle() {
-  const TimePoint end = internal::RealNow() + kLongestWaitForIdle;
+  const TimePoint end = krpc::internal::RealNow() + kLongestWaitForIdle;
   std::optional<std::string> before;
-  while (internal::RealNow() < end) {
+  while (krpc::internal::RealNow() < end) {
     std::optional<std::string> now = SwitchesIfAllSleep();
     if (now && now == before) return true;
     before = std::move(now);
@@ -51,7 +51,7 @@ bool ManualClock::WaitUntilIdle() {
 }
 
 bool ManualClock::RunUntil(const std::function<bool()>& done, TimeLimit longest) {
-  const TimePoint end = std::min(internal::After(Now(), longest), kLatest);
+  const TimePoint end = std::min(krpc::internal::After(Now(), longest), kLatest);
   while (WaitUntilIdle()) {
     if (done()) return true;
     if (Now() >= end) break;
@@ -61,7 +61,7 @@ bool ManualClock::RunUntil(const std::function<bool()>& done, TimeLimit longest)
 }
 
 bool ManualClock::RunFor(TimeLimit length) {
-  const TimePoint end = std::min(internal::After(Now(), length), kLatest);
+  const TimePoint end = std::min(krpc::internal::After(Now(), length), kLatest);
   return RunUntil([&] { return Now() >= end; }, length);
 }
 

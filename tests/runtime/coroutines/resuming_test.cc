@@ -11,10 +11,13 @@ namespace {
 class ResumingTest : public RpcTest {
  protected:
   void Serve(std::function<Task<Status>(RpcContext*)> coroutine) {
-    service_->SetHandler([coroutine = std::move(coroutine)](const Request*, Response*, RpcContext* context) {
-      context->TakeHandle().Run(coroutine(context));
-    });
+    coroutine_ = std::move(coroutine);
+    service_->SetHandler(
+        [this](const Request*, Response*, RpcContext* context) { context->TakeHandle().Run(coroutine_(context)); });
   }
+
+ private:
+  std::function<Task<Status>(RpcContext*)> coroutine_;
 };
 
 TEST_F(ResumingTest, AHandlerThatBlocksAfterAWaitHoldsUpNoOtherCall) {
