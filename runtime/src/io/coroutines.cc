@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <functional>
 #include <string>
 
 #include "base/mutex.h"
@@ -13,6 +14,12 @@ namespace {
 
 // On a copy, as a task that this ends may destroy the original.
 void RequestStop(std::stop_source source) { source.request_stop(); }
+
+}  // namespace
+
+// These have linkage, as GCC wants that of all that is in the frame of an exported coroutine.
+
+using OnStop = std::stop_callback<std::function<void()>>;
 
 struct CancelTimer {
   void operator()(const Timer* timer) const { timer->Cancel(); }
@@ -85,8 +92,6 @@ class RaceState {
   bool is_over_ KRPC_GUARDED_BY(mutex_) = false;
 };
 
-}  // namespace
-
 Task<Tally> Race(std::vector<Task<bool>> runners, size_t needed, Rest rest) {
   const TaskPromise* const task = co_await ThisTask();
   const auto state = std::make_shared<RaceState>(runners.size(), needed, rest);
@@ -94,9 +99,8 @@ Task<Tally> Race(std::vector<Task<bool>> runners, size_t needed, Rest rest) {
   std::vector<Task<>> runs;
   runs.reserve(runners.size());
   for (size_t i = 0; i < runners.size(); ++i) runs.push_back(RaceState::Run(state, i, std::move(runners[i])));
-  const std::stop_callback on_stop(task->context->stop, [&state] {
-    std::shared_ptr(state)->Update([](Tally& tally) { tally.was_stopped = true; });
-  });
+  const OnStop on_stop(task->context->stop,
+                       [&state] { std::shared_ptr(state)->Update([](Tally& tally) { tally.was_stopped = true; }); });
   for (Task<>& run : runs) StartTask(std::move(run), {task->context->executor, state->token()});
   state->Update([](Tally& /*tally*/) {});  // The outcome may be known without any of them.
   Rendezvous& over = state->over();
@@ -122,9 +126,9 @@ Status CheckQuorum(size_t needed, const std::vector<Status>& outcomes, const Tal
 Task<> StopOn(std::stop_token token, Task<> task) {
   TaskPromise* const self = co_await ThisTask();
   const std::stop_source either;
-  const auto stop = [&either] { RequestStop(either); };
-  const std::stop_callback on_token(token, stop);
-  const std::stop_callback on_own(self->context->stop, stop);
+  const std::function<void()> stop = [&either] { RequestStop(either); };
+  const OnStop on_token(token, stop);
+  const OnStop on_own(self->context->stop, stop);
   self->SetContext(self->context->executor, either.get_token());
   co_await task;
 }

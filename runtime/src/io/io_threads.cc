@@ -60,7 +60,7 @@ Task<Status> IoThreads::SleepFor(TimeLimit delay) {
     // The wait ends when the timer's task is destroyed, which happens whether that has run or been dropped.
     std::shared_ptr<bool> ringer(&rang, [&ended](bool* /*rang*/) { ended.Set(); });
     const Timer timer = RunAfter(delay, [ringer = std::move(ringer)] { *ringer = true; });
-    const std::stop_callback on_stop(stop, [timer] { timer.Cancel(); });
+    const std::stop_callback<std::function<void()>> on_stop(stop, [timer] { timer.Cancel(); });
     co_await ended;
   }
   if (rang) co_return Status::OK();
