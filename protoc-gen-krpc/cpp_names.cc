@@ -30,6 +30,7 @@ RpcContext RpcController RpcErrorCode Server ServerInterceptor ServerOptions Ser
 Service ServiceOptions Sidecar SignToken SlowCallOptions Spawn Status StatusCell StatusCode StatusServer
 StatusServerOptions StatusTable SyncWait Task TimeHistogram TimeLimit TimePoint Timer TlsOptions TlsVersion ToString
 TokenSource TokenVerifier UserFromCommonName UserFromSpiffeUri UserFromUid WallTime kDefaultCallTimeout
+AddressChoice AddressRule Balancing CandidateAddress HedgePolicy
 kMaxMetadataBytes kMaxMetadataEntries kMaxSidecars kNoDeadline kNoTimeout kSidecarAlignment
 )";
 

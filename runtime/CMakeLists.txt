@@ -50,17 +50,25 @@ add_library(krpc_runtime
   src/security/sasl.cc
   src/security/signed_token.cc
   src/security/unix_user.cc
+  src/client/address_group.cc
+  src/client/backend.cc
+  src/client/balancing_transport.cc
   src/client/call_meters.cc
   src/client/call_table.cc
   src/client/channel.cc
   src/client/client_core.cc
   src/client/connector.cc
+  src/client/hedging_transport.cc
+  src/client/itinerary.cc
   src/client/lane.cc
   src/client/lane_opener.cc
+  src/client/membership.cc
+  src/client/name_lookup.cc
   src/client/outbound_call.cc
   src/client/peer.cc
   src/client/pending_calls.cc
   src/client/retrying_transport.cc
+  src/client/roster.cc
   src/client/rpc_controller.cc
   src/client/transport.cc
   src/server/call_queue.cc

@@ -86,6 +86,7 @@ krpc_add_library(krpc_bench_krpc_stubs PROTOS programs/krpc_bench.proto IMPORT_D
   DEPS krpc_bench_record_stubs)
 
 krpc_add_bench_program(krpc krpc_bench_krpc_stubs krpc_bench_record)
+krpc_add_bench_program(failover krpc_bench_krpc_stubs)
 krpc_add_bench_program(overload krpc_bench_krpc_stubs)
 krpc_add_bench_program(exchange krpc::exchange krpc::control)
 target_sources(krpc_bench_exchange PRIVATE programs/cancels.cc)

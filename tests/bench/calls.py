@@ -39,15 +39,16 @@ P50, P99, RATE, MIB = "p50_us", "p99_us", "calls_per_s", "mib_per_s"
 LEVEL = Target("krpc", BEST, 1, group="against the best peer")
 THRIFTY = Target("krpc", BEST, 1 / 1.1, "cpu_us_per_call", "processor time, against that peer's")
 RETRYING = Target("krpc_retry", "krpc", 0.9, group="with a retry policy")
+THREE = Target("krpc_three", "krpc", 0.9, group="with three addresses")
 
 
 def row(judged_by: str, flags: str, shape: Setups, **ratios: float) -> Workload:
     """`ratios` are KRPC's targets, by peer."""
-    setups = {"krpc": shape["krpc"], "krpc_retry": shape["krpc"]} | shape
+    setups = dict.fromkeys(("krpc", "krpc_retry", "krpc_three"), shape["krpc"]) | shape
     if "--tls" in flags:
-        setups = {system: setups[system] for system in ("krpc", "krpc_retry", "grpc")}
+        setups = {system: setups[system] for system in ("krpc", "krpc_retry", "krpc_three", "grpc")}
     targets = [Target("krpc", peer, ratio) for peer, ratio in ratios.items()]
-    return Workload(flags, judged_by, tuple(flags.split()), setups, [*targets, THRIFTY, RETRYING])
+    return Workload(flags, judged_by, tuple(flags.split()), setups, [*targets, THRIFTY, RETRYING, THREE])
 
 
 # These make up the geometric mean.
@@ -109,7 +110,7 @@ def sweep(name: str, axes: Mapping[str, Sequence[int]]) -> dict[str, Workload]:
         flags: Flags = tuple(f"--{option}={value}".removesuffix("=") for option, value in options.items())
         suffix = "".join(f"@{axis}={value}" for axis, value in point.items())
         points[name + suffix] = dataclasses.replace(
-            base, summary=" ".join(flags), flags=flags, targets=[LEVEL, THRIFTY, RETRYING]
+            base, summary=" ".join(flags), flags=flags, targets=[LEVEL, THRIFTY, RETRYING, THREE]
         )
     return points
 

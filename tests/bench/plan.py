@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import calls
+import failover
 import growth
 from workload import ASYNC, BLOCKING, Flags, Target, Workload, each
 
@@ -10,6 +11,7 @@ from workload import ASYNC, BLOCKING, Flags, Target, Workload, each
 SYSTEMS: dict[str, tuple[str, Flags]] = {
     "krpc": ("krpc", ()),
     "krpc_retry": ("krpc", ("--retry=on",)),
+    "krpc_three": ("krpc", ("--addresses=3",)),
     "krpc_inline": ("krpc", ("--dispatch=inline",)),
     "krpc_tuned": ("krpc", ("--busy-poll-us=50",)),
     "krpc_no_poll": ("krpc", ("--busy-poll-us=0",)),
@@ -140,5 +142,5 @@ WORKLOADS["trivial_scan"] = Workload(
     grace_seconds=1800,
 )
 
-WORKLOADS |= growth.WORKLOADS
-SYSTEMS |= growth.SYSTEMS
+WORKLOADS |= growth.WORKLOADS | failover.WORKLOADS
+SYSTEMS |= growth.SYSTEMS | failover.SYSTEMS

@@ -76,7 +76,8 @@ class Program {
   CLI::App& AddCommand(const std::string& name, const std::string& help, std::function<Status()> action) {
     actions_[name] = std::move(action);
     CLI::App& command = *app_.add_subcommand(name, help);
-    command.add_option("ADDRESS", target_.address, "host:port, [::1]:port or unix:path");
+    command.add_option("ADDRESS", target_.address,
+                       "host:port, [::1]:port or unix:path, or several with commas between");
     return command;
   }
 

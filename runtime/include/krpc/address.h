@@ -5,12 +5,15 @@
 
 #include <cstdint>
 #include <iosfwd>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace krpc {
 
 // Where a server listens: "host:port", "127.0.0.1:port", "[::1]:port", "unix:path" or "unix:@abstract-name".
+// A proxy also takes a list of servers that can stand in for one another, as in "a:7000,b:7000,c:7000".
 // Text that is none of these makes an address whose status() says why; binding or calling it fails with that status.
 class KRPC_EXPORT Address {
  public:
@@ -21,10 +24,19 @@ class KRPC_EXPORT Address {
   // An IPv6 `host` has no brackets.
   Address(std::string host, uint16_t port);
 
+  // Its `path` may have commas, whatever follows them.
+  static Address Unix(std::string_view path);
+  // Repeats are left out, and a list of one is that address. It is bad if it is empty or has a bad one.
+  static Address List(const std::vector<Address>& addresses);
+
   const Status& status() const { return status_; }
   bool is_unix() const { return is_unix_; }
+  bool is_list() const { return list_ != nullptr; }
 
-  // Empty and 0 for a Unix socket.
+  // Those of a list, or else this one.
+  std::vector<Address> Split() const;
+
+  // Empty and 0 for a Unix socket or a list.
   const std::string& host() const { return host_; }
   uint16_t port() const { return port_; }
 
@@ -38,12 +50,14 @@ class KRPC_EXPORT Address {
 
  private:
   Status Parse(std::string_view text);
+  static Address ParseOne(std::string_view text);
 
   Status status_;
   bool is_unix_ = false;
   uint16_t port_ = 0;
   std::string host_;
   std::string path_;
+  std::shared_ptr<const std::vector<Address>> list_;
 };
 
 KRPC_EXPORT std::ostream& operator<<(std::ostream& out, const Address& address);

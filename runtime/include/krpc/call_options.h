@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <stop_token>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -48,6 +49,10 @@ struct CallOptions {
 
   // Receives the metadata of the response or the server's error when the result is delivered, and must last until then.
   std::vector<MetadataEntry>* response_metadata = nullptr;
+
+  // What Balancing::kByKey or an AddressRule chooses an address by, and what a leader is remembered for. It is not
+  // sent.
+  std::string_view key{};
 };
 
 // GCC 12 destroys the members of a braced temporary twice when it stands in a co_await expression.

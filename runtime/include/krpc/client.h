@@ -50,6 +50,14 @@ struct ClientOptions {
   // call that is just setting out. Idle connections are closed sooner if the process is running out of descriptors.
   TimeLimit idle_timeout = std::chrono::seconds(60);
 
+  // A server that owes an answer and is silent gets a ping. If it is still silent after this long, its connection is
+  // closed. A server that is its proxy's only one gets three times as long, as its calls have nowhere else to go.
+  // kNoTimeout turns pings off. Kudu's servers, and those of release 0.1, get none.
+  TimeLimit ping_timeout = std::chrono::seconds(4);
+
+  // How often a name is resolved again while there is a connection to it.
+  TimeLimit resolve_period = std::chrono::seconds(30);
+
   // Run in order.
   std::vector<ClientInterceptor> interceptors{};
 

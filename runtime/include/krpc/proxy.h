@@ -2,6 +2,7 @@
 #pragma once
 
 #include <krpc/address.h>
+#include <krpc/balancing.h>
 #include <krpc/call_options.h>
 #include <krpc/export.h>
 #include <krpc/fwd.h>
@@ -44,15 +45,21 @@ struct ProxyOptions {
   // Proxies on different planes use different connections, and take turns at a server as different callers do.
   std::string plane{};
 
-  // The host name that the server's certificate and Kerberos principal must have. Empty means the address's host, or
-  // "localhost" for a Unix socket.
+  // The host name that the server's certificate and Kerberos principal must have. Empty means each address's own host,
+  // or "localhost" for a Unix socket.
   std::string server_name{};
 
-  // Without one, no call is ever sent twice.
+  // Without one, a call is sent again only if it provably did not run, and only to another address.
   std::optional<RetryPolicy> retry{};
 
   // Keeps all calls on one connection, so that they arrive in the order in which they were made, whatever their size.
   bool single_lane = false;
+
+  // How a call chooses among the addresses of a list or a name. A rule, if there is one, chooses instead.
+  Balancing balancing = Balancing::kSticky;
+  AddressRule address_rule{};
+
+  std::optional<HedgePolicy> hedge{};
 
   internal::CoAwaitGuard guard{};  // Not an option.
 };
@@ -74,7 +81,7 @@ struct MethodRef {
   Repeatable repeatable;
 };
 
-// Carries a generated proxy's calls to one service at one address.
+// Carries a generated proxy's calls to one service.
 class KRPC_EXPORT Channel {
  public:
   using Message = google::protobuf::MessageLite;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <krpc/address.h>
 #include <krpc/export.h>
 #include <krpc/result.h>
 #include <krpc/status.h>
 
 #include <cstdint>
 #include <iosfwd>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -66,6 +68,9 @@ class KRPC_EXPORT RemoteError {
   // The status that the server failed the call with, such as the NotFound that a handler gave to RespondFailure.
   // A message that names no kind gives a RuntimeError.
   Status cause() const;
+
+  // What a handler gave to RespondRedirect. The address is a bad one if it named none.
+  std::optional<Address> redirect() const;
 
   // Reads the details that a handler gave to RespondApplicationError under `extension_number`.
   // NotFound if there are none, Corruption if they are not a `details`.

@@ -18,8 +18,8 @@ struct RetryPolicy {
   TimeLimit initial_backoff = std::chrono::milliseconds(20);
   TimeLimit max_backoff = std::chrono::seconds(2);
 
-  // So that retries do not multiply an overload: each takes 1 from a budget that the calls to one address and plane
-  // share, and each call puts a little back.
+  // So that retries do not multiply an overload: each takes 1 from a budget that the calls to one address, or one list,
+  // share on each plane, and each call puts a little back.
   double budget = 100;
   double budget_per_call = 0.1;
 };

@@ -62,6 +62,11 @@ class KRPC_EXPORT RpcContext {
     RespondRpcFailure(static_cast<RpcErrorCode>(code), status);
   }
 
+  // Sends the caller to `leader`, and promises that the call had no effect. Its proxy goes there if that is one of its
+  // addresses. Otherwise, or if no leader is given, it tries its others. A caller who is left with this sees
+  // kUnavailable.
+  void RespondRedirect(const Address& leader = {});
+
   // Passes the duty to answer to a handle. A second one for the same call is empty.
   CallHandle TakeHandle();
 

@@ -14,6 +14,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace krpc {
@@ -139,6 +140,20 @@ struct ClientStats {
     size_t unsent_bytes = 0;
   };
 
+  // One of the addresses of a list or a name.
+  struct Destination {
+    enum class State { kIdle, kConnecting, kConnected, kSetAside };
+
+    // As the proxy was given it, or numeric if it is one of several that a name has.
+    Address address{};
+    std::string plane{};
+    State state = State::kIdle;
+    size_t calls_in_flight = 0;
+    // Of connections, and of calls for reasons that may pass, such as a time-out.
+    uint64_t failures = 0;
+    std::string last_error{};
+  };
+
   size_t connection_count = 0;
   size_t calls_in_flight = 0;
 
@@ -148,6 +163,12 @@ struct ClientStats {
   // Empty without ClientOptions::collect_metrics. The methods that were called, by name. All after the first 512 share
   // kOther.
   std::vector<Method> methods{};
+
+  // All of them, by address and plane.
+  std::vector<Destination> destinations{};
 };
+
+// "idle", "connecting", "connected" or "set_aside".
+KRPC_EXPORT std::string_view ToString(ClientStats::Destination::State state);
 
 }  // namespace krpc

@@ -90,6 +90,10 @@ class [[nodiscard]] KRPC_EXPORT Status {
   // The error that the server sent, or null if it sent none. Lives as long as any copy of this status.
   const RemoteError* remote_error() const;
 
+  // For the failure of a call: the one address that it came from. Null if there is none, as when a call to a list ran
+  // out of time before it had one. Lives as long as any copy of this status.
+  const Address* address() const;
+
   // "OK", or the kind and the message, as in "Not found: no table t".
   std::string ToString() const;
 
@@ -99,8 +103,13 @@ class [[nodiscard]] KRPC_EXPORT Status {
   // The same failure with another execution(). Success stays as it is.
   Status WithExecution(Execution execution) const;
 
+  // The same failure with another address(). Success stays as it is.
+  Status WithAddress(const Address& address) const;
+
  private:
   struct Failure;
+  explicit Status(Failure failure);
+
   std::shared_ptr<const Failure> failure_;
 };
 

@@ -1,4 +1,5 @@
 #include <glog/logging.h>
+#include <krpc/address.h>
 #include <krpc/result.h>
 #include <krpc/status.h>
 
@@ -12,7 +13,10 @@ struct Status::Failure {
   Execution execution;
   std::string message;
   std::shared_ptr<const RemoteError> remote_error;
+  std::shared_ptr<const Address> address{};
 };
+
+Status::Status(Failure failure) : failure_(std::make_shared<const Failure>(std::move(failure))) {}
 
 Status::Status(StatusCode code, std::string message, Execution execution,
                std::shared_ptr<const RemoteError> remote_error) {
@@ -31,6 +35,8 @@ Execution Status::execution() const { return ok() ? Execution::kRan : failure_->
 
 const RemoteError* Status::remote_error() const { return ok() ? nullptr : failure_->remote_error.get(); }
 
+const Address* Status::address() const { return ok() ? nullptr : failure_->address.get(); }
+
 std::string Status::ToString() const {
   const std::string kind(krpc::ToString(code()));
   return ok() ? kind : kind + ": " + message();
@@ -38,12 +44,23 @@ std::string Status::ToString() const {
 
 Status Status::Prepend(std::string_view context) const {
   if (ok()) return {};
-  return {code(), std::string(context) + ": " + message(), execution(), failure_->remote_error};
+  Failure changed = *failure_;
+  changed.message = std::string(context) + ": " + message();
+  return Status(std::move(changed));
 }
 
 Status Status::WithExecution(Execution execution) const {
   if (ok()) return {};
-  return {code(), message(), execution, failure_->remote_error};
+  Failure changed = *failure_;
+  changed.execution = execution;
+  return Status(std::move(changed));
+}
+
+Status Status::WithAddress(const Address& address) const {
+  if (ok()) return {};
+  Failure changed = *failure_;
+  changed.address = std::make_shared<const Address>(address);
+  return Status(std::move(changed));
 }
 
 std::string_view ToString(StatusCode code) {

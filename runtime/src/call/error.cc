@@ -30,6 +30,18 @@ Execution ExecutionOf(RpcErrorCode code) {
   }
 }
 
+std::string BytesField(int number, const std::string& bytes) {
+  std::string field;
+  {
+    google::protobuf::io::StringOutputStream stream(&field);
+    google::protobuf::io::CodedOutputStream out(&stream);
+    out.WriteTag(static_cast<uint32_t>(number) << 3 | 2);
+    out.WriteVarint64(bytes.size());
+    out.WriteString(bytes);
+  }
+  return field;
+}
+
 }  // namespace
 
 RemoteError RemoteErrorParts::Join(RpcErrorCode code, std::string message,
@@ -55,15 +67,7 @@ Result<Error> MakeApplicationError(int extension_number, std::string_view messag
   if (!details.IsInitialized()) {
     return Status::InvalidArgument("an error's details lack required fields: " + details.InitializationErrorString());
   }
-  std::string field;
-  const std::string serialized = details.SerializeAsString();
-  {
-    google::protobuf::io::StringOutputStream stream(&field);
-    google::protobuf::io::CodedOutputStream out(&stream);
-    out.WriteTag(static_cast<uint32_t>(extension_number) << 3 | 2);
-    out.WriteVarint64(serialized.size());
-    out.WriteString(serialized);
-  }
+  std::string field = BytesField(extension_number, details.SerializeAsString());
   return std::make_shared<const RemoteError>(
       RemoteErrorParts::Join(RpcErrorCode::kNone, std::string(message), {}, std::move(field)));
 }
@@ -79,6 +83,13 @@ Error ErrorOfHandler(int extension_number, std::string_view message, const googl
   if (error.ok()) return *error;
   return MakeError(RpcErrorCode::kApplication,
                    Status::RuntimeError(std::string(message) + " (" + error.status().message() + ")"));
+}
+
+Error MakeRedirect(const Address& leader) {
+  const std::string address = leader.status().ok() ? leader.ToString() : "";
+  const Status reason = Status::ServiceUnavailable("redirected to " + (address.empty() ? "any other server" : address));
+  return std::make_shared<const RemoteError>(
+      RemoteErrorParts::Join(RpcErrorCode::kUnavailable, reason.ToString(), {}, BytesField(kRedirectField, address)));
 }
 
 Status StatusOf(Error error) {

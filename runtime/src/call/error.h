@@ -15,6 +15,9 @@ namespace krpc::internal {
 // The lowest field number that an application's error details may have.
 inline constexpr int kFirstErrorExtension = 100;
 
+// With the code kUnavailable, which has no details of an application's, this field has the address of a redirect.
+inline constexpr int kRedirectField = 1030;
+
 using Error = std::shared_ptr<const RemoteError>;
 
 Error MakeError(RpcErrorCode code, const Status& reason, std::span<const uint32_t> unsupported_features = {});
@@ -26,6 +29,9 @@ Result<Error> MakeApplicationError(int extension_number, std::string_view messag
 // What RespondRpcFailure and RespondApplicationError send.
 Error ErrorOfHandler(RpcErrorCode code, const Status& status);
 Error ErrorOfHandler(int extension_number, std::string_view message, const google::protobuf::MessageLite& details);
+
+// A bad `leader` means that none is known.
+Error MakeRedirect(const Address& leader);
 
 // The status of a call that was answered with `error`.
 Status StatusOf(Error error);

@@ -36,6 +36,12 @@ Duration TimeHistogram::QuantileBound(double quantile) const {
   return kNoTimeout;
 }
 
+std::string_view ToString(ClientStats::Destination::State state) {
+  using State = ClientStats::Destination::State;
+  if (state == State::kIdle || state == State::kSetAside) return state == State::kIdle ? "idle" : "set_aside";
+  return state == State::kConnecting ? "connecting" : "connected";
+}
+
 namespace internal {
 namespace {
 

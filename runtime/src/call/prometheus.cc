@@ -157,6 +157,18 @@ void PrometheusWriter::Add(const ClientStats& stats, const Labels& labels) {
     AddHistogram("krpc_client_latency_seconds", "From a call's start to its end, with any retries.", method.latency,
                  all);
   }
+  using State = ClientStats::Destination::State;
+  for (const ClientStats::Destination& it : stats.destinations) {
+    Labels all = labels;
+    all.insert(all.end(), {{"address", it.address.ToString()}, {"plane", it.plane}});
+    AddGauge("krpc_client_address_connected", "1 if the address is connected and takes calls.",
+             it.state == State::kConnected ? 1 : 0, all);
+    AddGauge("krpc_client_address_set_aside", "1 if calls avoid the address, as it has failed.",
+             it.state == State::kSetAside ? 1 : 0, all);
+    AddGauge("krpc_client_address_calls_in_flight", "Calls that await its answer.", it.calls_in_flight, all);
+    AddCounter("krpc_client_address_failures_total",
+               "Its failed connections, and calls that it refused or left unanswered.", it.failures, all);
+  }
 }
 
 std::string PrometheusWriter::Text() const {

@@ -8,6 +8,11 @@ uint64_t RequestHistory::earlier_attempt_micros() const {
   return first_ && (!saw_failure_ || attempts_in_flight_ > 0) ? first_->server_micros : 0;
 }
 
+std::optional<uint64_t> RequestHistory::endpoint_id() const {
+  const MutexLock lock(mutex_);
+  return first_ ? std::optional(first_->endpoint_id) : std::nullopt;
+}
+
 bool RequestHistory::NoteSending(const Place& place) {
   const MutexLock lock(mutex_);
   if (!first_) first_ = place;

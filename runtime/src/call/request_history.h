@@ -17,10 +17,14 @@ class RequestHistory {
   struct Place {
     uint64_t server_id = 0;
     uint64_t server_micros = 0;
+    uint64_t endpoint_id = 0;  // See Peer.
   };
 
   // When the first attempt that may have run was sent, or 0 if there is none.
   uint64_t earlier_attempt_micros() const;
+
+  // Where an attempt that may have run was sent, if there is one.
+  std::optional<uint64_t> endpoint_id() const;
 
   // False if the attempt must not be sent, since an earlier one may have run elsewhere. Otherwise NoteOutcome follows.
   bool NoteSending(const Place& place);

@@ -43,6 +43,9 @@ class Responder {
   virtual void AskToLeave() = 0;
   virtual bool in_mid_request() const = 0;
 
+  // Tells the peer, once, that the server is draining. On the loop, that goes before any later answer.
+  virtual void AnnounceDrain() = 0;
+
   // Each leaves its work to the loop. The first takes no more calls, and closes once its answers have been sent.
   virtual void CloseWhenFlushed() = 0;
   virtual void CloseNow() = 0;

@@ -8,10 +8,14 @@
 
 namespace krpc::internal {
 
+inline std::minstd_rand& ThreadRandom() {
+  thread_local std::minstd_rand random(RealNow().time_since_epoch().count() + ThreadId());
+  return random;
+}
+
 // From half of `backoff` to all of it, so that those who failed together do not all come back together.
 inline Duration WithJitter(Duration backoff) {
-  thread_local std::minstd_rand random(RealNow().time_since_epoch().count() + ThreadId());
-  return Duration(std::uniform_int_distribution<Duration::rep>(backoff.count() / 2, backoff.count())(random));
+  return Duration(std::uniform_int_distribution<Duration::rep>(backoff.count() / 2, backoff.count())(ThreadRandom()));
 }
 
 // Spaces out the tries at something that keeps failing. As with a PacingTimer, a pause ends by the client's clock or in
@@ -21,6 +25,10 @@ class Backoff {
   // The first `free_failures` in a row cost no pause.
   Backoff(int free_failures, Duration first, Duration longest)
       : free_failures_(free_failures), first_(first), longest_(longest) {}
+
+  static Backoff ForReconnecting() {
+    return {/*free_failures=*/2, std::chrono::milliseconds(10), std::chrono::milliseconds(500)};
+  }
 
   void NoteSuccess() {
     failures_ = 0;

@@ -35,7 +35,8 @@ Status Send(const Target& target, const std::shared_ptr<OutboundCall>& call, Rep
                                 .repeatable = repeatable,
                                 .now = now,
                                 .timeout = deadline == kNoDeadline ? kNoTimeout : deadline - now,
-                                .options = &options};
+                                .options = &options,
+                                .key = options.key};
   call->NoteStart(request);
   if (options.stop_token != nullptr) call->CancelOn(*options.stop_token);
   target.transport->Start(call, request);

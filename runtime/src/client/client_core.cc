@@ -8,8 +8,12 @@
 #include <vector>
 
 #include "base/machine.h"
+#include "base/scope_guard.h"
+#include "client/balancing_transport.h"
+#include "client/hedging_transport.h"
 #include "client/peer.h"
 #include "client/retrying_transport.h"
+#include "io/socket_address.h"
 #include "security/unix_user.h"
 
 namespace krpc {
@@ -21,14 +25,6 @@ constexpr size_t kIdleLanesToClose = 2;
 constexpr size_t kLanesToLookAt = 1024;
 
 thread_local int shutdown_delays_of_this_thread = 0;
-
-std::string ServerName(const Address& address, const ProxyOptions& options) {
-  std::string name = options.server_name;
-  if (name.empty()) name = address.is_unix() ? "localhost" : address.host().substr(0, address.host().find('%'));
-  // A final dot tells the resolver not to search. Certificates and principals have none. An empty name is not checked.
-  if (name.size() > 1 && name.ends_with('.')) name.pop_back();
-  return name;
-}
 
 ClientOptions WithDefaults(ClientOptions options) {
   if (options.user.empty()) options.user = NameOfUnixUser(geteuid());
@@ -42,13 +38,40 @@ Result<std::shared_ptr<const ClientPolicy>> CheckAndLoad(const ClientOptions& op
   if (std::min(options.connect_timeout, options.idle_timeout) <= Duration::zero()) {
     return Status::InvalidArgument("connect_timeout and idle_timeout must be positive");
   }
+  if (std::min(options.ping_timeout, options.resolve_period) < std::chrono::milliseconds(1)) {
+    return Status::InvalidArgument("ping_timeout and resolve_period must be at least 1 ms");
+  }
   if (options.max_calls_per_connection == 0 || options.max_unsent_bytes_per_connection == 0) {
     return Status::InvalidArgument("max_calls_per_connection and max_unsent_bytes_per_connection must be positive");
   }
   return ClientPolicy::Load(options.user, options.security);
 }
 
+// Several lists can have one address, and the worst that any of them knows of it is shown.
+void SortAndMerge(std::vector<ClientStats::Destination>& destinations) {
+  std::map<std::pair<std::string, std::string>, ClientStats::Destination> merged;
+  for (ClientStats::Destination& it : destinations) {
+    const auto [place, is_new] = merged.try_emplace({it.address.ToString(), it.plane}, it);
+    if (is_new) continue;
+    ClientStats::Destination& all = place->second;
+    if (all.last_error.empty() || (it.state > all.state && !it.last_error.empty())) all.last_error = it.last_error;
+    all.state = std::max(all.state, it.state);
+    all.calls_in_flight += it.calls_in_flight;
+    all.failures += it.failures;
+  }
+  destinations.clear();
+  for (auto& [key, it] : merged) destinations.push_back(std::move(it));
+}
+
 }  // namespace
+
+std::string ServerName(const Address& address, const std::string& given) {
+  std::string name = given;
+  if (name.empty()) name = address.is_unix() ? "localhost" : address.host().substr(0, address.host().find('%'));
+  // A final dot tells the resolver not to search. Certificates and principals have none. An empty name is not checked.
+  if (name.size() > 1 && name.ends_with('.')) name.pop_back();
+  return name;
+}
 
 ClientCore::ClientCore(ClientOptions options, std::shared_ptr<LoopGroup> loops, Dialer dialer)
     : options_(WithDefaults(std::move(options))),
@@ -68,17 +91,60 @@ Status ClientCore::usable() const {
 }
 
 std::shared_ptr<Transport> ClientCore::TransportFor(const Address& address, const ProxyOptions& options) {
-  PeerKey key{address.status().ok() ? address.ToString() : address.status().message(), options.plane,
-              ServerName(address, options), options.single_lane};
+  {
+    const MutexLock lock(mutex_);
+    if (replacement_ != nullptr) return replacement_;
+  }
+  const PeerKey key{address.status().ok() ? address.ToString() : address.status().message(), options.plane,
+                    address.is_list() ? options.server_name : ServerName(address, options.server_name),
+                    options.single_lane};
+  std::shared_ptr<Transport> transport;
+  RetryBudget* budget = nullptr;
+  if (const auto group = address.is_list() || HasHostName(address) ? JoinGroup(address, key) : nullptr) {
+    const OnException leave([&] {
+      if (transport == nullptr) group->Leave();
+    });
+    budget = &group->retry_budget();
+    transport = std::make_shared<BalancingTransport>(group, options);
+  } else {
+    const std::shared_ptr<Peer> peer = PeerFor(address, key);
+    budget = &peer->retry_budget();
+    transport = peer;
+  }
+  if (options.hedge)
+    transport = std::make_shared<HedgingTransport>(*this, *options.hedge, options.retry, *budget, transport);
+  if (options.retry) transport = std::make_shared<RetryingTransport>(*this, *options.retry, *budget, transport);
+  return transport;
+}
+
+std::shared_ptr<Peer> ClientCore::PeerFor(const Address& address, PeerKey key) {
   std::shared_ptr<Peer> peer;  // Its destructor takes the lock.
-  MutexLock lock(mutex_);
-  if (replacement_ != nullptr) return replacement_;
+  const MutexLock lock(mutex_);
   std::weak_ptr<Peer>& known = peers_[key];
   peer = known.lock();
-  if (peer == nullptr) known = peer = std::make_shared<Peer>(shared_from_this(), address, std::move(key));
-  lock.Unlock();
-  if (!options.retry) return peer;
-  return std::make_shared<RetryingTransport>(*this, *options.retry, peer->retry_budget(), peer);
+  if (peer == nullptr) known = peer = std::make_shared<Peer>(shared_from_this(), address, std::move(key), address);
+  return peer;
+}
+
+std::shared_ptr<AddressGroup> ClientCore::JoinGroup(const Address& address, const PeerKey& key) {
+  // A group's methods and its destructor take locks that come before ours.
+  std::shared_ptr<AddressGroup> made;
+  while (true) {
+    std::shared_ptr<AddressGroup> known;
+    MutexLock lock(mutex_);
+    if (const auto found = groups_.find(key); found != groups_.end()) known = found->second.lock();
+    if (made != nullptr && (known == nullptr || known->closed())) {
+      groups_[key] = made;
+      return made;
+    }
+    lock.Unlock();
+    if (known != nullptr && known->Join()) {
+      if (made != nullptr) made->Leave();
+      return known;
+    }
+    if (made == nullptr) made = AddressGroup::Create(*this, address, key);
+    if (made == nullptr) return nullptr;
+  }
 }
 
 void ClientCore::ReplaceTransports(std::shared_ptr<Transport> transport) {
@@ -89,6 +155,11 @@ void ClientCore::ReplaceTransports(std::shared_ptr<Transport> transport) {
 void ClientCore::ForgetPeer(const PeerKey& key) {
   const MutexLock lock(mutex_);
   if (const auto known = peers_.find(key); known != peers_.end() && known->second.expired()) peers_.erase(known);
+}
+
+void ClientCore::ForgetGroup(const PeerKey& key) {
+  const MutexLock lock(mutex_);
+  if (const auto known = groups_.find(key); known != groups_.end() && known->second.expired()) groups_.erase(known);
 }
 
 Status ClientCore::Register(const std::shared_ptr<PendingCalls>& calls) {
@@ -125,9 +196,14 @@ bool ClientCore::OnNewSocket(const Result<Socket>& socket) {
 ClientStats ClientCore::GetStats(size_t max_listed) {
   MutexLock lock(mutex_);
   const Registered all = registered_;
+  const auto groups = groups_;
   lock.Unlock();
 
   ClientStats stats;
+  for (const auto& [key, weak] : groups) {
+    if (const std::shared_ptr<AddressGroup> group = weak.lock()) group->AddTo(stats);
+  }
+  SortAndMerge(stats.destinations);
   for (const std::shared_ptr<PendingCalls>& each : all) {
     if (std::optional<ClientStats::Connection> described = each->closed() ? std::nullopt : each->Describe()) {
       stats.calls_in_flight += stats.connections.emplace_back(std::move(*described)).calls_in_flight;

@@ -27,7 +27,11 @@
 
 namespace krpc::internal {
 
+class AddressGroup;
 class Peer;
+
+// The name that a server at `address` must prove to have, unless `given` is one.
+std::string ServerName(const Address& address, const std::string& given);
 
 // The state of a Client that its proxies and calls keep alive. Any thread may call it.
 class ClientCore : public std::enable_shared_from_this<ClientCore> {
@@ -70,6 +74,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   // Before there is a proxy: sends all calls there instead. The client keeps it until Shutdown.
   void ReplaceTransports(std::shared_ptr<Transport> transport);
   void ForgetPeer(const PeerKey& key);
+  void ForgetGroup(const PeerKey& key);
 
   // Owns `calls` until Forget, and closes it on Shutdown. Fails as usable() does.
   Status Register(const std::shared_ptr<PendingCalls>& calls);
@@ -86,6 +91,10 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   friend class ShutdownDelay;
 
   using Registered = std::list<std::shared_ptr<PendingCalls>>;
+
+  std::shared_ptr<Peer> PeerFor(const Address& address, PeerKey key);
+  // With one more user. Null if the client is misconfigured or has shut down.
+  std::shared_ptr<AddressGroup> JoinGroup(const Address& address, const PeerKey& key);
 
   const ClientOptions options_;
   const std::shared_ptr<LoopGroup> loops_;
@@ -110,6 +119,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   Status unusable_ KRPC_GUARDED_BY(mutex_);
   std::shared_ptr<Transport> replacement_ KRPC_GUARDED_BY(mutex_);
   std::map<PeerKey, std::weak_ptr<Peer>> peers_ KRPC_GUARDED_BY(mutex_);
+  std::map<PeerKey, std::weak_ptr<AddressGroup>> groups_ KRPC_GUARDED_BY(mutex_);
   Registered registered_ KRPC_GUARDED_BY(mutex_);  // Those that were looked at longest ago are first.
   std::unordered_map<const PendingCalls*, Registered::iterator> places_ KRPC_GUARDED_BY(mutex_);
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
 #include "base/time.h"
 #include "client/peer.h"
 
@@ -14,6 +15,10 @@ namespace {
 constexpr Duration kRetiresEarlyBy = std::chrono::minutes(1);
 constexpr Duration kRetiredCheckPeriod = std::chrono::seconds(1);
 
+// In each ping_timeout. The ping goes after the second look that finds nothing.
+constexpr int kLooksForSilence = 8;
+constexpr int kPatienceWithOnlyServer = 3;
+
 }  // namespace
 
 Lane::Lane(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, Terms terms)
@@ -23,7 +28,10 @@ Lane::Lane(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, Terms te
       opened_at_(this->loop()->Now()),
       last_call_at_(opened_at_),
       retired_(*this->loop(), [this] { WatchForIdleness(); }),
-      idle_timer_(*this->loop()) {
+      idle_timer_(*this->loop()),
+      should_watch_for_silence_(terms_.answers_pings && client().options().ping_timeout != kNoTimeout),
+      owed_an_answer_(*this->loop(), [this] { WatchForSilence(); }),
+      silence_timer_(*this->loop()) {
   const Duration lifetime = terms_.lifetime;
   if (lifetime == kNoTimeout) return;
   retires_at_ = After(opened_at_, lifetime > 2 * kRetiresEarlyBy ? lifetime - kRetiresEarlyBy : lifetime);
@@ -110,12 +118,17 @@ Status Lane::AddAndEnqueueLocked(Entry&& entry, const OutboundRequest& request, 
     throw;
   }
   last_call_at_ = request.now;
+  if (should_watch_for_silence_) {
+    should_watch_for_silence_ = false;
+    owed_an_answer_.Raise([this] { return shared_from_this(); });
+  }
   return {};
 }
 
 // False if an exactly-once call must not go to this server.
 bool Lane::NoteSending(RequestHistory& history, TimePoint now) const {
   RequestHistory::Place place = terms_.place;
+  place.endpoint_id = peer_->endpoint_id();
   // Too early a time is safe, and too late is not. Clocks differ in speed by less than a thousandth.
   const int64_t micros_open = (std::max(now, opened_at_) - opened_at_) / std::chrono::microseconds(1);
   if (place.server_id != 0) place.server_micros += micros_open - micros_open / 1000;
@@ -130,6 +143,32 @@ void Lane::Answer(Entry& entry, Outcome&& outcome, WakeBatch& wake) {
 void Lane::Retire() {
   retires_at_ = TimePoint::min();
   retired_.Raise([this] { return shared_from_this(); });
+}
+
+void Lane::NoteDraining() { peer_->NoteTrouble(*this, Status::ServiceUnavailable("the server is draining")); }
+
+// It goes on after the calls have timed out, or callers with little time would never find the server frozen.
+void Lane::WatchForSilence() {
+  if (closed()) return;
+  const TimePoint now = loop()->Now();
+  const Duration timeout = client().options().ping_timeout;
+  const Duration period = timeout / kLooksForSilence;
+  if (HasHeardFromServer() || !silence_) {
+    const MutexLock lock(mutex_);
+    should_watch_for_silence_ = silence_ && calls_.empty();
+    if (should_watch_for_silence_) return silence_.reset();
+    silence_.emplace(now, RealNow());
+    has_pinged_ = false;
+  } else if (const Duration silence = silence_->Add(now, RealNow(), period); !has_pinged_) {
+    has_pinged_ = silence >= 2 * period;
+    if (has_pinged_) SendPing();
+  } else if (silence / (peer_->has_alternatives() ? 1 : kPatienceWithOnlyServer) >= timeout) {
+    const Status cause = Status::NetworkError("the server has been silent for " + DurationText(silence) +
+                                              ", and has not answered a ping (ClientOptions::ping_timeout)");
+    peer_->NoteTrouble(*this, cause);
+    return Close(cause);
+  }
+  silence_timer_.Set(After(now, period), [this] { WatchForSilence(); });
 }
 
 // A client closes its own idle lanes, as only it can be sure that no call is setting out.
@@ -156,9 +195,12 @@ bool Lane::CloseIfIdle() {
   return true;
 }
 
-void Lane::OnClosed() { peer_->ForgetClosed(); }
+void Lane::OnClosed() { peer_->NoteClosed(*this); }
 
-void Lane::TearDown() { idle_timer_.Cancel(); }
+void Lane::TearDown() {
+  idle_timer_.Cancel();
+  silence_timer_.Cancel();
+}
 
 std::optional<ClientStats::Connection> Lane::Describe() {
   return ClientStats::Connection{.address = peer_->address(),

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "client/pending_calls.h"
+#include "client/silence_meter.h"
 #include "io/handshake_permit.h"
 #include "io/socket.h"
 
@@ -22,7 +23,6 @@ enum Traffic { kSmallCalls, kBulkCalls };
 struct Dialed {
   std::shared_ptr<Peer> peer;
   std::shared_ptr<EventLoop> loop;
-  Address address;  // Numeric.
   Socket socket;
   bool is_local;
   HandshakePermit& permit;
@@ -38,9 +38,9 @@ class Lane : public PendingCalls {
  public:
   // What its handshake has shown.
   struct Terms {
-    Address address;  // Numeric.
     bool encrypted = false;
     bool checks_required_features = true;
+    bool answers_pings = false;
     RequestHistory::Place place{};   // As of a moment before.
     Duration lifetime = kNoTimeout;  // Of the credentials.
   };
@@ -69,6 +69,9 @@ class Lane : public PendingCalls {
   // As Transport::Start. False, with the call untouched, if the lane has closed or is now for other calls.
   bool Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request, const Placement& placement);
 
+  // Takes no more calls, and closes when those in flight have ended.
+  void Retire();
+
   bool CloseIfIdle() final;
   std::optional<ClientStats::Connection> Describe() final;
 
@@ -80,8 +83,8 @@ class Lane : public PendingCalls {
   Peer& peer() const { return *peer_; }
   // Completes a call that was taken for its answer.
   void Answer(Entry& entry, Outcome&& outcome, WakeBatch& wake);
-  // Takes no more calls, and closes when those in flight have ended.
-  void Retire();
+  // The server has said that it will refuse further calls.
+  void NoteDraining();
 
   // The wire's part.
 
@@ -95,6 +98,9 @@ class Lane : public PendingCalls {
   virtual size_t unsent_bytes() const = 0;
   // Under the lock, while there are no calls. Whether the server has gone, though nobody has read that yet.
   virtual bool HasServerGoneLocked() = 0;
+  // On the loop, if the server answers pings. The first is whether any byte has come since it was last asked.
+  virtual bool HasHeardFromServer() = 0;
+  virtual void SendPing() = 0;
 
   void OnClosed() override;
   void TearDown() override;
@@ -104,6 +110,7 @@ class Lane : public PendingCalls {
       KRPC_REQUIRES(mutex_);
   bool NoteSending(RequestHistory& history, TimePoint now) const;
   void WatchForIdleness();
+  void WatchForSilence();
 
   const std::shared_ptr<Peer> peer_;
   const Terms terms_;
@@ -113,6 +120,12 @@ class Lane : public PendingCalls {
   std::optional<Traffic> traffic_ KRPC_GUARDED_BY(mutex_);
   LoopSignal retired_;
   LoopTimer idle_timer_;
+
+  bool should_watch_for_silence_ KRPC_GUARDED_BY(mutex_);  // From the next call on.
+  LoopSignal owed_an_answer_;
+  LoopTimer silence_timer_;
+  std::optional<SilenceMeter> silence_;  // Absent while it is not watched.
+  bool has_pinged_ = false;
 };
 
 }  // namespace krpc::internal

@@ -72,11 +72,10 @@ bool LaneOpener::Withdraw(const Entry& entry, bool /*is_cancelled*/) {
 }
 
 void LaneOpener::Connect() {
-  const std::shared_ptr<Lane> other = peer_->AnyLane();
-  if (other != nullptr) WatchForSlowness(loop()->Now(), RealNow());
+  if (peer_->AnyLane() != nullptr) WatchForSlowness(loop()->Now(), RealNow());
   connector_.emplace(peer_, loop(),
                      [this](const Result<std::shared_ptr<Lane>>& lane) { Guarded([&] { OnConnected(lane); }); });
-  connector_->Start(other != nullptr ? other->terms().address : peer_->address());
+  connector_->Start();
 }
 
 void LaneOpener::WatchForSlowness(TimePoint began, TimePoint really_began) {

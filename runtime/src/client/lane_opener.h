@@ -42,7 +42,7 @@ class LaneOpener final : public PendingCalls {
   void Guarded(const auto& step);
 
   bool Withdraw(const Entry& entry, bool is_cancelled) override;
-  void OnClosed() override { peer_->ForgetClosed(); }
+  void OnClosed() override { peer_->NoteClosed(*this); }
   void TearDown() override;
 
   const std::shared_ptr<Peer> peer_;

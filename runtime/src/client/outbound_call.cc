@@ -7,6 +7,7 @@
 
 #include "base/recycling.h"
 #include "base/user_code.h"
+#include "base/utf8.h"
 #include "call/interceptors.h"
 
 namespace krpc::internal {
@@ -69,6 +70,9 @@ void OutboundCall::Complete(Outcome&& outcome, WakeBatch& wake) {
   payload_ = std::move(outcome.payload);
   metadata_ = std::move(outcome.metadata);
   RunLoggingExceptions("the runtime", [&] {
+    if (!status_.ok() && status_.address() == nullptr && !target_->address.is_list()) {
+      status_ = status_.WithAddress(target_->address);
+    }
     if (!status_.ok() && !outcome.is_verbatim) status_ = Describe(status_);
     if (meter_ != nullptr) Measure();
   });
@@ -114,7 +118,10 @@ Status OutboundCall::ReadResponse(google::protobuf::MessageLite* response) {
 }
 
 Status OutboundCall::Describe(const Status& cause) const {
-  return cause.Prepend(method_ + " to " + target_->address.ToString());
+  const Address& given = target_->address;
+  const Address& source = cause.address() != nullptr ? *cause.address() : given;
+  const std::string name = given.is_list() || source == given ? "" : given.ToString() + " at ";
+  return cause.Prepend(method_ + " to " + name + Abridged(source.ToString(), kLongestKeptText));
 }
 
 void UntypedCall::Cancel() const { call_->Cancel(); }

@@ -8,7 +8,6 @@
 namespace krpc::internal {
 namespace {
 
-using std::chrono::milliseconds;
 using std::chrono::seconds;
 
 // A blocking caller looks for a better lane when it has found other calls on its own this often.
@@ -26,14 +25,18 @@ Traffic Opposite(Traffic traffic) { return traffic == kSmallCalls ? kBulkCalls :
 
 }  // namespace
 
-Peer::Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::PeerKey key)
+Peer::Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::PeerKey key, Address endpoint,
+           std::function<void()> on_change)
     : client_(std::move(client)),
       address_(std::move(address)),
       key_(std::move(key)),
+      endpoint_(std::move(endpoint)),
+      endpoint_id_(std::hash<std::string>()(endpoint_.ToString()) | 1),
+      on_change_(std::move(on_change)),
       caller_id_(client_->NewCallerId()),
       most_lanes_(key_.single_lane ? 1 : std::min(client_->cores(), kMostLanes)),
       shortcuts_(most_lanes_),
-      reconnecting_(/*free_failures=*/2, milliseconds(10), milliseconds(500)),
+      reconnecting_(Backoff::ForReconnecting()),
       growing_(/*free_failures=*/0, seconds(1), seconds(60)) {
   // So that a lane which has opened cannot then be lost for want of memory.
   for (Lanes& side : lanes_) side.reserve(most_lanes_ + 1);
@@ -42,22 +45,27 @@ Peer::Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::Peer
 Peer::~Peer() { client_->ForgetPeer(key_); }
 
 void Peer::Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request) {
+  Place(sink, request, /*may_wait=*/true);
+}
+
+bool Peer::Place(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request, bool may_wait) {
   const bool blocking = sink->control().blocking();
   const uint64_t method_key = BulkMethods::KeyOf(request.head);
   const bool is_bulk = !key_.single_lane && (request.bytes >= kBulkBytes || bulk_methods_.Contains(method_key));
   if (!is_bulk) {
     const std::shared_ptr<Lane> lane = TakeShortcut(blocking, request.now);
-    if (lane != nullptr && lane->Start(sink, request, {method_key, kSmallCalls})) return;
+    if (lane != nullptr && lane->Start(sink, request, {method_key, kSmallCalls})) return true;
   }
   // Each further turn is for a lane or an opener that has closed or changed sides since it was chosen.
   while (true) {
     const Traffic traffic = is_bulk ? kBulkCalls : kSmallCalls;
-    const Choice choice = Choose(traffic, request, blocking);
-    if (!choice.failure.ok()) return sink->Fail(choice.failure, Execution::kNotRun);
+    const Choice choice = Choose(traffic, request, blocking, may_wait);
+    if (!choice.failure.ok()) sink->Fail(choice.failure, Execution::kNotRun);
+    if (choice.lane == nullptr && choice.opener == nullptr) return !choice.failure.ok();
     const Lane::Placement placement{method_key, choice.stands_in ? std::nullopt : std::optional(traffic),
                                     is_bulk && !blocking && choice.is_one_of_several};
     if (choice.lane != nullptr ? choice.lane->Start(sink, request, placement) : choice.opener->Hold(sink, request)) {
-      return;
+      return true;
     }
   }
 }
@@ -76,11 +84,12 @@ std::shared_ptr<Lane> Peer::TakeShortcut(bool blocking, TimePoint now) {
   return lane;
 }
 
-Peer::Choice Peer::Choose(Traffic traffic, const OutboundRequest& request, bool blocking) {
+Peer::Choice Peer::Choose(Traffic traffic, const OutboundRequest& request, bool blocking, bool may_wait) {
   if (!address_.status().ok()) return {.failure = address_.status()};
   const MutexLock lock(mutex_);
   DropUnusableLocked(request.now);
   const Lanes& others = lanes_[Opposite(traffic)];
+  if (!may_wait && lanes_[traffic].empty() && others.empty()) return {};
   // Calls that are waiting for an opener must not be overtaken.
   const bool must_wait =
       lanes_[traffic].empty() && openers_[traffic] != nullptr && (!makes_do_ || openers_[traffic]->has_held_calls());
@@ -127,9 +136,57 @@ Peer::Choice Peer::OpenLocked(Traffic traffic, Duration pause) {
   return {.opener = std::move(*opener)};
 }
 
-void Peer::ForgetClosed() {
+void Peer::Connect() {
   const MutexLock lock(mutex_);
+  last_failure_ = {};
+  if (AnyLaneLocked(client_->loops().Now()) == nullptr && openers_[kSmallCalls] == nullptr &&
+      openers_[kBulkCalls] == nullptr) {
+    last_failure_ = OpenLocked(kSmallCalls, Duration::zero()).failure;
+  }
+  if (openers_[kSmallCalls] == nullptr) on_change_();
+}
+
+Peer::Condition Peer::TakeCondition(TimePoint now) {
+  const MutexLock lock(mutex_);
+  DropUnusableLocked(now);
+  return {.is_open = !lanes_[kSmallCalls].empty() || !lanes_[kBulkCalls].empty(),
+          .is_opening = openers_[kSmallCalls] != nullptr || openers_[kBulkCalls] != nullptr,
+          .failure = last_failure_,
+          .trouble = std::exchange(trouble_, {})};
+}
+
+void Peer::RetireLanes() {
+  const MutexLock lock(mutex_);
+  for (const Lanes& side : lanes_) std::ranges::for_each(side, &Lane::Retire);
+}
+
+size_t Peer::CountCalls() {
+  const MutexLock lock(mutex_);
+  size_t calls = 0;
+  for (const Lanes& side : lanes_) {
+    for (const std::shared_ptr<Lane>& lane : side) calls += lane->call_count();
+  }
+  return calls;
+}
+
+void Peer::NoteClosed(PendingCalls& closed) {
+  const Status failure = on_change_ ? closed.failure() : Status();
+  MutexLock lock(mutex_);
+  if (!failure.ok()) last_failure_ = failure;
   DropUnusableLocked(TimePoint::min());
+  lock.Unlock();
+  if (on_change_) on_change_();
+}
+
+// The news of a lane that has retired may be of a server that has since been replaced.
+void Peer::NoteTrouble(const Lane& lane, const Status& cause) {
+  if (!on_change_ || !lane.TakesCalls(client_->loops().Now())) return;
+  {
+    const MutexLock lock(mutex_);
+    trouble_ = cause;
+  }
+  RetireLanes();
+  on_change_();
 }
 
 void Peer::DropUnusableLocked(TimePoint now) {
@@ -179,8 +236,7 @@ std::shared_ptr<Lane> Peer::AnyLaneLocked(TimePoint now) {
 bool Peer::Claim(Traffic traffic, const std::shared_ptr<Lane>& lane) {
   const MutexLock lock(mutex_);
   const std::shared_ptr<Lane> other = AnyLaneLocked(client_->loops().Now());
-  if (other != nullptr && (other->terms().address != lane->terms().address ||
-                           other->terms().place.server_id != lane->terms().place.server_id)) {
+  if (other != nullptr && other->terms().place.server_id != lane->terms().place.server_id) {
     return false;
   }
   if (openers_[traffic] != nullptr) claimed_[traffic] = lane;

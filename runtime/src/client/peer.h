@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,11 +27,17 @@ class LaneOpener;
 // stay on the first lane, and so arrive in order. A call is also bulk if its method has lately given bulk responses.
 class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
  public:
-  Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::PeerKey key);
+  // `endpoint` is the numeric address that `address` stands for. A peer in an AddressGroup has `on_change`, which is
+  // called on any thread when TakeCondition may have news.
+  Peer(std::shared_ptr<ClientCore> client, Address address, ClientCore::PeerKey key, Address endpoint,
+       std::function<void()> on_change = nullptr);
   ~Peer() override;
 
   ClientCore& client() const { return *client_; }
   const Address& address() const { return address_; }
+  const Address& endpoint() const { return endpoint_; }
+  // A hash of that, and never 0.
+  uint64_t endpoint_id() const { return endpoint_id_; }
   const std::string& plane() const { return key_.plane; }
   const std::string& server_name() const { return key_.server_name; }
   // Random. By it a server knows the lanes for one caller's.
@@ -42,8 +49,32 @@ class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
 
   void Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request) override;
 
+  // For a group.
+
+  struct Condition {
+    bool is_open = false;
+    bool is_opening = false;
+    Status failure{};  // Of a connection, since Connect.
+    Status trouble{};  // The server is draining or frozen. It is given once.
+  };
+
+  // As Start. False, with the call untouched, if no lane is open.
+  bool TryStart(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request) {
+    return Place(sink, request, /*may_wait=*/false);
+  }
+  // Opens a lane, unless one is open or opening.
+  void Connect();
+  Condition TakeCondition(TimePoint now);
+  void RetireLanes();
+  size_t CountCalls();
+  // Whether its calls could go to another peer.
+  bool has_alternatives() const { return has_alternatives_; }
+  void set_has_alternatives(bool has) { has_alternatives_ = has; }
+
   // For a lane or an opener that has closed.
-  void ForgetClosed();
+  void NoteClosed(PendingCalls& closed);
+  // For a lane whose server is draining or frozen. In a group, no lane takes further calls.
+  void NoteTrouble(const Lane& lane, const Status& cause);
 
   // For an opener.
 
@@ -67,7 +98,7 @@ class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
     std::shared_ptr<Lane> lane KRPC_GUARDED_BY(mutex);
   };
 
-  // One of the three.
+  // One of the three, or none for a call that may not wait for the first lane.
   struct Choice {
     std::shared_ptr<Lane> lane{};
     std::shared_ptr<LaneOpener> opener{};
@@ -76,8 +107,9 @@ class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
     bool stands_in = false;
   };
 
+  bool Place(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request, bool may_wait);
   std::shared_ptr<Lane> TakeShortcut(bool blocking, TimePoint now);
-  Choice Choose(Traffic traffic, const OutboundRequest& request, bool blocking);
+  Choice Choose(Traffic traffic, const OutboundRequest& request, bool blocking, bool may_wait);
   Choice ChooseAmongOpenLocked(Traffic traffic, TimePoint now, bool blocking) KRPC_REQUIRES(mutex_);
   std::shared_ptr<Lane> AnyLaneLocked(TimePoint now) KRPC_REQUIRES(mutex_);
   Choice OpenLocked(Traffic traffic, Duration pause) KRPC_REQUIRES(mutex_);
@@ -89,6 +121,10 @@ class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
   const std::shared_ptr<ClientCore> client_;
   const Address address_;
   const ClientCore::PeerKey key_;
+  const Address endpoint_;
+  const uint64_t endpoint_id_;
+  const std::function<void()> on_change_;
+  std::atomic<bool> has_alternatives_ = false;
   const uint64_t caller_id_;
   const size_t most_lanes_;
   BulkMethods bulk_methods_;
@@ -104,6 +140,7 @@ class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
   std::array<std::shared_ptr<Lane>, 2> claimed_ KRPC_GUARDED_BY(mutex_);  // What they have opened, until it is adopted.
   Backoff reconnecting_ KRPC_GUARDED_BY(mutex_);
   Status last_failure_ KRPC_GUARDED_BY(mutex_);
+  Status trouble_ KRPC_GUARDED_BY(mutex_);
   Backoff growing_ KRPC_GUARDED_BY(mutex_);
   // The last try for a further lane failed, so until one succeeds no call waits for one.
   bool makes_do_ KRPC_GUARDED_BY(mutex_) = false;

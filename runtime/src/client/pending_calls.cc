@@ -66,8 +66,13 @@ void PendingCalls::RemoveLocked(const Entry& entry) {
 }
 
 Status PendingCalls::close_reason() {
+  const Status reason = failure();
+  return reason.ok() ? Status::NetworkError("the connection has closed") : reason;
+}
+
+Status PendingCalls::failure() {
   const MutexLock lock(mutex_);
-  return close_reason_.ok() ? Status::NetworkError("the connection has closed") : close_reason_;
+  return close_reason_;
 }
 
 void PendingCalls::Complete(Entry& entry, Outcome&& outcome, WakeBatch& wake) {
@@ -93,6 +98,10 @@ void PendingCalls::Interrupt(uint64_t call_id, Interruption why) {
 
 bool PendingCalls::SealIfEmpty() {
   const MutexLock lock(mutex_);
+  return SealIfEmptyLocked();
+}
+
+bool PendingCalls::SealIfEmptyLocked() {
   if (calls_.empty()) closed_ = true;
   return calls_.empty();
 }
@@ -106,12 +115,17 @@ void PendingCalls::Close(const Status& reason) {
   OnClosed();
   // Even if this was not the first, so that a client which closes all its connections can then stop their loops.
   tear_down_.Raise([this] { return shared_from_this(); });
-  // One at a time, as there may be no memory for a list.
-  for (lock.Lock(); !calls_.empty(); lock.Lock()) {
+  FailAll(first_reason);
+}
+
+// One at a time, as there may be no memory for a list.
+void PendingCalls::FailAll(const Status& reason) {
+  MutexLock lock(mutex_);
+  for (; !calls_.empty(); lock.Lock()) {
     WakeBatch wake;
     std::optional<Entry> entry = TakeLocked(calls_.AnyId(), wake);
     lock.Unlock();
-    GiveUp(*entry, first_reason, first_reason.execution());
+    GiveUp(*entry, reason, reason.execution());
   }
 }
 

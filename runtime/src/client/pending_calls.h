@@ -31,6 +31,8 @@ class PendingCalls : public CallHolder, public std::enable_shared_from_this<Pend
 
   // Once it has closed.
   Status close_reason();
+  // The same, but OK if it closed with no calls to fail.
+  Status failure();
 
   // Closes a connection that has no calls, to free its descriptor. False if this is not one.
   virtual bool CloseIfIdle() { return false; }
@@ -53,6 +55,9 @@ class PendingCalls : public CallHolder, public std::enable_shared_from_this<Pend
 
   // Refuses further calls, for which Close must follow. False if there are some now.
   bool SealIfEmpty();
+  bool SealIfEmptyLocked() KRPC_REQUIRES(mutex_);
+  // As Close does, but it stays open.
+  void FailAll(const Status& reason);
 
   // For a call that has been taken. This thread is on a loop or holds a ShutdownDelay.
   static void Complete(Entry& entry, Outcome&& outcome, WakeBatch& wake);

@@ -28,18 +28,21 @@ class RetryingTransport::Call final : public CallSink, public CallHolder, public
         is_repeatable_(request.repeatable != Repeatable::kNo),
         owns_request_id_(request.head.request_id == nullptr && request.repeatable == Repeatable::kTracked),
         backoff_(transport.policy_.initial_backoff) {
-    if (owns_request_id_) request_.request_id = transport_.client_.requests().NewRequest();
+    if (owns_request_id_) request_.set_request_id(transport_.client_.requests().NewRequest());
   }
 
-  void Attempt(TimePoint now) {
-    if (attempts_++ > 0 && request_.request_id) ++request_.request_id->attempt_no;
+  // `self` is this call.
+  void Attempt(const std::shared_ptr<CallSink>& self, TimePoint now) {
+    if (attempts_++ > 0 && request_.request_id() != nullptr) ++request_.request_id()->attempt_no;
     OutboundRequest request = request_.Get(now);
+    request.lasts = true;
+    request.last_endpoint = &last_endpoint_;
     if (const Duration limit = transport_.policy_.attempt_timeout; After(now, limit) < deadline_) {
       request.head.deadline = After(now, limit);
       request.timeout = limit;
     }
     try {
-      transport_.next_->Start(shared_from_this(), request);
+      transport_.next_->Start(self, request);
     } catch (const std::bad_alloc&) {
       Fail(OutOfMemory(), Execution::kNotRun);
     }
@@ -55,7 +58,7 @@ class RetryingTransport::Call final : public CallSink, public CallHolder, public
       if (attempts_ > 1) status = status.Prepend("attempt " + std::to_string(attempts_));
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): this attempt's status is then the last.
     }
-    if (owns_request_id_) transport_.client_.requests().Finish(*request_.request_id);
+    if (owns_request_id_) transport_.client_.requests().Finish(*request_.request_id());
     if (may_have_run_ && status.execution() == Execution::kNotRun)
       status = WithExecution(status, Execution::kMayHaveRun);
     request_.DropSidecars();
@@ -89,7 +92,7 @@ class RetryingTransport::Call final : public CallSink, public CallHolder, public
     MutexLock lock(mutex_);
     const std::optional<Interruption> why = control().Attach(weak_from_this(), 0);
     timer_ = TimerState::Start(client.loops().NextLoop(), retry_at, [self = shared_from_this()] {
-      if (self->EndWait()) self->Attempt(self->transport_.client_.loops().Now());
+      if (self->EndWait()) self->Attempt(self, self->transport_.client_.loops().Now());
     });
     is_waiting_ = true;
     lock.Unlock();
@@ -122,6 +125,7 @@ class RetryingTransport::Call final : public CallSink, public CallHolder, public
   const bool owns_request_id_;
 
   int attempts_ = 0;
+  std::atomic<uint64_t> last_endpoint_ = 0;
   Duration backoff_;
   bool may_have_run_ = false;
   bool has_given_up_ = false;
@@ -140,7 +144,8 @@ void RetryingTransport::Start(const std::shared_ptr<CallSink>& sink, const Outbo
         Execution::kNotRun);
   }
   budget_.NoteCall(policy_);
-  std::allocate_shared<Call>(Recycling<Call>(), *this, sink, request)->Attempt(request.now);
+  const std::shared_ptr<CallSink> call = std::allocate_shared<Call>(Recycling<Call>(), *this, sink, request);
+  static_cast<Call&>(*call).Attempt(call, request.now);
 }
 
 }  // namespace krpc::internal

@@ -8,16 +8,22 @@ constexpr size_t kLargeMessage = 4096;
 
 }  // namespace
 
-StoredRequest::StoredRequest(const OutboundRequest& request, bool blocking)
-    : request_(request),
-      sidecars_(request.sidecars.begin(), request.sidecars.end()),
-      required_features_(request.head.required_features.begin(), request.head.required_features.end()),
-      metadata_(request.head.metadata.begin(), request.head.metadata.end()) {
-  if (request.head.request_id != nullptr) request_id = *request.head.request_id;
-  request_.sidecars = sidecars_;
-  request_.head.required_features = required_features_;
-  request_.head.metadata = metadata_;
+StoredRequest::StoredRequest(const OutboundRequest& request, bool blocking) : request_(request) {
   request_.options = nullptr;
+  if (request.lasts) return;
+  const auto keep = [this](auto& items, auto copy) {
+    if (items.empty()) return;
+    (extras().*copy).assign(items.begin(), items.end());
+    items = extras().*copy;
+  };
+  keep(request_.sidecars, &Extras::sidecars);
+  keep(request_.head.required_features, &Extras::required_features);
+  keep(request_.head.metadata, &Extras::metadata);
+  if (request.head.request_id != nullptr) set_request_id(*request.head.request_id);
+  if (!request.key.empty()) {
+    key_ = Block::Allocate(request.key.size());
+    request_.key = {key_.bytes.get(), request.key.copy(key_.bytes.get(), key_.size)};
+  }
   if (blocking) return;
 
   const size_t size = *request.message.size;
@@ -28,20 +34,13 @@ StoredRequest::StoredRequest(const OutboundRequest& request, bool blocking)
     return;
   }
   if (request.message.shared != nullptr) {
-    large_message_ = *request.message.shared;
+    extras().large_message = *request.message.shared;
   } else {
     const auto block = std::make_shared<const Block>(Block::Allocate(size));
     request.message.SerializeTo(block->bytes.get());
-    large_message_ = Sidecar::Share(block, block->bytes.get(), size);
+    extras().large_message = Sidecar::Share(block, block->bytes.get(), size);
   }
-  request_.message = MessageRef(large_message_);
-}
-
-OutboundRequest StoredRequest::Get(TimePoint now) const {
-  OutboundRequest request = request_;
-  request.head.request_id = request_id ? &*request_id : nullptr;
-  request.now = now;
-  return request;
+  request_.message = MessageRef(extras().large_message);
 }
 
 }  // namespace krpc::internal

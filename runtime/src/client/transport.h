@@ -2,6 +2,7 @@
 
 #include <krpc/proxy.h>
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 
 #include "call/head.h"
 #include "call/outbound.h"
+#include "call/request_history.h"
 #include "call/sink.h"
 
 namespace krpc::internal {
@@ -23,7 +25,18 @@ struct OutboundRequest {
   TimePoint now;
   Duration timeout;                      // What the deadline was made from, for messages.
   const CallOptions* options = nullptr;  // As the caller gave them. Null once the request has been stored.
+  std::string_view key{};                // See CallOptions.
+  // What it refers to lasts until the call is complete, so to store it needs no copy.
+  bool lasts = false;
+  // The Peer::endpoint_id of the call's last attempt, or 0. Whoever chooses an address avoids that, and sets it.
+  std::atomic<uint64_t>* last_endpoint = nullptr;
 };
+
+// For an exactly-once request that may have run: the Peer::endpoint_id of the only server that can know its result.
+inline std::optional<uint64_t> EndpointThatKnows(const OutboundRequest& request) {
+  const RequestId* const id = request.head.request_id;
+  return id != nullptr && id->history != nullptr ? id->history->endpoint_id() : std::nullopt;
+}
 
 // Carries calls somewhere, or to another transport. Any thread may call it.
 class Transport {
@@ -43,22 +56,39 @@ class StoredRequest {
   StoredRequest& operator=(const StoredRequest&) = delete;
 
   // It refers to this object.
-  OutboundRequest Get(TimePoint now) const;
+  OutboundRequest Get(TimePoint now) const {
+    OutboundRequest request = request_;
+    request.now = now;
+    return request;
+  }
 
   size_t bytes() const { return request_.bytes; }
 
   // For a call that has ended, so that its caller finds them released.
-  void DropSidecars() { sidecars_.clear(); }
+  void DropSidecars() {
+    if (extras_ != nullptr) extras_->sidecars.clear();
+  }
 
-  std::optional<RequestId> request_id;
+  // Null if the request has none, or `lasts`.
+  RequestId* request_id() { return extras_ != nullptr && extras_->request_id ? &*extras_->request_id : nullptr; }
+  void set_request_id(RequestId id) { request_.head.request_id = &extras().request_id.emplace(std::move(id)); }
 
  private:
+  // What most calls do without.
+  struct Extras {
+    std::vector<Sidecar> sidecars;
+    std::vector<uint32_t> required_features;
+    std::vector<MetadataEntry> metadata;
+    std::optional<RequestId> request_id;
+    Sidecar large_message;
+  };
+
+  Extras& extras() { return extras_ != nullptr ? *extras_ : *(extras_ = std::make_unique<Extras>()); }
+
   OutboundRequest request_;
-  std::vector<Sidecar> sidecars_;
-  const std::vector<uint32_t> required_features_;
-  const std::vector<MetadataEntry> metadata_;
   Block small_message_;
-  Sidecar large_message_;
+  Block key_;
+  std::unique_ptr<Extras> extras_;
 };
 
 }  // namespace krpc::internal

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <ostream>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
@@ -30,16 +31,64 @@ Status CheckHost(std::string_view host) {
   return {};
 }
 
+// Without the spaces around each, and without those that are empty.
+std::vector<std::string_view> SplitAtCommas(std::string_view text) {
+  constexpr std::string_view kSpaces = " \t\r\n";
+  std::vector<std::string_view> pieces;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find(',', start), text.size());
+    const std::string_view piece = text.substr(start, end - start);
+    if (const size_t first = piece.find_first_not_of(kSpaces); first != std::string_view::npos) {
+      pieces.push_back(piece.substr(first, piece.find_last_not_of(kSpaces) + 1 - first));
+    }
+    start = end + 1;
+  }
+  return pieces;
+}
+
 }  // namespace
 
 Address::Address() : status_(Status::InvalidArgument("the address is not set")) {}
 
 Address::Address(std::string_view text) {
-  if (const Status parsed = Parse(text); !parsed.ok()) {
-    *this = Address();
-    status_ = parsed.Prepend("bad address " + internal::Quoted(text));
+  std::vector<Address> listed;
+  if (text.find(',') != std::string_view::npos) {
+    for (const std::string_view piece : SplitAtCommas(text)) listed.push_back(ParseOne(piece));
   }
+  // A comma in a path begins a list only if an address follows.
+  const bool is_one = listed.empty() || (text.starts_with(kUnixPrefix) &&
+                                         std::none_of(listed.begin() + 1, listed.end(),
+                                                      [](const Address& it) { return it.status().ok(); }));
+  *this = is_one ? ParseOne(text) : List(listed);
 }
+
+Address Address::ParseOne(std::string_view text) {
+  Address address;
+  const Status parsed = address.Parse(text);
+  if (!parsed.ok()) address = Address();
+  address.status_ = parsed.ok() ? parsed : parsed.Prepend("bad address " + internal::Quoted(text));
+  return address;
+}
+
+Address Address::Unix(std::string_view path) { return ParseOne(std::string(kUnixPrefix).append(path)); }
+
+Address Address::List(const std::vector<Address>& addresses) {
+  std::vector<Address> distinct;
+  std::set<std::string> seen;
+  for (const Address& given : addresses) {
+    if (!given.status().ok()) return given;
+    for (Address& address : given.Split()) {
+      if (seen.insert(address.ToString()).second) distinct.push_back(std::move(address));
+    }
+  }
+  if (distinct.size() == 1) return distinct.front();
+  Address list;
+  list.status_ = distinct.empty() ? Status::InvalidArgument("the list of addresses is empty") : Status();
+  if (!distinct.empty()) list.list_ = std::make_shared<const std::vector<Address>>(std::move(distinct));
+  return list;
+}
+
+std::vector<Address> Address::Split() const { return is_list() ? *list_ : std::vector{*this}; }
 
 Address::Address(std::string host, uint16_t port) : port_(port), host_(std::move(host)) {
   if (const Status checked = CheckHost(host_); !checked.ok()) {
@@ -78,11 +127,17 @@ Status Address::Parse(std::string_view text) {
 std::string Address::ToString() const {
   if (!status_.ok()) return "<no address>";
   if (is_unix_) return std::string(kUnixPrefix) + path_;
+  if (is_list()) {
+    std::string text;
+    for (const Address& address : *list_) text.append(text.empty() ? "" : ",").append(address.ToString());
+    return text;
+  }
   const bool is_ipv6 = host_.find(':') != std::string::npos;
   return (is_ipv6 ? "[" + host_ + "]" : host_) + ":" + std::to_string(port_);
 }
 
 bool Address::operator==(const Address& other) const {
+  if (is_list() || other.is_list()) return is_list() && other.is_list() && *list_ == *other.list_;
   return is_unix_ == other.is_unix_ && port_ == other.port_ && host_ == other.host_ && path_ == other.path_;
 }
 

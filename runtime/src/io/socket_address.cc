@@ -42,6 +42,11 @@ Result<std::vector<SocketAddress>> LookUp(const Address& address, int flags) {
   return found;
 }
 
+Status CheckIsOne(const Address& address) {
+  if (!address.is_list()) return address.status();
+  return Status::InvalidArgument(Quoted(address.ToString()) + " is a list, where one address is needed");
+}
+
 Result<SocketAddress> FromPath(const std::string& path) {
   if (path.empty()) return Status::InvalidArgument("bad address \"unix:\": it has no path");
   SocketAddress address;
@@ -56,7 +61,7 @@ Result<SocketAddress> FromPath(const std::string& path) {
 }  // namespace
 
 Result<SocketAddress> SocketAddress::From(const Address& address) {
-  KRPC_RETURN_IF_ERROR(address.status());
+  KRPC_RETURN_IF_ERROR(CheckIsOne(address));
   if (address.is_unix()) return FromPath(address.path());
   const Result<std::vector<SocketAddress>> found = LookUp(address, AI_NUMERICHOST);
   if (!found.ok()) return Status::NotFound(address.host() + " is not a numeric address");
@@ -72,7 +77,7 @@ Address SocketAddress::ToAddress() const {
     } else {
       path.resize(std::min(path.find('\0'), path.size()));
     }
-    return "unix:" + path;
+    return Address::Unix(path);
   }
   std::array<char, NI_MAXHOST> host{};
   if (getnameinfo(get(), size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) != 0) return {};
@@ -87,13 +92,18 @@ bool HasHostName(const Address& address) { return SocketAddress::From(address).s
 Resolver::~Resolver() = default;
 
 Result<std::vector<Address>> Resolver::Resolve(const Address& name) {
-  KRPC_RETURN_IF_ERROR(name.status());
+  KRPC_RETURN_IF_ERROR(internal::CheckIsOne(name));
   if (name.is_unix()) return std::vector{name};
   const Result<std::vector<internal::SocketAddress>> found = internal::LookUp(name, 0);
   if (!found.ok()) return found.status();
   std::vector<Address> addresses;
   for (const internal::SocketAddress& address : *found) addresses.push_back(address.ToAddress());
   return addresses;
+}
+
+void Resolver::NotifyChanged(const Address& name) {
+  const std::lock_guard lock(mutex_);
+  for (auto [next, end] = listeners_.equal_range(name.ToString()); next != end; ++next) next->second();
 }
 
 }  // namespace krpc

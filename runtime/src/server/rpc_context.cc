@@ -58,6 +58,10 @@ void RpcContext::RespondApplicationError(int extension_number, std::string_view 
   CallOf(this).Respond(internal::ErrorOfHandler(extension_number, message, details), MessageRef(std::string_view()));
 }
 
+void RpcContext::RespondRedirect(const Address& leader) {
+  CallOf(this).Respond(internal::MakeRedirect(leader), MessageRef(std::string_view()));
+}
+
 CallHandle RpcContext::TakeHandle() {
   InboundCall& call = CallOf(this);
   if (call.handle_taken_.exchange(true)) return {};

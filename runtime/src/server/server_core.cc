@@ -35,7 +35,8 @@ Result<std::shared_ptr<const ServerPolicy>> CheckAndLoad(const ServerOptions& op
 
 Result<std::vector<ListeningSocket>> Listen(const Address& address, const ServerPolicy& policy) {
   KRPC_RETURN_IF_ERROR(address.status());
-  const Result<std::vector<Address>> all = HasHostName(address) ? Resolver().Resolve(address) : std::vector{address};
+  const Result<std::vector<Address>> all =
+      HasHostName(address) || address.is_list() ? Resolver().Resolve(address) : std::vector{address};
   if (!all.ok()) return all.status();
   for (const Address& each : *all) KRPC_RETURN_IF_ERROR(policy.CheckCanListen(each));
   return ListeningSocket::OpenAll(*all);
@@ -235,6 +236,7 @@ bool ServerCore::Stop(IoThreads& io) {
   const std::vector<std::shared_ptr<Listener>> listeners = std::exchange(listeners_, {});
   lock.Unlock();
   for (const std::shared_ptr<Listener>& listener : listeners) listener->Stop();
+  for (const std::shared_ptr<Session>& session : sessions_.All()) session->AnnounceDrain();
 
   const bool answered = drain_->WaitUntil(io, [this] { return drain_->open_calls() == 0; });
   for (const auto& [name, host] : router_.hosts()) host->pool().Stop();

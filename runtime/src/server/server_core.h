@@ -59,6 +59,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   Status ReloadCertificates(const TlsOptions* replacement);
 
   // Serving. `stopping_code` is what the caller is told during a drain, and `likely` is as for Router::Resolve.
+  bool is_stopping() const { return state_ == State::kStopping; }
   Router::Route Route(const RequestHead& head, RpcErrorCode stopping_code, HostedMethod* likely) const;
   // Null if there is none, or the server has not started.
   HostedMethod* FindMethod(const RequestHead& head) const;

@@ -108,6 +108,7 @@ Status Session::Refuse(int32_t call_id, const RequestHead& head, size_t request_
   MutexLock lock(mutex_);
   if (unanswered_.contains(call_id)) return ReusedId(call_id);
   lock.Unlock();
+  if (server_->is_stopping()) AnnounceDrain();
   Result<OutboundFrame> frame = Encode(call_id, {.error = error});
   if (!frame.ok()) frame = Encode(call_id, {.error = MakeError(error->code(), frame.status())});
   server_->MeasureRefusal(head, request_bytes, frame->body_size, error);
@@ -138,6 +139,7 @@ void Session::Send(int32_t call_id, const InboundCall* call, OutboundFrame&& fra
   MutexLock lock(mutex_);
   EraseLocked(call_id, call);
   const Ticket ticket = Enqueue(std::move(frame));
+  if (call != nullptr) ++calls_answered_;
   // Only now, so that a connection never looks idle while an answer has yet to be queued.
   unanswered_count_.store(unanswered_.size(), std::memory_order_release);
   lock.Unlock();
@@ -151,6 +153,11 @@ void Session::Abort(int32_t call_id, const InboundCall* call) {
     EraseLocked(call_id, call);
   }
   CloseNow();
+}
+
+bool Session::HasAnsweredAll() {
+  const MutexLock lock(mutex_);
+  return calls_answered_ == calls_accepted_;
 }
 
 bool Session::backlogged() const {

@@ -106,6 +106,9 @@ class Session : public Responder, public std::enable_shared_from_this<Session> {
 
   void Cancel(int32_t call_id);
 
+  // If so, whatever the peer still awaits an answer to has not run.
+  bool HasAnsweredAll();
+
   // Whether the peer has left so much unread that it should be given no more. Any thread may call it.
   bool backlogged() const;
   void OnBacklogShrunk();
@@ -153,6 +156,7 @@ class Session : public Responder, public std::enable_shared_from_this<Session> {
       unanswered_ KRPC_GUARDED_BY(mutex_);
   ParkedCalls parking_;
   uint64_t calls_accepted_ KRPC_GUARDED_BY(mutex_) = 0;
+  uint64_t calls_answered_ KRPC_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace krpc::internal

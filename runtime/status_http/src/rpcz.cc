@@ -126,7 +126,12 @@ std::vector<StatusTable> RpczTables(const ClientStats& stats) {
     connections.rows.push_back(
         {it.address.ToString(), it.plane, it.established, it.encrypted, it.calls_in_flight, Bytes{it.unsent_bytes}});
   }
-  return {std::move(methods), std::move(connections)};
+  StatusTable addresses{"outgoing_addresses", {"server", "plane", "state", "in_flight", "failures", "last_error"}};
+  for (const ClientStats::Destination& it : stats.destinations) {
+    addresses.rows.push_back({it.address.ToString(), it.plane, std::string(ToString(it.state)), it.calls_in_flight,
+                              it.failures, it.last_error});
+  }
+  return {std::move(methods), std::move(connections), std::move(addresses)};
 }
 
 }  // namespace krpc::internal

@@ -12,6 +12,7 @@
 #include "harness/program.h"
 #include "krpc_bench.proxy.h"
 #include "krpc_bench.service.h"
+#include "programs/addresses.h"
 #include "programs/record.h"
 
 namespace krpc_bench {
@@ -53,8 +54,14 @@ class Handler final : public KrpcBenchIf {
   krpc::Sidecar payload_;
 };
 
-krpc::Address AddressOf(const Config& config) {
-  return config.unix_name.empty() ? krpc::Address(kLoopback, config.port) : krpc::Address("unix:@" + config.unix_name);
+// One server has them all, so that only the client's part differs from a run with one.
+std::vector<krpc::Address> AddressesOf(const Config& config, uint16_t port) {
+  std::vector<krpc::Address> addresses;
+  for (int i = 0; i < std::stoi(config.settings.at("addresses")); ++i) {
+    addresses.push_back(config.unix_name.empty() ? NthLoopback(i, port)
+                                                 : "unix:@" + config.unix_name + std::string(i, '+'));
+  }
+  return addresses;
 }
 
 bool CollectsMetrics(const Config& config) { return config.settings.at("metrics") == "on"; }
@@ -76,7 +83,10 @@ void Serve(const Config& config, const Listening& listening) {
   krpc::Server server(
       {.security = security, .io_threads = IoThreadsFor(config), .collect_metrics = CollectsMetrics(config)});
   server.AddService(std::make_shared<Handler>(config), options);
-  if (const krpc::Status started = server.Start(AddressOf(config)); !started.ok()) Fail(started.ToString());
+  krpc::Status status = server.Start(AddressesOf(config, 0).front());
+  const std::vector<krpc::Address> all = AddressesOf(config, server.port());
+  for (size_t i = 1; i < all.size() && status.ok(); ++i) status = server.Bind(all[i]);
+  if (!status.ok()) Fail(status.ToString());
   listening(server.port());
 }
 
@@ -91,7 +101,7 @@ KrpcBenchProxy MakeProxy(krpc::Client& client, const Config& config, int plane) 
   krpc::ProxyOptions options;
   if (plane != 0) options.plane = std::to_string(plane);
   if (config.settings.at("retry") == "on") options.retry.emplace();
-  return {client, AddressOf(config), options};
+  return {client, krpc::Address::List(AddressesOf(config, config.port)), options};
 }
 
 template <typename Response>
@@ -229,6 +239,7 @@ int main(int argc, char** argv) {
                           {{{"dispatch", {"default", "inline", "workers"}, "Where handlers run"},
                             {"metrics", {"off", "on"}, "Whether both ends collect metrics"},
                             {"busy-poll-us", {"default", "0", "50"}, "IoOptions::busy_poll at both ends"},
+                            {"addresses", {"1", "3"}, "How many addresses proxies have"},
                             {"retry", {"off", "on"}, "Whether proxies have the default retry policy"}},
                            krpc_bench::Serve,
                            krpc_bench::Call,

@@ -50,6 +50,22 @@ TEST_F(SecurityTest, EveryPairOfAuthenticationSettingsGivesTheDocumentedOutcome)
   }
 }
 
+TEST_F(SecurityTest, EachAddressOfAListIsVerifiedUnderItsOwnName) {
+  struct Directory final : Resolver {
+    Result<std::vector<Address>> Resolve(const Address& name) override {
+      return std::vector{Address("127.0.0.1", name.port())};
+    }
+  };
+  client_options_.resolver = std::make_shared<Directory>();
+  VerifyTheServer();
+  Start();
+  const auto list = [this](const char* first, const char* second) {
+    return TestServiceProxy(*client_, Address::List({{first, server_->port()}, {second, server_->port()}}));
+  };
+  EXPECT_TRUE(Succeeded(list("elsewhere.test", "localhost").Run(Text())));
+  EXPECT_TRUE(Refused(list("elsewhere.test", "nowhere.test").Run(Text()), "hostname mismatch"));
+}
+
 TEST_F(SecurityTest, SidesWithNoVersionOrCipherInCommonAreToldSo) {
   server().encrypt_loopback = true;
   server().tls.min_version = TlsVersion::k1_3;

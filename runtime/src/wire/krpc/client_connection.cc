@@ -120,6 +120,10 @@ class ClientConnection::Responses final : public ReadTurn::Reader {
       }
       connection_.answered_any_ = true;
       if (header.call_id() == kGoAwayCallId) connection_.Retire();
+      if (header.call_id() == kDrainingCallId && connection_.features_.answers_pings) connection_.NoteDraining();
+      if (header.call_id() == kFarewellCallId && connection_.features_.answers_pings) {
+        return {StatusCode::kNetworkError, "the server closed the connection", Execution::kNotRun};
+      }
       if (!outcome.is_answer) {
         outcome.status = {StatusCode::kIOError, "the answer is too large for this client: " + frames.DescribeExcess(),
                           header.is_error() ? Execution::kMayHaveRun : Execution::kRan};
@@ -160,13 +164,13 @@ std::shared_ptr<void> ClientConnection::Dial(Dialed dialed, std::function<void(R
   const ClientCore& client = peer.client();
   const auto negotiation = std::make_shared<ClientNegotiation>(client.policy(), peer.server_name(), dialed.is_local,
                                                                peer.caller_id(), peer.tls_resumption());
-  auto on_handshake = [peer = dialed.peer, loop = dialed.loop, address = dialed.address, negotiation,
+  auto on_handshake = [peer = dialed.peer, loop = dialed.loop, negotiation,
                        done = std::move(done)](Result<Handshake::Established> established) {
     if (!established.ok()) return done(established.status());
     const ServerFeatures features = negotiation->server_features();
-    Terms terms{.address = address,
-                .encrypted = established->stream->encrypted(),
+    Terms terms{.encrypted = established->stream->encrypted(),
                 .checks_required_features = features.checks_required_features,
+                .answers_pings = features.answers_pings,
                 .place = {negotiation->terms().server_id(), negotiation->terms().server_micros()},
                 .lifetime = negotiation->lifetime()};
     done(std::shared_ptr<Lane>(
@@ -232,6 +236,17 @@ bool ClientConnection::HasServerGoneLocked() {
   mutex_.AssumeHeld();
   const TimePoint now = RealNow();
   return now - std::exchange(last_idle_at_, now) > kTooSoonToTell && bytes_->socket().PeerHasClosed();
+}
+
+bool ClientConnection::HasHeardFromServer() {
+  const bool has_unread = bytes_->socket().unread_bytes() > 0;  // First, or a read in between would be missed.
+  const uint64_t read = bytes_read_;
+  return std::exchange(bytes_heard_, read) != read || has_unread;
+}
+
+void ClientConnection::SendPing() {
+  sender().Enqueue(*EncodeFrame(RequestFields{.call_id = kPingCallId}, MessageRef("")));
+  Flush();
 }
 
 bool ClientConnection::Withdraw(const Entry& entry, bool is_cancelled) {

@@ -35,6 +35,8 @@ class ClientConnection final : public Lane, private Connection {
   void SendQueued(bool is_blocking, bool is_alone, bool loop_writes) override;
   size_t unsent_bytes() const override { return sender().unsent_bytes(); }
   bool HasServerGoneLocked() override;
+  bool HasHeardFromServer() override;
+  void SendPing() override;
   void OnTakenLocked(const Entry& entry, WakeBatch& wake) override { turn_.Remove(entry.sink->control(), wake); }
   bool Withdraw(const Entry& entry, bool is_cancelled) override;
   bool HasReadAllUpTo(TimePoint now) override;
@@ -63,6 +65,7 @@ class ClientConnection final : public Lane, private Connection {
   std::string surplus_;
   TimePoint judging_at_ = kNoDeadline;
   uint64_t bytes_to_judge_by_ = 0;
+  uint64_t bytes_heard_ = 0;
 
   TimePoint last_idle_at_ KRPC_GUARDED_BY(mutex_);  // When a call last found no other, in real time.
 };

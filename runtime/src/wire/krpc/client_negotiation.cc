@@ -52,7 +52,8 @@ ClientNegotiation::ClientNegotiation(std::shared_ptr<const ClientPolicy> policy,
     offer_.add_supported_features(Message::TLS);
     if (is_local && policy_->allows_clear_loopback()) offer_.add_supported_features(Message::TLS_AUTHENTICATION_ONLY);
   }
-  for (const Message::Feature ours : {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES}) {
+  for (const Message::Feature ours :
+       {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES, Message::FAILOVER}) {
     offer_.add_supported_features(ours);
   }
   offer_.add_supported_features(Message::RESPONSE_METADATA);
@@ -86,7 +87,8 @@ Status ClientNegotiation::SendOffer() {
 
 ServerFeatures ClientNegotiation::server_features() const {
   return {Lists(reply_, Message::APPLICATION_FEATURE_FLAGS), Lists(reply_, Message::CANCEL),
-          Lists(reply_, Message::METADATA), Lists(reply_, Message::METADATA) && Lists(reply_, Message::TERMS)};
+          Lists(reply_, Message::METADATA), Lists(reply_, Message::METADATA) && Lists(reply_, Message::TERMS),
+          Lists(reply_, Message::FAILOVER)};
 }
 
 Duration ClientNegotiation::lifetime() const {

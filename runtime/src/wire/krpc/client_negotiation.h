@@ -18,6 +18,7 @@ struct ServerFeatures {
   bool takes_cancels = true;
   bool takes_metadata = true;
   bool gives_terms = true;
+  bool answers_pings = false;
 };
 
 class ClientNegotiation final : public Negotiation {

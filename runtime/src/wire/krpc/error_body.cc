@@ -20,12 +20,13 @@ Result<RemoteError> RemoteError::Parse(std::string_view bytes) {
 
 namespace internal {
 
-std::string ErrorBody(const RemoteError& error) {
+std::string ErrorBody(const RemoteError& error, bool takes_redirects) {
   wire::ErrorStatus body;
   body.set_message(error.message());
   if (error.code() != RpcErrorCode::kNone) body.set_code(static_cast<int32_t>(error.code()));
   const std::vector<uint32_t>& features = error.unsupported_feature_flags();
   body.mutable_unsupported_feature_flags()->Add(features.begin(), features.end());
+  if (!takes_redirects && error.redirect()) return body.SerializeAsString();
   return body.SerializeAsString() + RemoteErrorParts::DetailsOf(error);
 }
 

@@ -9,7 +9,7 @@
 
 namespace krpc::internal {
 
-std::string ErrorBody(const RemoteError& error);
+std::string ErrorBody(const RemoteError& error, bool takes_redirects = true);
 
 // The status of a call that was answered with `body`.
 Status StatusOfErrorBody(std::string_view body);

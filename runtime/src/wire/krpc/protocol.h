@@ -15,6 +15,11 @@ inline constexpr int32_t kNegotiationCallId = -33;
 inline constexpr int32_t kConnectionContextCallId = -3;
 inline constexpr int32_t kGoAwayCallId = -1003;
 
+// These frames are empty, and need the feature FAILOVER.
+inline constexpr int32_t kPingCallId = -1030;      // Either way. A server sends one for each that it gets.
+inline constexpr int32_t kDrainingCallId = -1031;  // The server will refuse further calls.
+inline constexpr int32_t kFarewellCallId = -1032;  // Its last frame: no call that is unanswered has run.
+
 // Each frame starts with its length, which does not count these bytes. Our limits on a frame's size do count them.
 inline constexpr size_t kLengthBytes = 4;
 

@@ -16,6 +16,10 @@
 namespace krpc::internal {
 namespace {
 
+// A ping cannot be read while a request before it is arriving or waiting for room. So meanwhile the client hears from
+// us this often without asking.
+constexpr Duration kSignOfLifePeriod = std::chrono::milliseconds(100);
+
 // A header as a RequestHead, which refers to both.
 class DecodedHead {
  public:
@@ -69,16 +73,17 @@ void ServerConnection::CloseUnless(const auto& step) {
 
 void ServerConnection::DoChores(uint32_t chores) {
   CloseUnless([&] {
+    if ((chores & kAnnounceDrain) != 0) AnnounceDrain();
     if ((chores & kCloseNow) != 0 || ((chores & kCloseWhenFlushed) != 0 && stream() == nullptr)) {
       Flush();
       Close();
     } else if ((chores & kCloseWhenFlushed) != 0) {
-      closing_ = true;
+      if (!std::exchange(closing_, true) && fails_over_ && HasAnsweredAll()) SendNotice(kFarewellCallId);
       pause_ = nullptr;
       StartWatchingReads();
       awaiting_flush_ = true;
       Flush();
-    } else if (!closed()) {
+    } else if (!closed() && (chores & (kStart | kResume)) != 0) {
       (chores & kStart) != 0 ? Negotiate() : Resume();
     }
     return Status();
@@ -105,6 +110,7 @@ Status ServerConnection::OnNegotiated(const Handshake::Established& established,
   const ClientFeatures features = negotiation.client_features();
   takes_go_away_ = features.has_lanes;
   takes_metadata_ = features.takes_metadata;
+  fails_over_ = features.fails_over;
   if (features.is_ours) frames_.SkipLargeFrames();  // Kudu's clients expect what Kudu does, which is to close.
   Open({.user = negotiation.user(),
         .encrypted = established.stream->encrypted(),
@@ -169,6 +175,10 @@ Status ServerConnection::Parse(std::string_view input) {
   }
   if (pause_ != nullptr) pause_->input += input;
   stall_watch_.NoteReading(frames_.in_mid_frame() && pause_ == nullptr ? now : kNoDeadline);
+  if (frames_.in_mid_frame() && fails_over_ && now - showed_life_at_ >= kSignOfLifePeriod && unsent_bytes() == 0) {
+    showed_life_at_ = now;
+    SendNotice(kPingCallId);
+  }
   return {};
 }
 
@@ -177,6 +187,11 @@ Status ServerConnection::OnEvent(FrameEvent event, TimePoint now, bool more_foll
   if (header.cancel()) {
     frames_.SkipBody();
     Cancel(header.call_id());
+    return {};
+  }
+  if (header.call_id() == kPingCallId && fails_over_) {
+    frames_.SkipBody();
+    SendNotice(kPingCallId);
     return {};
   }
   if (!header.has_remote_method()) return Status::Corruption("a call names no method");
@@ -222,16 +237,23 @@ Status ServerConnection::EndPause() {
 }
 
 Result<OutboundFrame> ServerConnection::Encode(int32_t call_id, const Answer& answer) {
-  const std::string error_body = answer.error != nullptr ? ErrorBody(*answer.error) : std::string();
+  const std::string error_body = answer.error != nullptr ? ErrorBody(*answer.error, fails_over_) : std::string();
   ResponseFields header{call_id, answer.error != nullptr};
   if (takes_metadata_) header.metadata = answer.metadata;
   return EncodeFrame(header, answer.error != nullptr ? MessageRef(error_body) : answer.message, answer.sidecars,
                      server().options().max_frame_bytes, server().answer_budget().get());
 }
 
-void ServerConnection::AskToLeave() {
-  sender().Enqueue(*EncodeFrame(ResponseFields{kGoAwayCallId}, MessageRef("")));
-  Flush();
+void ServerConnection::SendNotice(int32_t call_id) {
+  sender().Enqueue(*EncodeFrame(ResponseFields{call_id}, MessageRef("")));
+  FlushSoon();
+}
+
+void ServerConnection::AskToLeave() { SendNotice(kGoAwayCallId); }
+
+void ServerConnection::AnnounceDrain() {
+  if (!loop()->IsCurrent()) return LeaveToLoop(kAnnounceDrain);
+  if (fails_over_ && !std::exchange(has_announced_drain_, true)) SendNotice(kDrainingCallId);
 }
 
 // Whoever sets the flag flushes afterwards, so a backlog that shrank just before is not missed.

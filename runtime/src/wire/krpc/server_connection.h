@@ -27,7 +27,8 @@ class ServerConnection final : public Session, private Connection {
     kStart = kFirstFreeChore,
     kResume = kStart << 1,
     kCloseWhenFlushed = kStart << 2,
-    kCloseNow = kStart << 3
+    kCloseNow = kStart << 3,
+    kAnnounceDrain = kStart << 4
   };
 
   // What a connection needs only until it has negotiated.
@@ -55,6 +56,7 @@ class ServerConnection final : public Session, private Connection {
   void AwaitBacklog() override;
   bool can_be_asked_to_leave() const override { return takes_go_away_; }
   void AskToLeave() override;
+  void AnnounceDrain() override;
   bool in_mid_request() const override { return frames_.in_mid_frame(); }
   void CloseWhenFlushed() override { LeaveToLoop(kCloseWhenFlushed); }
   void CloseNow() override { LeaveToLoop(kCloseNow); }
@@ -74,6 +76,8 @@ class ServerConnection final : public Session, private Connection {
   void Negotiate();
   Status OnNegotiated(const Handshake::Established& established, const ServerNegotiation& negotiation);
   void Resume();
+  // An empty frame, which the loop then writes.
+  void SendNotice(int32_t call_id);
 
   Status Parse(std::string_view input);
   Status OnEvent(FrameEvent event, TimePoint now, bool more_follow);
@@ -89,6 +93,10 @@ class ServerConnection final : public Session, private Connection {
   bool takes_go_away_ = false;
   bool takes_metadata_ = false;
   bool closing_ = false;
+  bool has_announced_drain_ = false;
+  TimePoint showed_life_at_ = opened();
+
+  bool fails_over_ = false;  // Fixed before the first call.
 
   // Whether the loop wants to hear when the backlog has shrunk.
   std::atomic<bool> awaiting_flush_ = false;

@@ -86,7 +86,8 @@ Status ServerNegotiation::OnNegotiate(const Message& offer) {
   client_features_ = {.is_ours = Lists(offer, Message::CANCEL),
                       .takes_terms = Lists(offer, Message::TERMS),
                       .has_lanes = Lists(offer, Message::LANES),
-                      .takes_metadata = Lists(offer, Message::RESPONSE_METADATA)};
+                      .takes_metadata = Lists(offer, Message::RESPONSE_METADATA),
+                      .fails_over = Lists(offer, Message::FAILOVER)};
   for (const Message::AuthenticationType& type : offer.authn_types()) offered_types_.insert(type.type_case());
   const bool allows_clear = policy_->tls && peer_is_local_ && policy_->allows_clear_loopback(client_features_.is_ours);
   // A handshake that would prove nothing and encrypt nothing is most of what a connection costs.
@@ -102,7 +103,8 @@ Status ServerNegotiation::OnNegotiate(const Message& offer) {
 
   Message reply = NewMessage(Message::NEGOTIATE);
   reply.add_supported_features(Message::APPLICATION_FEATURE_FLAGS);
-  for (const Message::Feature ours : {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES}) {
+  for (const Message::Feature ours :
+       {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES, Message::FAILOVER}) {
     if (Lists(offer, ours)) reply.add_supported_features(ours);
   }
   if (policy_->tls && !skips_tls) reply.add_supported_features(Message::TLS);

@@ -20,6 +20,7 @@ struct ClientFeatures {
   bool takes_terms = false;
   bool has_lanes = false;
   bool takes_metadata = false;
+  bool fails_over = false;
 };
 
 class ServerNegotiation final : public Negotiation {

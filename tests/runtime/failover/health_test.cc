@@ -1,0 +1,151 @@
+#include <mutex>
+
+#include "failover/fixture.h"
+
+namespace krpc::test {
+namespace {
+
+using std::chrono::steady_clock;
+
+// Silence is measured in real time too, so this keeps the client's clock running for `time`, or until `done`.
+void RunClock(
+    ManualClock& clock, Duration time, const std::function<bool()>& done = [] { return false; }) {
+  WaitUntil("time has passed", [&, end = steady_clock::now() + time] {
+    clock.Advance(100ms);
+    return done() || steady_clock::now() >= end;
+  });
+}
+
+TEST_F(FailoverTest, APingFindsAFrozenServer) {
+  client_options_.ping_timeout = 100ms;
+  StartAll();
+  const TestServiceProxy alone(*client_, "a:1");
+  EXPECT_EQ(Ask(), "a");
+  EXPECT_EQ(TextOf(alone.Run(Text())), "a");
+  network_->Partition({"a"});
+  Call listed = proxy_->RunAsync(Text(), {.timeout = kNoTimeout});
+  Call lonely = alone.RunAsync(Text(), {.timeout = kNoTimeout});
+  RunClock(*clock_, kPatience, [this] { return client_->GetStats().calls_in_flight == 0; });
+  EXPECT_TRUE(Failed(listed.Get(), StatusCode::kNetworkError, Execution::kMayHaveRun, "has not answered a ping"));
+  EXPECT_TRUE(Failed(lonely.Get(), StatusCode::kNetworkError, Execution::kMayHaveRun, "has not answered a ping"));
+  EXPECT_EQ(Ask(), "b");
+}
+
+TEST_F(FailoverTest, APingFindsAFrozenServerAfterItsCallsHaveTimedOut) {
+  client_options_.ping_timeout = 100ms;
+  StartAll();
+  EXPECT_EQ(Ask(), "a");
+  network_->Partition({"a"});
+  WaitUntil("a is found out", [&] {
+    Call call = proxy_->RunAsync(Text(), {.timeout = 1ms});
+    clock_->Advance(10ms);
+    return StatsOf(At("a")).last_error.find("ping") != std::string::npos;
+  });
+}
+
+TEST_F(FailoverTest, NeitherBusyHandlersNorAJumpOfTheClockAccuseAServer) {
+  client_options_.ping_timeout = 1s;
+  service_options_.threads = 1;
+  StartAll();
+  Call running = proxy_->BlockAsync(Text(), {.timeout = kNoTimeout});
+  nodes_["a"].service->started.Pop();
+  const krpc::testing::Rule partition = network_->Partition({"a"});
+  for (int i = 0; i < 12; ++i) {
+    clock_->Advance(1h);
+    Settle(*client_->io_threads());
+  }
+  partition.Remove();
+  RunClock(*clock_, 1500ms);
+  nodes_["a"].service->gate.Open();
+  EXPECT_TRUE(Succeeded(running.Get()));
+}
+
+// Gives each name the addresses that the test last set.
+class Directory final : public Resolver {
+ public:
+  Result<std::vector<Address>> Resolve(const Address& /*name*/) override {
+    const std::lock_guard lock(mutex_);
+    ++lookups;
+    return addresses_;
+  }
+
+  void Set(Result<std::vector<Address>> addresses) {
+    const std::lock_guard lock(mutex_);
+    addresses_ = std::move(addresses);
+  }
+
+  std::atomic<int> lookups = 0;
+
+ private:
+  std::mutex mutex_;
+  Result<std::vector<Address>> addresses_ = Status::NotFound("not listed");
+};
+
+class NameTest : public FailoverTest {
+ protected:
+  NameTest() {
+    client_options_.resolver = directory_;
+    StartAll();
+    proxy_.emplace(*client_, "db:1");
+  }
+
+  Address Endpoint(const std::string& name) { return *network_->ListenAddress(At(name)); }
+
+  const std::shared_ptr<Directory> directory_ = std::make_shared<Directory>();
+};
+
+TEST_F(NameTest, ANameWithSeveralAddressesIsAList) {
+  directory_->Set(std::vector{Endpoint("a"), Endpoint("b"), Endpoint("b")});
+  BindNode("a");
+  EXPECT_EQ(Ask(), "b");
+  EXPECT_EQ(client_->GetStats().destinations.size(), 2);
+  HoldCalls("b");
+  Call call = proxy_->RunAsync(Text());
+  const CallHandle handle = held_.Pop();
+  call.Cancel();
+  const Status status = call.Get().status();
+  EXPECT_TRUE(Failed(status, StatusCode::kAborted, "Run to db:1 at " + Endpoint("b").ToString()));
+  EXPECT_EQ(*status.address(), Endpoint("b"));
+}
+
+TEST_F(NameTest, AChangeIsFoundInTimeOrPushedAndCallsInFlightFinish) {
+  directory_->Set(std::vector{Endpoint("a")});
+  Call held = proxy_->HoldAsync(Text("held"), {.timeout = kNoTimeout});
+  const CallHandle handle = nodes_["a"].service->held.Pop();
+  directory_->Set(std::vector{Endpoint("b")});
+  EXPECT_EQ(Ask(), "a");
+  clock_->Advance(client_options_.resolve_period);
+  WaitUntil("the name has moved", [&] { return Ask() == "b"; });
+  handle->RespondSuccess();
+  EXPECT_EQ(TextOf(held.Get()), "held");
+  WaitUntil("the old connection has closed", [&] {
+    clock_->Advance(10ms);
+    return nodes_["a"].server->GetStats().connection_count == 0;
+  });
+
+  directory_->Set(std::vector{Endpoint("c")});
+  directory_->NotifyChanged("db:1");
+  WaitUntil("the change has come", [&] { return Ask() == "c"; });
+
+  const int before = directory_->lookups;
+  directory_->Set(Status::NetworkError("the directory is down"));
+  directory_->NotifyChanged("db:1");
+  WaitUntil("it has been asked", [&] { return directory_->lookups > before; });
+  EXPECT_EQ(AskOften(20), (Counts{{"c", 20}}));
+}
+
+TEST_F(NameTest, ANameIsForgottenWithItsLastProxyAndConnection) {
+  directory_->Set(std::vector{Endpoint("a")});
+  EXPECT_EQ(Ask(), "a");
+  proxy_.reset();
+  EXPECT_EQ(TextOf(TestServiceProxy(*client_, "db:1").Run(Text())), "a");
+  EXPECT_EQ(directory_->lookups, 1);
+  nodes_["a"].server = nullptr;
+  WaitUntil("it is forgotten", [&] {
+    clock_->Advance(100ms);
+    return client_->GetStats().destinations.empty();
+  });
+}
+
+}  // namespace
+}  // namespace krpc::test
