@@ -48,6 +48,8 @@ bool CallFilter::BeginFrame(std::string_view bytes, TimePoint now) {
     return true;
   }
   bytes_left_ = frame.frame_bytes;
+  // It says that a call with no answer did not run, which holds only if every answer before it has arrived.
+  if (frame.call_id == kFarewellCallId && (has_dropped_ || !held_.empty())) mode_ = Mode::kDropping;
   if (frame.call_id != kNegotiationCallId) conversation_.negotiating = false;
   if (frame.call_id < 0) return true;
 
@@ -91,6 +93,7 @@ void CallFilter::Hold(int32_t call_id, TimePoint due, std::shared_ptr<const Rule
 }
 
 void CallFilter::Take(std::string_view piece, std::string& output) {
+  has_dropped_ |= mode_ == Mode::kDropping;
   if (mode_ == Mode::kHolding) {
     gathering_->bytes += piece;
     held_bytes_ += piece.size();

@@ -67,6 +67,7 @@ class CallFilter {
 
   Mode mode_ = Mode::kBetweenFrames;
   bool unreadable_ = false;
+  bool has_dropped_ = false;
   uint64_t bytes_left_ = 0;  // In this mode.
   std::string unread_;       // Less than a header.
 

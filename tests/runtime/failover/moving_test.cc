@@ -164,6 +164,15 @@ TEST_F(FailoverTest, ACallThatCrossesAServersCloseIsKnownNotToHaveRun) {
   EXPECT_EQ(TextOf(call.Get()), "b");
 }
 
+TEST_F(FailoverTest, AnAnswerThatTheNetworkLostIsNotTakenForACallThatDidNotRun) {
+  StartAll();
+  const krpc::testing::Rule loss = network_->DropReplies({.to = "a"});
+  Call call = proxy_->RunAsync(Text());
+  ASSERT_TRUE(loss.WaitForHits());
+  EXPECT_TRUE(nodes_["a"].server->Shutdown());
+  EXPECT_TRUE(Failed(call.Get(), StatusCode::kNetworkError, Execution::kMayHaveRun));
+}
+
 // On TCP and the real clock, with no retry policy and a method that must not run twice.
 TEST_F(FailoverTest, ARollingRestartFailsNoCallAndRepeatsNone) {
   clock_ = nullptr;
