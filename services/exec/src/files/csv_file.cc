@@ -132,18 +132,23 @@ void AddClauses(const std::string& path, const std::string& read, const TextRow&
   bool is_spaced = header.size() > 1;
   for (size_t i = 0; i < header.size(); ++i) is_spaced &= header[i].value_or("").starts_with(' ') == (i > 0);
   std::vector<std::string> filled;
+  std::vector<std::string> spaces;
   std::vector<std::string> as_header;
   for (size_t i = 0; i < file.fields.size(); ++i) {
     std::string& value = file.fields[i].value;
     filled.push_back((value + " = '' OR trim(").append(value) + ", ' \t\x1a') <> ''");
+    spaces.push_back(value + " <> '\x1a'");
     if (header.size() > 1 && header[i]) as_header.push_back(value + " = " + QuoteLiteral(*header[i]));
     if (is_spaced && i > 0) value.insert(0, "nullif(regexp_replace(") += ", '^ ', ''), '')";
   }
   if (as_header.size() < 2) as_header = {"false"};
   const std::string repeated =
       FileError(path, "a row repeats the header: remove it, or keep the parts as files of one folder").message();
+  // The reader does not say whether spaces were quoted. In a tidied copy they must have been.
+  const std::string blank = FileError(path, "a row has only spaces: remove it, or split or gzip the file").message();
   file.from = read + " WHERE CASE WHEN " + Join(as_header, " AND ") + " THEN error(" + QuoteLiteral(repeated) +
-              ") WHEN f0 >= '!' THEN true ELSE " + Join(filled, " OR ") + " END";
+              ") WHEN f0 >= '!' OR " + Join(filled, " OR ") + " THEN true WHEN " + Join(spaces, " OR ") +
+              (file.copy != nullptr ? " THEN true END" : " THEN error(" + QuoteLiteral(blank) + ") END");
   file.quick_from = read + " WHERE CASE WHEN f0 >= '!' AND NOT " + as_header.front() + " THEN true ELSE error('') END";
 }
 

@@ -130,6 +130,8 @@ TEST_F(CsvTest, ALargeFileIsGzipByItsBytesAndNotByItsName) {
 TEST_F(CsvTest, OnlyAFilesOwnDelimiterMakesPadding) {
   Write("f", "a,b\nx,y\n,\n;,\n|,;\n");
   EXPECT_EQ(Read("a VARCHAR b VARCHAR"), ";|NULL; x|y; ||;");
+  Write("f", "a,b\n\" \",\n , \n,\"\t\"\n");
+  EXPECT_EQ(Read("a VARCHAR b VARCHAR"), " |NULL; NULL|\t");
   Write("f", "a;b\n;\n,;,\n");
   EXPECT_EQ(Read("a VARCHAR b VARCHAR"), ",|,");
   Write("f", "a\nx\n|\n;\n");
@@ -262,6 +264,8 @@ TEST_F(CsvTest, ThreadsShareALargeFileAndLoseNothing) {
   };
   Write("f", text + ",\n");
   EXPECT_EQ(query(), "40000|true|a\n1,b");
+  Write("f", text + ",\" \"\n");
+  EXPECT_THAT(query(), HasSubstr("only spaces"));
   Write("f", text + "1,\"cut short\n2,b\n");
   EXPECT_THAT(query(), HasSubstr("never closed"));
 }
