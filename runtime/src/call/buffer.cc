@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/sanitizer.h"
+#include "call/page_offset.h"
 
 // Lets AddressSanitizer see a use of a spare block as a use after free.
 #ifdef KRPC_INTERNAL_ASAN
@@ -99,9 +100,12 @@ void BufferPool::Return(Block block) {
 }
 
 Buffer::Buffer(std::shared_ptr<BufferPool> pool, size_t size, size_t alignment, size_t aligned_offset)
-    : pool_(std::move(pool)), block_(pool_->Take(size + alignment - 1)), size_(size) {
-  const uintptr_t misaligned = reinterpret_cast<uintptr_t>(block_.bytes.get()) + aligned_offset;
-  data_ = block_.bytes.get() + (-misaligned & (alignment - 1));
+    : pool_(std::move(pool)), size_(size) {
+  const size_t margin = PageMarginFor(size);
+  block_ = pool_->Take(size + margin + alignment - 1);
+  data_ = block_.bytes.get();
+  if ((reinterpret_cast<uintptr_t>(data_) + alignment - 1) % kPageBytes < margin + alignment - 1) data_ += margin;
+  data_ += -(reinterpret_cast<uintptr_t>(data_) + aligned_offset) & (alignment - 1);
   Charge(block_.capacity() + kOverheadPerFrame);
 }
 

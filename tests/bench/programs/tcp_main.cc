@@ -32,6 +32,8 @@ struct Message {
 // Smaller messages are read and written in batches. Larger ones go straight between the socket and their buffer.
 constexpr size_t kBatchBytes = size_t{64} << 10;
 
+constexpr size_t kPageBytes = 4096;
+
 size_t MaxMessageBytes(const Config& config) {
   constexpr size_t kRoomForRecord = 2048;
   return std::max(config.bytes, Load().bytes) + (config.method == Method::kRecord ? kRoomForRecord : 0);
@@ -42,7 +44,8 @@ class Connection {
   Connection(int socket, const Config& config)
       : socket_(socket),
         max_message_bytes_(MaxMessageBytes(config)),
-        input_(std::make_unique_for_overwrite<char[]>(max_message_bytes_ + 2 * kBatchBytes)) {}
+        storage_(std::make_unique_for_overwrite<char[]>(max_message_bytes_ + 2 * kBatchBytes + kPageBytes)),
+        input_(&storage_[(kPageBytes / 2 - reinterpret_cast<uintptr_t>(storage_.get())) % kPageBytes]) {}
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() { close(socket_); }
@@ -88,7 +91,7 @@ class Connection {
   bool Buffer(size_t size) {
     if (end_ - begin_ >= size) return true;
     Flush();
-    if (begin_ > 0) std::memmove(input_.get(), &input_[begin_], end_ - begin_);
+    if (begin_ > 0) std::memmove(input_, &input_[begin_], end_ - begin_);
     end_ -= begin_;
     begin_ = 0;
     // Stopping at the end of a large message leaves nothing to move before the next.
@@ -103,7 +106,8 @@ class Connection {
 
   int socket_;
   size_t max_message_bytes_;
-  std::unique_ptr<char[]> input_;
+  std::unique_ptr<char[]> storage_;
+  char* input_;  // In the middle of a page, for the reason in runtime/src/call/page_offset.h.
   size_t begin_ = 0;
   size_t end_ = 0;
   std::string output_;

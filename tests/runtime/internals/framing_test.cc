@@ -61,6 +61,30 @@ TEST_F(FramingTest, WritesEveryFieldWithItsNumber) {
   EXPECT_EQ(EncodeFrame(fields, MessageRef(""), sidecars)->sidecars.at(0).data(), sidecars[0].data());
 }
 
+TEST_F(FramingTest, BulkDataIsKeptFromTheDistancesAtWhichCopiesAreSlow) {
+  const auto source = std::make_shared<const std::string>(Pattern(40'000));
+  const auto distance = [](uintptr_t to, uintptr_t from) { return (to - from) % 4096; };
+  Reader reader(kLargestFrame, pool_);
+  int padded = 0;
+  for (size_t shift = 0; shift < 4096; shift += 7) {
+    const Sidecar bulk = Sidecar::Share(source, source->data() + shift, 32'000);
+    const std::string plain = BytesOf(EncodeFrame(RequestFields{.call_id = 1}, MessageRef("m"), {&bulk, 1}));
+    const std::string frame =
+        BytesOf(EncodeFrame(RequestFields{.call_id = 1, .may_pad = true}, MessageRef("m"), {&bulk, 1}));
+    ASSERT_EQ(plain, Frame(Field(3, 1) + Field(16, 1), "m" + std::string(bulk.view())));
+    padded += frame != plain ? 1 : 0;
+    const size_t offset = frame.size() - bulk.size();
+    EXPECT_GE(distance(offset, reinterpret_cast<uintptr_t>(bulk.data())), 32U);
+
+    ASSERT_TRUE(Feed(reader, frame, /*in_place=*/false, frames_).ok());
+    const Result<Sidecar> received = frames_.back().second.GetSidecar(0);
+    ASSERT_EQ(received->view(), bulk.view());
+    EXPECT_GE(distance(reinterpret_cast<uintptr_t>(received->data()) - 1, offset), 31U);
+    if (frames_.size() == 16) frames_.clear();
+  }
+  EXPECT_THAT(padded, testing::AllOf(testing::Gt(0), testing::Lt(20)));
+}
+
 // Kudu c4db6521e.
 TEST_F(FramingTest, HoweverAStreamIsSplitItGivesTheSameAlignedFrames) {
   const Sidecar source = Sidecar::FromString(Pattern(1 << 18));

@@ -206,6 +206,7 @@ Result<OutboundFrame> ClientConnection::Encode(int32_t call_id, const OutboundRe
   RequestFields header{
       call_id,        head.service, head.method, TimeoutOnWire(head.deadline, request.now), head.required_features,
       head.request_id};
+  header.may_pad = features_.has_lanes;
   if (features_.takes_metadata) header.metadata = head.metadata;
   if (features_.gives_terms) header.earlier_attempt_micros = head.earlier_attempt_micros;
   return EncodeFrame(header, request.message, request.sidecars, client().options().max_frame_bytes, buffers_.get());

@@ -86,9 +86,12 @@ Status ClientNegotiation::SendOffer() {
 }
 
 ServerFeatures ClientNegotiation::server_features() const {
-  return {Lists(reply_, Message::APPLICATION_FEATURE_FLAGS), Lists(reply_, Message::CANCEL),
-          Lists(reply_, Message::METADATA), Lists(reply_, Message::METADATA) && Lists(reply_, Message::TERMS),
-          Lists(reply_, Message::FAILOVER)};
+  return {Lists(reply_, Message::APPLICATION_FEATURE_FLAGS),
+          Lists(reply_, Message::CANCEL),
+          Lists(reply_, Message::METADATA),
+          Lists(reply_, Message::METADATA) && Lists(reply_, Message::TERMS),
+          Lists(reply_, Message::FAILOVER),
+          Lists(reply_, Message::LANES)};
 }
 
 Duration ClientNegotiation::lifetime() const {

@@ -19,6 +19,7 @@ struct ServerFeatures {
   bool takes_metadata = true;
   bool gives_terms = true;
   bool answers_pings = false;
+  bool has_lanes = true;
 };
 
 class ClientNegotiation final : public Negotiation {

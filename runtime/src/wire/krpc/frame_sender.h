@@ -49,7 +49,8 @@ class FrameSender {
   // Whether so much is waiting that a write should not be put off for more. By then its cost is shared well enough, and
   // the peer can begin on these frames while we make the next.
   bool has_full_batch() const {
-    return unsent_frames_.load(std::memory_order_relaxed) >= kFullBatchFrames || unsent_bytes_ >= kFullBatchBytes;
+    const size_t frames = unsent_frames_.load(std::memory_order_relaxed);
+    return frames >= kFullBatchFrames || unsent_bytes_ >= (frames < kFewFrames ? 4 : 1) * kFullBatchBytes;
   }
 
  private:
@@ -57,6 +58,7 @@ class FrameSender {
 
   // Small frames are counted, not weighed, so that a batch of requests gives one batch of responses and no remainder.
   static constexpr size_t kFullBatchFrames = 32;
+  static constexpr size_t kFewFrames = 4;
   static constexpr size_t kFullBatchBytes = size_t{16} << 10;
 
   struct Entry {

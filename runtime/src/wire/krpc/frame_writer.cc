@@ -2,6 +2,9 @@
 
 #include <google/protobuf/io/coded_stream.h>
 
+#include <array>
+
+#include "call/page_offset.h"
 #include "krpc/wire.pb.h"
 
 namespace krpc::internal {
@@ -106,6 +109,29 @@ void PutHeader(auto& out, const ResponseFields& header, size_t message_size, std
   PutMetadata(out, Header::kMetadataFieldNumber, header.metadata);
 }
 
+// For the first large piece that is sent from where it lies. `offset` is where the message begins in the frame.
+size_t PaddingWanted(size_t offset, const MessageRef& message, std::span<const Sidecar> sidecars) {
+  if (message.shared != nullptr && *message.size >= kSmallestPlacedCopy)
+    return PaddingFor(message.shared->data(), offset);
+  offset += *message.size;
+  for (const Sidecar& sidecar : sidecars) {
+    if (sidecar.size() >= kSmallestPlacedCopy) return PaddingFor(sidecar.data(), offset);
+    offset += sidecar.size();
+  }
+  return 0;
+}
+
+void PutPadding(auto& out, size_t size) {
+  static_assert(int{wire::RequestHeader::kPaddingFieldNumber} == wire::ResponseHeader::kPaddingFieldNumber);
+  static constexpr std::array<char, kMostPadding> kZeros{};
+  if (size > 0) PutBytes(out, wire::RequestHeader::kPaddingFieldNumber, {kZeros.data(), size});
+}
+
+size_t PreambleSize(size_t header_size, size_t body_size) {
+  return kLengthBytes + CodedOutputStream::VarintSize64(header_size) + header_size +
+         CodedOutputStream::VarintSize64(body_size);
+}
+
 template <typename Fields>
 Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span<const Sidecar> sidecars,
                              size_t max_frame_bytes, BufferPool* blocks) {
@@ -116,13 +142,16 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
   Counter header_size;
   PutHeader(header_size, header, message_size, sidecars);
   if (header_size.size > kLargestHeader) return Status::InvalidArgument("a frame's header would be over 128 KiB");
-  Counter preamble{kLengthBytes + header_size.size};
-  preamble.Varint(header_size.size);
-  preamble.Varint(*body_size);
-  const size_t frame_size = preamble.size + *body_size;
+  // Padding must not put a frame over a limit.
+  const bool may_pad = header.may_pad && *body_size >= kSmallestPlacedCopy && header_size.size < kPageBytes &&
+                       *body_size + 2 * kPageBytes < max_frame_bytes;
+  const size_t padding = may_pad ? PaddingWanted(PreambleSize(header_size.size, *body_size), message, sidecars) : 0;
+  PutPadding(header_size, padding);
+  const size_t preamble_size = PreambleSize(header_size.size, *body_size);
+  const size_t frame_size = preamble_size + *body_size;
   if (frame_size > max_frame_bytes) return OverFrameLimit(frame_size, max_frame_bytes);
 
-  const size_t head_size = preamble.size + (message.shared != nullptr ? 0 : message_size);
+  const size_t head_size = preamble_size + (message.shared != nullptr ? 0 : message_size);
   OutboundFrame frame{
       blocks != nullptr ? blocks->Take(head_size) : Block::Allocate(head_size), {}, frame_size, *body_size};
   if (message.shared != nullptr) frame.sidecars.push_back(*message.shared);
@@ -131,6 +160,7 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
   PutLength(out, frame_size);
   out.Varint(header_size.size);
   PutHeader(out, header, message_size, sidecars);
+  PutPadding(out, padding);
   out.Varint(*body_size);
   if (message.shared == nullptr) message.SerializeTo(reinterpret_cast<char*>(out.at));
   return frame;

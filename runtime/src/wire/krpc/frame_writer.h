@@ -26,12 +26,14 @@ struct RequestFields {
   std::span<const MetadataEntry> metadata{};
   bool cancel = false;
   std::optional<uint64_t> earlier_attempt_micros{};
+  bool may_pad = false;
 };
 
 struct ResponseFields {
   int32_t call_id = 0;
   bool is_error = false;
   std::span<const MetadataEntry> metadata{};
+  bool may_pad = false;
 };
 
 // Each gives InvalidArgument if the message lacks required fields or the frame would be over a limit.

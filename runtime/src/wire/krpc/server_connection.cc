@@ -108,7 +108,7 @@ void ServerConnection::Negotiate() {
 
 Status ServerConnection::OnNegotiated(const Handshake::Established& established, const ServerNegotiation& negotiation) {
   const ClientFeatures features = negotiation.client_features();
-  takes_go_away_ = features.has_lanes;
+  has_lanes_ = features.has_lanes;
   takes_metadata_ = features.takes_metadata;
   fails_over_ = features.fails_over;
   if (features.is_ours) frames_.SkipLargeFrames();  // Kudu's clients expect what Kudu does, which is to close.
@@ -238,7 +238,7 @@ Status ServerConnection::EndPause() {
 
 Result<OutboundFrame> ServerConnection::Encode(int32_t call_id, const Answer& answer) {
   const std::string error_body = answer.error != nullptr ? ErrorBody(*answer.error, fails_over_) : std::string();
-  ResponseFields header{call_id, answer.error != nullptr};
+  ResponseFields header{.call_id = call_id, .is_error = answer.error != nullptr, .may_pad = has_lanes_};
   if (takes_metadata_) header.metadata = answer.metadata;
   return EncodeFrame(header, answer.error != nullptr ? MessageRef(error_body) : answer.message, answer.sidecars,
                      server().options().max_frame_bytes, server().answer_budget().get());

@@ -54,7 +54,7 @@ class ServerConnection final : public Session, private Connection {
   void StopBorrowing(Ticket ticket) override { sender().StopBorrowing(ticket); }
   size_t unsent_bytes() const override { return sender().unsent_bytes(); }
   void AwaitBacklog() override;
-  bool can_be_asked_to_leave() const override { return takes_go_away_; }
+  bool can_be_asked_to_leave() const override { return has_lanes_; }
   void AskToLeave() override;
   void AnnounceDrain() override;
   bool in_mid_request() const override { return frames_.in_mid_frame(); }
@@ -90,7 +90,7 @@ class ServerConnection final : public Session, private Connection {
   std::unique_ptr<Pause> pause_;
   TimePoint paused_at_ = kNoDeadline;  // When the request that is arriving first did.
   StallWatch stall_watch_;
-  bool takes_go_away_ = false;
+  bool has_lanes_ = false;
   bool takes_metadata_ = false;
   bool closing_ = false;
   bool has_announced_drain_ = false;
