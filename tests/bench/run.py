@@ -114,7 +114,8 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     args.only = [name for word in args.only for name in (calls.WORKLOADS if word == "calls" else [word])]
     if (args.sweep or args.quick) and not set(args.only) <= calls.WORKLOADS.keys():
         parser.error("--quick and --sweep go only with workloads of calls: name those in --only")
-    args.only = [name for name in args.only if WORKLOADS[name].setups.keys() & args.systems]
+    for_peers = calls.WORKLOADS.keys() if args.peer else set[str]()
+    args.only = [name for name in args.only if name in for_peers or WORKLOADS[name].setups.keys() & args.systems]
     if not args.only:
         parser.error("none of these systems runs any of these workloads")
     args.workloads = choose_workloads(args)

@@ -74,6 +74,7 @@ if(NOT BUILD_SHARED_LIBS)
     internals/caller_spin_test.cc
     internals/credential_expiry_test.cc
     internals/framing_test.cc
+    internals/handler_cost_test.cc
     internals/handshake_permit_test.cc
     internals/listening_socket_test.cc
     internals/machine_test.cc

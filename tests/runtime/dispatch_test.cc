@@ -70,6 +70,16 @@ TEST_F(DispatchTest, AQuickMethodThatBlocksStallsNoCallConnectionOrTimer) {
   EXPECT_EQ(TextOf(blocked.Get()), "blocked");
 }
 
+TEST_F(DispatchTest, ABurstOfABriefMethodThatBlocksAfterAllIsNotHeldToAThreadForEachCore) {
+  handler_cost_ = std::chrono::microseconds(25);
+  StartWithAQuickMethodThatBlocks();
+  std::vector<Call> calls;
+  while (calls.size() < 12) calls.push_back(proxy_->RunAsync(Text("blocked")));
+  for (size_t i = 0; i < calls.size(); ++i) service_->started.Pop();
+  service_->gate.Open();
+  for (Call& call : calls) EXPECT_EQ(TextOf(call.Get()), "blocked");
+}
+
 TEST_F(DispatchTest, AQuickMethodThatBlocksAfterAnsweringDoesNotHoldItsAnswer) {
   StartWithAQuickMethodThatBlocks();
   service_->SetHandler([this](const Request*, Response*, RpcContext* context) {

@@ -74,7 +74,8 @@ TEST_F(LanesTest, BulkCallsThatOverlapSpread) {
 
 TEST_F(LanesTest, BlockingCallersThatKeepMeetingGetAnother) {
   Start();
-  const std::future<Reply> other = std::async(std::launch::async, [this] { return proxy_->Hold(Text()); });
+  [[maybe_unused]] const std::future<Reply> other =
+      std::async(std::launch::async, [this] { return proxy_->Hold(Text()); });
   const CallHandle handle = service_->held.Pop();
   Address last;
   service_->SetHandler([&last](const Request*, Response*, RpcContext* context) {
@@ -214,7 +215,8 @@ TEST_F(LanesTest, ReconnectingBacksOff) {
   StartClient("down.invalid:1");
   // A call that cannot wait for the next try gets the last failure at once.
   int calls = 0;
-  while (calls == resolver->tries && ++calls < 100) {
+  while (calls == resolver->tries && calls < 100) {
+    ++calls;
     EXPECT_TRUE(
         Failed(proxy_->Echo(Text(), {.timeout = 1ms}), StatusCode::kNetworkError, Execution::kNotRun, "no such"));
   }

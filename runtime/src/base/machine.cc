@@ -1,9 +1,12 @@
 #include "base/machine.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <fstream>
 #include <string>
 #include <thread>
@@ -52,6 +55,37 @@ Machine Machine::Read(const std::filesystem::path& root) {
 int CoreCount() {
   static const int kCores = Machine::Read().cores;
   return kCores;
+}
+
+size_t CurrentCore() {
+  static const std::array<uint16_t, CPU_SETSIZE> kPlaces = [] {
+    std::array<uint16_t, CPU_SETSIZE> places{};
+    cpu_set_t allowed{};
+    sched_getaffinity(getpid(), sizeof(allowed), &allowed);
+    for (size_t cpu = 1; cpu < places.size(); ++cpu)
+      places[cpu] = places[cpu - 1] + (CPU_ISSET(cpu - 1, &allowed) ? 1 : 0);
+    return places;
+  }();
+  return kPlaces[static_cast<size_t>(sched_getcpu()) % kPlaces.size()];
+}
+
+bool AreCoresCrowded() {
+  static const long kOnline = sysconf(_SC_NPROCESSORS_ONLN);
+  std::array<char, 64> buffer;
+  // As in "0.20 0.18 0.12 3/412 11206", where 3 threads can run.
+  const std::string_view text = ReadStart("/proc/loadavg", buffer);
+  const std::string_view digits = text.substr(text.rfind(' ', text.find('/')) + 1);
+  long runnable = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), runnable);
+  return runnable > kOnline;
+}
+
+std::string_view ReadStart(const char* path, std::span<char> buffer) {
+  const int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return {};
+  const ssize_t size = read(file, buffer.data(), buffer.size());
+  close(file);
+  return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))};
 }
 
 }  // namespace krpc::internal

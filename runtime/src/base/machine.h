@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
+#include <string_view>
 
 namespace krpc::internal {
 
@@ -18,5 +20,14 @@ struct KRPC_EXPORT Machine {
 
 // Machine::cores, with the limits as they were when it was first asked.
 int CoreCount();
+
+// Which of the cores that this process may use the thread is on just now, from 0.
+size_t CurrentCore();
+
+// Whether more threads want to run than the machine has cores. It takes some microseconds.
+bool AreCoresCrowded();
+
+// The first bytes of a file of /proc, without allocating. Empty, with errno set, if it cannot be opened.
+std::string_view ReadStart(const char* path, std::span<char> buffer);
 
 }  // namespace krpc::internal

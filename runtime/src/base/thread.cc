@@ -1,7 +1,7 @@
 #include "base/thread.h"
 
-#include <fcntl.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +11,8 @@
 #include <cstdio>
 #include <string_view>
 #include <system_error>
+
+#include "base/machine.h"
 
 namespace krpc::internal {
 
@@ -35,15 +37,21 @@ pid_t ThreadId() {
   return id;
 }
 
+ThreadUsage ThreadUsage::Read() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  timespec time{};  // Exact, as that in `usage` is not.
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return {std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec), usage.ru_nvcsw};
+}
+
 bool IsRunnable(pid_t thread) {
   std::array<char, 64> text{};
   std::snprintf(text.data(), text.size(), "/proc/self/task/%d/stat", thread);
-  const int file = open(text.data(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return errno == EMFILE || errno == ENFILE;
-  const ssize_t size = read(file, text.data(), text.size());
-  close(file);
+  errno = 0;
   // It begins as in "4711 (name) R ".
-  const std::string_view start(text.data(), std::max<ssize_t>(size, 0));
+  const std::string_view start = ReadStart(text.data(), text);
+  if (start.empty()) return errno == EMFILE || errno == ENFILE;
   const size_t name_end = start.rfind(')');
   return name_end != std::string_view::npos && start.substr(name_end).starts_with(") R");
 }

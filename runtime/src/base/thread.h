@@ -5,6 +5,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <thread>
@@ -24,6 +25,14 @@ inline uint32_t ThreadIndex() {
 
 // The kernel's number for this thread.
 pid_t ThreadId();
+
+// What this thread has used so far.
+struct ThreadUsage {
+  static ThreadUsage Read();
+
+  std::chrono::nanoseconds processor_time;
+  int64_t sleeps;
+};
 
 // Whether a thread of this process is running or waiting for a core. False if it is blocked, or there is no /proc.
 bool IsRunnable(pid_t thread);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/machine.h"
 #include "client/lane_opener.h"
 
 namespace krpc::internal {
@@ -10,11 +11,10 @@ namespace {
 
 using std::chrono::seconds;
 
-// A blocking caller looks for a better lane when it has found other calls on its own this often.
+// A blocking caller asks for another lane when it has found other calls on its own this often.
 constexpr unsigned kMeetingsPerLook = 32;
 
 struct ThreadState {
-  size_t lane = 0;  // Its place among the lanes for small calls, of any peer.
   unsigned meetings = 0;
   // A bit for each peer to which it has made an asynchronous call. Its blocking calls must not overtake those.
   uint64_t has_been_asynchronous = 0;
@@ -75,13 +75,13 @@ std::shared_ptr<Lane> Peer::TakeShortcut(bool blocking, TimePoint now) {
   if (!blocking) this_thread.has_been_asynchronous |= own_bit;
   const bool is_free_to_move = (this_thread.has_been_asynchronous & own_bit) == 0;
   const size_t count = shortcut_count_.load(std::memory_order_relaxed);
-  Shortcut& shortcut = shortcuts_[is_free_to_move && this_thread.lane < count ? this_thread.lane : 0];
+  Shortcut& shortcut = shortcuts_[is_free_to_move && count > 1 ? CurrentCore() % count : 0];
   MutexLock lock(shortcut.mutex);
   std::shared_ptr<Lane> lane = shortcut.lane;
   lock.Unlock();
   if (lane == nullptr || !lane->TakesCalls(now)) return nullptr;
-  if (is_free_to_move && lane->call_count() > 0 && ++this_thread.meetings % kMeetingsPerLook == 0) return nullptr;
-  return lane;
+  const bool could_use_more = is_free_to_move && count < most_lanes_ && lane->call_count() > 0;
+  return could_use_more && ++this_thread.meetings % kMeetingsPerLook == 0 ? nullptr : lane;
 }
 
 Peer::Choice Peer::Choose(Traffic traffic, const OutboundRequest& request, bool blocking, bool may_wait) {
@@ -113,13 +113,10 @@ Peer::Choice Peer::ChooseAmongOpenLocked(Traffic traffic, TimePoint now, bool bl
   const Lanes& lanes = lanes_[traffic];
   const bool is_small = traffic == kSmallCalls;
   if (is_small && (!blocking || (this_thread.has_been_asynchronous >> caller_id_ % 64 & 1) != 0)) return {lanes[0]};
-  // Among equals, a caller keeps its lane, and a callback takes one that its own loop can write.
-  size_t best = is_small && this_thread.lane < lanes.size() ? this_thread.lane : 0;
-  const auto load = [&](size_t i) { return 2 * lanes[i]->call_count() + (lanes[i]->loop()->IsCurrent() ? 0 : 1); };
-  for (size_t i = 0; i < lanes.size(); ++i) {
-    if (load(i) < load(best)) best = i;
-  }
-  if (is_small) this_thread.lane = best;
+  // Among equals, a callback takes a lane that its own loop can write.
+  const auto load = [](const auto& lane) { return 2 * lane->call_count() + (lane->loop()->IsCurrent() ? 0 : 1); };
+  const size_t best =
+      is_small ? CurrentCore() % lanes.size() : std::ranges::min_element(lanes, {}, load) - lanes.begin();
   if (lanes[best]->call_count() > 0) GrowLocked(traffic, now);
   return {.lane = lanes[best], .is_one_of_several = lanes.size() > 1};
 }

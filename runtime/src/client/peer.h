@@ -23,8 +23,10 @@ class LaneOpener;
 //
 // Each lane carries either small calls or bulk ones, so that the first never wait behind the second. One that is idle
 // changes sides, so calls that are made one after another need no second lane. Each side grows to a lane for each core:
-// bulk calls as soon as they overlap, and small ones when blocking callers keep meeting. Small asynchronous calls all
-// stay on the first lane, and so arrive in order. A call is also bulk if its method has lately given bulk responses.
+// bulk calls as soon as they overlap, and small ones when blocking callers keep meeting. A blocking caller takes the
+// lane of the core that it is on, so that cores neither share a lane's memory nor wake each other. Small asynchronous
+// calls all stay on the first lane, and so arrive in order. A call is also bulk if its method has lately given bulk
+// responses.
 class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
  public:
   // `endpoint` is the numeric address that `address` stands for. A peer in an AddressGroup has `on_change`, which is

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <thread>
 
+#include "base/machine.h"
 #include "base/mutex.h"
 #include "base/time.h"
 
@@ -24,17 +25,18 @@ bool PollUntil(TimePoint end, const auto& found) {
 // may call it.
 class YieldingPoll {
  public:
-  // True if `found` gave true.
-  bool Try(const auto& found) {
+  // True if `found` gave true. Each of the `threads` that wait needs the core once before an answer can come.
+  bool Try(size_t threads, const auto& found) {
     const TimePoint start = RealNow();
     if (start < paused_until_.load(std::memory_order_relaxed)) return false;
-    if (PollUntil(start + kLongest, found)) return true;
+    if (PollUntil(start + std::max<Duration>(kLongest, threads * kPerThread), found)) return true;
     NoteWaste(start, RealNow());
     return false;
   }
 
  private:
   static constexpr std::chrono::microseconds kLongest{400};
+  static constexpr std::chrono::microseconds kPerThread{30};
   // A quick server has slow moments too.
   static constexpr std::chrono::milliseconds kPauseForgiven{800};
 
@@ -53,11 +55,20 @@ class YieldingPoll {
 };
 
 // Whether a thread should spin before it sleeps. A spin never yields, as that could lose the core for far longer. While
-// spins are in vain, because the peer is far or slow or needs this core, one is tried ever more rarely. One thread at a
-// time may call it.
+// spins are in vain, because the peer is far or slow, or other threads want the cores, one is tried ever more rarely.
+// One thread at a time may call it.
 class SpinCredit {
  public:
-  bool AllowsSpin() { return credit_ > 0 || ++skipped_ >= waits_between_tries_; }
+  explicit SpinCredit(bool (*are_cores_crowded)() = AreCoresCrowded) : are_cores_crowded_(are_cores_crowded) {}
+
+  bool AllowsSpin() {
+    if (credit_ == 0 && ++skipped_ < waits_between_tries_) return false;
+    // A spin that finds work is still a loss if it has kept another thread from the core.
+    const bool looks = ++spins_ % kSpinsPerLook == 0 || (credit_ < kMostCredit && credit_ % 8 == 0);
+    if (!looks || !are_cores_crowded_()) return true;
+    Pause();
+    return false;
+  }
 
   void NoteHit() {
     credit_ = std::min(credit_ + 1, kMostCredit);
@@ -65,9 +76,8 @@ class SpinCredit {
   }
 
   void NoteMiss() {
-    credit_ = std::max(credit_ - kCostOfMiss, 0);
-    if (credit_ == 0) waits_between_tries_ = std::min(2 * waits_between_tries_, kMostBetweenTries);
-    skipped_ = 0;
+    credit_ -= kCostOfMiss;
+    if (credit_ <= 0) Pause();
   }
 
   // Spins for at most `longest`, if that is allowed. True if `found` gave true.
@@ -84,13 +94,22 @@ class SpinCredit {
   }
 
  private:
+  void Pause() {
+    credit_ = 0;
+    skipped_ = 0;
+    waits_between_tries_ = std::min(2 * waits_between_tries_, kMostBetweenTries);
+  }
+
+  static constexpr unsigned kSpinsPerLook = 128;
   static constexpr int kCostOfMiss = 3;
   static constexpr int kMostCredit = 24;
   static constexpr unsigned kFewestBetweenTries = 16;
   static constexpr unsigned kMostBetweenTries = 512;
 
+  bool (*const are_cores_crowded_)();
   int credit_ = 0;
   unsigned skipped_ = 0;
+  unsigned spins_ = 0;
   unsigned waits_between_tries_ = kFewestBetweenTries;
 };
 

@@ -7,6 +7,7 @@
 
 #include "base/scope_guard.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "base/time.h"
 #include "base/user_code.h"
 #include "base/utf8.h"
@@ -71,7 +72,13 @@ TimePoint InboundCall::Run(TimePoint now, bool more_follow) {
     // `now` may have been read before this call arrived.
     started_.store(std::max(now, received_), std::memory_order_relaxed);
     more_follow_ = more_follow;
+    const std::optional<ThreadUsage> before =
+        method_.cost.wants_probe() ? std::optional(ThreadUsage::Read()) : std::nullopt;
     Guarded([this] { RunHandler(); });
+    if (before) {
+      const ThreadUsage after = ThreadUsage::Read();
+      method_.cost.AddProbe(after.processor_time - before->processor_time, after.sleeps != before->sleeps);
+    }
     const TimePoint began = std::exchange(now, session_->loop()->Now());
     // Writing is not the handler's cost: it is paid wherever the handler runs.
     method_.cost.Add(now - began - std::min(time_writing_.load(std::memory_order_relaxed), now - began));

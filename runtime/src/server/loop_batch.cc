@@ -8,11 +8,17 @@
 namespace krpc::internal {
 namespace {
 
-// After this, the thread goes back to its loop, and leaves what is worth it to the workers, which may have other cores.
+// After this, the thread goes back to its loop.
 constexpr Duration kLongestTurn = std::chrono::microseconds(250);
 
 // Beyond this, calls go to the queue, where callers take turns.
 constexpr size_t kMostCalls = 1024;
+
+bool IsWorthSharing(const CallList& calls) {
+  if (calls.size() < 2) return false;
+  const HandlerCost& cost = calls.front()->method().cost;
+  return !cost.is_trivial() && cost.typical() * calls.size() > kLongestTurn / 2;
+}
 
 }  // namespace
 
@@ -31,8 +37,13 @@ bool LoopBatch::RunBriefly() {
   if (RunQuickCalls()) return true;
   WorkerPool::Refusals refusals;
   const MutexLock lock(mutex_);
+  SetHelpingLocked(false);
   if (!calls_.empty() || pool_->has_queue()) pool_->Enqueue(calls_, /*wake_worker=*/true, refusals);
   return false;
+}
+
+void LoopBatch::SetHelpingLocked(bool helps) {
+  if (std::exchange(helps_, helps) != helps) pool_->AddHelpingLoops(helps ? 1 : -1);
 }
 
 bool LoopBatch::RunQuickCalls() {
@@ -40,10 +51,15 @@ bool LoopBatch::RunQuickCalls() {
   if (slot == nullptr) return false;
   TimePoint now = pool_->clock().Now();
   const TimePoint end = now + kLongestTurn;
+  WorkerPool::Refusals refusals;
   const MutexLock lock(mutex_);
+  if (pool_->has_queue() || IsWorthSharing(calls_)) {
+    SetHelpingLocked(true);
+    pool_->Enqueue(calls_, /*wake_worker=*/true, refusals);
+  }
   while (!pool_->stopped()) {
     const HostedMethod* const next = calls_.empty() ? nullptr : &calls_.front()->method();
-    if (now >= end) return next != nullptr && next->cost.is_trivial();
+    if (now >= end) return next != nullptr ? next->cost.is_trivial() : helps_ && pool_->IsFrontQuick();
     if (next != nullptr && !next->suits_reading_thread()) break;
     const std::optional<WorkerPool::Taken> taken =
         next != nullptr ? WorkerPool::Taken{calls_.Pop(), false, !calls_.empty()} : pool_->TakeFrontIfQuick(now);
@@ -68,6 +84,7 @@ void LoopBatch::HandOver() {
     method->cost.NoteStall(/*was_blocked=*/!IsRunnable(running_thread_));
   }
   running_thread_ = 0;
+  SetHelpingLocked(false);
   pool_->Enqueue(calls_, /*wake_worker=*/true, refusals);
 }
 

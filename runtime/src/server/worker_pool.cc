@@ -149,6 +149,17 @@ void WorkerPool::ReleaseSlot::operator()(WorkerPool* pool) const {
   Notify(picked);
 }
 
+void WorkerPool::AddHelpingLoops(int change) {
+  const MutexLock lock(mutex_);
+  helping_loops_ += change;
+}
+
+bool WorkerPool::IsFrontQuick() {
+  if (!has_queue_) return false;
+  const MutexLock lock(mutex_);
+  return !queue_.empty() && queue_.Front().method->suits_reading_thread();
+}
+
 std::optional<WorkerPool::Taken> WorkerPool::TakeFrontIfQuick(TimePoint now) {
   if (!has_queue_) return std::nullopt;
   const MutexLock lock(mutex_);
@@ -199,6 +210,7 @@ void WorkerPool::RunUnlocked(Worker& worker, const auto& work) {
 
 void WorkerPool::RunCallsLocked(Worker& worker) {
   while (HasWorkLocked() && TryCountRunning()) {
+    ++workers_in_handlers_;
     const TimePoint now = clock_.Now();
     is_turn_of_steps_ = !steps_.empty() && (queue_.empty() || !is_turn_of_steps_);
     if (is_turn_of_steps_) {
@@ -210,6 +222,7 @@ void WorkerPool::RunCallsLocked(Worker& worker) {
       const Taken taken = TakeFrontLocked(now);
       RunUnlocked(worker, [&] { Run(taken, now); });
     }
+    --workers_in_handlers_;
     --running_;
   }
 }
@@ -264,6 +277,10 @@ void WorkerPool::AdjustSlotsLocked() {
 std::shared_ptr<CondVar> WorkerPool::PickWorkerLocked(bool for_monitor) {
   if (!HasWorkLocked() || worker_waking_ || (running_ >= slots_ && !(for_monitor && NeedsMonitorLocked())))
     return nullptr;
+  if (helping_loops_ > 0 && helping_loops_ + workers_in_handlers_ >= CoreCount() && steps_.empty() &&
+      queue_.Front().method->suits_reading_thread()) {
+    return nullptr;
+  }
   if (idle_.empty()) {
     // Failing that, a busy worker will come to the call. The one beyond the slots is the monitor.
     if (workers_.size() < most_slots_ + (most_slots_ > fewest_slots_ ? 1 : 0)) {

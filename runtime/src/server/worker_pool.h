@@ -77,6 +77,10 @@ class WorkerPool : public std::enable_shared_from_this<WorkerPool> {
   bool stopped() const { return stopped_; }
   // Null if there is none. To release it wakes a worker, if calls are waiting.
   Slot TryTakeSlot();
+  // Counts the loops that will keep coming back while the call at the front is quick. With one, such calls get only a
+  // thread for each core: more would just take turns, and the loop has a watchdog in case they block after all.
+  void AddHelpingLoops(int change);
+  bool IsFrontQuick();
   // These two need a slot. The second gives the time at which the handler returned.
   std::optional<Taken> TakeFrontIfQuick(TimePoint now);
   TimePoint Run(const Taken& taken, TimePoint now);
@@ -130,6 +134,8 @@ class WorkerPool : public std::enable_shared_from_this<WorkerPool> {
   std::vector<Worker*> idle_ KRPC_GUARDED_BY(mutex_);  // The last has the warmest cache.
   // One worker wakes at a time, and wakes the next if calls are left. So a burst of short calls wakes few.
   bool worker_waking_ KRPC_GUARDED_BY(mutex_) = false;
+  int helping_loops_ KRPC_GUARDED_BY(mutex_) = 0;
+  int workers_in_handlers_ KRPC_GUARDED_BY(mutex_) = 0;
   bool has_monitor_ KRPC_GUARDED_BY(mutex_) = false;
   Duration monitor_period_ KRPC_GUARDED_BY(mutex_);
   CondVar nothing_running_;

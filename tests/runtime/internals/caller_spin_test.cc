@@ -20,11 +20,21 @@ int WaitsSpunFor(internal::SpinCredit& credit, int waits, bool quick) {
 }
 
 TEST(SpinCreditTest, SpinsOnlyWhileItPaysAndTriesEverMoreRarelyOtherwise) {
-  internal::SpinCredit credit;
+  internal::SpinCredit credit([] { return false; });
   EXPECT_EQ(WaitsSpunFor(credit, 16 + 32 + 64 + 128 + 256 + 2 * 512, /*quick=*/false), 7);
   EXPECT_EQ(WaitsSpunFor(credit, 512, /*quick=*/true), 1);
   EXPECT_EQ(WaitsSpunFor(credit, 100, /*quick=*/true), 100);
   EXPECT_EQ(WaitsSpunFor(credit, 30, /*quick=*/false), 8);
+}
+
+TEST(SpinCreditTest, StopsWhileOtherThreadsWantTheCoresEvenIfItFindsWork) {
+  static bool is_crowded = false;
+  internal::SpinCredit credit([] { return is_crowded; });
+  EXPECT_EQ(WaitsSpunFor(credit, 115, /*quick=*/true), 100);
+  is_crowded = true;
+  EXPECT_LT(WaitsSpunFor(credit, 5000, /*quick=*/true), 128);
+  is_crowded = false;
+  EXPECT_GT(WaitsSpunFor(credit, 1000, /*quick=*/true), 1000 - 512);
 }
 
 }  // namespace

@@ -31,7 +31,9 @@ void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
 }
 
 void* operator new(size_t size) {
-  if (until_failure > 0 && !allocations.never_fail && --until_failure == 0) throw std::bad_alloc();
+  if (until_failure > 0 && !allocations.never_fail) {
+    if (--until_failure == 0) throw std::bad_alloc();
+  }
   void* const memory = operator new(size, std::nothrow);
   if (memory == nullptr) throw std::bad_alloc();
   return memory;

@@ -12,6 +12,9 @@ constexpr Duration kReclaimPeriod = std::chrono::milliseconds(250);
 // A lone caller spins for about as long as it would cost to sleep and be woken, at both ends.
 constexpr Duration kLongestSpin = std::chrono::microseconds(40);
 
+// Fewer callers than this do better to sleep than to take turns at the cores.
+constexpr size_t kCrowd = 3;
+
 // Closer than this to its deadline, a caller cannot leave its wait to the kernel's ticks.
 constexpr Duration kLongestTick = std::chrono::milliseconds(20);
 constexpr Duration kExactWait = std::chrono::milliseconds(4);
@@ -128,7 +131,8 @@ void ReadTurn::NoteWaking(CallControl& call) {
 // By default only callers in a crowd take turns at the cores. A lone one spins instead.
 bool ReadTurn::Poll(const auto& found) {
   if (busy_poll_) return *busy_poll_ > Duration::zero() && PollUntil(RealNow() + *busy_poll_, found);
-  return asynchronous_calls_ == 0 && blocking_calls_ + callers_waking_ > 1 && poll_.Try(found);
+  const size_t callers = blocking_calls_ + callers_waking_;
+  return asynchronous_calls_ == 0 && callers >= kCrowd && poll_.Try(callers, found);
 }
 
 void ReadTurn::Wait(CallControl& call) {
