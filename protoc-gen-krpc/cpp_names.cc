@@ -32,6 +32,9 @@ StatusServerOptions StatusTable SyncWait Task TimeHistogram TimeLimit TimePoint 
 TokenSource TokenVerifier UserFromCommonName UserFromSpiffeUri UserFromUid WallTime kDefaultCallTimeout
 AddressChoice AddressRule Balancing CandidateAddress HedgePolicy
 kMaxMetadataBytes kMaxMetadataEntries kMaxSidecars kNoDeadline kNoTimeout kSidecarAlignment
+Duplex MockStream Reader Upload Writer
+CurrentStopToken Event First MetadataObserver Rest ResumeOn Semaphore TaskGroup WhenAll WhenAny WhenQuorum WithStopToken
+WithTimeout
 )";
 
 std::unordered_set<std::string_view> Words(std::string_view text) {

@@ -1,4 +1,5 @@
 // NAME.mock.h.
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -8,9 +9,8 @@
 namespace krpc::generator {
 namespace {
 
-void MockHandler(const std::string& result, const std::string& name, const std::string& request,
-                 const std::string& response, SourceWriter& out) {
-  out.List({"  MOCK_METHOD(", result, ", ", name, ", ("}, HandlerParameters(request, response), "), (override));");
+void MockHandler(const std::string& name, const Signature& signature, SourceWriter& out) {
+  out.List({"  MOCK_METHOD(", signature.result, ", ", name, ", ("}, signature.parameters, "), (override));");
 }
 
 void DefineMockInterface(const Service& service, SourceWriter& out) {
@@ -20,7 +20,9 @@ void DefineMockInterface(const Service& service, SourceWriter& out) {
   out.Line({" public:"});
   out.Line({"  ", name, "() {"});
   for (const Method& method : service.methods) {
-    out.Line({"    ON_CALL(*this, ", method.name, ").WillByDefault(&::krpc::internal::FailMockedCall);"});
+    out.Line({"    ON_CALL(*this, ", method.name, ").WillByDefault(",
+              method.is_streaming() ? "::krpc::internal::FailMockedStream()" : "&::krpc::internal::FailMockedCall",
+              ");"});
   }
   for (const std::string& authorizer : service.authorizers) {
     out.Line({"    ON_CALL(*this, ", authorizer, ").WillByDefault(::testing::Return(true));"});
@@ -28,10 +30,8 @@ void DefineMockInterface(const Service& service, SourceWriter& out) {
   out.Line({"  }"});
   out.Line();
   for (const std::string& member : service.hidden_members) out.Line({"  using ::krpc::Service::", member, ";"});
-  for (const Method& method : service.methods) MockHandler("void", method.name, method.request, method.response, out);
-  for (const std::string& authorizer : service.authorizers) {
-    MockHandler("bool", authorizer, service.message_base, service.message_base, out);
-  }
+  for (const Method& method : service.methods) MockHandler(method.name, HandlerSignature(method), out);
+  for (const std::string& authorizer : service.authorizers) MockHandler(authorizer, AuthorizerSignature(service), out);
   out.Line({"};"});
 }
 
@@ -45,11 +45,15 @@ void DefineMockProxy(const Service& service, SourceWriter& out) {
   out.Line({"  explicit ", name, "(::std::shared_ptr<::krpc::IoThreads> io_threads = nullptr)"});
   out.Line({"      : ", service.mock_client_member, "(::std::move(io_threads), [",
             service.methods.empty() ? "" : "this",
-            "](auto method, auto& request, auto& options) -> ::krpc::internal::UntypedAnswer {"});
-  if (service.methods.empty()) out.Line({"          (void)method, (void)request, (void)options;"});
+            "](auto method, auto* request, auto& options) -> ::krpc::internal::UntypedAnswer {"});
+  if (std::ranges::all_of(service.methods, &Method::streams_requests)) {
+    out.Line({"          (void)method, (void)request, (void)options;"});
+  }
   for (const Method& method : service.methods) {
-    out.List({"          if (method == ", Quoted(method.wire_name), ") return this->", method.name, "("},
-             {"static_cast<const " + method.request + "&>(request)", "options"}, ");");
+    std::vector<std::string> arguments = {"static_cast<const " + method.request + "&>(*request)", "options"};
+    if (method.streams_requests) arguments = {"options"};
+    out.List({"          if (method == ", Quoted(method.wire_name), ") return this->", method.name, "("}, arguments,
+             ");");
   }
   out.Line({"          return {};"});
   out.Line({"        }) {}"});
@@ -58,10 +62,13 @@ void DefineMockProxy(const Service& service, SourceWriter& out) {
       {"  ", service.proxy_class, "& ", service.mock_proxy_function, "() { return ", service.mock_proxy_member, "; }"});
   out.Line();
   for (const Method& method : service.methods) {
-    out.List({"  MOCK_METHOD("},
-             {"::krpc::MockAnswer<" + method.response + ">", method.name, "(const " + method.request + "& request",
-              "const ::krpc::CallOptions& options)"},
-             ");");
+    const std::string result = method.is_streaming()
+                                   ? "(::krpc::MockStream<" + method.request + ", " + method.response + ">)"
+                                   : "::krpc::MockAnswer<" + method.response + ">";
+    const std::string options = "const ::krpc::CallOptions& options)";
+    std::vector<std::string> items = {result, method.name, "(const " + method.request + "& request", options};
+    if (method.streams_requests) items = {result, method.name, "(" + options};
+    out.List({"  MOCK_METHOD("}, items, ");");
   }
   out.Line();
   out.Line({" private:"});

@@ -1,5 +1,4 @@
 // NAME.proxy.h and NAME.proxy.cc.
-#include <array>
 #include <string>
 #include <vector>
 
@@ -9,7 +8,7 @@
 namespace krpc::generator {
 namespace {
 
-// One of the four ways to call a method.
+// One of the ways to call a method.
 struct CallForm {
   std::string result;
   std::string name;
@@ -26,14 +25,34 @@ std::string MethodRef(const Method& method) {
   return "{" + name + ", ::krpc::internal::Repeatable::" + (method.track_result ? "kTracked" : "kIdempotent") + "}";
 }
 
-std::array<CallForm, 4> CallForms(const Method& method) {
+// Opening a stream does not wait, so it has one form.
+CallForm StreamForm(const Method& method) {
+  const std::string both = "<" + method.request + ", " + method.response + ">";
+  CallForm form{.result = (method.streams_responses ? "::krpc::Duplex" : "::krpc::Upload") + both,
+                .name = method.name,
+                .parameters = {"const ::krpc::CallOptions& options"},
+                .last_has_default = true,
+                .channel_function = {},
+                .arguments = {Quoted(method.wire_name), StreamingKind(method), method.request + "::default_instance()",
+                              "options"}};
+  if (!method.streams_requests) {
+    form.result = "::krpc::Reader<" + method.response + ">";
+    form.parameters.insert(form.parameters.begin(), "const " + method.request + "& request");
+    form.arguments[2] = "request";
+  }
+  form.channel_function = "Open<" + form.result + ">";
+  return form;
+}
+
+std::vector<CallForm> CallForms(const Method& method) {
+  if (method.is_streaming()) return {StreamForm(method)};
   const std::string wire_name = MethodRef(method);
   const std::string of_response = "<" + method.response + ">";
   const std::string request = "const " + method.request + "& request";
   const std::string response = method.response + "* response";
   const std::string options = "const ::krpc::CallOptions& options";
   const std::string controller = "::krpc::RpcController* controller";
-  return {{
+  return {
       {.result = "::krpc::Result" + of_response,
        .name = method.name,
        .parameters = {request, options},
@@ -58,7 +77,7 @@ std::array<CallForm, 4> CallForms(const Method& method) {
        .last_has_default = false,
        .channel_function = "CallAsync",
        .arguments = {wire_name, "request", "response", "controller", "::std::move(callback)"}},
-  }};
+  };
 }
 
 std::vector<std::string> ConstructorParameters() {

@@ -25,7 +25,8 @@ void DeclareInterface(const Service& service, SourceWriter& out) {
     out.Line();
     out.Lines("  ", method.comment);
     if (method.deprecated) out.Line({method.comment.empty() ? "" : "  //\n", "  // This method is deprecated."});
-    out.List({"  virtual void ", method.name, "("}, HandlerParameters(method.request, method.response), ") = 0;");
+    const Signature handler = HandlerSignature(method);
+    out.List({"  virtual ", handler.result, " ", method.name, "("}, handler.parameters, ") = 0;");
   }
   out.NoteSkippedStreams(service);
 
@@ -35,16 +36,34 @@ void DeclareInterface(const Service& service, SourceWriter& out) {
         {"  // Authorization. Each runs before the handlers that name it, and returns whether the call may pass."});
   }
   for (const std::string& authorizer : service.authorizers) {
-    out.List({"  virtual bool ", authorizer, "("}, HandlerParameters(service.message_base, service.message_base),
-             ") = 0;");
+    out.List({"  virtual bool ", authorizer, "("}, AuthorizerSignature(service).parameters, ") = 0;");
   }
   out.Line({"};"});
+}
+
+void DeclareUnimplemented(const Service& service, SourceWriter& out) {
+  out.Line({"// Derive from this to begin with some of the methods. The others answer that they are not implemented."});
+  out.Line({"class ", out.export_prefix(), service.unimplemented_class, " : public ", service.interface_class, " {"});
+  out.Line({" public:"});
+  for (const std::string& member : service.hidden_members) out.Line({"  using ::krpc::Service::", member, ";"});
+  for (const Method& method : service.methods) {
+    const Signature handler = HandlerSignature(method);
+    out.List({"  ", handler.result, " ", method.name, "("}, handler.parameters, ") override;");
+  }
+  out.Line({"};"});
+}
+
+void DeclareService(const Service& service, SourceWriter& out) {
+  DeclareInterface(service, out);
+  out.Line();
+  DeclareUnimplemented(service, out);
 }
 
 void DefineRow(const Service& service, const Method& method, SourceWriter& out) {
   const std::string& name = service.interface_class;
   std::vector<std::string> items = {name, method.request, method.response,
                                     "&" + name + "::" + method.name + ">(" + Quoted(method.wire_name)};
+  if (method.is_streaming()) items.insert(items.end() - 1, StreamingKind(method));
   if (!method.authorizer.empty()) {
     items.push_back("&::krpc::internal::Authorize<" + name + ", " + service.message_base + ", &" + name +
                     "::" + method.authorizer + ">");
@@ -52,7 +71,7 @@ void DefineRow(const Service& service, const Method& method, SourceWriter& out) 
     items.emplace_back("nullptr");
   }
   if (method.track_result) items.emplace_back("/*track_result=*/true");
-  out.List({"    ::krpc::internal::Method<"}, items, "),");
+  out.List({"    ::krpc::internal::", method.is_streaming() ? "StreamMethod<" : "Method<"}, items, "),");
 }
 
 void DefineInterface(const Service& service, SourceWriter& out) {
@@ -77,12 +96,25 @@ void DefineInterface(const Service& service, SourceWriter& out) {
   out.Line({name, "::~", name, "() = default;"});
 }
 
+void DefineService(const Service& service, SourceWriter& out) {
+  DefineInterface(service, out);
+  for (const Method& method : service.methods) {
+    Signature handler = HandlerSignature(method);
+    for (int unused = 0; unused < 2; ++unused) handler.parameters[unused].resize(handler.parameters[unused].rfind(' '));
+    out.Line();
+    out.List({handler.result, " ", service.unimplemented_class, "::", method.name, "("}, handler.parameters, ") {");
+    out.Line({method.is_streaming() ? "  return ::krpc::internal::EndAsUnimplemented(context);"
+                                    : "  ::krpc::internal::RespondUnimplemented(context);"});
+    out.Line({"}"});
+  }
+}
+
 }  // namespace
 
 std::string EmitServiceHeader(const File& file) {
-  return SourceWriter::Header(file, {"krpc/service.h"}, {".pb.h"}, DeclareInterface);
+  return SourceWriter::Header(file, {"krpc/service.h"}, {".pb.h"}, DeclareService);
 }
 
-std::string EmitServiceSource(const File& file) { return SourceWriter::Source(file, ".service.h", DefineInterface); }
+std::string EmitServiceSource(const File& file) { return SourceWriter::Source(file, ".service.h", DefineService); }
 
 }  // namespace krpc::generator

@@ -10,13 +10,17 @@ namespace krpc::generator {
 using Comment = std::vector<std::string>;
 
 struct Method {
+  bool is_streaming() const { return streams_requests || streams_responses; }
+
   std::string wire_name;
   std::string name;
-  std::string async_name;
+  std::string async_name;  // Empty for a stream.
   std::string request;     // Fully qualified.
   std::string response;    // Fully qualified.
   std::string authorizer;  // One of the service's `authorizers`, or empty.
   Comment comment;
+  bool streams_requests = false;
+  bool streams_responses = false;
   bool track_result = false;
   bool idempotent = false;
   bool deprecated = false;
@@ -26,6 +30,7 @@ struct Service {
   std::string wire_name;  // With the package.
   std::string interface_class;
   std::string proxy_class;
+  std::string unimplemented_class;
   std::string method_table;    // A constant in NAME.service.cc.
   std::string name_function;   // The interface's static_service_name.
   std::string channel_member;  // The proxy's channel_.

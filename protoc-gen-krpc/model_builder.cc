@@ -86,6 +86,10 @@ class ModelBuilder {
       Service& service = model_.services.emplace_back(ReadService(*file_.service(i)));
       members.push_back(ChooseNames(std::string(file_.service(i)->name()), service));
     }
+    for (int i = 0; i < file_.service_count(); ++i) {
+      model_.services[i].unimplemented_class =
+          namespace_scope_.Claim("Unimplemented" + std::string(file_.service(i)->name()), members[i]);
+    }
     // Last, so that they take no name from the code that is shipped.
     for (int i = 0; i < file_.service_count(); ++i) NameMocks(model_.services[i], members[i]);
     return std::move(model_);
@@ -105,8 +109,8 @@ class ModelBuilder {
     std::set<std::string> authorizers;
     for (int i = 0; i < descriptor.method_count(); ++i) {
       const MethodDescriptor& method = *descriptor.method(i);
-      if (method.client_streaming() || method.server_streaming()) {
-        SkipStream(method, service);
+      if (options_.skip_streaming && (method.client_streaming() || method.server_streaming())) {
+        service.skipped_streams.emplace_back(method.name());
         continue;
       }
       const Method& added = service.methods.emplace_back(ReadMethod(method, default_authorizer));
@@ -120,15 +124,6 @@ class ModelBuilder {
     return service;
   }
 
-  void SkipStream(const MethodDescriptor& method, Service& service) {
-    service.skipped_streams.emplace_back(method.name());
-    if (options_.skip_streaming) return;
-    diagnostics_.Refuse(
-        Position(file_, &method),
-        "rpc " + std::string(method.full_name()) + " is streaming, and KRPC has only unary calls",
-        "remove \"stream\", or leave the method out with --krpc_opt=skip_streaming (in CMake: OPTIONS skip_streaming)");
-  }
-
   Method ReadMethod(const MethodDescriptor& descriptor, const std::string& default_authorizer) {
     Method method;
     method.wire_name = descriptor.name();
@@ -138,6 +133,13 @@ class ModelBuilder {
     if (method.authorizer == kAllowAll) method.authorizer.clear();
     method.comment = CommentOf(descriptor);
     method.track_result = rpc_options_.TrackRpcResult(descriptor);
+    method.streams_requests = descriptor.client_streaming();
+    method.streams_responses = descriptor.server_streaming();
+    if (method.track_result && method.is_streaming()) {
+      diagnostics_.Refuse(Position(file_, &descriptor),
+                          "rpc " + std::string(descriptor.full_name()) + " is streaming, so it has no result to track",
+                          "remove track_rpc_result");
+    }
     method.idempotent =
         descriptor.options().idempotency_level() != google::protobuf::MethodOptions::IDEMPOTENCY_UNKNOWN;
     method.deprecated = descriptor.options().deprecated();
@@ -168,7 +170,9 @@ class ModelBuilder {
     for (const char* inherited : {"Shutdown", "SupportsFeature", "service_name"}) {
       if (members.Has(inherited)) service.hidden_members.emplace_back(inherited);
     }
-    for (Method& method : service.methods) method.async_name = members.Claim(method.wire_name + "Async");
+    for (Method& method : service.methods) {
+      if (!method.is_streaming()) method.async_name = members.Claim(method.wire_name + "Async");
+    }
     service.name_function = members.Claim("static_service_name");
     service.channel_member = members.Claim("channel_");
     service.interface_class = namespace_scope_.Claim(service_name + "If", members);

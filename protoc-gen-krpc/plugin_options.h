@@ -12,7 +12,7 @@ inline constexpr std::string_view kKnownOptions = "mocks, pb, skip_streaming, dl
 struct PluginOptions {
   bool mocks = false;           // Write NAME.mock.h too.
   bool pb = false;              // Write NAME.pb.h/.cc too.
-  bool skip_streaming = false;  // Leave streaming methods out instead of refusing the file.
+  bool skip_streaming = false;  // Leave streaming methods out.
   std::string dllexport_decl;   // Stands between `class` and each class's name.
 };
 

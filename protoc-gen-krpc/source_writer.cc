@@ -7,7 +7,7 @@ namespace krpc::generator {
 namespace {
 
 // KRPC_INTERNAL_STUB_FORMAT of the runtime that this code is written for.
-constexpr std::string_view kStubFormat = "1";
+constexpr std::string_view kStubFormat = "2";
 
 }  // namespace
 
@@ -93,7 +93,7 @@ void SourceWriter::OpenClass(const Service& service, std::string_view name, std:
   Lines("", service.comment);
   if (service.deprecated && !deprecated)
     Line({service.comment.empty() ? "" : "//\n", "// This service is deprecated."});
-  Line({"class ", exported ? file_.export_macro + " " : std::string(Deprecated(deprecated)), name, bases, " {"});
+  Line({"class ", exported ? export_prefix() : std::string(Deprecated(deprecated)), name, bases, " {"});
   Line({" public:"});
 }
 
@@ -102,6 +102,25 @@ void SourceWriter::NoteSkippedStreams(const Service& service) {
   for (const std::string& name : service.skipped_streams) {
     Line({"  // The streaming method ", name, " is left out (skip_streaming)."});
   }
+}
+
+Signature HandlerSignature(const Method& method) {
+  return {
+      method.is_streaming() ? "::krpc::Task<::krpc::Status>" : "void",
+      {method.streams_requests ? "::krpc::Reader<" + method.request + "> in" : "const " + method.request + "* request",
+       method.streams_responses ? "::krpc::Writer<" + method.response + "> out" : method.response + "* response",
+       "::krpc::RpcContext* context"}};
+}
+
+Signature AuthorizerSignature(const Service& service) {
+  const std::string& message = service.message_base;
+  return {"bool", {"const " + message + "* request", message + "* response", "::krpc::RpcContext* context"}};
+}
+
+std::string StreamingKind(const Method& method) {
+  const char* const one_way = method.streams_requests ? "kRequests" : "kResponses";
+  return std::string("::krpc::internal::Streaming::") +
+         (method.streams_requests && method.streams_responses ? "kBoth" : one_way);
 }
 
 }  // namespace krpc::generator

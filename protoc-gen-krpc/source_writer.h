@@ -28,6 +28,8 @@ class SourceWriter {
   // From the service's comment to "public:".
   void OpenClass(const Service& service, std::string_view name, std::string_view bases, bool deprecated);
   void NoteSkippedStreams(const Service& service);
+  // What stands between `class` and its name.
+  std::string export_prefix() const { return file_.export_macro.empty() ? "" : file_.export_macro + " "; }
 
  private:
   explicit SourceWriter(const File& file);
@@ -42,9 +44,16 @@ inline std::string_view Deprecated(bool deprecated) { return deprecated ? "[[dep
 
 inline std::string Quoted(const std::string& name) { return '"' + name + '"'; }
 
-// Those of a handler or an authorization method.
-inline std::vector<std::string> HandlerParameters(const std::string& request, const std::string& response) {
-  return {"const " + request + "* request", response + "* response", "::krpc::RpcContext* context"};
-}
+// That of a handler or an authorization method.
+struct Signature {
+  std::string result;
+  std::vector<std::string> parameters;
+};
+
+Signature HandlerSignature(const Method& method);
+Signature AuthorizerSignature(const Service& service);
+
+// The enumerator of krpc::internal::Streaming, for a method that is streaming.
+std::string StreamingKind(const Method& method);
 
 }  // namespace krpc::generator

@@ -45,6 +45,10 @@ add_library(krpc_runtime
   src/call/request_id.cc
   src/call/sidecar.cc
   src/call/sink.cc
+  src/call/stream.cc
+  src/call/stream_batch.cc
+  src/call/stream_carrier.cc
+  src/call/stream_ends.cc
   src/security/policy.cc
   src/security/redact.cc
   src/security/sasl.cc
@@ -57,6 +61,7 @@ add_library(krpc_runtime
   src/client/call_table.cc
   src/client/channel.cc
   src/client/client_core.cc
+  src/client/client_stream.cc
   src/client/connector.cc
   src/client/hedging_transport.cc
   src/client/itinerary.cc
@@ -88,6 +93,7 @@ add_library(krpc_runtime
   src/server/served_meter.cc
   src/server/server.cc
   src/server/server_core.cc
+  src/server/server_stream.cc
   src/server/service_host.cc
   src/server/session.cc
   src/server/session_list.cc
@@ -106,6 +112,7 @@ add_library(krpc_runtime
   src/wire/krpc/read_turn.cc
   src/wire/krpc/server_connection.cc
   src/wire/krpc/server_negotiation.cc
+  src/testing/mock_stream.cc
   src/testing/mock_transport.cc
   src/wiring.cc)
 if(KRPC_WITH_KERBEROS)

@@ -25,6 +25,11 @@ endforeach()
 
 target_link_libraries(krpc_example_reflection PRIVATE krpc::reflection)
 
+krpc_add_library(krpc_example_log_stubs PROTOS streams/log.proto IMPORT_DIRS streams)
+krpc_own_target(krpc_example_log_stubs)
+krpc_add_example(krpc_example_streams streams/log.cc)
+target_link_libraries(krpc_example_streams PRIVATE krpc_example_log_stubs)
+
 if(KRPC_BUILD_TESTS)
   add_subdirectory(mocks)
 endif()

@@ -1,10 +1,10 @@
 find_package(CLI11 REQUIRED)
 
 set(BUILD_SHARED_LIBS OFF)  # The stubs are not installed, so they go into the program.
-krpc_add_library(krpc_probe_stubs PROTOS probe.proto)
+krpc_add_library(krpc_probe_stubs PROTOS probe.proto streams.proto)
 krpc_own_target(krpc_probe_stubs)
 
-add_library(krpc_probe_service STATIC probe_service.cc)
+add_library(krpc_probe_service STATIC probe_service.cc streams_service.cc)
 krpc_own_target(krpc_probe_service)
 target_include_directories(krpc_probe_service PUBLIC .)
 target_link_libraries(krpc_probe_service PUBLIC krpc_probe_stubs)

@@ -14,6 +14,7 @@
 
 #include "base/requirement_names.h"
 #include "probe_service.h"
+#include "streams_service.h"
 
 #ifdef KRPC_HAS_STATUS_HTTP
 #include <krpc/status_server.h>
@@ -49,6 +50,7 @@ int Serve(uint16_t port, std::optional<uint16_t> status_port, const krpc::Server
 
   krpc::Server server({.security = security, .collect_metrics = status_port.has_value()});
   server.AddService(std::make_shared<krpc::probe::ProbeService>(), options);
+  server.AddService(std::make_shared<krpc::probe::StreamsService>(), options);
   krpc::AddReflectionService(server);
   krpc::AddHealthService(server);
   if (const krpc::Status started = server.Start({"127.0.0.1", port}); !started.ok()) {

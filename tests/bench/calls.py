@@ -32,6 +32,8 @@ LARGE = IN_FLIGHT | {"thrift": THRIFT_LARGE, "grpc": each(GRPC_SPREAD, GRPC_SERV
 ONE_CHANNEL: Setups = {"krpc": ASYNC, "grpc": each(["--async"], GRPC_SERVER, GRPC_WINDOWS)}
 CONNECTIONS = IN_FLIGHT | {"grpc": each(GRPC_ASYNC, GRPC_SERVER)}
 CONNECTIONS["tcp"] = BLOCKING + each(["--async"], ["--server-threads=1", "--server-threads=2 --client-threads=2"])
+ONE_WAY: Setups = {"krpc": BLOCKING, "tcp": BLOCKING, "grpc": each(GRPC_WINDOWS, ["", "--writes=buffered"])}
+BOTH_WAYS = ONE_WAY | {"grpc": BLOCKING}
 
 BULK = f"--bytes={1 << 20} --in-flight=4"
 P50, P99, RATE, MIB = "p50_us", "p99_us", "calls_per_s", "mib_per_s"
@@ -74,6 +76,8 @@ MAIN = {
     "beside_bulk_apart": row(P99, f"--method=put {BULK} --pattern=beside-apart", LARGE, thrift=6),
     "open_loop": row(P50, "--rate=20000 --in-flight=256", PACED, grpc=1.5),
     "open_loop_threads": row(P50, "--rate=20000 --in-flight=16", CALLERS, thrift=2),
+    "stream_64": row(RATE, "--stream --method=put", ONE_WAY, grpc=5),
+    "stream_64k": row(MIB, f"--stream --method=put --bytes={64 << 10}", ONE_WAY, grpc=2.8),
 }
 MAIN["open_loop_threads"].targets.append(Target("krpc", "thrift", 1, P99))
 for main in MAIN.values():
@@ -83,6 +87,9 @@ WORKLOADS = MAIN | {
     # The rate keeps closed connections from using up the ports.
     "connect": row("cpu_us_per_call", "--pattern=reconnect --rate=1000", RECONNECTING, thrift=1 / 2),
     "blocking": row(P99, "--pattern=some-block --in-flight=16", SOME_BLOCK, thrift=1 / 2),
+    "stream_64_down": row(RATE, "--stream --method=get", ONE_WAY, grpc=5),
+    "stream_64k_down": row(MIB, f"--stream --method=get --bytes={64 << 10}", ONE_WAY, grpc=2.8),
+    "stream_round_trip": row(P50, "--stream", BOTH_WAYS, grpc=1),
     "pipelined_tls": row(RATE, "--in-flight=64 --tls", PIPELINED, grpc=12),
     "bulk_tls": row(MIB, f"--method=put {BULK} --tls", LARGE, grpc=1.5),
 }

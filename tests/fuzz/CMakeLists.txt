@@ -2,16 +2,17 @@
 # layers of the runtime that the targets reach, and the targets.
 find_program(KRPC_FUZZ_COMPILER NAMES clang++-22 clang++ REQUIRED DOC "A Clang that has libFuzzer")
 
-set(fuzz_sources client_target.cc credentials.cc frames_target.cc main.cc puppet.cc server_target.cc)
+set(fuzz_sources client_target.cc credentials.cc frames_target.cc main.cc puppet.cc server_target.cc
+  stream_target.cc)
 list(TRANSFORM fuzz_sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
 
 set(runtime "${PROJECT_SOURCE_DIR}/runtime")
 get_target_property(runtime_sources krpc_runtime SOURCES)
 list(FILTER runtime_sources INCLUDE REGEX "^src/(base|io|call|security|wire)/")
 list(FILTER runtime_sources EXCLUDE REGEX
-  "/(gss_|kerberos|redact|request_id|machine|wait_queue|sink|meters|prometheus|[a-z_]*connection|read_turn|frame_sender)")
+  "/(gss_|kerberos|redact|request_id|machine|meters|prometheus|[a-z_]*connection|read_turn|frame_sender)")
 list(FILTER runtime_sources EXCLUDE REGEX
-  "/(handshake|blocking_pool|byte_stream|event_loop|io_threads|loop_group|stall_record|task|timer|watchers)")
+  "/(handshake|blocking_pool|byte_stream|io_threads|loop_group|coroutines|event\\.|task_group|stream_ends)")
 list(APPEND runtime_sources src/security/kerberos_absent.cc)
 list(TRANSFORM runtime_sources PREPEND "${runtime}/")
 
@@ -51,7 +52,7 @@ set(program "${CMAKE_CURRENT_BINARY_DIR}/krpc-fuzz")
 add_custom_command(OUTPUT "${program}"
   COMMAND "${KRPC_FUZZ_COMPILER}" -fsanitize=address,undefined,fuzzer runtime.o targets.o -o "${program}"
           $<TARGET_LINKER_FILE:protobuf::libprotobuf> $<TARGET_LINKER_FILE:glog::glog>
-          $<TARGET_LINKER_FILE:OpenSSL::SSL> $<TARGET_LINKER_FILE:OpenSSL::Crypto>
+          $<TARGET_LINKER_FILE:OpenSSL::SSL> $<TARGET_LINKER_FILE:OpenSSL::Crypto> $<TARGET_PROPERTY:krpc::libev,INTERFACE_LINK_LIBRARIES>
   DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/runtime.o" "${CMAKE_CURRENT_BINARY_DIR}/targets.o"
   VERBATIM)
 add_custom_target(krpc_fuzz ALL DEPENDS "${program}")
@@ -65,5 +66,6 @@ function(krpc_add_fuzz_tests target short_runs)
 endfunction()
 
 krpc_add_fuzz_tests(frames 50000)
+krpc_add_fuzz_tests(stream 6000)
 krpc_add_fuzz_tests(server 6000)
 krpc_add_fuzz_tests(client 6000)

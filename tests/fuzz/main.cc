@@ -1,5 +1,5 @@
 // One program for all targets, because linking is slow. libFuzzer ignores the flags that start with two dashes:
-//   --target=NAME                   frames, server or client
+//   --target=NAME                   frames, stream, server or client
 //   --captures=DIR --corpus=DIR     first write seeds, made from the recordings, into the corpus
 #include <filesystem>
 #include <fstream>
@@ -50,11 +50,11 @@ void WriteSeeds(const std::filesystem::path& recordings, const std::filesystem::
 
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   const std::span<char*> arguments(*argv, *argc);
-  for (const Target* target : {&kFramesTarget, &kServerTarget, &kClientTarget}) {
+  for (const Target* target : {&kFramesTarget, &kStreamTarget, &kServerTarget, &kClientTarget}) {
     if (target->name == FlagValue(arguments, "--target=")) chosen_target = target;
   }
   if (chosen_target == nullptr) {
-    std::fputs("Give --target=frames, --target=server or --target=client.\n", stderr);
+    std::fputs("Give --target=frames, --target=stream, --target=server or --target=client.\n", stderr);
     std::exit(2);
   }
   const std::string_view corpus = FlagValue(arguments, "--corpus=");

@@ -29,6 +29,7 @@ struct Target {
 };
 
 extern const Target kFramesTarget;
+extern const Target kStreamTarget;
 extern const Target kServerTarget;
 extern const Target kClientTarget;
 

@@ -28,7 +28,7 @@ class Cases(GeneratorTest):
 
     def test_mocks_compile_where_names_are_awkward(self):
         names = "async_suffix base_member_names deprecated empty_service keyword_methods lite_runtime macro_methods"
-        for name in [*names.split(), "method_named_like_type"]:
+        for name in [*names.split(), "method_named_like_type", "streaming"]:
             with self.subTest(name):
                 self.assert_ok(self.generated(HERE / "cases" / name, "pb,mocks").compile_stubs())
 
@@ -39,6 +39,15 @@ class Cases(GeneratorTest):
         )
         self.assertIn("class MockSIf :", workspace.read("a.service.h"))
         self.assert_ok(workspace.compile_stubs("p::MockSIf_ service; auto proxy = p::MockSProxy_().proxy__();"))
+
+    def test_streams_and_the_unimplemented_class_take_no_name_from_the_schema(self):
+        names = ["in", "out", "context", "delete", "Reader", "Task", "Shutdown", "UnimplementedS", "Get", "GetAsync"]
+        kinds = ["(stream M) returns (M)", "(M) returns (stream M)", "(stream M) returns (stream M)"]
+        methods = "".join(f"rpc {name}{kinds[i % 3]};" for i, name in enumerate(names))
+        body = f"message M {{}} message UnimplementedS_ {{}} message Writer {{}} service S {{ {methods} }}"
+        workspace = self.generated({"a.proto": proto2(body)}, "pb,mocks")
+        uses = "p::UnimplementedS__ service; auto use(p::SProxy& s) { s.delete_().Cancel(); return s.GetAsync(); }"
+        self.assert_ok(workspace.compile_stubs(uses))
 
     def test_lite_and_macro_cases_are_not_refused(self):
         self.assertIn("virtual void Read(", self.generated(HERE / "cases/lite_runtime").read("case.service.h"))

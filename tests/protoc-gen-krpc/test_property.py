@@ -8,6 +8,7 @@ from harness import KEYWORDS, GeneratorTest, proto2
 
 # Words that are fine in a .proto file, and the names that the generator would make of them.
 STEMS = ["A", "B", "Get", "Service", "Shutdown", "service_name", "request", "options", "channel", "krpc", "google"]
+STEMS += ["in", "out", "UnimplementedA"]
 SUFFIXES = ["", "", "", "_", "If", "Proxy", "Async", "If_", "_If", "Async_"]
 TAKEN = [*KEYWORDS, "errno", "assert", "EOF", "NULL", "linux", "stdin", "std", "major", "Swap", "size_t", "time"]
 COMMENTS = ["*/", "/*", "\\", "??/", "$x$", "\r", " ", '"', "é", "\u202e", "#if 0", "%s"]
@@ -33,9 +34,10 @@ def method(rng, name, types):
     options = deprecation(rng)
     if rng.random() < 0.3:
         options += f'option (.kudu.rpc.authz_method) = "{names(rng, 1, 0.3)[0]}";'
-    if rng.random() < 0.2:
+    request, response = (rng.choice(["", "", "", "stream "]) + rng.choice(types) for _ in range(2))
+    if rng.random() < 0.2 and "stream " not in request + response:
         options += "option (.kudu.rpc.track_rpc_result) = true;"
-    return f"{comment(rng)}rpc {name}({rng.choice(types)}) returns ({rng.choice(types)}) {{ {options} }}\n"
+    return f"{comment(rng)}rpc {name}({request}) returns ({response}) {{ {options} }}\n"
 
 
 def schema(rng, root):

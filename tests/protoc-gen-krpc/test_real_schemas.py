@@ -26,6 +26,6 @@ class RealSchemas(GeneratorTest):
         foreign = re.compile(r'import "(?!google/protobuf/|grpc/)')
         protos = [name for name in workspace.protos() if not foreign.search((GRPC / name).read_text())]
         self.assertGreater(len(protos), 20)
-        self.assertIn("grpc.health.v1.Health.Watch is streaming", workspace.generate(protos=protos).stderr)
-        self.assert_ok(workspace.generate("pb,skip_streaming", protos))
+        self.assert_ok(workspace.generate("pb", protos))
+        self.assertIn("::krpc::Status> Watch(", workspace.read("grpc/health/v1/health.service.h"))
         self.assert_ok(workspace.compile_stubs())

@@ -12,9 +12,10 @@ class Refusals(GeneratorTest):
         workspace = self.assert_refused(files | {"z.proto": proto2("message EOF {}")}, "z.proto:3:1")
         self.assertEqual(workspace.generate().stderr.count("message p.EOF"), 1)
 
-    def test_every_streaming_method_is_named(self):
-        body = "message M {} service S {\nrpc Up(stream M) returns (M);\nrpc Down(M) returns (stream M); }"
-        self.assert_refused({"a.proto": proto2(body)}, "a.proto:4:1", "p.S.Up", "a.proto:5:1", "skip_streaming")
+    def test_a_stream_has_no_result_to_track(self):
+        rpc = "rpc Up(stream M) returns (M) { option (kudu.rpc.track_rpc_result) = true; }"
+        body = f'import "kudu/rpc/rpc_header.proto"; message M {{}} service S {{\n{rpc} }}'
+        self.assert_refused({"a.proto": proto2(body)}, "a.proto:4:1", "p.S.Up", "remove track_rpc_result")
 
     def test_a_maps_entry_is_no_request(self):
         body = "message M { map<int32, int32> a = 1; }\nservice S { rpc Get(M.AEntry) returns (M); }"

@@ -22,8 +22,12 @@ inline constexpr Duration kDefaultCallTimeout = std::chrono::seconds(30);
 struct CallOptions {
   // The call ends at the earlier of these, or after kDefaultCallTimeout if neither is set. kNoTimeout or kNoDeadline
   // lifts the limit. A handler passes on its caller's with `{.deadline = context->GetClientDeadline()}`.
+  // A stream has no limit unless one is set.
   std::optional<TimeLimit> timeout{};
   std::optional<TimePoint> deadline{};
+
+  // A stream fails with TimedOut once no message has moved for this long, either way.
+  TimeLimit idle_timeout = kNoTimeout;
 
   // Sent with the request. The handler gets them by their positions here.
   std::span<const Sidecar> sidecars{};

@@ -32,9 +32,13 @@ struct ServerStats;
 struct ServiceOptions;
 template <typename Response>
 class PendingCall;
+template <typename Message>
+class Reader;
 template <typename T>
 class Result;
 template <typename T = void>
 class Task;
+template <typename Message>
+class Writer;
 
 }  // namespace krpc

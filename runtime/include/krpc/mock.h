@@ -25,6 +25,32 @@ struct MockOutcome {
 };
 using OutcomeReceiver = std::function<void(const MockOutcome&)>;
 
+// What the copies of a MockStream share. Any thread may call it.
+class KRPC_EXPORT MockScript {
+ public:
+  struct Progress {
+    std::vector<MockOutcome> responses;
+    std::optional<MockOutcome> end;  // Only with the last of them.
+  };
+
+  void Send(MockOutcome response);
+  void End(MockOutcome outcome);
+  std::vector<std::string> requests() const;
+
+  // For the calls that follow it. `on_change` is called with no lock held.
+  void Watch(std::function<void()> on_change);
+  Progress ReadFrom(size_t response) const;
+  void AddRequest(std::string_view serialized);
+
+ private:
+  void TellWatchers(std::unique_lock<std::mutex>& lock) const;
+
+  mutable std::mutex mutex_;
+  Progress whole_;
+  std::vector<std::string> requests_;
+  std::vector<std::function<void()>> watchers_;
+};
+
 // The part of MockAnswer that does not depend on the response's type.
 class UntypedAnswer {
  public:
@@ -44,6 +70,9 @@ class UntypedAnswer {
     receiver(*state_->outcome);
   }
 
+  // In place of all that, for a stream.
+  std::shared_ptr<MockScript> script;
+
  private:
   struct State {
     std::mutex mutex;
@@ -57,7 +86,8 @@ class UntypedAnswer {
 // A client whose calls go to a function.
 class KRPC_EXPORT MockClient : public Client {
  public:
-  using Handler = std::function<UntypedAnswer(std::string_view method, const Channel::Message&, const CallOptions&)>;
+  // The request is null where the requests are a stream.
+  using Handler = std::function<UntypedAnswer(std::string_view method, const Channel::Message*, const CallOptions&)>;
 
   MockClient(std::shared_ptr<IoThreads> io_threads, Handler handler);
   ~MockClient();
@@ -69,6 +99,13 @@ inline Status NoMockAction() { return Status::IllegalState("the mock has no acti
 inline void FailMockedCall(const void* /*request*/, void* /*response*/, RpcContext* context) {
   context->RespondFailure(NoMockAction());
 }
+
+struct FailMockedStream {
+  template <typename In, typename Out>
+  Task<Status> operator()(In /*in*/, Out /*out*/, RpcContext* /*context*/) const {
+    co_return NoMockAction();
+  }
+};
 
 }  // namespace internal
 
@@ -103,6 +140,44 @@ class MockAnswer : public internal::UntypedAnswer {
   explicit MockAnswer(std::nullopt_t /*outcome*/) {}
 
   using UntypedAnswer::Give;
+  using UntypedAnswer::script;
+  using UntypedAnswer::WhenGiven;
+};
+
+// The server's part in a stream that is opened on a mock proxy. Copies share it, and any thread may call them.
+// A stream of requests ends well only once its caller has closed that.
+template <typename Request, typename Response>
+class MockStream : public internal::UntypedAnswer {
+ public:
+  // What GoogleMock returns where no action is set.
+  MockStream() : MockStream(internal::NoMockAction()) {}
+  MockStream(const Status& end) : MockStream({}, end) {}
+  // A method that gives one response takes the last.
+  MockStream(const std::vector<Response>& responses, const Status& end = {}) : MockStream(std::nullopt) {
+    for (const Response& response : responses) Send(response);
+    End(end);
+  }
+
+  // Leaves streams open for Send, until End.
+  static MockStream Later() { return MockStream(std::nullopt); }
+
+  void Send(const Response& response, std::vector<Sidecar> sidecars = {}) const {
+    script->Send({Status::OK(), response.SerializePartialAsString(), std::move(sidecars)});
+  }
+  void End(const Status& status = {}) const { script->End({status}); }
+
+  // What callers have written so far.
+  std::vector<Request> requests() const {
+    std::vector<Request> parsed;
+    for (const std::string& bytes : script->requests()) static_cast<void>(parsed.emplace_back().ParseFromString(bytes));
+    return parsed;
+  }
+
+ private:
+  explicit MockStream(std::nullopt_t /*outcome*/) { script = std::make_shared<internal::MockScript>(); }
+
+  using UntypedAnswer::Give;
+  using UntypedAnswer::script;
   using UntypedAnswer::WhenGiven;
 };
 

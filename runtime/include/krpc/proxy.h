@@ -10,6 +10,7 @@
 #include <krpc/result.h>
 #include <krpc/retry_policy.h>
 #include <krpc/rpc_controller.h>
+#include <krpc/stream.h>
 
 #include <functional>
 #include <memory>
@@ -102,6 +103,16 @@ class KRPC_EXPORT Channel {
   Status Call(MethodRef method, const Message& request, Message* response, RpcController* controller) const;
   void CallAsync(MethodRef method, const Message& request, Message* response, RpcController* controller,
                  ResponseCallback callback) const;
+
+  // Gives what a Reader, Upload or Duplex is made from, or their untyped parts. Where the requests are a stream,
+  // `request` is an empty one, which only interceptors see. The method's name need not outlast this.
+  std::shared_ptr<Stream> OpenStream(MethodRef method, Streaming kind, const Message& request,
+                                     const CallOptions& options) const;
+
+  template <typename Ends>
+  Ends Open(MethodRef method, Streaming kind, const Message& request, const CallOptions& options) const {
+    return Ends(OpenStream(method, kind, request, options));
+  }
 
  private:
   UntypedCall CallAndWait(MethodRef method, const Message& request, const CallOptions& options) const;

@@ -93,6 +93,10 @@ class KRPC_EXPORT RpcContext {
   // one makes, and they are cancelled with it.
   const std::stop_token& stop_token() const;
 
+  // Stops when the server begins to drain, or else with stop_token(). So it is the one token for a call that could wait
+  // for ever, such as a watch. The drain's callbacks run on the thread that shuts the server down.
+  const std::stop_token& drain_token() const;
+
   // Runs code where this method's handlers run, and within the same limit. It may outlive the call and the server.
   std::shared_ptr<Executor> executor() const;
 

@@ -49,6 +49,9 @@ struct MethodOptions {
   // held or awaits something uses no thread, so ServiceOptions::threads does not limit these. 0 leaves them to the
   // server's limits on memory and on each connection.
   size_t max_open_calls = 0;
+
+  // A stream of this method fails with TimedOut once no message has moved for this long, either way.
+  TimeLimit idle_timeout = kNoTimeout;
 };
 
 struct ServiceOptions {

@@ -4,10 +4,14 @@
 #include <krpc/export.h>
 #include <krpc/fwd.h>
 #include <krpc/rpc_context.h>
+#include <krpc/stream.h>
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 namespace krpc {
 namespace internal {
@@ -27,6 +31,7 @@ struct MethodSpec {
   Handler handler;
   Authorizer authorizer = nullptr;
   bool track_result = false;
+  Streaming streaming = Streaming::kNone;
 };
 
 // The functions that a row points to. Each pointer's type is spelled out, so that it can name one of many overloads.
@@ -45,6 +50,38 @@ constexpr MethodSpec Method(std::string_view name, MethodSpec::Authorizer author
                                                   static_cast<Response*>(response), context);
   };
   return {name, &Prototype<Request>, &Prototype<Response>, kCall, authorizer, track_result};
+}
+
+KRPC_EXPORT std::shared_ptr<Stream> StreamOf(RpcContext* context);
+
+// What the handlers of a generated UnimplementedX do.
+KRPC_EXPORT void RespondUnimplemented(RpcContext* context);
+KRPC_EXPORT Task<Status> EndAsUnimplemented(RpcContext* context);
+
+// The type of a streaming method's handler.
+template <typename Interface, typename Request, typename Response, Streaming kKind>
+using StreamHandler = Task<Status> (Interface::*)(
+    std::conditional_t<Includes(kKind, Streaming::kRequests), Reader<Request>, const Request*>,
+    std::conditional_t<Includes(kKind, Streaming::kResponses), Writer<Response>, Response*>, RpcContext*);
+
+template <typename Interface, typename Request, typename Response, Streaming kKind,
+          StreamHandler<Interface, Request, Response, kKind> kHandler>
+constexpr MethodSpec StreamMethod(std::string_view name, MethodSpec::Authorizer authorizer = nullptr) {
+  constexpr auto kCall = [](Service* service, const MethodSpec::Message* request, MethodSpec::Message* response,
+                            RpcContext* context) {
+    const auto run = [&](auto in, auto out) {
+      Task<Status> task = (static_cast<Interface*>(service)->*kHandler)(std::move(in), std::move(out), context);
+      context->TakeHandle().Run(std::move(task));
+    };
+    if constexpr (kKind == Streaming::kRequests) {
+      run(Reader<Request>(StreamOf(context)), static_cast<Response*>(response));
+    } else if constexpr (kKind == Streaming::kResponses) {
+      run(static_cast<const Request*>(request), Writer<Response>(StreamOf(context)));
+    } else {
+      run(Reader<Request>(StreamOf(context)), Writer<Response>(StreamOf(context)));
+    }
+  };
+  return {name, &Prototype<Request>, &Prototype<Response>, kCall, authorizer, /*track_result=*/false, kKind};
 }
 
 // `Base` is google::protobuf::Message, or MessageLite for the lite runtime.

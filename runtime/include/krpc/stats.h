@@ -87,6 +87,12 @@ struct ServerStats {
     std::string text{};
   };
 
+  // The messages that a stream's handler has read and written.
+  struct Messages {
+    uint64_t read = 0;
+    uint64_t written = 0;
+  };
+
   struct Call {
     std::string service{};
     std::string method{};
@@ -102,6 +108,8 @@ struct ServerStats {
     std::string error{};
     // From RpcContext::Trace. A long trace loses its middle, and a line there says how much.
     std::vector<TraceLine> trace{};
+    // Absent unless it is a stream.
+    std::optional<Messages> messages{};
   };
 
   // On the clock of the server's I/O threads, as all the times here are.

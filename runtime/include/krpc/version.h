@@ -10,4 +10,4 @@
 #define KRPC_VERSION (KRPC_VERSION_MAJOR * 1'000'000 + KRPC_VERSION_MINOR * 1'000 + KRPC_VERSION_PATCH)
 
 // Generated headers check this. Raise it, here and in the plugin, when what they use of krpc::internal changes.
-#define KRPC_INTERNAL_STUB_FORMAT 1
+#define KRPC_INTERNAL_STUB_FORMAT 2

@@ -29,7 +29,7 @@ struct Block {
 
 // Counts the frames that one client or server has in memory against its budget, and keeps a few large blocks for
 // reuse, because faulting fresh pages in costs more than the kernel's copy into them. Any thread may call it.
-class BufferPool {
+class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
   // For a whole client or server.
   static std::shared_ptr<BufferPool> ForAllCores(size_t budget);

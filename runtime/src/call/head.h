@@ -4,6 +4,7 @@
 #include <krpc/metadata.h>
 #include <krpc/request_id.h>
 #include <krpc/status.h>
+#include <krpc/stream.h>
 
 #include <cstdint>
 #include <optional>
@@ -26,6 +27,7 @@ struct RequestHead {
   const RequestId* request_id = nullptr;
   // See wire::RequestHeader.
   std::optional<uint64_t> earlier_attempt_micros{};
+  Streaming streaming = Streaming::kNone;
 };
 
 inline Status CheckMetadata(std::span<const MetadataEntry> metadata) {

@@ -75,7 +75,9 @@ Payload::Payload(std::shared_ptr<BufferPool> pool, std::string_view message, std
       bytes_counted_(body_.bytes_counted()),
       size_(message.size()),
       message_(body_.data(), message.copy(body_.data(), message.size())),
-      sidecars_(std::move(sidecars)) {}
+      sidecars_(std::move(sidecars)) {
+  for (const Sidecar& sidecar : sidecars_) size_ += sidecar.size();
+}
 
 Result<Sidecar> Payload::GetSidecar(int index) const {
   if (index < 0 || static_cast<size_t>(index) >= sidecars_.size()) {

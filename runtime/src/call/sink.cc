@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "call/stream.h"
 
 namespace krpc::internal {
 namespace {
@@ -25,6 +26,10 @@ std::optional<Interruption> CallControl::Attach(std::weak_ptr<CallHolder> holder
   holder_ = std::move(holder);
   call_id_ = call_id;
   return interruption_;
+}
+
+std::shared_ptr<Stream> CallControl::ShareStream() const {
+  return stream_ != nullptr ? stream_->shared_from_this() : nullptr;
 }
 
 std::shared_ptr<CallHolder> CallControl::holder() {

@@ -17,6 +17,7 @@
 namespace krpc::internal {
 
 class CallControl;
+class Stream;
 
 enum class Interruption { kCancelled, kTimedOut };
 
@@ -43,11 +44,15 @@ class CallControl {
       : clock_(clock), blocking_(blocking), flags_(sleepers) {}
 
   bool blocking() const { return blocking_; }
+  // Null for a unary call. It lasts until the call is completed.
+  Stream* stream() const { return stream_; }
+  std::shared_ptr<Stream> ShareStream() const;
 
   // For the caller.
 
   // Before any other thread has the call.
   void set_deadline(TimePoint deadline) { deadline_ = deadline; }
+  void set_stream(Stream* stream) { stream_ = stream; }
   void Interrupt(Interruption why);
   void Wait();
 
@@ -86,6 +91,7 @@ class CallControl {
   const Clock& clock_;
   const bool blocking_;
   TimePoint deadline_ = kNoDeadline;
+  Stream* stream_ = nullptr;
   WaitFlags flags_;
 
   Mutex mutex_;

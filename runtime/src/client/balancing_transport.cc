@@ -134,6 +134,7 @@ class BalancingTransport::Call final : public UnplacedCall, public std::enable_s
   void MeasureLoad(Backend& backend, const Status& status) const {
     backend.AddCallsInFlight(-1);
     const TimePoint now = transport_.group_->loop()->Now();
+    if (control().stream() != nullptr) return;  // How long it lasted says nothing of its server.
     // A call that was cut short shows only that the server is no quicker than that.
     if (status.execution() == Execution::kRan || now - sent_at_ > backend.latency()) {
       backend.NoteLatency(now - sent_at_, now);

@@ -32,6 +32,7 @@ class CallTable {
     Ticket ticket = 0;
     uint64_t method_key = 0;  // See BulkMethods.
     bool borrows = false;
+    bool is_attended = false;                   // See StreamCarrier::SetAttended.
     std::shared_ptr<RequestHistory> history{};  // Which is owed the outcome.
   };
 

@@ -5,8 +5,10 @@
 #include <tuple>
 #include <utility>
 
+#include "base/scope_guard.h"
 #include "base/time.h"
 #include "call/interceptors.h"
+#include "client/client_stream.h"
 #include "client/outbound_call.h"
 
 namespace krpc::internal {
@@ -19,7 +21,10 @@ Status Send(const Target& target, const std::shared_ptr<OutboundCall>& call, Rep
     return Status::IllegalState("a blocking call was made on an I/O thread; use the Async form");
   }
   const TimePoint now = target.client->loops().Now();
-  const Duration timeout = options.timeout.value_or(options.deadline ? kNoTimeout : kDefaultCallTimeout);
+  const Stream* const stream = call->control().stream();
+  const Streaming streaming = stream != nullptr ? stream->kind() : Streaming::kNone;
+  if (Includes(streaming, Streaming::kRequests)) message = MessageRef(std::string_view());
+  const Duration timeout = options.timeout.value_or(options.deadline || stream ? kNoTimeout : kDefaultCallTimeout);
   const TimePoint deadline = std::min(After(now, timeout), options.deadline.value_or(kNoDeadline));
   if (deadline <= now) return Status::TimedOut("the deadline had passed before the call began");
 
@@ -28,7 +33,7 @@ Status Send(const Target& target, const std::shared_ptr<OutboundCall>& call, Rep
     return checked.Prepend("bad request");
   }
   const OutboundRequest request{.head = {target.service, call->method(), deadline, options.required_features,
-                                         options.metadata, options.request_id},
+                                         options.metadata, options.request_id, std::nullopt, streaming},
                                 .message = message,
                                 .sidecars = options.sidecars,
                                 .bytes = *bytes,
@@ -83,6 +88,18 @@ void Channel::CallAsync(MethodRef method, const Message& request, Message* respo
     if (callback) callback();
   });
   if (returned) returned();
+}
+
+std::shared_ptr<Stream> Channel::OpenStream(MethodRef method, Streaming kind, const Message& request,
+                                            const CallOptions& options) const {
+  const auto call = OutboundCall::Create(target_, method.name, options, /*blocking=*/false);
+  auto stream = std::make_shared<ClientStream>(*target_, call, kind, options);
+  call->SetStream(stream);
+  const OnException unlink([&call] { call->SetStream(nullptr); });
+  stream->SetLimits(kNoDeadline, options.idle_timeout);
+  method.repeatable = Repeatable::kNo;
+  Launch(call, method, request, options);
+  return stream;
 }
 
 std::shared_ptr<OutboundCall> Channel::StartControlled(MethodRef method, const Message& request,

@@ -59,6 +59,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   // For connections, which exist only if it could be loaded.
   std::shared_ptr<const ClientPolicy> policy() const { return policy_.Get(); }
   const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
+  const std::shared_ptr<BufferPool>& stream_windows() const { return stream_windows_; }
   WaitQueue& sleepers() { return sleepers_; }
   RequestTracker& requests() { return requests_; }
   // Null unless metrics are collected.
@@ -106,6 +107,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth", 32);
   const std::shared_ptr<HandshakeLimit> handshake_limit_ = std::make_shared<HandshakeLimit>();
   const std::shared_ptr<BufferPool> buffers_ = BufferPool::ForAllCores(SIZE_MAX);
+  const std::shared_ptr<BufferPool> stream_windows_ = std::make_shared<BufferPool>(size_t{512} << 20);
   const std::unique_ptr<CallMeters> meters_ = options_.collect_metrics ? std::make_unique<CallMeters>() : nullptr;
   std::stop_source shutting_down_;
 

@@ -101,6 +101,9 @@ Status Lane::AddAndEnqueueLocked(Entry&& entry, const OutboundRequest& request, 
   if (!request.head.required_features.empty() && !terms_.checks_required_features) {
     return Status::NotSupported("the call requires features, and the server cannot check them");
   }
+  if (request.head.streaming != Streaming::kNone && !terms_.carries_streams) {
+    return Status::NotSupported("the method is streaming, and the server has no streams: it is Kudu's, or of KRPC 0.1");
+  }
   entry.borrows = frame.borrows();
   const Result<Entry*> added = AddLocked(std::move(entry), request, unsent_bytes());
   if (!added.ok()) return added.status();

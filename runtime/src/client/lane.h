@@ -43,6 +43,7 @@ class Lane : public PendingCalls {
     bool answers_pings = false;
     RequestHistory::Place place{};   // As of a moment before.
     Duration lifetime = kNoTimeout;  // Of the credentials.
+    bool carries_streams = true;
   };
 
   const Terms& terms() const { return terms_; }

@@ -9,6 +9,7 @@
 #include "base/user_code.h"
 #include "base/utf8.h"
 #include "call/interceptors.h"
+#include "client/client_stream.h"
 
 namespace krpc::internal {
 
@@ -32,6 +33,11 @@ void OutboundCall::TakeObservers(OutgoingCall& intercepted) {
   for (MetadataObserver& observer : intercepted.metadata_observers) {
     observers_.emplace_back([this, observer = std::move(observer)](const Status& /*outcome*/) { observer(metadata_); });
   }
+}
+
+void OutboundCall::SetStream(std::shared_ptr<ClientStream> stream) {
+  control_.set_stream(stream.get());
+  stream_ = std::move(stream);
 }
 
 void OutboundCall::NoteStart(const OutboundRequest& request) {
@@ -66,6 +72,7 @@ bool OutboundCall::Suspend(Continuation coroutine) {
 }
 
 void OutboundCall::Complete(Outcome&& outcome, WakeBatch& wake) {
+  if (stream_ != nullptr) stream_->Explain(outcome);
   status_ = std::move(outcome.status);
   payload_ = std::move(outcome.payload);
   metadata_ = std::move(outcome.metadata);
@@ -77,6 +84,7 @@ void OutboundCall::Complete(Outcome&& outcome, WakeBatch& wake) {
     if (meter_ != nullptr) Measure();
   });
   NotifyObservers(observers_, status_, method_);
+  if (stream_ != nullptr) return std::exchange(stream_, nullptr)->OnCallEnded(status_, outcome.is_answer);
   if (!control_.Finish(wake)) return;
   if (waiter_) return waiter_.Resume();
   if ((outcome.is_reader && EventLoop::OnAnyLoop()) || !PostCallback()) RunCallback();
@@ -110,11 +118,15 @@ Status OutboundCall::ReadResponse(google::protobuf::MessageLite* response) {
       if (meter_ != nullptr) meter_->totals.AddError(status_);
     }
   }
-  if (response_sidecars_ != nullptr) *response_sidecars_ = payload_.sidecars();
-  if (response_metadata_ != nullptr) *response_metadata_ = metadata_;
+  DeliverAttachments();
   if (payload_.sidecars().empty()) payload_ = {};
   response_read_.store(true, std::memory_order_release);
   return status_;
+}
+
+void OutboundCall::DeliverAttachments() const {
+  if (response_sidecars_ != nullptr) *response_sidecars_ = payload_.sidecars();
+  if (response_metadata_ != nullptr) *response_metadata_ = metadata_;
 }
 
 Status OutboundCall::Describe(const Status& cause) const {

@@ -21,6 +21,8 @@
 
 namespace krpc::internal {
 
+class ClientStream;
+
 // Where one proxy's calls go. Its copies and their calls share it.
 struct Target {
   std::shared_ptr<ClientCore> client;
@@ -41,10 +43,12 @@ class OutboundCall final : public CallSink, public std::enable_shared_from_this<
                bool blocking);
 
   const std::string& method() const { return method_; }
+  CallMeters::Row* meter() const { return meter_; }
 
   // Before any other thread has the call. One that fails before NoteStart counts as taking no time.
   void TakeObservers(OutgoingCall& intercepted);
   void MeasureIn(CallMeters::Row& meter) { meter_ = &meter; }
+  void SetStream(std::shared_ptr<ClientStream> stream);
   void NoteStart(const OutboundRequest& request);
   void CancelOn(const std::stop_token& token);
 
@@ -59,6 +63,8 @@ class OutboundCall final : public CallSink, public std::enable_shared_from_this<
 
   // Once the call has finished: parses the response, and settles status().
   Status ReadResponse(google::protobuf::MessageLite* response);
+  // The part of that which gives the caller the sidecars and metadata that it asked for.
+  void DeliverAttachments() const;
   bool response_read() const { return response_read_.load(std::memory_order_acquire); }
   const Status& status() const { return status_; }
   const Payload& payload() const { return payload_; }
@@ -85,6 +91,7 @@ class OutboundCall final : public CallSink, public std::enable_shared_from_this<
   CallMeters::Row* meter_ = nullptr;
   TimePoint started_ = kNoDeadline;
   size_t request_bytes_ = 0;
+  std::shared_ptr<ClientStream> stream_;  // Until the call is completed.
   CallControl control_;
 
   // Each of these is written before `control_` announces it.

@@ -51,7 +51,8 @@ void Peer::Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& r
 bool Peer::Place(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request, bool may_wait) {
   const bool blocking = sink->control().blocking();
   const uint64_t method_key = BulkMethods::KeyOf(request.head);
-  const bool is_bulk = !key_.single_lane && (request.bytes >= kBulkBytes || bulk_methods_.Contains(method_key));
+  const bool is_bulk = !key_.single_lane && (request.bytes >= kBulkBytes || bulk_methods_.Contains(method_key) ||
+                                             request.head.streaming != Streaming::kNone);
   if (!is_bulk) {
     const std::shared_ptr<Lane> lane = TakeShortcut(blocking, request.now);
     if (lane != nullptr && lane->Start(sink, request, {method_key, kSmallCalls})) return true;

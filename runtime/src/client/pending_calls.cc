@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/scope_guard.h"
+#include "call/stream.h"
 #include "client/client_core.h"
 
 namespace krpc::internal {
@@ -77,6 +78,11 @@ Status PendingCalls::failure() {
 
 void PendingCalls::Complete(Entry& entry, Outcome&& outcome, WakeBatch& wake) {
   if (entry.history != nullptr) entry.history->NoteOutcome(outcome.status);
+  // Messages have moved, whatever the handler's error says, so no transport may send it again.
+  if (const Stream* stream = entry.sink->control().stream();
+      stream != nullptr && stream->has_begun() && outcome.status.execution() == Execution::kNotRun) {
+    outcome.status = WithExecution(outcome.status, Execution::kMayHaveRun);
+  }
   entry.sink->Complete(std::move(outcome), wake);
 }
 

@@ -37,7 +37,8 @@ class RetryingTransport::Call final : public CallSink, public CallHolder, public
     OutboundRequest request = request_.Get(now);
     request.lasts = true;
     request.last_endpoint = &last_endpoint_;
-    if (const Duration limit = transport_.policy_.attempt_timeout; After(now, limit) < deadline_) {
+    if (const Duration limit = transport_.policy_.attempt_timeout;
+        After(now, limit) < deadline_ && request.head.streaming == Streaming::kNone) {
       request.head.deadline = After(now, limit);
       request.timeout = limit;
     }

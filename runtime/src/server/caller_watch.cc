@@ -6,9 +6,13 @@
 
 namespace krpc::internal {
 
+Status CallerWatch::StatusOf(Departure departure) {
+  if (departure == Departure::kCancelled) return Status::Aborted("the caller cancelled the call");
+  return departure == Departure::kDisconnected ? Status::NetworkError("the caller's connection has closed") : Status();
+}
+
 Status CallerWatch::status(TimePoint now, TimePoint deadline) const {
-  if (departure_ == Departure::kCancelled) return Status::Aborted("the caller cancelled the call");
-  if (departure_ == Departure::kDisconnected) return Status::NetworkError("the caller's connection has closed");
+  KRPC_RETURN_IF_ERROR(StatusOf(departure_));
   return deadline <= now ? Status::TimedOut("the caller's deadline has passed") : Status();
 }
 
@@ -33,6 +37,14 @@ const std::stop_token& CallerWatch::Token(const std::shared_ptr<EventLoop>& loop
     });
   }
   return token_;
+}
+
+const std::stop_token& CallerWatch::TokenWith(const std::stop_token& drain, const std::shared_ptr<EventLoop>& loop,
+                                              TimePoint deadline) {
+  const std::stop_token& own = Token(loop, deadline);
+  const MutexLock lock(mutex_);
+  if (either_ == nullptr) either_ = std::make_unique<EitherStop>(own, drain);
+  return either_->token;
 }
 
 }  // namespace krpc::internal

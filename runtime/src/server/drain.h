@@ -6,6 +6,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <stop_token>
 
 #include "base/mutex.h"
 
@@ -35,6 +36,10 @@ class Drain : public std::enable_shared_from_this<Drain> {
   // The earliest deadline that is given holds.
   void Begin(TimePoint deadline);
 
+  // After Begin, with no lock held, as it runs the application's callbacks.
+  void TellHandlers() { begun_source_.request_stop(); }
+  std::stop_token token() const { return begun_source_.get_token(); }
+
   // Something has changed that WaitUntil may be waiting for.
   void NoteProgress();
 
@@ -48,6 +53,7 @@ class Drain : public std::enable_shared_from_this<Drain> {
 
   std::array<Count, 16> open_calls_;
   std::atomic<bool> begun_ = false;
+  std::stop_source begun_source_;
 
   Mutex mutex_;
   CondVar progress_;

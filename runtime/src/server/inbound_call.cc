@@ -40,6 +40,7 @@ InboundCall::InboundCall(std::shared_ptr<Session> session, HostedMethod& method,
     attempt_ = std::make_unique<const ResultTracker::Attempt>(
         ResultTracker::Attempt{*head.request_id, head.earlier_attempt_micros});
   }
+  if (head.streaming != Streaming::kNone) stream_ = ServerStream::Create(session_, method, call_id, deadline_);
 }
 
 InboundCall::~InboundCall() {
@@ -160,7 +161,7 @@ void InboundCall::Handle() {
   const MethodSpec& spec = method_.spec;
   request_message_ = spec.request().New(&arena_);
   response_message_ = spec.response().New(&arena_);
-  if (!ParseRequest()) return;
+  if (!Includes(spec.streaming, Streaming::kRequests) && !ParseRequest()) return;
   if (!session_->server().options().interceptors.empty() && !Intercept()) return;
   if (spec.authorizer != nullptr && !Authorize()) return;
   if (spec.track_result && attempt_ != nullptr && !BeginTracking()) return;
@@ -300,6 +301,7 @@ void InboundCall::RunFinishers(const Error& error) {
 }
 
 void InboundCall::EncodeAndSend(Answer answer, bool is_stored) {
+  if (stream_ != nullptr) stream_->Conclude(answer);
   const bool handler_failed = answer.error != nullptr;
   Result<OutboundFrame> frame = session_->Encode(call_id_, answer);
   if (!frame.ok()) {
@@ -358,7 +360,7 @@ void InboundCall::Measure(TimePoint now, size_t response_bytes, const Status& ou
   if (!outcome.ok()) meter.totals.AddError(outcome);
 
   const SlowCallOptions& options = session_->server().options().slow_calls;
-  if (!meter.slow_calls.Wants(options, now - received_, now)) return;
+  if (stream_ != nullptr || !meter.slow_calls.Wants(options, now - received_, now)) return;
   ServerStats::Call call = Describe();
   call.answered = now;
   if (!outcome.ok()) call.error = ErrorText(outcome);
@@ -374,6 +376,8 @@ void InboundCall::AddTraceLine(std::string_view line) const {
 
 ServerStats::Call InboundCall::Describe() const {
   const TimePoint started = started_.load(std::memory_order_relaxed);
+  std::optional<ServerStats::Messages> messages;
+  if (stream_ != nullptr) messages = {stream_->messages_read(), stream_->messages_written()};
   const MutexLock lock(mutex_);
   return {.service = service_name(),
           .method = method_name(),
@@ -383,7 +387,8 @@ ServerStats::Call InboundCall::Describe() const {
           .received = received_,
           .deadline = deadline_,
           .started = started == kNoDeadline ? std::nullopt : std::optional(started),
-          .trace = trace_.Read()};
+          .trace = trace_.Read(),
+          .messages = messages};
 }
 
 void InboundCall::Settle() {

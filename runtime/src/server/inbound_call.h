@@ -20,6 +20,7 @@
 #include "server/hosted_method.h"
 #include "server/request_memory.h"
 #include "server/result_tracker.h"
+#include "server/server_stream.h"
 
 namespace krpc::internal {
 
@@ -38,6 +39,8 @@ class InboundCall final : public RpcContext {
   Session& session() const { return *session_; }
   HostedMethod& method() const { return method_; }
   CallerWatch& caller() const { return caller_; }
+  // Null for a unary call.
+  const std::shared_ptr<ServerStream>& stream() const { return stream_; }
   size_t size() const { return request_.size(); }
   bool answered() const { return answer_claimed_; }
 
@@ -123,6 +126,7 @@ class InboundCall final : public RpcContext {
   Payload request_;
   RequestMemory memory_{request_};  // The session keeps the pool alive.
   mutable CallerWatch caller_;
+  std::shared_ptr<ServerStream> stream_;
   std::vector<CallObserver> observers_;
   std::vector<CallFinisher> finishers_;  // One stays here while it runs.
   std::vector<Sidecar> response_sidecars_;

@@ -27,6 +27,12 @@ std::vector<uint32_t> UnsupportedFeatures(const ServiceHost& host, std::span<con
   return unsupported;
 }
 
+const char* Describe(Streaming kind) {
+  if (kind == Streaming::kRequests) return "a stream of requests";
+  if (kind == Streaming::kResponses) return "a stream of responses";
+  return kind == Streaming::kBoth ? "a stream each way" : "no stream";
+}
+
 }  // namespace
 
 Status Router::Add(std::unique_ptr<ServiceHost> host) {
@@ -74,6 +80,11 @@ Router::Route Router::Resolve(const RequestHead& head, HostedMethod* likely) con
   if (method == nullptr) {
     return Refusal(RpcErrorCode::kNoSuchMethod,
                    Status::InvalidArgument(host->name() + " has no method " + Quoted(head.method)));
+  }
+  if (head.streaming != method->spec.streaming) {
+    return Refusal(RpcErrorCode::kInvalidRequest,
+                   Status::NotSupported(host->name() + "." + method->name + " has " + Describe(method->spec.streaming) +
+                                        ", and was called with " + Describe(head.streaming)));
   }
   if (method->abandoned_bytes.load(std::memory_order_relaxed) > most_abandoned_bytes_) {
     return Refusal(RpcErrorCode::kServerTooBusy,

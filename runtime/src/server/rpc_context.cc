@@ -21,16 +21,22 @@ const InboundCall& CallOf(const RpcContext* context) { return *static_cast<const
 
 Task<Status> RunLambda(std::function<Task<Status>()> coroutine) { co_return co_await coroutine(); }
 
+void AnswerWith(const Status& status, RpcContext* context) {
+  if (!CallOf(context).answered()) status.ok() ? context->RespondSuccess() : context->RespondFailure(status);
+}
+
 // The parameters keep the call and the service alive. The task goes first, as it may refer to either.
 Task<> AnswerFrom(std::shared_ptr<Service> service, CallHandle handle, Task<Status> task) {
   Status status;
   try {
     Task<Status> running = std::move(task);
     status = co_await running;
+    // Before the task drops its reader, which would tell the caller less.
+    if (CallOf(handle.get()).stream() != nullptr) AnswerWith(status, handle.get());
   } catch (...) {
     status = CallOf(handle.get()).ReportException();
   }
-  if (!CallOf(handle.get()).answered()) status.ok() ? handle->RespondSuccess() : handle->RespondFailure(status);
+  AnswerWith(status, handle.get());
   handle = {};
   service = nullptr;
 }
@@ -39,6 +45,19 @@ Task<> AnswerFrom(std::shared_ptr<Service> service, CallHandle handle, Task<Stat
 
 std::vector<std::string> internal::ServedNames(const RpcContext& context) {
   return CallOf(&context).session().server().service_names();
+}
+
+std::shared_ptr<internal::Stream> internal::StreamOf(RpcContext* context) { return CallOf(context).stream(); }
+
+void internal::RespondUnimplemented(RpcContext* context) {
+  context->RespondRpcFailure(
+      RpcErrorCode::kNoSuchMethod,
+      Status::NotSupported(context->service_name() + "." + context->method_name() + " is not implemented"));
+}
+
+Task<Status> internal::EndAsUnimplemented(RpcContext* context) {
+  RespondUnimplemented(context);  // Before the handler's reader is dropped.
+  return []() -> Task<Status> { co_return Status::OK(); }();
 }
 
 void RpcContext::RespondSuccess() { CallOf(this).Respond(nullptr, *CallOf(this).response_message_); }
@@ -90,12 +109,18 @@ TimePoint RpcContext::GetTimeReceived() const { return CallOf(this).received_; }
 
 Status RpcContext::caller_status() const {
   const InboundCall& call = CallOf(this);
+  if (call.stream_ != nullptr) KRPC_RETURN_IF_ERROR(call.stream_->failure());
   return call.caller().status(call.session_->loop()->Now(), call.deadline_);
 }
 
 const std::stop_token& RpcContext::stop_token() const {
   const InboundCall& call = CallOf(this);
   return call.caller().Token(call.session_->loop(), call.deadline_);
+}
+
+const std::stop_token& RpcContext::drain_token() const {
+  const InboundCall& call = CallOf(this);
+  return call.caller().TokenWith(call.session_->server().drain().token(), call.session_->loop(), call.deadline_);
 }
 
 std::shared_ptr<Executor> RpcContext::executor() const { return CallOf(this).method().executor; }

@@ -229,6 +229,7 @@ void ServerCore::Destroy(std::shared_ptr<IoThreads> io) {
 }
 
 bool ServerCore::Stop(IoThreads& io) {
+  drain_->TellHandlers();
   const MutexLock stop_lock(stop_mutex_);
   if (drained_) return *drained_;
 

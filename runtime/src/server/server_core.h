@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "base/wait_queue.h"
 #include "call/buffer.h"
 #include "io/blocking_pool.h"
 #include "io/descriptor_pressure.h"
@@ -37,6 +38,9 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   // Apart, so that a caller who does not read its answers keeps no other's requests out.
   const std::shared_ptr<BufferPool>& request_budget() const { return request_budget_; }
   const std::shared_ptr<BufferPool>& answer_budget() const { return answer_budget_; }
+  // What the windows of streams may grow by.
+  const std::shared_ptr<BufferPool>& window_budget() const { return window_budget_; }
+  WaitQueue& sleepers() { return sleepers_; }
   BlockingPool& authentication_pool() const { return *authentication_pool_; }
   const std::shared_ptr<HandshakeLimit>& handshake_limit() const { return handshake_limit_; }
   // For connections, which exist only if it could be loaded.
@@ -99,12 +103,14 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   const std::shared_ptr<HandshakeLimit> handshake_limit_ = std::make_shared<HandshakeLimit>();
   const std::shared_ptr<BufferPool> request_budget_ = BufferPool::ForAllCores(options_.max_memory_bytes);
   const std::shared_ptr<BufferPool> answer_budget_ = BufferPool::ForAllCores(options_.max_memory_bytes);
+  const std::shared_ptr<BufferPool> window_budget_ = std::make_shared<BufferPool>(options_.max_memory_bytes / 2);
   const std::shared_ptr<Drain> drain_ = std::make_shared<Drain>();
   // They change under `mutex_`, and the router only during set-up.
   std::atomic<State> state_ = State::kSettingUp;
   Router router_{options_.max_memory_bytes / 8};
 
   ServedMeter other_calls_;
+  WaitQueue sleepers_;
   ResultTracker results_;
   SessionList sessions_{options_.max_connections};
   DescriptorPressure descriptors_;

@@ -121,9 +121,34 @@ void Session::Cancel(int32_t call_id) {
   const auto found = unanswered_.find(call_id);
   if (found == unanswered_.end()) return;  // Its answer is on its way.
   std::stop_source listeners = found->second->caller().Depart(CallerWatch::Departure::kCancelled, loop_->Now());
+  const std::shared_ptr<ServerStream> stream = found->second->stream();
   lock.Unlock();
+  if (stream != nullptr) stream->Abandon(CallerWatch::StatusOf(CallerWatch::Departure::kCancelled));
   RequestStop(listeners);
   WatchForAbandonedCalls();
+}
+
+const StreamHome& Session::stream_home() {
+  loop_->AssertCurrent();
+  if (stream_home_ == nullptr) {
+    stream_home_ = std::make_unique<const StreamHome>(StreamHome{
+        loop_, server_->answer_budget(), std::make_shared<BufferPool>(budget_->budget() / 4, server_->window_budget()),
+        server_->sleepers(), server_->loops().clock(), server_->options().max_frame_bytes});
+  }
+  return *stream_home_;
+}
+
+std::shared_ptr<ServerStream> Session::FindStream(int32_t call_id) {
+  const MutexLock lock(mutex_);
+  const auto found = unanswered_.find(call_id);
+  return found != unanswered_.end() ? found->second->stream() : nullptr;
+}
+
+Status Session::CheckRoomForStream(size_t bytes, size_t counted) const {
+  if (!budget_->budget_spent(bytes, counted)) return {};
+  return Status::ServiceUnavailable(
+      "the server's memory, or this connection's share, is spent by messages that are unread or kept "
+      "(ServerOptions::max_memory_bytes, max_memory_bytes_per_connection)");
 }
 
 // An abandoned call has left already, and its id may have gone to another.
@@ -153,6 +178,7 @@ void Session::Abort(int32_t call_id, const InboundCall* call) {
     EraseLocked(call_id, call);
   }
   CloseNow();
+  if (call->stream() != nullptr) call->stream()->Abandon(OutOfMemory());
 }
 
 bool Session::HasAnsweredAll() {
@@ -202,6 +228,7 @@ void Session::OnBacklogShrunk() {
 void Session::OnClosed() {
   loop_->AssertCurrent();
   std::vector<std::stop_source> listeners;
+  std::vector<std::shared_ptr<ServerStream>> streams;
   const TimePoint now = loop_->Now();
   {
     const MutexLock lock(mutex_);
@@ -209,10 +236,12 @@ void Session::OnClosed() {
     listeners.reserve(unanswered_.size());
     for (const auto& [id, call] : unanswered_) {
       listeners.push_back(call->caller().Depart(CallerWatch::Departure::kDisconnected, now));
+      if (call->stream() != nullptr) streams.push_back(call->stream());
     }
   }
   expiry_.Stop();
   idle_timer_.Cancel();
+  for (const auto& stream : streams) stream->Abandon(CallerWatch::StatusOf(CallerWatch::Departure::kDisconnected));
   std::ranges::for_each(listeners, &RequestStop);
   MutexLock lock(mutex_);
   CallList parked = parking_.TakeAll();

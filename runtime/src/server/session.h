@@ -13,6 +13,7 @@
 #include "base/recycling.h"
 #include "call/head.h"
 #include "call/responder.h"
+#include "call/stream.h"
 #include "io/socket.h"
 #include "server/credential_expiry.h"
 #include "server/parked_calls.h"
@@ -22,6 +23,7 @@
 namespace krpc::internal {
 
 class ServerCore;
+class ServerStream;
 class Session;
 
 // What a wire gets to open a session with.
@@ -54,6 +56,12 @@ class Session : public Responder, public std::enable_shared_from_this<Session> {
   bool encrypted() const { return identity_.encrypted; }
   RpcErrorCode stopping_code() const { return identity_.stopping_code; }
   uint64_t caller_id() const { return room_->caller_id(); }
+
+  // On the loop.
+  virtual StreamCarrier& stream_carrier() = 0;
+  const StreamHome& stream_home();
+  // The caller has given the call up, or its stream has failed.
+  void Cancel(int32_t call_id);
 
   // `call` is null for a refusal that never became one.
   void Send(int32_t call_id, const InboundCall* call, OutboundFrame&& frame, bool more_follow);
@@ -104,7 +112,11 @@ class Session : public Responder, public std::enable_shared_from_this<Session> {
   Status Dispatch(int32_t call_id, const RequestHead& head, Payload&& payload, TimePoint now, bool more_follow);
   Status Refuse(int32_t call_id, const RequestHead& head, size_t request_bytes, const Error& error);
 
-  void Cancel(int32_t call_id);
+  // Null if the call has been answered, or is no stream.
+  std::shared_ptr<ServerStream> FindStream(int32_t call_id);
+  // Whether a stream may bring in a frame of `bytes`, of which `counted` are in memory already. It is never made to
+  // wait, as that would hold up the other streams.
+  Status CheckRoomForStream(size_t bytes, size_t counted) const;
 
   // If so, whatever the peer still awaits an answer to has not run.
   bool HasAnsweredAll();
@@ -143,6 +155,7 @@ class Session : public Responder, public std::enable_shared_from_this<Session> {
 
   // On the loop.
   HostedMethod* last_method_ = nullptr;
+  std::unique_ptr<const StreamHome> stream_home_;
   CredentialExpiry expiry_;
   LoopTimer idle_timer_;
 

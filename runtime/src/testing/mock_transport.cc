@@ -5,6 +5,7 @@
 
 #include "client/client_core.h"
 #include "client/pending_calls.h"
+#include "testing/mock_stream.h"
 
 namespace krpc::internal {
 namespace {
@@ -16,15 +17,18 @@ class MockTransport final : public Transport, public PendingCalls {
 
   void Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request) override {
     const ShutdownDelay delay(client());  // The mock must outlast its action.
+    const std::shared_ptr<Stream> stream = sink->control().ShareStream();
     const uint64_t id = NextCallId();
     MutexLock lock(mutex_);
     const Status added = closed() ? client().usable() : AddLocked({.sink = sink, .id = id}, request, 0).status();
     lock.Unlock();
     if (!added.ok()) return sink->Fail(added, Execution::kNotRun);
-    handler_(request.head.method, *request.message.object, *request.options)
-        .WhenGiven([this, weak = weak_from_this(), id](const MockOutcome& outcome) {
-          if (const auto alive = weak.lock()) Answer(id, outcome);
-        });
+    const UntypedAnswer answer = handler_(request.head.method, request.message.object, *request.options);
+    OutcomeReceiver receiver = [this, weak = weak_from_this(), id](const MockOutcome& outcome) {
+      if (const auto alive = weak.lock()) Answer(id, outcome);
+    };
+    if (stream == nullptr) return answer.WhenGiven(std::move(receiver));
+    PlayScript(answer.script, stream, client().buffers(), std::move(receiver));
   }
 
  private:

@@ -60,16 +60,17 @@ StatusTable MethodsTable(const ServerStats& stats) {
 }
 
 StatusTable InFlightTable(const ServerStats& stats) {
-  StatusTable table{
-      "calls_in_flight",
-      {"service", "method", "caller", "user", "request_bytes", "timeout", "queue_time", "handler_time", "trace"}};
+  StatusTable table{"calls_in_flight",
+                    {"service", "method", "caller", "user", "request_bytes", "timeout", "queue_time", "handler_time",
+                     "trace", "messages_read", "messages_written"}};
   size_t total = 0;
   for (const ServerStats::Method& method : stats.methods) total += method.calls_in_flight;
   table.note = ShownOf(stats.calls_in_flight.size(), total);
   for (const ServerStats::Call& it : stats.calls_in_flight) {
     table.rows.push_back({it.service, it.method, it.remote_address.ToString(), it.user, Bytes{it.request_bytes},
                           TimeoutOf(it), it.started.value_or(stats.taken) - it.received, HandlerTimeOf(it, stats.taken),
-                          TraceOf(it)});
+                          TraceOf(it), it.messages ? StatusCell(it.messages->read) : StatusCell(),
+                          it.messages ? StatusCell(it.messages->written) : StatusCell()});
   }
   return table;
 }

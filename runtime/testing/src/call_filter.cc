@@ -53,31 +53,43 @@ bool CallFilter::BeginFrame(std::string_view bytes, TimePoint now) {
   if (frame.call_id != kNegotiationCallId) conversation_.negotiating = false;
   if (frame.call_id < 0) return true;
 
-  if (target_ == Target::kRequests && !frame.method) {
-    FollowHeldRequest(frame.call_id);
-  } else if (const std::shared_ptr<const RuleState> rule = RuleFor(frame)) {
-    if (rule->effect == Effect::kDelay) {
-      Hold(frame.call_id, Later(now, rule->delay), rule);
-    } else if (rule->effect == Effect::kCut) {
-      mode_ = Mode::kCutting;
-      bytes_left_ = std::min<uint64_t>(bytes_left_, rule->cut_after);
-    } else {
-      mode_ = Mode::kDropping;
-      conversation_.unanswered.erase(frame.call_id);
-    }
+  const bool is_request = target_ == Target::kRequests;
+  OpenCall* const call = CallOf(frame);
+  if (call == nullptr || (is_request && !frame.method && !call->is_stream)) {
+    if (is_request) FollowHeldRequest(frame.call_id);
+    return true;
   }
+  std::optional<Fault>& fault = is_request ? call->of_requests : call->of_replies;
+  if (!fault) fault = {rules_.Apply(target_, conversation_.route, call->method)};
+  const bool is_answer = !is_request && !frame.is_within_stream;
+  if (fault->rule != nullptr) Apply(*fault, frame, call->is_stream && !is_answer, now);
+  if (is_answer || (is_request && mode_ == Mode::kDropping)) conversation_.unanswered.erase(frame.call_id);
   return true;
 }
 
-std::shared_ptr<const RuleState> CallFilter::RuleFor(const FrameStart& frame) {
-  std::map<int32_t, Method>& unanswered = conversation_.unanswered;
-  if (target_ == Target::kReplies) {
-    const auto call = unanswered.extract(frame.call_id);
-    return call.empty() ? nullptr : rules_.Apply(target_, conversation_.route, call.mapped());
+OpenCall* CallFilter::CallOf(const FrameStart& frame) {
+  std::map<int32_t, OpenCall>& unanswered = conversation_.unanswered;
+  if (frame.method) {
+    if (unanswered.size() >= kMaxUnansweredCalls) unanswered.erase(unanswered.begin());
+    return &(unanswered[frame.call_id] = {*frame.method, frame.opens_stream});
   }
-  if (unanswered.size() >= kMaxUnansweredCalls) unanswered.erase(unanswered.begin());
-  unanswered[frame.call_id] = *frame.method;
-  return rules_.Apply(target_, conversation_.route, *frame.method);
+  const auto found = unanswered.find(frame.call_id);
+  return found != unanswered.end() ? &found->second : nullptr;
+}
+
+// All frames of a stream meet the same fault, since a gap or another order is nothing that a network could cause.
+void CallFilter::Apply(Fault& fault, const FrameStart& frame, bool more_may_follow, TimePoint now) {
+  const RuleState& rule = *fault.rule;
+  if (rule.effect == Effect::kDelay) {
+    Hold(frame.call_id, rules_.IsRemoved(rule) ? now : Later(now, rule.delay), fault.rule);
+  } else if (rule.effect != Effect::kCut) {
+    mode_ = Mode::kDropping;
+  } else if (more_may_follow && fault.bytes_passed + frame.frame_bytes < rule.cut_after) {
+    fault.bytes_passed += frame.frame_bytes;
+  } else {
+    mode_ = Mode::kCutting;
+    bytes_left_ = std::min<uint64_t>(bytes_left_, rule.cut_after - fault.bytes_passed);
+  }
 }
 
 // A later frame of a call, such as its cancellation, must not overtake the request.

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,11 +16,25 @@
 
 namespace krpc::testing::internal {
 
+// What is done to the frames of one call, in one direction.
+struct Fault {
+  std::shared_ptr<const RuleState> rule;  // Null for none.
+  uint64_t bytes_passed = 0;
+};
+
+// A call that has not been answered. Each fault is decided once, at the first frame that way.
+struct OpenCall {
+  Method method;  // A reply does not name it.
+  bool is_stream = false;
+  std::optional<Fault> of_requests{};
+  std::optional<Fault> of_replies{};
+};
+
 // What the two directions of a connection share.
 struct Conversation {
   Route route;
   bool negotiating = true;
-  std::map<int32_t, Method> unanswered{};  // A reply does not name its method.
+  std::map<int32_t, OpenCall> unanswered{};
 };
 
 // Applies the rules for calls to one direction of a connection. Only a delayed frame is gathered; the others stream
@@ -54,7 +69,8 @@ class CallFilter {
 
   bool IsOutputInFrame() const { return mode_ == Mode::kPassing || mode_ == Mode::kCutting || is_cut(); }
   bool BeginFrame(std::string_view bytes, TimePoint now);
-  std::shared_ptr<const RuleState> RuleFor(const FrameStart& frame);
+  OpenCall* CallOf(const FrameStart& frame);
+  void Apply(Fault& fault, const FrameStart& frame, bool more_may_follow, TimePoint now);
   void FollowHeldRequest(int32_t call_id);
   void Hold(int32_t call_id, TimePoint due, std::shared_ptr<const RuleState> rule);
   void Take(std::string_view piece, std::string& output);

@@ -20,6 +20,8 @@ constexpr uint32_t kMaxHeaderBytes = uint32_t{256} << 10;
 constexpr int kRequestCallIdField = 3;
 constexpr int kRequestMethodField = 6;
 constexpr int kReplyCallIdField = 1;
+constexpr int kStreamingField = 1010;
+constexpr int kStreamFlagsField = 1011;
 constexpr int kServiceNameField = 1;
 constexpr int kMethodNameField = 2;
 
@@ -49,8 +51,12 @@ FrameStart ReadHeader(std::string_view header, Target target, uint64_t frame_byt
   const UnknownField* call_id =
       FindField(fields, is_request ? kRequestCallIdField : kReplyCallIdField, UnknownField::TYPE_VARINT);
   if (call_id == nullptr) return {FrameStart::Kind::kUnreadable};
-  return {FrameStart::Kind::kFrame, frame_bytes, static_cast<int32_t>(call_id->varint()),
-          is_request ? MethodOf(fields) : std::nullopt};
+  return {FrameStart::Kind::kFrame,
+          frame_bytes,
+          static_cast<int32_t>(call_id->varint()),
+          is_request ? MethodOf(fields) : std::nullopt,
+          FindField(fields, kStreamingField, UnknownField::TYPE_VARINT) != nullptr,
+          FindField(fields, kStreamFlagsField, UnknownField::TYPE_VARINT) != nullptr};
 }
 
 }  // namespace

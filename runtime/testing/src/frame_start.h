@@ -19,6 +19,8 @@ struct FrameStart {
   uint64_t frame_bytes = 0;  // With the length itself.
   int32_t call_id = 0;
   std::optional<Method> method{};  // Only in a request that starts a call.
+  bool opens_stream = false;
+  bool is_within_stream = false;
 };
 
 // While `negotiating`, frames are short. That tells them from TLS records, which would read as over 300 MiB.

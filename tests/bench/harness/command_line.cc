@@ -47,6 +47,7 @@ void AddLoadFlags(CLI::App& app, Config& config) {
   app.add_option("--in-flight", config.in_flight, "Calls at once")->check(CLI::Range(1, 1024));
   app.add_option("--connections", config.connections, "Connections that share them")->check(CLI::Range(1, 10'000));
   app.add_option("--rate", config.rate, "Evenly spaced calls a second")->check(CLI::Range(0, 1'000'000));
+  app.add_flag("--stream", config.stream, "Send messages on a stream, in place of calls");
   app.add_flag("--async", config.async, "Make asynchronous calls, in place of a thread for each");
   CLI::Option* certificate =
       app.add_option("--certificate", config.certificate_file)->envname("KRPC_BENCH_CERTIFICATE");
@@ -96,8 +97,8 @@ int Run(int argc, char** argv, const Program& program) {
   if (on_unix_socket) config.unix_name = "krpc-bench-" + std::to_string(call->parsed() ? options.server_pid : getpid());
   AllowAllDescriptors();
 
-  if (config.tls && !program.has_tls) {
-    if (!setups->parsed()) Fail("this program has no TLS");
+  if ((config.tls && !program.has_tls) || (config.stream && !program.has_streams)) {
+    if (!setups->parsed()) Fail(config.stream ? "this program has no streams" : "this program has no TLS");
   } else if (setups->parsed()) {
     for (const std::string& flags : program.setups ? program.setups(config) : std::vector<std::string>(1)) {
       std::cout << flags << '\n';

@@ -61,6 +61,25 @@ class Digest {
 // Incompressible bytes, the same in every run.
 std::shared_ptr<const std::string> MakePayload(size_t size);
 
+// Checks and counts the messages of a one-way stream, each of which is `payload`.
+class Arrivals {
+ public:
+  explicit Arrivals(std::string_view payload) : expected_(Digest::Of(payload)) {}
+
+  void Add(std::string_view message) { Check(Digest::Of(message)); }
+  void Add(const Digest& message) { Check(message.Finish()); }
+  std::string count() const { return std::to_string(count_); }
+
+ private:
+  void Check(const std::string& digest) {
+    if (digest != expected_) Fail("a message is not what was sent");
+    ++count_;
+  }
+
+  const std::string expected_;
+  uint64_t count_ = 0;
+};
+
 // One of the calls in flight, made again and again: it supplies the request, checks the reply and records the time.
 // One thread at a time may use it, except that with a rate Begin may be called before another thread's End.
 class alignas(64) Lane {
@@ -91,6 +110,14 @@ class alignas(64) Lane {
   // Fails the process unless `reply` is the right one. The second form is for a get whose reply is in pieces.
   void End(std::string_view reply);
   void End(const Digest& reply) { Finish(reply.Finish() == digest_); }
+
+  // For a one-way stream, in place of Begin and End: calls `pass_one` until the run is over. Gives how often, as text.
+  std::string PassMessages(const auto& pass_one) {
+    for (const int each = load_.messages_per_call(); Begin(); Finish(true)) {
+      for (int i = 0; i < each; ++i) pass_one();
+    }
+    return std::to_string(calls_ * load_.messages_per_call());
+  }
 
   // For a program that checks its own replies. One other thread may call this while this lane's calls Begin.
   void Record(std::chrono::nanoseconds took);

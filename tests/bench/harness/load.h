@@ -25,6 +25,9 @@ enum class Pattern {
 
 struct Load {
   bool has_bystander() const { return pattern == Pattern::kBeside || pattern == Pattern::kBesideApart; }
+  bool is_one_way_stream() const { return stream && method != Method::kEcho; }
+  // To read the clock for each small message would take longer than to send it.
+  int messages_per_call() const { return is_one_way_stream() && bytes < 4096 ? 256 : 1; }
 
   Method method = Method::kEcho;
   Pattern pattern = Pattern::kSteady;
@@ -33,6 +36,10 @@ struct Load {
 
   // Evenly spaced calls a second, which the lanes make in turn. With 0, a call starts when another ends.
   int rate = 0;
+
+  // Each lane opens one stream. An echo sends a message and waits for it. A put or a get sends them one way, as fast as
+  // they are taken, and a put ends with the count that arrived.
+  bool stream = false;
 };
 
 }  // namespace krpc_bench

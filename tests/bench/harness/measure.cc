@@ -70,17 +70,19 @@ std::map<std::string, double> Measure(const Program& program, const Config& conf
   Histogram of_load;
   for (const Lane& lane : std::span(lanes).first(config.in_flight)) of_load.Merge(lane.nanoseconds());
   const Histogram& nanoseconds = config.has_bystander() ? lanes.back().nanoseconds() : of_load;
-  const auto calls = static_cast<double>(nanoseconds.count());
+  const auto calls = static_cast<double>(nanoseconds.count() * config.messages_per_call());
   std::map<std::string, double> figures = {{"calls_per_s", calls / seconds},
                                            {"p50_us", nanoseconds.Percentile(0.5) / 1e3},
                                            {"p99_us", nanoseconds.Percentile(0.99) / 1e3}};
+  if (config.is_one_way_stream()) figures = {{"calls_per_s", calls / seconds}};
   figures["connecting_s"] = seconds_connecting;
   if (options.server_pid != 0) {
     figures["cpu_us_per_call"] = cpu_seconds * 1e6 / calls;
     figures["peak_mib"] = PeakResidentMib(options.server_pid);
   }
   if (config.method == Method::kPut || config.method == Method::kGet) {
-    figures["mib_per_s"] = static_cast<double>(of_load.count() * config.bytes) / (1 << 20) / seconds;
+    figures["mib_per_s"] =
+        static_cast<double>(of_load.count() * config.messages_per_call() * config.bytes) / (1 << 20) / seconds;
   }
   return figures;
 }

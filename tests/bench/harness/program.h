@@ -62,6 +62,8 @@ struct Program {
   // For a program that is built elsewhere: the ways to run this load that are worth trying, each as a string of flags.
   // None means that the system cannot run it. Null means one way, with no flags.
   std::vector<std::string> (*setups)(const Config& config) = nullptr;
+
+  bool has_streams = false;
 };
 
 int Main(int argc, char** argv, const Program& program);

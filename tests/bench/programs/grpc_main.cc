@@ -1,6 +1,7 @@
 // gRPC: the completion-queue server, with handlers on its polling threads, no deadlines and no optional filters.
 
 #include <absl/synchronization/mutex.h>
+#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
 
@@ -49,6 +50,12 @@ std::string_view View(const grpc::Slice& slice) { return {reinterpret_cast<const
 
 void Check(const grpc::Status& status) {
   if (!status.ok()) Fail("a call failed: " + status.error_message());
+}
+
+std::string TextOf(const grpc::ByteBuffer& buffer) {
+  std::string bytes;
+  for (const grpc::Slice& slice : Slices(buffer)) bytes += View(slice);
+  return bytes;
 }
 
 Digest DigestOf(const grpc::ByteBuffer& buffer) {
@@ -120,11 +127,7 @@ struct Put {
 
   static auto Start(Stub& stub, auto&&... call) { return StartRaw(stub, "/krpc_bench.GrpcBench/Put", call...); }
 
-  static void End(Lane& lane, const Message& /*request*/, const Message& reply) {
-    std::string bytes;
-    for (const grpc::Slice& slice : Slices(reply)) bytes += View(slice);
-    lane.End(bytes);
-  }
+  static void End(Lane& lane, const Message& /*request*/, const Message& reply) { lane.End(TextOf(reply)); }
 };
 
 struct Get {
@@ -202,6 +205,85 @@ void ServeQueue(grpc::ServerCompletionQueue* queue) {
   while (queue->Next(&tag, &ok)) static_cast<ServerTag*>(tag)->Advance(ok);
 }
 
+// One side of a stream of raw bytes. Each step waits for its own end, as with gRPC's blocking streams.
+template <typename Ends>
+class RawStream {
+ public:
+  RawStream(const Config& config, Ends& ends, grpc::CompletionQueue& queue) : ends_(ends), queue_(queue) {
+    if (config.settings.at("writes") == "buffered") options_.set_buffer_hint();
+  }
+
+  bool Await() {
+    void* tag = nullptr;
+    bool ok = false;
+    return queue_.Next(&tag, &ok) && ok;
+  }
+  bool Read() {
+    ends_.Read(&message, this);
+    return Await();
+  }
+  bool Write(const grpc::ByteBuffer& bytes) {
+    ends_.Write(bytes, options_, this);
+    return Await();
+  }
+
+  grpc::ByteBuffer message;
+
+ private:
+  Ends& ends_;
+  grpc::CompletionQueue& queue_;
+  grpc::WriteOptions options_;
+};
+
+void ServeStream(const Config& config, grpc::AsyncGenericService* service, grpc::ServerCompletionQueue* queue) {
+  const auto payload = MakePayload(config.bytes);
+  grpc::GenericServerContext context;
+  grpc::GenericServerAsyncReaderWriter ends(&context);
+  RawStream stream(config, ends, *queue);
+  service->RequestCall(&context, &ends, queue, queue, &stream);
+  if (!stream.Await()) return;
+  if (config.method == Method::kGet) {
+    for (const grpc::ByteBuffer bytes = Borrow(*payload); stream.Write(bytes);) {
+    }
+  } else if (config.method == Method::kEcho) {
+    while (stream.Read() && stream.Write(stream.message)) {
+    }
+  } else {
+    Arrivals arrivals(*payload);
+    while (stream.Read()) arrivals.Add(DigestOf(stream.message));
+    const std::string count = arrivals.count();
+    ends.WriteAndFinish(Borrow(count), {}, grpc::Status::OK, &stream);
+    stream.Await();
+  }
+}
+
+void CallOnStream(const Config& config, const Channel& channel, Lane& lane) {
+  grpc::CompletionQueue queue;
+  grpc::ClientContext context;
+  const auto ends = grpc::GenericStub(channel).PrepareCall(&context, "/krpc_bench.Raw/Stream", &queue);
+  RawStream stream(config, *ends, queue);
+  const auto check = [](bool ok) {
+    if (!ok) Fail("a stream failed");
+  };
+  ends->StartCall(&stream);
+  check(stream.Await());
+  if (lane.method() == Method::kPut) {
+    const grpc::ByteBuffer bytes = Borrow(*lane.payload());
+    const std::string count = lane.PassMessages([&] { check(stream.Write(bytes)); });
+    ends->WritesDone(&stream);
+    check(stream.Await() && stream.Read() && TextOf(stream.message) == count);
+  } else if (lane.method() == Method::kGet) {
+    Arrivals arrivals(*lane.payload());
+    lane.PassMessages([&] {
+      check(stream.Read());
+      arrivals.Add(DigestOf(stream.message));
+    });
+  } else {
+    for (; lane.Begin(); lane.End(TextOf(stream.message))) check(stream.Write(Borrow(lane.request())) && stream.Read());
+  }
+  context.TryCancel();
+}
+
 std::string Target(const Config& config) {
   return config.unix_name.empty() ? kLoopback + (":" + std::to_string(config.port))
                                   : "unix-abstract:" + config.unix_name;
@@ -229,9 +311,12 @@ void Serve(const Config& config, const Listening& listening) {
   int port = 0;
   builder.AddListeningPort(Target(config), ServerCredentials(config), &port);
   builder.RegisterService(&service);
+  grpc::AsyncGenericService streams;
+  if (config.stream) builder.RegisterAsyncGenericService(&streams);
   for (const auto& [name, value] : ChannelArguments(config)) builder.AddChannelArgument(name, value);
   const std::string& threading = config.settings.at("server-threads");
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(threading == "2" ? 2 : 1);
+  if (config.stream) queues.resize(config.in_flight);
   for (auto& queue : queues) queue = builder.AddCompletionQueue();
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr) Fail("the server did not start");
@@ -240,6 +325,10 @@ void Serve(const Config& config, const Listening& listening) {
   std::vector<std::unique_ptr<ServerTag>> slots;
   std::vector<std::jthread> threads;
   for (const auto& queue : queues) {
+    if (config.stream) {
+      threads.emplace_back(ServeStream, config, &streams, queue.get());
+      continue;
+    }
     const auto add_slot = [&]<typename Rpc>(Rpc) {
       slots.push_back(std::make_unique<ServerSlot<Rpc>>(&service, queue.get(), payload.get()));
     };
@@ -342,6 +431,10 @@ void Call(const Config& config, std::span<Lane> lanes) {
   if (!sync && config.pattern == Pattern::kReconnect) Fail("--pattern=reconnect needs --client=sync");
 
   const std::vector<Channel> channels = ConnectLanes(config, lanes);
+  if (config.stream) {
+    return RunOnThreads(lanes, lanes.size(),
+                        [&](std::span<Lane> own) { CallOnStream(config, channels[own[0].index()], own[0]); });
+  }
   const auto through_queue = [&](std::span<Lane> share) {
     WithRpc(share.front().method(), [&]<typename Rpc>(Rpc) { CallThroughQueue<Rpc>(config, channels, share); });
   };
@@ -367,8 +460,11 @@ int main(int argc, char** argv) {
         {"client-threads", {"1", "2"}, "Completion queues with a thread each, for --async"},
         {"client", {"queue", "sync"}, "Call through a completion queue, or the blocking stub"},
         {"channels", {"shared", "own"}, "One connection, or one for each call in flight"},
-        {"windows", {"default", "large"}, "HTTP/2 windows and frames: adaptive, or fixed and large"}},
+        {"windows", {"default", "large"}, "HTTP/2 windows and frames: adaptive, or fixed and large"},
+        {"writes", {"prompt", "buffered"}, "Whether a stream's message may wait for others, however long"}},
        krpc_bench::Serve,
        krpc_bench::Call,
-       /*has_tls=*/true});
+       /*has_tls=*/true,
+       /*setups=*/nullptr,
+       /*has_streams=*/true});
 }

@@ -22,10 +22,26 @@ krpc::Sidecar Share(const std::shared_ptr<const std::string>& bytes) {
   return krpc::Sidecar::Share(bytes, bytes->data(), bytes->size());
 }
 
+using Next = krpc::Result<std::optional<KrpcMessage>>;
+
+// A message of a one-way stream.
+struct Parcel {
+  explicit Parcel(const krpc::Sidecar& bytes) {
+    bytes.size() < 16 << 10 ? message.set_data(std::string(bytes.view())) : sidecars.push_back(bytes);
+  }
+
+  static std::string_view BytesOf(const KrpcMessage& message, const std::vector<krpc::Sidecar>& sidecars) {
+    return sidecars.empty() ? message.data() : sidecars.front().view();
+  }
+
+  KrpcMessage message;
+  std::vector<krpc::Sidecar> sidecars;
+};
+
 class Handler final : public KrpcBenchIf {
  public:
   explicit Handler(const Config& config)
-      : payload_(Share(MakePayload(config.method == Method::kGet ? config.bytes : 0))) {}
+      : payload_(Share(MakePayload(config.method == Method::kGet || config.stream ? config.bytes : 0))) {}
 
   void Echo(const KrpcMessage* request, KrpcMessage* response, krpc::RpcContext* context) override {
     WorkIfAsked(request->data());
@@ -48,6 +64,35 @@ class Handler final : public KrpcBenchIf {
   void Get(const KrpcMessage* /*request*/, KrpcMessage* /*response*/, krpc::RpcContext* context) override {
     const krpc::Status added = context->AddOutboundSidecar(payload_);
     added.ok() ? context->RespondSuccess() : context->RespondFailure(added);
+  }
+
+  krpc::Task<krpc::Status> EchoStream(krpc::Reader<KrpcMessage> in, krpc::Writer<KrpcMessage> out,
+                                      krpc::RpcContext* /*context*/) override {
+    while (true) {
+      const Next next = co_await in.NextAsync();
+      if (!next.ok() || !*next) co_return next.status();
+      KRPC_CO_RETURN_IF_ERROR(co_await out.WriteAsync(**next));
+    }
+  }
+
+  krpc::Task<krpc::Status> PutStream(krpc::Reader<KrpcMessage> in, KrpcMessage* response,
+                                     krpc::RpcContext* /*context*/) override {
+    Arrivals arrivals(payload_.view());
+    for (std::vector<krpc::Sidecar> sidecars;;) {
+      const Next next = co_await in.NextAsync(&sidecars);
+      KRPC_CO_RETURN_IF_ERROR(next.status());
+      if (!*next) break;
+      arrivals.Add(Parcel::BytesOf(**next, sidecars));
+    }
+    response->set_data(arrivals.count());
+    co_return krpc::Status::OK();
+  }
+
+  krpc::Task<krpc::Status> GetStream(const KrpcMessage* /*request*/, krpc::Writer<KrpcMessage> out,
+                                     krpc::RpcContext* /*context*/) override {
+    for (const Parcel parcel(payload_);;) {
+      KRPC_CO_RETURN_IF_ERROR(co_await out.WriteAsync(parcel.message, parcel.sidecars));
+    }
   }
 
  private:
@@ -198,6 +243,29 @@ void CallOnNewConnections(const Config& config, Lane& lane) {
   }
 }
 
+void CallOnStream(const KrpcBenchProxy& proxy, Lane& lane) {
+  const auto check = [](const krpc::Status& written) {
+    if (!written.ok()) Fail("a write failed: " + written.ToString());
+  };
+  if (lane.method() == Method::kPut) {
+    const Parcel parcel(Share(lane.payload()));
+    auto upload = proxy.PutStream();
+    const std::string count = lane.PassMessages([&] { check(upload.Write(parcel.message, parcel.sidecars)); });
+    if (Checked(upload.Finish()).data() != count) Fail("another number of messages arrived");
+  } else if (lane.method() == Method::kGet) {
+    krpc::Reader<KrpcMessage> in = proxy.GetStream({});
+    Arrivals arrivals(*lane.payload());
+    std::vector<krpc::Sidecar> sidecars;
+    lane.PassMessages([&] { arrivals.Add(Parcel::BytesOf(Checked(in.Next(&sidecars)).value(), sidecars)); });
+  } else {
+    auto [out, in] = proxy.EchoStream();
+    for (KrpcMessage request; lane.Begin(); lane.End(Checked(in.Next()).value().data())) {
+      lane.Fill(request.mutable_data());
+      check(out.Write(request));
+    }
+  }
+}
+
 void Call(const Config& config, std::span<Lane> lanes) {
   if (config.pattern == Pattern::kReconnect) {
     return RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> own) { CallOnNewConnections(config, own.front()); });
@@ -211,6 +279,9 @@ void Call(const Config& config, std::span<Lane> lanes) {
   for (int plane = 0; plane < config.connections; ++plane) {
     proxies.push_back(MakeProxy(client, config, plane));
     if (config.connections > 1) Checked(proxies.back().Echo({}));
+  }
+  if (config.stream) {
+    return RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> own) { CallOnStream(proxies.front(), own.front()); });
   }
   const KrpcBenchProxy apart = MakeProxy(client, config, config.connections);
   for (Lane& lane : lanes) {
@@ -243,5 +314,7 @@ int main(int argc, char** argv) {
                             {"retry", {"off", "on"}, "Whether proxies have the default retry policy"}},
                            krpc_bench::Serve,
                            krpc_bench::Call,
-                           /*has_tls=*/true});
+                           /*has_tls=*/true,
+                           /*setups=*/nullptr,
+                           /*has_streams=*/true});
 }

@@ -43,6 +43,7 @@ class Connection {
  public:
   Connection(int socket, const Config& config)
       : socket_(socket),
+        is_stream_(config.is_one_way_stream()),
         max_message_bytes_(MaxMessageBytes(config)),
         storage_(std::make_unique_for_overwrite<char[]>(max_message_bytes_ + 2 * kBatchBytes + kPageBytes)),
         input_(&storage_[(kPageBytes / 2 - reinterpret_cast<uintptr_t>(storage_.get())) % kPageBytes]) {}
@@ -52,6 +53,8 @@ class Connection {
 
   int socket() const { return socket_; }
   bool has_input() const { return begin_ < end_; }
+  // Its reader ends a stream by closing.
+  bool stream_has_ended() const { return stream_has_ended_; }
 
   // The next message, valid until the next call, or nothing if the peer has closed. Flushes before it waits.
   std::optional<Message> Read() {
@@ -68,11 +71,9 @@ class Connection {
   void Write(Method method, std::string_view bytes) {
     const Prefix prefix{static_cast<uint32_t>(bytes.size()), static_cast<uint32_t>(method)};
     output_.append(reinterpret_cast<const char*>(&prefix), sizeof prefix);
-    if (bytes.size() < kBatchBytes) {
-      output_.append(bytes);
-    } else {
-      Flush(bytes);
-    }
+    if (bytes.size() >= kBatchBytes) return Flush(bytes);
+    output_.append(bytes);
+    if (is_stream_ && output_.size() >= kBatchBytes) Flush();
   }
 
   void Flush(std::string_view tail = {}) {
@@ -83,7 +84,10 @@ class Connection {
     message.msg_iovlen = parts.size();
     const ssize_t count = tail.empty() ? send(socket_, output_.data(), output_.size(), MSG_NOSIGNAL)
                                        : sendmsg(socket_, &message, MSG_NOSIGNAL);
-    if (static_cast<size_t>(Check(count, "send")) != output_.size() + tail.size()) Fail("a send was cut short");
+    if (static_cast<size_t>(is_stream_ ? count : Check(count, "send")) != output_.size() + tail.size()) {
+      if (!is_stream_) Fail("a send was cut short");
+      stream_has_ended_ = true;
+    }
     output_.clear();
   }
 
@@ -105,6 +109,8 @@ class Connection {
   }
 
   int socket_;
+  bool is_stream_;
+  bool stream_has_ended_ = false;
   size_t max_message_bytes_;
   std::unique_ptr<char[]> storage_;
   char* input_;  // In the middle of a page, for the reason in runtime/src/call/page_offset.h.
@@ -120,13 +126,14 @@ void Parse(std::string_view bytes, Record* record) {
 class Session {
  public:
   Session(int socket, const Config& config, const std::string* payload)
-      : connection_(socket, config), payload_(payload) {}
+      : connection_(socket, config), is_stream_(config.is_one_way_stream()), payload_(payload) {}
 
   // Waits for a request, and answers it and those that came with it. False once the peer has closed.
   bool AnswerBatch() {
     do {
       const std::optional<Message> request = connection_.Read();
       if (!request) return false;
+      if (is_stream_) return Stream(*request);
       Answer(request->method, request->bytes);
     } while (connection_.has_input());
     connection_.Flush();
@@ -134,6 +141,19 @@ class Session {
   }
 
  private:
+  // A put ends with an empty message.
+  bool Stream(Message first) {
+    if (first.method == Method::kGet) {
+      while (!connection_.stream_has_ended()) connection_.Write(Method::kGet, *payload_);
+      return false;
+    }
+    Arrivals arrivals(*payload_);
+    for (Message next = first; !next.bytes.empty(); next = connection_.Read().value()) arrivals.Add(next.bytes);
+    connection_.Write(Method::kPut, arrivals.count());
+    connection_.Flush();
+    return false;
+  }
+
   void Answer(Method method, std::string_view request) {
     switch (method) {
       case Method::kEcho:
@@ -150,6 +170,7 @@ class Session {
   }
 
   Connection connection_;
+  bool is_stream_;
   const std::string* payload_;
   Record record_;
 };
@@ -217,7 +238,21 @@ class Caller {
   Record echoed_;
 };
 
+void PassOneWay(const Config& config, Lane& lane) {
+  Connection connection(Connect(config.port, config.unix_name), config);
+  if (lane.method() == Method::kGet) {
+    Arrivals arrivals(*lane.payload());
+    connection.Write(Method::kGet, {});
+    lane.PassMessages([&] { arrivals.Add(connection.Read().value().bytes); });
+    return;
+  }
+  const std::string count = lane.PassMessages([&] { connection.Write(Method::kPut, *lane.payload()); });
+  connection.Write(Method::kPut, {});
+  if (connection.Read().value().bytes != count) Fail("another number of messages arrived");
+}
+
 void CallBlocking(const Config& config, Lane& lane) {
+  if (config.is_one_way_stream()) return PassOneWay(config, lane);
   Caller caller(&lane);
   for (std::optional<Connection> connection; lane.Begin();) {
     if (!connection || config.pattern == Pattern::kReconnect) {
@@ -300,5 +335,8 @@ int main(int argc, char** argv) {
       {{{"server-threads", {"each", "1", "2"}, "A thread for each connection, or this many that poll"},
         {"client-threads", {"1", "2"}, "With --async. Each has connections of its own"}},
        krpc_bench::Serve,
-       krpc_bench::Call});
+       krpc_bench::Call,
+       /*has_tls=*/false,
+       /*setups=*/nullptr,
+       /*has_streams=*/true});
 }

@@ -52,7 +52,9 @@ class CommandTest(unittest.TestCase):
 class Schemas(CommandTest):
     def test_list(self):
         services = self.krpc("list", self.address).stdout.split()
-        self.assertEqual(services, ["krpc.health.HealthService", PROBE, "krpc.reflection.ReflectionService"])
+        self.assertEqual(
+            services, ["krpc.health.HealthService", PROBE, "krpc.probe.Streams", "krpc.reflection.ReflectionService"]
+        )
         self.assertEqual(self.krpc("list", self.address, PROBE).stdout.split()[:2], [ADD, f"{PROBE}/Echo"])
 
     def test_describe(self):

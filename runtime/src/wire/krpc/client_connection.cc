@@ -9,6 +9,7 @@
 
 #include "base/time.h"
 #include "base/user_code.h"
+#include "call/stream.h"
 #include "client/peer.h"
 #include "wire/krpc/error_body.h"
 
@@ -57,7 +58,8 @@ class ClientConnection::Responses final : public ReadTurn::Reader {
   }
 
   bool has_one_for_a_blocking_caller() const {
-    return std::ranges::any_of(responses_, [](const Response& it) { return it.entry.sink->control().blocking(); });
+    return woke_stream_reader_ ||
+           std::ranges::any_of(responses_, [](const Response& it) { return it.entry.sink->control().blocking(); });
   }
 
   void Deliver() override {
@@ -112,6 +114,10 @@ class ClientConnection::Responses final : public ReadTurn::Reader {
       if (!event.ok()) return Status::NetworkError("the server sent a bad frame: " + event.status().message());
       if (*event != FrameEvent::kFrame && *event != FrameEvent::kTooLarge) return {};
       const wire::ResponseHeader& header = frames.header();
+      if (header.has_stream_flags()) {
+        PassToStream(*event);
+        continue;
+      }
       Outcome outcome{.is_answer = *event == FrameEvent::kFrame, .is_reader = true};
       if (outcome.is_answer) outcome.payload = frames.TakePayload();
       // A server that gives no terms judges a client's certificate after the client has finished negotiating.
@@ -138,6 +144,21 @@ class ClientConnection::Responses final : public ReadTurn::Reader {
     }
   }
 
+  void PassToStream(FrameEvent event) {
+    FrameReader<wire::ResponseHeader>& frames = connection_.frames_;
+    const wire::ResponseHeader& header = frames.header();
+    Payload payload = event == FrameEvent::kFrame ? frames.TakePayload() : Payload();
+    const std::shared_ptr<Stream> stream = connection_.FindStream(header.call_id());
+    if (stream == nullptr) return;
+    if (!stream->has_begun()) {
+      stream->Begin({connection_.shared_from_this(), static_cast<StreamCarrier*>(&connection_)}, header.call_id());
+    }
+    if (event != FrameEvent::kFrame) {
+      return stream->Fail(Status::IOError("a message is too large for this client: " + frames.DescribeExcess()));
+    }
+    woke_stream_reader_ |= stream->Receive({header.stream_flags(), header.stream_credit()}, std::move(payload));
+  }
+
   void Keep(int32_t call_id, Outcome&& outcome, size_t bytes_left) {
     // First, as nothing may fail once the call has left the table.
     if (responses_.size() == responses_.capacity()) {
@@ -156,6 +177,7 @@ class ClientConnection::Responses final : public ReadTurn::Reader {
   const std::span<char> scratch_;
   std::vector<Response, Recycling<Response>> responses_;
   Status failure_;
+  bool woke_stream_reader_ = false;
   std::optional<ShutdownDelay> delay_;
 };
 
@@ -172,7 +194,8 @@ std::shared_ptr<void> ClientConnection::Dial(Dialed dialed, std::function<void(R
                 .checks_required_features = features.checks_required_features,
                 .answers_pings = features.answers_pings,
                 .place = {negotiation->terms().server_id(), negotiation->terms().server_micros()},
-                .lifetime = negotiation->lifetime()};
+                .lifetime = negotiation->lifetime(),
+                .carries_streams = features.has_streams};
     done(std::shared_ptr<Lane>(
         std::make_shared<ClientConnection>(peer, loop, std::move(terms), std::move(*established), features)));
   };
@@ -183,7 +206,7 @@ std::shared_ptr<void> ClientConnection::Dial(Dialed dialed, std::function<void(R
 ClientConnection::ClientConnection(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, Terms terms,
                                    Handshake::Established established, ServerFeatures features)
     : Lane(std::move(peer), std::move(loop), std::move(terms)),
-      Connection(*this->loop(), client().buffers()),
+      Connection(*this->loop(), client().buffers(), /*is_client=*/true),
       bytes_(std::move(established.stream)),
       features_(features),
       buffers_(std::make_shared<BufferPool>(SIZE_MAX, client().buffers())),
@@ -209,6 +232,7 @@ Result<OutboundFrame> ClientConnection::Encode(int32_t call_id, const OutboundRe
   header.may_pad = features_.has_lanes;
   if (features_.takes_metadata) header.metadata = head.metadata;
   if (features_.gives_terms) header.earlier_attempt_micros = head.earlier_attempt_micros;
+  header.streaming = head.streaming;
   return EncodeFrame(header, request.message, request.sidecars, client().options().max_frame_bytes, buffers_.get());
 }
 
@@ -252,7 +276,8 @@ void ClientConnection::SendPing() {
 
 bool ClientConnection::Withdraw(const Entry& entry, bool is_cancelled) {
   if (sender().Withdraw(entry.ticket)) return false;
-  if (is_cancelled && features_.takes_cancels) {
+  // A stream's handler would otherwise go on for as long as its server's clock allows.
+  if ((is_cancelled || entry.sink->control().stream() != nullptr) && features_.takes_cancels) {
     RunLoggingExceptions("the runtime", [&] {
       sender().Enqueue(*EncodeFrame(RequestFields{.call_id = WireId(entry.id), .cancel = true}, MessageRef("")));
       FlushSoon();
@@ -287,6 +312,35 @@ void ClientConnection::WaitFor(CallControl& call, bool was_offered_reading) {
   std::array<char, kReadBytesOnCaller> scratch;
   Responses responses(*this, scratch);
   turn_.Read(call, responses);
+}
+
+std::shared_ptr<Stream> ClientConnection::FindStream(int32_t call_id) {
+  const MutexLock lock(mutex_);
+  const Entry* const entry = calls_.Find(call_id);
+  return entry != nullptr ? entry->sink->control().ShareStream() : nullptr;
+}
+
+// To the turn, a thread that waits for a stream is a blocking call, and a stream that is not attended is any other.
+void ClientConnection::BeginWait(CallControl& thread) {
+  thread.Attach(weak_from_this(), 0);
+  WakeBatch wake;
+  const MutexLock lock(mutex_);
+  turn_.Add(thread, wake);
+}
+
+void ClientConnection::EndWait(CallControl& thread) {
+  WakeBatch wake;
+  const MutexLock lock(mutex_);
+  turn_.Remove(thread, wake);
+}
+
+void ClientConnection::SetAttended(int32_t call_id, bool is_attended) {
+  WakeBatch wake;
+  const MutexLock lock(mutex_);
+  Entry* const entry = calls_.Find(call_id);
+  if (entry == nullptr) return;
+  entry->is_attended = is_attended;
+  is_attended ? turn_.Remove(entry->sink->control(), wake) : turn_.Add(entry->sink->control(), wake);
 }
 
 void ClientConnection::OnClosed() {

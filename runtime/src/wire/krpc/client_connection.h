@@ -37,7 +37,9 @@ class ClientConnection final : public Lane, private Connection {
   bool HasServerGoneLocked() override;
   bool HasHeardFromServer() override;
   void SendPing() override;
-  void OnTakenLocked(const Entry& entry, WakeBatch& wake) override { turn_.Remove(entry.sink->control(), wake); }
+  void OnTakenLocked(const Entry& entry, WakeBatch& wake) override {
+    if (!entry.is_attended) turn_.Remove(entry.sink->control(), wake);
+  }
   bool Withdraw(const Entry& entry, bool is_cancelled) override;
   bool HasReadAllUpTo(TimePoint now) override;
   void WaitFor(CallControl& call, bool was_offered_reading) override;
@@ -49,6 +51,12 @@ class ClientConnection final : public Lane, private Connection {
   std::shared_ptr<const void> Share() override { return shared_from_this(); }
   void OnReadable() override;
   void DoChores(uint32_t /*chores*/) override { StartWatchingReads(); }
+  void BeginWait(CallControl& thread) override;
+  void EndWait(CallControl& thread) override;
+  void SetAttended(int32_t call_id, bool is_attended) override;
+
+  // Null if the call has ended, or is no stream.
+  std::shared_ptr<Stream> FindStream(int32_t call_id);
 
   const std::shared_ptr<ByteStream> bytes_;
   const ServerFeatures features_;

@@ -53,7 +53,7 @@ ClientNegotiation::ClientNegotiation(std::shared_ptr<const ClientPolicy> policy,
     if (is_local && policy_->allows_clear_loopback()) offer_.add_supported_features(Message::TLS_AUTHENTICATION_ONLY);
   }
   for (const Message::Feature ours :
-       {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES, Message::FAILOVER}) {
+       {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES, Message::FAILOVER, Message::STREAMS}) {
     offer_.add_supported_features(ours);
   }
   offer_.add_supported_features(Message::RESPONSE_METADATA);
@@ -91,7 +91,8 @@ ServerFeatures ClientNegotiation::server_features() const {
           Lists(reply_, Message::METADATA),
           Lists(reply_, Message::METADATA) && Lists(reply_, Message::TERMS),
           Lists(reply_, Message::FAILOVER),
-          Lists(reply_, Message::LANES)};
+          Lists(reply_, Message::LANES),
+          Lists(reply_, Message::STREAMS)};
 }
 
 Duration ClientNegotiation::lifetime() const {

@@ -20,6 +20,7 @@ struct ServerFeatures {
   bool gives_terms = true;
   bool answers_pings = false;
   bool has_lanes = true;
+  bool has_streams = true;
 };
 
 class ClientNegotiation final : public Negotiation {

@@ -1,11 +1,21 @@
 #include "wire/krpc/connection.h"
 
+#include <new>
 #include <utility>
 
-namespace krpc::internal {
+#include "wire/krpc/frame_writer.h"
 
-Connection::Connection(EventLoop& loop, std::shared_ptr<BufferPool> budget)
-    : sender_(std::move(budget)),
+namespace krpc::internal {
+namespace {
+
+// Streams add no frame behind this much, so a call or a cancel waits for no more.
+constexpr size_t kMostBytesAhead = size_t{128} << 10;
+
+}  // namespace
+
+Connection::Connection(EventLoop& loop, std::shared_ptr<BufferPool> budget, bool is_client)
+    : is_client_(is_client),
+      sender_(std::move(budget)),
       chores_signal_(loop, [this] { OnSignal(); }),
       read_watcher_(loop, IoWatcher::kRead,
                     [this] {
@@ -18,10 +28,30 @@ Connection::Connection(EventLoop& loop, std::shared_ptr<BufferPool> budget)
       }) {}
 
 void Connection::Flush() {
+  if (has_line()) TakeFromStreams();
   const FrameSender::Progress progress = sender_.Flush();
   if (progress != FrameSender::Progress::kDone)
     LeaveToLoop(progress == FrameSender::Progress::kMore ? kFlush : kWatchWrites);
+  // Otherwise whoever writes what is queued comes here after it.
+  if (wants_more_from_streams()) FlushSoon();
   OnFlushed();
+}
+
+bool Connection::wants_more_from_streams() const { return has_line() && sender_.unsent_bytes() < kMostBytesAhead; }
+
+void Connection::TakeFromStreams() try {
+  // With a bound, as another thread may be writing as fast as this one takes.
+  for (int frames = 0; frames < 256 && wants_more_from_streams() && ServeLine(); ++frames) {
+  }
+} catch (const std::bad_alloc&) {
+  sender_.Break();
+}
+
+void Connection::EnqueueForStream(int32_t call_id, StreamSignals signals, MessageRef messages,
+                                  std::span<const Sidecar> sidecars) try {
+  sender_.Enqueue(*EncodeFrame(StreamFields{is_client_, call_id, signals}, messages, sidecars));
+} catch (const std::bad_alloc&) {
+  sender_.ShutDownSocket();
 }
 
 void Connection::OnSignal() {
@@ -51,6 +81,9 @@ void Connection::Detach() {
   write_watcher_.Stop();
   sender_.Close();
   stream_ = nullptr;
+  // Streams that are in line keep this object alive.
+  while (ServeLine()) {
+  }
 }
 
 void Connection::StartWatchingReads() {

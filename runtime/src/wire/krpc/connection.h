@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "call/stream_carrier.h"
 #include "io/byte_stream.h"
 #include "io/watchers.h"
 #include "wire/krpc/frame_sender.h"
@@ -11,18 +12,17 @@
 namespace krpc::internal {
 
 // What the connections of clients and servers share: a socket on a loop, and the sending of frames.
-class Connection {
+class Connection : public StreamCarrier {
  public:
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  virtual ~Connection() = default;
 
  protected:
   // What other threads can leave to the loop. A derived class may add more.
   enum Chore : uint32_t { kFlush = 1, kWatchWrites = 2, kFirstFreeChore = 4 };
 
   // Unsent frames count against `budget`.
-  Connection(EventLoop& loop, std::shared_ptr<BufferPool> budget);
+  Connection(EventLoop& loop, std::shared_ptr<BufferPool> budget, bool is_client);
 
   // Any thread may call these, and none throws.
 
@@ -62,9 +62,17 @@ class Connection {
   virtual void OnFlushed() {}
 
  private:
+  // StreamCarrier.
+  void EnqueueForStream(int32_t call_id, StreamSignals signals, MessageRef messages,
+                        std::span<const Sidecar> sidecars) final;
+  void FlushStreams(bool on_this_thread) final { on_this_thread ? Flush() : FlushSoon(); }
+
+  bool wants_more_from_streams() const;
+  void TakeFromStreams();
   void OnSignal();
   void OnWritable();
 
+  const bool is_client_;
   FrameSender sender_;
   std::atomic<uint32_t> chores_ = 0;
   LoopSignal chores_signal_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "call/head.h"
+#include "call/stream_batch.h"
 
 namespace krpc::internal {
 namespace {
@@ -80,7 +81,9 @@ Result<FrameEvent> FrameReader<Header>::Next(std::string_view& input) {
     state_ = State::kBody;
     body_received_ = 0;
     room_ = Room::kUnasked;
-    if (frame_size_ > max_frame_bytes_) {
+    // For a stream the limit is on each message, as the sender cannot know how many we would take in one frame.
+    if (header_.has_stream_flags() ? body_size_ > std::max(kLargestSharedBatch, max_frame_bytes_ + kMessagePrefixBytes)
+                                   : frame_size_ > max_frame_bytes_) {
       SkipBody();
       return FrameEvent::kTooLarge;
     }

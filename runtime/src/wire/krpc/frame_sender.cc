@@ -70,11 +70,13 @@ void FrameSender::Close() {
   SetUnsentLocked(0);
 }
 
+void FrameSender::ShutDownSocket() {
+  const MutexLock lock(mutex_);
+  if (stream_ != nullptr) stream_->socket().ShutDown();
+}
+
 void FrameSender::Break() {
-  {
-    const MutexLock lock(mutex_);
-    if (stream_ != nullptr) stream_->socket().ShutDown();
-  }
+  ShutDownSocket();
   Close();
 }
 

@@ -31,6 +31,9 @@ class FrameSender {
   // Nothing is written before Open. Close drops all frames, then and later.
   void Open(std::shared_ptr<ByteStream> stream);
   void Close();
+  // After a frame was lost. The first lets no later one arrive, and the second also closes.
+  void ShutDownSocket();
+  void Break();
 
   Ticket Enqueue(OutboundFrame&& frame);
 
@@ -81,7 +84,6 @@ class FrameSender {
   Entry* FindLocked(Ticket ticket) KRPC_REQUIRES(mutex_);
   // False if there was no memory for that. The socket has then been shut down, and the sender must be closed.
   bool StopBorrowingLocked(Entry& entry) KRPC_REQUIRES(mutex_);
-  void Break();
 
   const std::shared_ptr<BufferPool> budget_;
 

@@ -12,7 +12,7 @@ namespace {
 
 using google::protobuf::io::CodedOutputStream;
 
-// Headers are written field by field, once to a Counter and once to a Writer, because filling a generated
+// Headers are written field by field, once to a Counter and once to a ByteWriter, because filling a generated
 // RequestHeader would allocate three times in every call.
 struct Counter {
   void Varint(uint64_t value) { size += CodedOutputStream::VarintSize64(value); }
@@ -21,7 +21,7 @@ struct Counter {
   size_t size = 0;
 };
 
-struct Writer {
+struct ByteWriter {
   void Varint(uint64_t value) { at = CodedOutputStream::WriteVarint64ToArray(value, at); }
   // As chars, or the copy would convert them one by one.
   void Bytes(std::string_view bytes) { at += bytes.copy(reinterpret_cast<char*>(at), bytes.size()); }
@@ -70,7 +70,7 @@ void PutEarlierAttempt(auto& out, std::optional<uint64_t> micros) {
   if (micros) PutNumber(out, wire::RequestHeader::kEarlierAttemptMicrosFieldNumber, static_cast<int64_t>(*micros));
 }
 
-void PutLength(Writer& out, size_t frame_size) {
+void PutLength(ByteWriter& out, size_t frame_size) {
   for (int shift = 24; shift >= 0; shift -= 8) *out.at++ = static_cast<uint8_t>((frame_size - kLengthBytes) >> shift);
 }
 
@@ -99,6 +99,9 @@ void PutHeader(auto& out, const RequestFields& header, size_t message_size, std:
   if (header.cancel) PutNumber(out, Header::kCancelFieldNumber, 1);
   PutMetadata(out, Header::kMetadataFieldNumber, header.metadata);
   PutEarlierAttempt(out, header.earlier_attempt_micros);
+  if (header.streaming != Streaming::kNone) {
+    PutNumber(out, Header::kStreamingFieldNumber, static_cast<int64_t>(header.streaming));
+  }
 }
 
 void PutHeader(auto& out, const ResponseFields& header, size_t message_size, std::span<const Sidecar> sidecars) {
@@ -132,6 +135,19 @@ size_t PreambleSize(size_t header_size, size_t body_size) {
          CodedOutputStream::VarintSize64(body_size);
 }
 
+template <typename Header>
+void PutStreamHeader(auto& out, const StreamFields& header, size_t message_size, std::span<const Sidecar> sidecars) {
+  PutNumber(out, Header::kCallIdFieldNumber, header.call_id);
+  PutOffsets(out, Header::kSidecarOffsetsFieldNumber, message_size, sidecars);
+  PutNumber(out, Header::kStreamFlagsFieldNumber, header.signals.flags);
+  if (header.signals.credit != 0) PutNumber(out, Header::kStreamCreditFieldNumber, header.signals.credit);
+}
+
+void PutHeader(auto& out, const StreamFields& header, size_t message_size, std::span<const Sidecar> sidecars) {
+  header.is_from_client ? PutStreamHeader<wire::RequestHeader>(out, header, message_size, sidecars)
+                        : PutStreamHeader<wire::ResponseHeader>(out, header, message_size, sidecars);
+}
+
 template <typename Fields>
 Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span<const Sidecar> sidecars,
                              size_t max_frame_bytes, BufferPool* blocks) {
@@ -156,7 +172,7 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
       blocks != nullptr ? blocks->Take(head_size) : Block::Allocate(head_size), {}, frame_size, *body_size};
   if (message.shared != nullptr) frame.sidecars.push_back(*message.shared);
   frame.sidecars.insert(frame.sidecars.end(), sidecars.begin(), sidecars.end());
-  Writer out{reinterpret_cast<uint8_t*>(frame.head.bytes.get())};
+  ByteWriter out{reinterpret_cast<uint8_t*>(frame.head.bytes.get())};
   PutLength(out, frame_size);
   out.Varint(header_size.size);
   PutHeader(out, header, message_size, sidecars);
@@ -176,6 +192,10 @@ Result<OutboundFrame> EncodeFrame(const RequestFields& header, MessageRef messag
 Result<OutboundFrame> EncodeFrame(const ResponseFields& header, MessageRef message, std::span<const Sidecar> sidecars,
                                   size_t max_frame_bytes, BufferPool* blocks) {
   return Encode(header, message, sidecars, max_frame_bytes, blocks);
+}
+
+Result<OutboundFrame> EncodeFrame(const StreamFields& header, MessageRef messages, std::span<const Sidecar> sidecars) {
+  return Encode(header, messages, sidecars, kLargestFrame, nullptr);
 }
 
 }  // namespace krpc::internal

@@ -5,6 +5,7 @@
 #include <krpc/request_id.h>
 #include <krpc/result.h>
 #include <krpc/sidecar.h>
+#include <krpc/stream.h>
 
 #include <cstdint>
 #include <optional>
@@ -12,6 +13,7 @@
 #include <string_view>
 
 #include "call/outbound.h"
+#include "call/stream_carrier.h"
 #include "wire/krpc/protocol.h"
 
 namespace krpc::internal {
@@ -27,6 +29,7 @@ struct RequestFields {
   bool cancel = false;
   std::optional<uint64_t> earlier_attempt_micros{};
   bool may_pad = false;
+  Streaming streaming = Streaming::kNone;
 };
 
 struct ResponseFields {
@@ -34,6 +37,14 @@ struct ResponseFields {
   bool is_error = false;
   std::span<const MetadataEntry> metadata{};
   bool may_pad = false;
+};
+
+// A frame of a stream that is open.
+struct StreamFields {
+  bool is_from_client = false;
+  int32_t call_id = 0;
+  StreamSignals signals{};
+  bool may_pad = true;
 };
 
 // Each gives InvalidArgument if the message lacks required fields or the frame would be over a limit.
@@ -44,5 +55,6 @@ Result<OutboundFrame> EncodeFrame(const RequestFields& header, MessageRef messag
 Result<OutboundFrame> EncodeFrame(const ResponseFields& header, MessageRef message,
                                   std::span<const Sidecar> sidecars = {}, size_t max_frame_bytes = kLargestFrame,
                                   BufferPool* blocks = nullptr);
+Result<OutboundFrame> EncodeFrame(const StreamFields& header, MessageRef messages, std::span<const Sidecar> sidecars);
 
 }  // namespace krpc::internal

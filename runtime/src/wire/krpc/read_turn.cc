@@ -144,8 +144,8 @@ void ReadTurn::Read(CallControl& call, Reader& reader) {
   if (!turn) return;
   Received last = Received::kBytes;
   while (last == Received::kBytes && reader_ == &call) {
-    reader.Deliver();
-    last = Await(call, reader);
+    reader.Deliver();  // Which may end a wait for a stream.
+    if (reader_ == &call) last = Await(call, reader);
   }
   // Before the last responses are delivered, so that their callers' next calls find the turn free.
   turn.Release(last);

@@ -30,6 +30,7 @@ class DecodedHead {
                                     static_cast<size_t>(header.required_feature_flags_size())}} {
     if (header.timeout_millis() != 0) head_.deadline = After(now, std::chrono::milliseconds(header.timeout_millis()));
     if (header.has_earlier_attempt_micros()) head_.earlier_attempt_micros = header.earlier_attempt_micros();
+    head_.streaming = static_cast<Streaming>(header.streaming() & 3);
     if (header.has_request_id()) {
       const wire::RequestHeader::RequestId& id = header.request_id();
       request_id_ = {id.client_id(), id.seq_no(), id.first_incomplete_seq_no(), id.attempt_no()};
@@ -56,7 +57,7 @@ std::shared_ptr<Session> ServerConnection::Accept(Accepted accepted) {
 
 ServerConnection::ServerConnection(Accepted accepted)
     : Session(accepted),
-      Connection(*loop(), server().answer_budget()),
+      Connection(*loop(), server().answer_budget(), /*is_client=*/false),
       opening_(new Opening{std::move(accepted.socket), {server().handshake_limit(), loop()}}),
       frames_(server().options().max_frame_bytes, budget()),
       stall_watch_(*this, [this](const Status& cause) { CloseFor(cause); }) {
@@ -194,6 +195,10 @@ Status ServerConnection::OnEvent(FrameEvent event, TimePoint now, bool more_foll
     SendNotice(kPingCallId);
     return {};
   }
+  if (header.has_stream_flags()) {
+    OnStreamEvent(event);
+    return {};
+  }
   if (!header.has_remote_method()) return Status::Corruption("a call names no method");
   // Its caller's time has been running while it waited for room.
   const DecodedHead head(header,
@@ -204,6 +209,25 @@ Status ServerConnection::OnEvent(FrameEvent event, TimePoint now, bool more_foll
       header.call_id(), *head, frames_.body_size(),
       MakeError(RpcErrorCode::kInvalidRequest,
                 Status::InvalidArgument("the request is too large for the server: " + frames_.DescribeExcess())));
+}
+
+void ServerConnection::OnStreamEvent(FrameEvent event) {
+  const wire::RequestHeader& header = frames_.header();
+  const std::shared_ptr<Stream> open = FindStream(header.call_id());
+  if (open == nullptr) return frames_.SkipBody();
+  if (event == FrameEvent::kFrame) {
+    open->Receive({header.stream_flags(), header.stream_credit()}, frames_.TakePayload());
+    return;
+  }
+  if (event == FrameEvent::kTooLarge) {
+    return open->Fail(Status::InvalidArgument("a message is too large for the server: " + frames_.DescribeExcess()));
+  }
+  // Signals take no room, and may free some.
+  if (frames_.body_size() == 0) return frames_.AllowBody(/*over_budget=*/true);
+  const Status room = CheckRoomForStream(frames_.body_size(), frames_.bytes_counted());
+  if (room.ok()) return frames_.AllowBody(/*over_budget=*/false);
+  frames_.SkipBody();
+  open->Fail(room);
 }
 
 Status ServerConnection::AskForRoom(int32_t call_id, const RequestHead& head, TimePoint now) {

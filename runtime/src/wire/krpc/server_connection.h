@@ -48,6 +48,7 @@ class ServerConnection final : public Session, private Connection {
 
   // Session.
   void Start() override { LeaveToLoop(kStart); }
+  StreamCarrier& stream_carrier() override { return *this; }
   Result<OutboundFrame> Encode(int32_t call_id, const Answer& answer) override;
   Ticket Enqueue(OutboundFrame&& frame) override { return sender().Enqueue(std::move(frame)); }
   void SendQueued(bool more_follow) override { more_follow && !sender().has_full_batch() ? FlushSoon() : Flush(); }
@@ -81,6 +82,7 @@ class ServerConnection final : public Session, private Connection {
 
   Status Parse(std::string_view input);
   Status OnEvent(FrameEvent event, TimePoint now, bool more_follow);
+  void OnStreamEvent(FrameEvent event);
   Status AskForRoom(int32_t call_id, const RequestHead& head, TimePoint now);
   Status EndPause();
 

@@ -104,7 +104,7 @@ Status ServerNegotiation::OnNegotiate(const Message& offer) {
   Message reply = NewMessage(Message::NEGOTIATE);
   reply.add_supported_features(Message::APPLICATION_FEATURE_FLAGS);
   for (const Message::Feature ours :
-       {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES, Message::FAILOVER}) {
+       {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES, Message::FAILOVER, Message::STREAMS}) {
     if (Lists(offer, ours)) reply.add_supported_features(ours);
   }
   if (policy_->tls && !skips_tls) reply.add_supported_features(Message::TLS);

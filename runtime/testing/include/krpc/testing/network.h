@@ -50,6 +50,8 @@ class KRPC_EXPORT Network {
 
   // Faults of single calls. A request or reply meets only the oldest rule that applies to it. These cannot see into an
   // encrypted connection: its calls pass, and status() then fails, so that a test does not pass for lack of its fault.
+  // For a stream, all that goes one way is one request or reply: all of it is dropped or delayed, and a cut counts
+  // its bytes from the first.
 
   // It vanishes, and the connection carries on.
   Rule DropRequests(Calls calls);

@@ -1,0 +1,114 @@
+// What is behind Reader and Writer.
+#include <krpc/stream.h>
+
+#include <optional>
+#include <stop_token>
+#include <utility>
+
+#include "base/user_code.h"
+#include "call/stream.h"
+
+namespace krpc::internal {
+namespace {
+
+Status MovedFrom() { return Status::IllegalState("this end of the stream has been moved from"); }
+
+struct Interrupter {
+  // With a copy, as the coroutine may end meanwhile.
+  void operator()() const { std::shared_ptr<Stream>(stream)->Interrupt(side); }
+
+  std::shared_ptr<Stream> stream;
+  Stream::Side side;
+};
+
+// `stream` is a copy, for the same reason.
+bool Suspend(std::shared_ptr<Stream> stream, Stream::Side side, Continuation coroutine,
+             std::shared_ptr<void>& stop_watch) {
+  if (const std::stop_token& token = coroutine.stop_token(); token.stop_possible()) {
+    stop_watch = std::make_shared<std::stop_callback<Interrupter>>(token, Interrupter{stream, side});
+  }
+  return stream->Suspend(side, coroutine);
+}
+
+}  // namespace
+
+bool UntypedRead::await_ready() const { return stream_ == nullptr || stream_->has_message_at_hand(); }
+
+bool UntypedRead::await_suspend(Continuation coroutine) {
+  was_awaited_ = true;
+  return Suspend(stream_, Stream::kReading, coroutine, stop_watch_);
+}
+
+Result<bool> UntypedRead::Take(google::protobuf::MessageLite* message) {
+  if (stream_ == nullptr) return MovedFrom();
+  const bool could_be_stopped = std::exchange(stop_watch_, nullptr) != nullptr;
+  while (true) {
+    if (std::optional<Result<bool>> read = stream_->Read(message, sidecars_)) return *std::move(read);
+    if (could_be_stopped) return TaskStopped();
+    if (was_awaited_) return Status::IllegalState("another thread or coroutine is reading the stream");
+    KRPC_RETURN_IF_ERROR(stream_->Block(Stream::kReading));
+  }
+}
+
+Status UntypedRead::TakeResponse(google::protobuf::MessageLite* response) {
+  KRPC_RETURN_IF_ERROR(Take(response).status());
+  return stream_->ReadResponse(response);
+}
+
+bool PendingWrite::await_suspend(Continuation coroutine) {
+  was_awaited_ = true;
+  return Suspend(waiting_on_, Stream::kWriting, coroutine, stop_watch_);
+}
+
+Status PendingWrite::Wait() {
+  stop_watch_ = nullptr;
+  const std::shared_ptr<Stream> stream = std::move(waiting_on_);
+  status_ = was_awaited_ ? Status() : stream->Block(Stream::kWriting);
+  if (status_.ok()) return status_ = stream->EndHeldWrite();
+  stream->Cancel(status_);
+  return status_;
+}
+
+UntypedReader& UntypedReader::operator=(UntypedReader&& other) noexcept {
+  UntypedReader taken(std::move(other));
+  stream_.swap(taken.stream_);
+  return *this;
+}
+
+UntypedReader::~UntypedReader() {
+  if (stream_ != nullptr) RunLoggingExceptions("the runtime", [this] { stream_->DropReader(); });
+}
+
+void UntypedReader::Cancel(const Status& reason) const {
+  // With a copy, as whoever is woken may destroy this end.
+  if (const std::shared_ptr<Stream> stream = stream_) stream->Cancel(reason);
+}
+
+UntypedWriter& UntypedWriter::operator=(UntypedWriter&& other) noexcept {
+  UntypedWriter taken(std::move(other));
+  stream_.swap(taken.stream_);
+  return *this;
+}
+
+UntypedWriter::~UntypedWriter() {
+  if (stream_ != nullptr) RunLoggingExceptions("the runtime", [this] { stream_->DropWriter(); });
+}
+
+PendingWrite UntypedWriter::Write(const google::protobuf::MessageLite& message,
+                                  std::span<const Sidecar> sidecars) const {
+  PendingWrite write;
+  bool is_held = false;
+  write.status_ = stream_ != nullptr ? stream_->Write(message, sidecars, &is_held) : MovedFrom();
+  if (is_held) write.waiting_on_ = stream_;
+  return write;
+}
+
+void UntypedWriter::Close() const {
+  if (const std::shared_ptr<Stream> stream = stream_) stream->Close();
+}
+
+void UntypedWriter::Cancel(const Status& reason) const {
+  if (const std::shared_ptr<Stream> stream = stream_) stream->Cancel(reason);
+}
+
+}  // namespace krpc::internal
