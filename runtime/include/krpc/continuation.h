@@ -92,6 +92,62 @@ class Rendezvous {
   std::atomic<bool> one_arrived_ = false;
 };
 
+template <typename A>
+concept HasCoAwait = requires(A&& awaitable) { std::forward<A>(awaitable).operator co_await(); };
+template <typename A>
+concept HasFreeCoAwait = requires(A&& awaitable) { operator co_await(std::forward<A>(awaitable)); };
+template <typename A>
+concept Awaitable = HasCoAwait<A> || HasFreeCoAwait<A> || requires(A& awaiter) { awaiter.await_resume(); };
+
+template <typename A>
+decltype(auto) AwaiterOf(A&& awaitable) {
+  if constexpr (HasCoAwait<A>) {
+    return std::forward<A>(awaitable).operator co_await();
+  } else if constexpr (HasFreeCoAwait<A>) {
+    return operator co_await(std::forward<A>(awaitable));
+  } else {
+    return (awaitable);
+  }
+}
+
+// A coroutine for another library's awaiter to resume in place of a task. It passes that on, by way of the task's
+// executor if this is an I/O thread. So a thread of that library's choice is respected, and none of KRPC's is blocked.
+class KRPC_EXPORT Detour {
+ public:
+  Detour() = default;
+  Detour(const Detour&) = delete;
+  Detour& operator=(const Detour&) = delete;
+  ~Detour() {
+    if (coroutine_) coroutine_.destroy();
+  }
+
+  std::coroutine_handle<> To(Continuation task);
+
+ private:
+  std::coroutine_handle<> coroutine_;
+};
+
+// What a Task makes of all that it awaits. It holds the awaiter, or refers to one that is its own awaitable.
+template <typename A>
+class Awaiting {
+ public:
+  explicit Awaiting(A&& awaitable) : awaiter_(AwaiterOf(std::forward<A>(awaitable))) {}
+
+  bool await_ready() { return static_cast<bool>(awaiter_.await_ready()); }
+  auto await_suspend(Continuation task) {
+    if constexpr (requires { awaiter_.await_suspend({task}); }) {  // The braces keep a template from matching.
+      return awaiter_.await_suspend(task);
+    } else {
+      return awaiter_.await_suspend(task.has_executor() ? detour_.To(task) : task.handle());
+    }
+  }
+  decltype(auto) await_resume() { return awaiter_.await_resume(); }
+
+ private:
+  decltype(AwaiterOf(std::declval<A>())) awaiter_;
+  Detour detour_;
+};
+
 // `co_await ThisTask()` gives the promise of the Task that says it, and does not suspend.
 class ThisTask {
  public:

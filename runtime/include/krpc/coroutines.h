@@ -40,24 +40,6 @@ enum class Rest {
 namespace internal {
 
 template <typename A>
-concept HasCoAwait = requires(A&& awaitable) { std::forward<A>(awaitable).operator co_await(); };
-template <typename A>
-concept HasFreeCoAwait = requires(A&& awaitable) { operator co_await(std::forward<A>(awaitable)); };
-template <typename A>
-concept Awaitable = HasCoAwait<A> || HasFreeCoAwait<A> || requires(A& awaiter) { awaiter.await_resume(); };
-
-template <typename A>
-decltype(auto) AwaiterOf(A&& awaitable) {
-  if constexpr (HasCoAwait<A>) {
-    return std::forward<A>(awaitable).operator co_await();
-  } else if constexpr (HasFreeCoAwait<A>) {
-    return operator co_await(std::forward<A>(awaitable));
-  } else {
-    return (awaitable);
-  }
-}
-
-template <typename A>
 using ResultOf = std::remove_cvref_t<decltype(std::declval<decltype(AwaiterOf(std::declval<A>()))&>().await_resume())>;
 template <typename A>
 using ValueOf = std::conditional_t<std::is_void_v<ResultOf<A>>, std::monostate, ResultOf<A>>;
@@ -65,12 +47,11 @@ using ValueOf = std::conditional_t<std::is_void_v<ResultOf<A>>, std::monostate, 
 // In the coroutines below, an `A` is a reference or a value, as its argument was.
 template <typename A>
 Task<ValueOf<A>> ValueTask(A awaitable) {
-  auto&& awaiter = AwaiterOf(std::forward<A>(awaitable));
   if constexpr (std::is_void_v<ResultOf<A>>) {
-    co_await awaiter;
+    co_await std::forward<A>(awaitable);
     co_return std::monostate();
   } else {
-    co_return co_await awaiter;
+    co_return co_await std::forward<A>(awaitable);
   }
 }
 

@@ -55,6 +55,11 @@ class [[nodiscard]] Task {
     Finish final_suspend() noexcept { return {}; }
     void unhandled_exception() { exception = std::current_exception(); }
 
+    template <typename A>
+    internal::Awaiting<A> await_transform(A&& awaitable) {
+      return internal::Awaiting<A>(std::forward<A>(awaitable));
+    }
+
     // The task's end and its awaiter's suspension race, and the second to arrive goes on. So a loop over tasks that
     // finish at once does not grow the stack, even where the compiler makes no tail calls.
     bool Arrive() { return one_arrived.exchange(true, std::memory_order_acq_rel); }

@@ -26,6 +26,32 @@ Detached RunDetached(Task<> task, internal::TaskContext context) {
   co_await task;
 }
 
+// A coroutine that waits to be resumed, and then goes on with `task`. Its Detour destroys it.
+struct Relay {
+  struct promise_type {
+    struct Finish : std::suspend_always {
+      std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> self) noexcept {
+        const internal::Continuation next = self.promise().task;
+        if (!internal::EventLoop::OnAnyLoop()) return next.handle();
+        next.Resume();
+        return std::noop_coroutine();
+      }
+    };
+
+    Relay get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
+    std::suspend_always initial_suspend() { return {}; }
+    Finish final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() {}
+
+    internal::Continuation task;
+  };
+
+  std::coroutine_handle<promise_type> coroutine;
+};
+
+Relay NewRelay() { co_return; }
+
 Task<> Report(Task<>& task, std::exception_ptr& thrown, internal::StepQueue& steps) {
   try {
     co_await task;
@@ -56,6 +82,12 @@ void Continuation::Resume() const {
     LogCurrentException("an executor");  // To run it here is better than to lose it.
   }
   RunHere(coroutine);
+}
+
+std::coroutine_handle<> Detour::To(Continuation task) {
+  const Relay relay = NewRelay();
+  relay.coroutine.promise().task = task;
+  return coroutine_ = relay.coroutine;
 }
 
 void StartTask(Task<> task, TaskContext context) { RunDetached(std::move(task), std::move(context)); }

@@ -197,6 +197,30 @@ struct Foreign {
   };
 };
 
+struct ForeignMove {
+  bool await_ready() const { return false; }
+  void await_suspend(auto coroutine) const { executor->Execute(coroutine); }
+  void await_resume() const {}
+
+  Executor* executor;
+};
+
+TEST_F(ResumingTest, AnotherLibrarysAwaitableMayMoveAHandlerAnywhereButOntoAnIoThread) {
+  Start();
+  ManualExecutor own;
+  const std::thread::id own_thread = std::this_thread::get_id();
+  Serve([&](RpcContext*) -> Task<Status> {
+    co_await ForeignMove{client_->io_threads().get()};
+    EXPECT_FALSE(IoThreads::OnIoThread());
+    co_await ForeignMove{&own};
+    EXPECT_EQ(std::this_thread::get_id(), own_thread);
+    co_return Status::OK();
+  });
+  Call call = proxy_->RunAsync(Text());
+  own.RunOne();
+  EXPECT_TRUE(Succeeded(call.Get()));
+}
+
 Foreign AwaitFromOutside(TestServiceProxy& proxy, IoThreads& io, Event& event, Mailbox<std::string>& to) {
   co_await ResumeOn(io);
   auto all = co_await WhenAll(proxy.EchoAsync(Text("a")), WithTimeout(io, 1h, event.Wait()), std::suspend_never());
