@@ -23,6 +23,7 @@ add_executable(krpc_command
   command/bench.cc
   command/bench_report.cc
   command/call.cc
+  command/call_output.cc
   command/describe.cc
   command/files.cc
   command/flags.cc
@@ -33,6 +34,7 @@ add_executable(krpc_command
   command/message_text.cc
   command/near_name.cc
   command/prepared_call.cc
+  command/request_texts.cc
   command/schema.cc
   command/schema_files.cc)
 krpc_own_target(krpc_command)

@@ -1,4 +1,4 @@
-#include <google/protobuf/empty.pb.h>
+#include <krpc/coroutines.h>
 #include <krpc/remote_error.h>
 #include <unistd.h>
 
@@ -21,8 +21,6 @@ namespace krpc::cli {
 namespace {
 
 using namespace std::chrono_literals;
-// It keeps all fields, as unknown ones, at less cost than a message that is made at run time.
-using AnyMessage = google::protobuf::Empty;
 
 constexpr Duration kDefaultDuration = 10s;
 constexpr Duration kCatchUp = 10ms;
@@ -45,7 +43,7 @@ class Load {
   Load(Client& client, const Target& target, const PreparedCall& call, const BenchFlags& flags)
       : client_(client), io_(*client.io_threads()), call_(call), flags_(flags), options_(call.options()) {
     options_.stop_token = &stop_token_;
-    std::ignore = request_.ParseFromString(call.request().SerializeAsString());
+    if (is_stream()) report_.CountMessages(&messages_);
     for (uint32_t i = 0; i < flags.connections; ++i) {
       ProxyOptions proxy = target.proxy;
       if (i > 0) proxy.plane = std::to_string(i);
@@ -58,10 +56,12 @@ class Load {
         flags_.calls ? flags_.duration : flags_.duration.value_or(kDefaultDuration);
     start_ = finish_ = next_due_ = io_.Now();
     if (duration) deadline_ = start_ + *duration;
+    if (is_stream()) options_.deadline = deadline_;  // A stream may never end by itself.
     open_lanes_ = flags_.concurrency;
     timers_.resize(flags_.concurrency);
     for (uint32_t lane = 0; lane < flags_.concurrency; ++lane) Continue(lane);
     ShowProgressUntilDone();
+    std::ignore = streams_.Join();
     client_.Shutdown();  // Waits for the callbacks to return.
 
     KRPC_RETURN_IF_ERROR(hopeless_);
@@ -74,6 +74,8 @@ class Load {
   }
 
  private:
+  bool is_stream() const { return call_.streaming() != internal::Streaming::kNone; }
+
   void ShowProgressUntilDone() {
     const bool is_terminal = isatty(STDERR_FILENO) != 0;
     TimePoint next_line = start_ + 1s;
@@ -122,35 +124,72 @@ class Load {
   }
 
   void Send(uint32_t lane) {
+    if (is_stream()) return streams_.Spawn(RunStream(lane));
     const TimePoint sent = io_.Now();
     channels_[lane % channels_.size()]
-        .CallAsync<AnyMessage>(call_.method_ref(), request_, options_)
+        .CallAsync<AnyMessage>(call_.method_ref(), call_.request(), options_)
         .Then([this, lane, sent](const Result<AnyMessage>& reply) {
           Record(reply.status(), sent);
           Continue(lane);
         });
   }
 
+  Task<> RunStream(uint32_t lane) {
+    const TimePoint sent = io_.Now();
+    const auto stream =
+        channels_[lane % channels_.size()].OpenStream(call_.method_ref(), call_.streaming(), call_.request(), options_);
+    std::optional<Writer<AnyMessage>> writer;
+    if (call_.method().client_streaming()) writer.emplace(stream);
+    const auto [written, outcome] = co_await WhenAll(WriteAll(writer), ReadAll(internal::UntypedReader(stream)));
+    Record(outcome, sent);
+    Continue(lane);
+  }
+
+  // After a write has failed, the end of the stream tells why.
+  Task<> WriteAll(std::optional<Writer<AnyMessage>>& writer) {
+    if (!writer) co_return;
+    for (uint64_t round = 0; round < flags_.repeat && !call_.streamed_requests().empty(); ++round) {
+      for (const AnyMessage& request : call_.streamed_requests()) {
+        const Status written = co_await writer->WriteAsync(request, call_.sidecars());
+        if (!written.ok()) co_return;
+        messages_.sent.fetch_add(1, std::memory_order_relaxed);
+      }
+    }
+    writer->Close();
+  }
+
+  Task<Status> ReadAll(internal::UntypedReader reader) {
+    while (call_.method().server_streaming()) {
+      const Result<std::optional<AnyMessage>> next = co_await internal::PendingRead<AnyMessage>(reader.Read());
+      if (!next.ok() || !*next) co_return next.status();
+      messages_.received.fetch_add(1, std::memory_order_relaxed);
+    }
+    const Result<AnyMessage> response = co_await internal::PendingResponse<AnyMessage>(reader.Read());
+    if (response.ok()) messages_.received.fetch_add(1, std::memory_order_relaxed);
+    co_return response.status();
+  }
+
   void Record(const Status& outcome, TimePoint sent) {
     const TimePoint now = io_.Now();
     const std::lock_guard lock(mutex_);
     if (outcome.IsAborted() && stop_.stop_requested()) return;
+    finish_ = std::max(finish_, now);
+    if (is_stream() && !outcome.ok() && now >= deadline_) return;  // The end of the run cut it short.
     if (report_.calls() == 0 && !outcome.ok() && IsHopeless(outcome)) hopeless_ = outcome;
     report_.Add(outcome, now - sent);
-    finish_ = std::max(finish_, now);
   }
 
   Client& client_;
   IoThreads& io_;
   const PreparedCall& call_;
   const BenchFlags& flags_;
-  AnyMessage request_;
   std::stop_source stop_;
   const std::stop_token stop_token_ = stop_.get_token();
   CallOptions options_;
   std::vector<internal::Channel> channels_;
   TimePoint start_;
   TimePoint deadline_ = kNoDeadline;
+  MessageCounts messages_;
 
   std::mutex mutex_;  // Guards what follows.
   std::condition_variable done_;
@@ -161,6 +200,8 @@ class Load {
   TimePoint finish_;
   Status hopeless_;
   BenchReport report_;
+
+  TaskGroup streams_{client_.io_threads()};
 };
 
 }  // namespace
@@ -178,8 +219,11 @@ Status Bench(const Target& target, const CallFlags& flags, const BenchFlags& loa
   KRPC_RETURN_IF_ERROR(client.io_threads()->status());
   Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());
-  const Result<PreparedCall> call = PreparedCall::Prepare(*schema, target, flags);
+  const Result<PreparedCall> call = PreparedCall::Prepare(*schema, target, flags, PreparedCall::Reading::kBeforehand);
   KRPC_RETURN_IF_ERROR(call.status());
+  if (load.repeat != 1 && !call->method().client_streaming()) {
+    return Status::InvalidArgument("--repeat is for a method that takes a stream; see --calls");
+  }
   std::signal(SIGINT, [](int /*signal*/) { interrupted = true; });
   return Load(client, target, *call, load).Run();
 }

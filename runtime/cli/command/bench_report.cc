@@ -32,9 +32,10 @@ std::string TimeText(double seconds) {
 
 double Rate(uint64_t calls, Duration elapsed) { return static_cast<double>(calls) / std::max(Seconds(elapsed), 1e-9); }
 
-std::string RateText(uint64_t calls, Duration elapsed) {
+std::string RateText(uint64_t calls, Duration elapsed, const char* unit = "calls") {
   std::ostringstream text;
-  text << std::fixed << std::setprecision(Rate(calls, elapsed) < 100 ? 1 : 0) << Rate(calls, elapsed) << " calls/s";
+  text << std::fixed << std::setprecision(Rate(calls, elapsed) < 100 ? 1 : 0) << Rate(calls, elapsed) << ' ' << unit
+       << "/s";
   return text.str();
 }
 
@@ -80,6 +81,7 @@ std::string BenchReport::ProgressLine(Duration elapsed) const {
   std::ostringstream line;
   line << std::fixed << std::setprecision(1) << Seconds(elapsed) << " s: " << calls() << " calls, " << failures_
        << " failed, " << RateText(successes_, elapsed);
+  if (messages_ != nullptr) line << ", " << RateText(messages_->sent + messages_->received, elapsed, "messages");
   return line.str();
 }
 
@@ -101,6 +103,11 @@ std::string BenchReport::Text(Duration elapsed) const {
   std::ostringstream text;
   text << "Calls:       " << calls() << " in " << TimeText(Seconds(elapsed)) << ", of which " << failures_
        << " failed\nThroughput:  " << RateText(successes_, elapsed) << '\n';
+  if (messages_ != nullptr) {
+    text << "Sent:        " << messages_->sent << ", " << RateText(messages_->sent, elapsed, "messages")
+         << "\nReceived:    " << messages_->received << ", " << RateText(messages_->received, elapsed, "messages")
+         << '\n';
+  }
   if (successes_ > 0) {
     text << "\nLatency:\n  mean " << std::setw(10) << TimeText(histogram_.sum.count() / static_cast<double>(successes_))
          << '\n';
@@ -122,6 +129,13 @@ std::string BenchReport::Json(Duration elapsed) const {
   fields["failed"].set_number_value(static_cast<double>(failures_));
   fields["seconds"].set_number_value(Seconds(elapsed));
   fields["calls_per_second"].set_number_value(Rate(successes_, elapsed));
+  if (messages_ != nullptr) {
+    for (const auto& [name, count] :
+         {std::pair("sent", messages_->sent.load()), std::pair("received", messages_->received.load())}) {
+      fields["messages_" + std::string(name)].set_number_value(static_cast<double>(count));
+      fields[std::string(name) + "_per_second"].set_number_value(Rate(count, elapsed));
+    }
+  }
   auto& failures = *fields["failures"].mutable_struct_value()->mutable_fields();
   for (const auto& [name, kind] : failure_kinds_) failures[name].set_number_value(static_cast<double>(kind.count));
   auto& latency = *fields["latency_us"].mutable_struct_value()->mutable_fields();

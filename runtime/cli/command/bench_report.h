@@ -4,16 +4,24 @@
 #include <krpc/status.h>
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <string>
 
 namespace krpc::cli {
 
+struct MessageCounts {
+  std::atomic<uint64_t> sent = 0;
+  std::atomic<uint64_t> received = 0;
+};
+
 // The outcomes of a run of `krpc bench`, in fixed memory. Only the calls that succeeded are timed.
 class BenchReport {
  public:
   void Add(const Status& outcome, Duration latency);
+  // For streams, whose messages others count as they move.
+  void CountMessages(const MessageCounts* messages) { messages_ = messages; }
 
   uint64_t calls() const { return successes_ + failures_; }
   uint64_t failures() const { return failures_; }
@@ -34,6 +42,7 @@ class BenchReport {
   Duration Percentile(double percent) const;
   std::string HistogramText() const;
 
+  const MessageCounts* messages_ = nullptr;
   uint64_t successes_ = 0;
   uint64_t failures_ = 0;
   Duration shortest_ = Duration::max();

@@ -1,110 +1,113 @@
-#include <google/protobuf/empty.pb.h>
-#include <krpc/remote_error.h>
-#include <unistd.h>
-
-#include <filesystem>
-#include <iostream>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
+#include "call_output.h"
 #include "commands.h"
-#include "files.h"
-#include "message_text.h"
 #include "prepared_call.h"
 
 namespace krpc::cli {
 namespace {
 
-using google::protobuf::Message;
-
-// What a schema says of the details that come with an application's error, as lines that follow the error.
-std::string DetailsText(const RemoteError& error, Schema& schema, const PreparedCall& call, Format format) {
-  std::vector<const google::protobuf::FieldDescriptor*> extensions;
-  if (const auto* carrier = schema.pool().FindMessageTypeByName("kudu.rpc.ErrorStatusPB")) {
-    schema.pool().FindAllExtensions(carrier, &extensions);
+// One thread sends the requests as they come, while another prints the responses as they do.
+class StreamCall {
+ public:
+  StreamCall(const internal::Channel& channel, const PreparedCall& call, Schema& schema, CallOutput& output)
+      : call_(call), schema_(schema), output_(output) {
+    CallOptions options = call.options();
+    options.response_sidecars = &last_sidecars_;
+    const auto stream = channel.OpenStream(call.method_ref(), call.streaming(), call.request(), options);
+    reader_.emplace(stream);
+    if (call.method().client_streaming()) writer_.emplace(stream);
   }
-  std::string text;
-  for (const google::protobuf::FieldDescriptor* extension : extensions) {
-    if (extension->message_type() == nullptr) continue;
-    const std::unique_ptr<Message> details = call.NewMessage(*extension->message_type());
-    if (!error.GetDetails(extension->number(), details.get()).ok()) continue;
-    Result<PrintedMessage> printed = MessageText(*details, format, /*emit_defaults=*/false, schema);
-    if (!printed.ok() || printed->lacks_fields) printed = MessageText(*details, Format::kText, false, schema);
-    text += "\n" + std::string(extension->full_name()) + ":\n";
-    text += printed.ok() ? printed->text : printed.status().message();
-    if (text.ends_with('\n')) text.pop_back();
+
+  Status Run() {
+    if (!writer_) return Receive();
+    Status bad_input;
+    std::jthread sender([this, &bad_input] {
+      bad_input = Send();
+      // Not closed, or the server would take a part of the requests for all of them.
+      if (!bad_input.ok()) writer_->Cancel();
+    });
+    const Status received = Receive();
+    if (call_.requests_to_come() != nullptr) call_.requests_to_come()->Interrupt();
+    writer_->Cancel();
+    sender.join();
+    return bad_input.ok() ? received : bad_input;
   }
-  return text;
-}
 
-Status Explained(const Status& failure, Schema& schema, const PreparedCall& call, Format format) {
-  std::string text = failure.message();
-  if (failure.execution() == Execution::kMayHaveRun) text += " (the method may have run)";
-  if (failure.remote_error() != nullptr) text += DetailsText(*failure.remote_error(), schema, call, format);
-  return {failure.code(), text};
-}
-
-// The call has run, so a response that JSON cannot show is shown all the same.
-Status PrintResponse(const Message& response, Format format, bool emit_defaults, Schema& schema) {
-  const Result<PrintedMessage> printed = MessageText(response, format, emit_defaults, schema);
-  if (!printed.ok()) {
-    const Result<PrintedMessage> plain = MessageText(response, Format::kText, emit_defaults, schema);
-    return Status::NotSupported("the method ran, and gave\n" + (plain.ok() ? plain->text : "") + "but " +
-                                printed.status().message());
-  }
-  std::cout << printed->text;
-  if (printed->lacks_fields) {
-    std::cerr << "krpc: the response has fields that the schema lacks; --format=text shows them\n";
-  }
-  return Status::OK();
-}
-
-Status MakeSidecarsDir(const std::string& dir) {
-  std::error_code error;
-  std::filesystem::create_directories(dir, error);
-  if (!error && access(dir.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
-  return error ? Status::InvalidArgument("--sidecars_out: cannot write in " + dir + ": " + error.message()) : Status();
-}
-
-Status SaveSidecars(const std::vector<Sidecar>& sidecars, const std::string& dir) {
-  if (dir.empty() && !sidecars.empty()) {
-    std::cerr << "krpc: the response has sidecars (" << sidecars.size() << "), which --sidecars_out DIR would save\n";
+ private:
+  // A write that fails is no failure of this, since the end of the stream tells why.
+  Status Send() {
+    for (const AnyMessage& request : call_.streamed_requests()) {
+      if (!writer_->Write(request, call_.sidecars()).ok()) return Status::OK();
+    }
+    for (uint64_t number = 1; call_.requests_to_come() != nullptr; ++number) {
+      Result<std::optional<std::string>> text = call_.requests_to_come()->Next();
+      if (text.status().IsAborted()) return Status::OK();
+      if (text.ok() && !*text) break;
+      const Result<AnyMessage> request = text.ok() ? Parse(**std::move(text)) : text.status();
+      if (!request.ok()) {
+        return Status::Aborted("the stream was cancelled at bad request " + std::to_string(number) + ": " +
+                               request.status().message());
+      }
+      if (!writer_->Write(*request, call_.sidecars()).ok()) return Status::OK();
+    }
+    writer_->Close();
     return Status::OK();
   }
-  for (size_t i = 0; i < sidecars.size(); ++i) {
-    KRPC_RETURN_IF_ERROR(WriteFile(dir + "/sidecar-" + std::to_string(i), sidecars[i].view()));
+
+  Result<AnyMessage> Parse(std::string text) {
+    const std::lock_guard lock(schema_mutex_);
+    return call_.ParseRequest(std::move(text), schema_);
   }
-  return Status::OK();
-}
+
+  Status Receive() {
+    AnyMessage response;
+    std::vector<Sidecar> sidecars;
+    while (call_.method().server_streaming()) {
+      const Result<bool> found = reader_->Read(&sidecars).Take(&response);
+      const std::lock_guard lock(schema_mutex_);
+      if (!found.ok()) return output_.Explained(found.status());
+      if (!*found) return Status::OK();
+      KRPC_RETURN_IF_ERROR(output_.Show(response, sidecars));
+    }
+    const Status ended = reader_->Read().TakeResponse(&response);
+    const std::lock_guard lock(schema_mutex_);
+    return ended.ok() ? output_.Show(response, last_sidecars_) : output_.Explained(ended);
+  }
+
+  const PreparedCall& call_;
+  std::mutex schema_mutex_;  // Parsing and printing may both add to the schema.
+  Schema& schema_;
+  CallOutput& output_;
+  std::vector<Sidecar> last_sidecars_;
+  std::optional<internal::UntypedReader> reader_;
+  std::optional<Writer<AnyMessage>> writer_;
+};
 
 }  // namespace
 
-Status Call(const Target& target, const CallFlags& flags, const OutputFlags& output) {
+Status Call(const Target& target, const CallFlags& flags, const OutputFlags& output_flags) {
   Client client(target.client);
   Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());
-  const Result<PreparedCall> call = PreparedCall::Prepare(*schema, target, flags);
+  const Result<PreparedCall> call = PreparedCall::Prepare(*schema, target, flags, PreparedCall::Reading::kAsTheyCome);
   KRPC_RETURN_IF_ERROR(call.status());
-  if (!output.sidecars_dir.empty()) KRPC_RETURN_IF_ERROR(MakeSidecarsDir(output.sidecars_dir));
+  CallOutput output(*schema, *call, flags.format, output_flags);
+  KRPC_RETURN_IF_ERROR(output.MakeSidecarsDir());
 
+  const internal::Channel channel(client, target.address, target.proxy, call->method().service()->full_name());
+  if (call->streaming() != internal::Streaming::kNone) return StreamCall(channel, *call, *schema, output).Run();
   std::vector<Sidecar> sidecars;
   CallOptions options = call->options();
   options.response_sidecars = &sidecars;
-  const internal::Channel channel(client, target.address, target.proxy, call->method().service()->full_name());
-  // An Empty keeps all fields, as unknown ones.
-  const Result<google::protobuf::Empty> reply =
-      channel.Call<google::protobuf::Empty>(call->method_ref(), call->request(), options);
-  if (!reply.ok()) return Explained(reply.status(), *schema, *call, flags.format);
-
-  Status saved = SaveSidecars(sidecars, output.sidecars_dir);
-  const std::unique_ptr<Message> response = call->NewMessage(*call->method().output_type());
-  if (!response->ParsePartialFromString(reply->SerializeAsString()) || !response->IsInitialized()) {
-    return Status::Corruption("the method ran, but its response is not a " + std::string(response->GetTypeName()) +
-                              "; is the schema the server's?");
-  }
-  KRPC_RETURN_IF_ERROR(PrintResponse(*response, flags.format, output.emit_defaults, *schema));
-  return saved;
+  const Result<AnyMessage> reply = channel.Call<AnyMessage>(call->method_ref(), call->request(), options);
+  return reply.ok() ? output.Show(*reply, sidecars) : output.Explained(reply.status());
 }
 
 }  // namespace krpc::cli

@@ -18,7 +18,7 @@ struct Target {
   std::string address;
   ClientOptions client;
   ProxyOptions proxy;
-  Duration timeout = kDefaultCallTimeout;
+  std::optional<TimeLimit> timeout;
   std::vector<MetadataEntry> metadata;
 
   std::vector<std::string> proto_files;
@@ -31,10 +31,11 @@ struct Target {
 };
 
 enum class Format { kJson, kText };
+enum class Layout { kIndented, kOneLine };
 
 struct CallFlags {
   std::string method;
-  // The message itself, "@FILE", or "-" for standard input.
+  // The message or messages themselves, "@FILE", or "-" for standard input.
   std::string request;
   Format format = Format::kJson;
   std::vector<std::string> sidecar_files;
@@ -53,6 +54,7 @@ struct BenchFlags {
   uint32_t concurrency = 16;
   uint32_t connections = 1;
   std::optional<double> calls_per_second;
+  uint64_t repeat = 1;  // How often each stream is sent the requests.
   bool json = false;
 };
 
@@ -60,7 +62,7 @@ struct BenchFlags {
 Status List(const Target& target, const std::string& service);
 // An empty `name` describes every service.
 Status Describe(const Target& target, const std::string& name);
-Status Call(const Target& target, const CallFlags& flags, const OutputFlags& output);
+Status Call(const Target& target, const CallFlags& flags, const OutputFlags& output_flags);
 Status Bench(const Target& target, const CallFlags& flags, const BenchFlags& load);
 Status CheckHealth(const Target& target, const std::string& service);
 

@@ -112,7 +112,8 @@ void AddSchemaFlags(CLI::App& command, Target& target) {
 
 void AddConnectionFlags(CLI::App& command, Target& target) {
   AddDurationFlag(
-      command, "--timeout", [&target](Duration time) { target.timeout = time; }, "For each call. Default: 30s");
+      command, "--timeout", [&target](Duration time) { target.timeout = time; },
+      "For each call. Default: 30s, and none for a stream");
   AddDurationFlag(
       command, "--connect_timeout", [&target](Duration time) { target.client.connect_timeout = time; }, "Default: 10s");
   command.add_option("--max_frame_bytes", target.client.max_frame_bytes, "The largest call or answer. Default: 50 MiB")
@@ -133,7 +134,9 @@ void AddConnectionFlags(CLI::App& command, Target& target) {
 
 void AddCallFlags(CLI::App& command, CallFlags& flags) {
   command.add_option("METHOD", flags.method, "package.Service/Method")->required();
-  command.add_option("REQUEST", flags.request, "The message, @FILE, or - for standard input. Default: an empty one");
+  command.add_option("REQUEST", flags.request,
+                     "The message, @FILE, or - for standard input. Default: an empty one. A stream takes one after "
+                     "another, and `call` reads them from standard input by default");
   AddChoice(command, "--format", flags.format, {{"json", Format::kJson}, {"text", Format::kText}},
             "Of the request and the response. Default: json");
   AddRepeatedFlag(command, "--sidecar", flags.sidecar_files, "Send this file as the next sidecar, counting from 0")

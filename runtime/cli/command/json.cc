@@ -16,9 +16,9 @@
 namespace krpc::cli {
 namespace {
 
-google::protobuf::util::JsonPrintOptions PrintOptions(bool emit_defaults) {
+google::protobuf::util::JsonPrintOptions PrintOptions(bool emit_defaults, Layout layout) {
   google::protobuf::util::JsonPrintOptions options;
-  options.add_whitespace = true;
+  options.add_whitespace = layout == Layout::kIndented;
   options.preserve_proto_field_names = true;
   PrintDefaults(options, emit_defaults);
   return options;
@@ -35,9 +35,9 @@ Status FromJson(const std::string& json, google::protobuf::Message& message) {
   return parsed.ok() ? Status::OK() : Status::InvalidArgument(std::string(parsed.message()));
 }
 
-Result<std::string> ToJson(const google::protobuf::Message& message, bool emit_defaults) {
+Result<std::string> ToJson(const google::protobuf::Message& message, bool emit_defaults, Layout layout) {
   std::string json;
-  const auto printed = google::protobuf::util::MessageToJsonString(message, &json, PrintOptions(emit_defaults));
+  const auto printed = google::protobuf::util::MessageToJsonString(message, &json, PrintOptions(emit_defaults, layout));
   if (!printed.ok()) return Status::NotSupported(std::string(printed.message()));
   return WholeLines(json);
 }
@@ -155,14 +155,14 @@ Status FromJson(const std::string& json, pb::Message& message) {
   return message.ParsePartialFromString(bytes) ? Status::OK() : Status::InvalidArgument("it is not a valid message");
 }
 
-Result<std::string> ToJson(const pb::Message& message, bool emit_defaults) {
+Result<std::string> ToJson(const pb::Message& message, bool emit_defaults, Layout layout) {
   const pb::Descriptor& type = *message.GetDescriptor();
   std::string bytes = message.SerializePartialAsString();
   KRPC_RETURN_IF_ERROR(Regroup(bytes, type, Groups::kAsMessages));
   PlainTypes types(*type.file()->pool());
   std::string json;
   const auto printed =
-      pb::util::BinaryToJsonString(&types, UrlOf(type.full_name()), bytes, &json, PrintOptions(emit_defaults));
+      pb::util::BinaryToJsonString(&types, UrlOf(type.full_name()), bytes, &json, PrintOptions(emit_defaults, layout));
   if (!printed.ok()) return Status::NotSupported(std::string(printed.message()));
   return WholeLines(json);
 }

@@ -6,11 +6,14 @@
 
 #include <string>
 
+#include "commands.h"
+
 namespace krpc::cli {
 
 Status FromJson(const std::string& json, google::protobuf::Message& message);
 
 // Whole lines. FindGaps must not find `message` too deep.
-Result<std::string> ToJson(const google::protobuf::Message& message, bool emit_defaults);
+Result<std::string> ToJson(const google::protobuf::Message& message, bool emit_defaults,
+                           Layout layout = Layout::kIndented);
 
 }  // namespace krpc::cli

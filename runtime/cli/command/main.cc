@@ -92,6 +92,8 @@ class Program {
     bench.add_option("--connections", load_.connections, "Connections that share them. Default: 1")
         ->check(CLI::Range(1, 65'536).description(""));
     bench.add_option("--rate", load_.calls_per_second, "Start at most this many calls a second");
+    bench.add_option("--repeat", load_.repeat, "Send each stream the requests this many times. Default: 1")
+        ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
     bench.add_flag("--json", load_.json, "Print the report as JSON");
   }
 

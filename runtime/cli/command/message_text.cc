@@ -173,20 +173,24 @@ Status ParseMessageText(std::string text, Format format, Schema& schema, Message
   return Status::InvalidArgument("it lacks required fields: " + message.InitializationErrorString());
 }
 
-Result<PrintedMessage> MessageText(const Message& message, Format format, bool emit_defaults, Schema& schema) {
+Result<PrintedMessage> MessageText(const Message& message, Format format, bool emit_defaults, Schema& schema,
+                                   Layout layout) {
   const Result<Gaps> gaps = GapsAfterLearning(message, schema);
   if (format == Format::kText) {
     google::protobuf::TextFormat::Printer printer;
     printer.SetExpandAny(gaps.ok() && !gaps->is_too_deep);
+    printer.SetSingleLineMode(layout == Layout::kOneLine);
     PrintedMessage printed;
     if (!printer.PrintToString(message, &printed.text)) return Status::RuntimeError("cannot print the message");
+    if (layout == Layout::kOneLine)
+      printed.text = printed.text.substr(0, printed.text.find_last_not_of(' ') + 1) + '\n';
     return printed;
   }
   KRPC_RETURN_IF_ERROR(gaps.status().Prepend("the type of an Any in it is not known"));
   const auto no_form = [](const std::string& cause) { return Status::NotSupported("it has no JSON form: " + cause); };
   if (gaps->is_too_deep) return no_form("it is nested too deeply");
   if (!gaps->missing_types.empty()) return no_form(schema.NoSuchType(*gaps->missing_types.begin()).message());
-  const Result<std::string> json = ToJson(message, emit_defaults);
+  const Result<std::string> json = ToJson(message, emit_defaults, layout);
   if (!json.ok()) return no_form(json.status().message());
   return PrintedMessage{*json, gaps->has_unknown_fields};
 }

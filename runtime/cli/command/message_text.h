@@ -25,6 +25,6 @@ struct PrintedMessage {
 
 // The text format shows any message.
 Result<PrintedMessage> MessageText(const google::protobuf::Message& message, Format format, bool emit_defaults,
-                                   Schema& schema);
+                                   Schema& schema, Layout layout = Layout::kIndented);
 
 }  // namespace krpc::cli

@@ -99,7 +99,7 @@ class Schemas(CommandTest):
             ("Add", "{}", 1, "lacks required fields"),
             ("WhoAmI", "{}", 1, "the method ran, but its response is not a krpc.probe.Other"),
             ("Gone", "{}", 1, "Gone"),
-            ("Watch", "{}", 2, "is streaming"),
+            ("Watch", "{}", 1, "Watch"),
         ]:
             result = self.krpc("call", self.address, f"{PROBE}/{method}", request, "--proto=old.proto", status=status)
             self.assertIn(words, result.stderr)
@@ -344,6 +344,88 @@ class Calls(CommandTest):
             self.assertEqual(self.call("WhoAmI", *bob, naming), {"user": "bob", "authenticated_by": "CLIENT_CERT"})
         self.krpc("list", self.address, *bob, status=1)
         self.assertIn("Not authorized", self.krpc("list", self.address, status=1).stderr)
+
+
+class Streams(CommandTest):
+    def stream(self, method, *arguments, command="call", **options):
+        return self.krpc(command, self.address, f"krpc.probe.Streams/{method}", *arguments, **options)
+
+    def start(self, method, *arguments):
+        command = [KRPC, "call", self.address, f"krpc.probe.Streams/{method}", *arguments]
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        process = self.enterContext(subprocess.Popen(command, text=True, **pipes))
+        self.addCleanup(process.kill)
+        return process
+
+    def bench(self, *arguments, **options):
+        report = json.loads(self.stream(*arguments, "--json", command="bench", **options).stdout)
+        return [report[key] for key in ["calls", "failed", "messages_sent", "messages_received"]]
+
+    def test_each_message_has_a_line_and_a_failure_is_not_the_end(self):
+        self.assertEqual(self.stream("Count", '{"last": 2}').stdout, '{"value":"1"}\n{"value":"2"}\n')
+        failed = self.stream("Count", 'last: 2 failure: "boom"', "--format=text", status=1)
+        self.assertEqual(failed.stdout, "value: 1\nvalue: 2\n")
+        self.assertIn("boom", failed.stderr)
+
+    def test_each_source_and_layout_of_requests(self):
+        values = '\ufeff{\r\n  "value": 1\r\n}{"value": 2}\r\n\r\n{} {"value": "4"}'
+        self.write("values.json", values)
+        for arguments in [values], ["@values.json"], ["-"], []:
+            self.assertEqual(self.stream("Sum", *arguments, stdin=values).stdout, '{"value":"7"}\n')
+        lines = "value: 1\r\n\r\n# A comment.\r\nvalue: 2"
+        self.assertEqual(self.stream("Mirror", "--format=text", stdin=lines).stdout, "value: 1\nvalue: 2\n")
+        self.assertEqual(self.stream("Sum", stdin="").stdout, "{}\n")
+
+    def test_values_may_be_bare_or_have_brackets_in_strings(self):
+        self.write(
+            "other.proto",
+            """syntax = "proto3"; package krpc.probe; import "google/protobuf/wrappers.proto";
+            message Noted { int64 value = 1; string note = 2; }
+            service Streams { rpc Sum(stream google.protobuf.Int64Value) returns (google.protobuf.Int64Value);
+                              rpc Mirror(stream Noted) returns (stream Noted); }""",
+        )
+        self.assertEqual(self.stream("Sum", "--proto=other.proto", stdin='1 "2"\n4').stdout, '"7"\n')
+        notes = [{"note": '}"{\\'}, {"note": "]"}]
+        echoed = self.stream("Mirror", "--proto=other.proto", stdin="".join(map(json.dumps, notes))).stdout
+        self.assertEqual(list(map(json.loads, echoed.splitlines())), notes)
+
+    def test_more_than_the_windows_hold_goes_both_ways_at_once(self):
+        lines = "".join(f"value: {(1 << 62) + number}\n" for number in range(15_000))
+        self.assertEqual(self.stream("Mirror", "--format=text", stdin=lines).stdout, lines)
+
+    def test_a_bad_request_is_named_and_never_looks_like_the_end(self):
+        self.assertIn("bad request 2", self.stream("Sum", '{} {"valu": 1}', status=2).stderr)
+        self.assertIn("absent.json", self.stream("Sum", "@absent.json", status=2).stderr)
+        for rest in '{"valu": 1}', '{"value": 1', ', {"value": 1}', "[{}]":
+            result = self.stream("Sum", stdin='{"value": 1}' + rest, status=1)
+            self.assertEqual(result.stdout, "")
+            self.assertIn("cancelled at bad request 2", result.stderr)
+        endless = self.stream("Sum", "--max_frame_bytes=100000", stdin='{"value": "' + "1" * 700_000, status=1)
+        self.assertIn("--max_frame_bytes", endless.stderr)
+
+    def test_it_converses_and_ends_with_the_stream_while_its_input_is_open(self):
+        mirror = self.start("Mirror")
+        for value in "12":
+            print(json.dumps({"value": value}), end="", file=mirror.stdin, flush=True)
+            self.assertEqual(json.loads(mirror.stdout.readline()), {"value": value})
+        self.assertEqual((mirror.communicate(timeout=PATIENCE), mirror.returncode), (("", ""), 0))
+
+        overflowing = self.start("Sum")
+        print(json.dumps({"value": 1 << 62}) * 2, file=overflowing.stdin, flush=True)
+        self.assertEqual(overflowing.wait(PATIENCE), 1)
+        self.assertIn("does not fit", overflowing.stderr.read())
+
+    def test_bench_counts_streams_and_their_messages(self):
+        self.assertEqual(self.bench("Count", '{"last": 10}', "-n5"), [5, 0, 0, 50])
+        self.assertEqual(self.bench("Sum", "{} {}", "-n5", "--repeat=3"), [5, 0, 30, 5])
+        self.assertEqual(self.bench("Mirror", "-n2", "--repeat=20000"), [2, 0, 40_000, 40_000])
+        self.assertEqual(self.bench("Count", '{"last": 1, "failure": "no"}', "-n3", status=1), [3, 3, 0, 3])
+        self.assertRegex(self.stream("Count", '{"last": 7}', "-n1", command="bench").stdout, r"Received: +7, ")
+        self.assertIn("--repeat", self.stream("Count", "--repeat=2", command="bench", status=2).stderr)
+
+    def test_bench_ends_streams_that_would_not(self):
+        self.assertEqual(self.bench("Count", json.dumps({"last": 1 << 62}), "-z200ms", "-c2")[:2], [0, 0])
+        self.assertEqual(self.bench("Sum", f"--repeat={1 << 62}", "-z200ms", "-c2")[:2], [0, 0])
 
 
 class Bench(CommandTest):

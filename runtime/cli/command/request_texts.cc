@@ -1,0 +1,103 @@
+#include "request_texts.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+namespace krpc::cli {
+namespace {
+
+constexpr std::string_view kBlanks = " \t\r\n";
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+Status CannotRead(const std::string& name) {
+  return Status::InvalidArgument("cannot read " + name + ": " + std::generic_category().message(errno));
+}
+
+// Follows one JSON value, a byte at a time.
+class JsonExtent {
+ public:
+  // True if the value ends with `byte`. A number or a word ends with the blank after it.
+  bool EndsWith(char byte) {
+    if (in_string_) {
+      if (std::exchange(is_escaped_, false)) return false;
+      is_escaped_ = byte == '\\';
+      in_string_ = byte != '"';
+      return !in_string_ && depth_ == 0;
+    }
+    in_string_ = byte == '"';
+    if (byte == '{' || byte == '[') ++depth_;
+    if (byte == '}' || byte == ']') return --depth_ <= 0;
+    return depth_ == 0 && kBlanks.find(byte) != std::string_view::npos;
+  }
+
+ private:
+  ptrdiff_t depth_ = 0;
+  bool in_string_ = false;
+  bool is_escaped_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<RequestTexts>> RequestTexts::Open(const std::string& path, Format format, size_t max_bytes) {
+  auto texts = std::make_unique<RequestTexts>("", format);
+  texts->name_ = path == "-" ? "standard input" : path;
+  texts->max_bytes_ = max_bytes;
+  texts->has_more_ = true;
+  texts->file_ = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY);
+  if (texts->file_ >= 0) texts->interruption_ = eventfd(0, 0);
+  if (texts->interruption_ < 0) return CannotRead(texts->name_);
+  return texts;
+}
+
+RequestTexts::~RequestTexts() {
+  for (const int descriptor : {file_, interruption_}) {
+    if (descriptor >= 0) close(descriptor);
+  }
+}
+
+void RequestTexts::Interrupt() const {
+  if (interruption_ >= 0) eventfd_write(interruption_, 1);
+}
+
+Status RequestTexts::Fill() {
+  std::array<pollfd, 2> waits{{{file_, POLLIN, 0}, {interruption_, POLLIN, 0}}};
+  if (TEMP_FAILURE_RETRY(poll(waits.data(), waits.size(), -1)) < 0) return CannotRead(name_);
+  if (waits[1].revents != 0) return Status::Aborted("the stream has ended");
+  std::array<char, 65536> block;
+  const ssize_t size = TEMP_FAILURE_RETRY(read(file_, block.data(), block.size()));
+  if (size < 0) return CannotRead(name_);
+  buffer_.assign(block.data(), size);
+  position_ = 0;
+  has_more_ = size > 0;
+  return Status::OK();
+}
+
+Result<std::optional<std::string>> RequestTexts::Next() {
+  std::string text;
+  JsonExtent json;
+  while (true) {
+    if (position_ == buffer_.size() && has_more_) KRPC_RETURN_IF_ERROR(Fill());
+    const bool is_end = position_ == buffer_.size();
+    const char byte = is_end ? '\n' : buffer_[position_++];
+    if (!text.empty() || kBlanks.find(byte) == std::string_view::npos) text += byte;
+    if (text == kByteOrderMark) text.clear();  // Also where files that have one were joined.
+    if (text.size() > max_bytes_) {
+      return Status::InvalidArgument("it has more than " + std::to_string(max_bytes_) +
+                                     " bytes; see --max_frame_bytes");
+    }
+    const bool is_whole = !text.empty() && (is_end || (format_ == Format::kJson ? json.EndsWith(byte) : byte == '\n'));
+    if (is_whole && format_ == Format::kText && text.starts_with('#')) text.clear();
+    if (is_whole && !text.empty()) return std::optional(std::move(text));
+    if (is_end) return std::optional<std::string>();
+  }
+}
+
+}  // namespace krpc::cli
