@@ -8,6 +8,9 @@ from workload import BLOCKING, Flags, Target, Workload
 WAYS = ("sticky", "round-robin", "least-loaded", "by-key")
 COUNTS = (3, 1000)
 
+# A proxy for each address shows what the connections cost by themselves.
+ALL_WAYS = (*WAYS, "by-hand")
+
 
 def system_for(way: str, count: int) -> str:
     return f"{way.replace('-', '_')}_{count}"
@@ -16,7 +19,9 @@ def system_for(way: str, count: int) -> str:
 SYSTEMS: dict[str, tuple[str, Flags]] = {
     "one_slow": ("failover", ("--fault=slow",)),
     "all_healthy": ("failover", ("--fault=none",)),
-    **{system_for(way, n): ("failover", (f"--balancing={way}", f"--addresses={n}")) for way in WAYS for n in COUNTS},
+    **{
+        system_for(way, n): ("failover", (f"--balancing={way}", f"--addresses={n}")) for way in ALL_WAYS for n in COUNTS
+    },
 }
 
 
@@ -46,7 +51,7 @@ WORKLOADS = {
         summary="one blocking caller, with 3 addresses and with 1,000",
         judged_by="cpu_us_per_call",
         flags=("--in-flight=1",),
-        setups={system_for(way, count): BLOCKING for way in WAYS for count in COUNTS},
+        setups={system_for(way, count): BLOCKING for way in ALL_WAYS for count in COUNTS},
         targets=[Target(system_for(way, COUNTS[1]), system_for(way, COUNTS[0]), 1 / NOISE) for way in WAYS],
     ),
 }

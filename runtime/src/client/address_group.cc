@@ -139,11 +139,10 @@ bool AddressGroup::PublishView() {
     };
     copies.emplace_back(std::make_shared<Owner>(Owner{view}), view.get());
   }
-  const std::shared_ptr<Backend>& first = roster->backends().front();
-  if (first_sole_backend_ == nullptr && roster->size() == 1 && first->peer() != nullptr) first_sole_backend_ = first;
+  if (first_roster_ == nullptr && !view->eligible.empty()) first_roster_ = roster;
 
   const MutexLock lock(mutex_);
-  sole_backend_ = roster->size() == 1 && first == first_sole_backend_ ? first.get() : nullptr;
+  usual_backend_ = roster == first_roster_ && !view->eligible.empty() ? view->eligible[preferred] : kNoBackend;
   view_.swap(view);
   for (size_t i = 0; i < stripes_.size(); ++i) {
     Stripe& stripe = stripes_[i];

@@ -39,6 +39,8 @@ class UnplacedCall : public CallSink {
 // has neither proxies nor connections. Any thread may call it.
 class AddressGroup final : public PendingCalls {
  public:
+  static constexpr size_t kNoBackend = SIZE_MAX;
+
   // Null if the client is misconfigured or has shut down. The group has one user.
   static std::shared_ptr<AddressGroup> Create(ClientCore& client, const Address& address, ClientCore::PeerKey key);
   AddressGroup(ClientCore& client, std::shared_ptr<EventLoop> loop, ClientCore::PeerKey key);
@@ -50,8 +52,11 @@ class AddressGroup final : public PendingCalls {
   bool Join();
   void Leave();
 
-  // For a name that has had only one address: its backend, which can be used without a lock. Otherwise null.
-  const Backend* sole_backend() const { return sole_backend_.load(std::memory_order_acquire); }
+  // While the addresses are those that the group first had: where in their roster a sticky call goes. That roster lasts
+  // as long as the group, so most calls need neither a view nor a lock.
+  size_t usual_backend() const { return usual_backend_.load(std::memory_order_acquire); }
+  const Roster& first_roster() const { return *first_roster_; }
+
   std::shared_ptr<const RosterView> view();
 
   // Keeps `call` until its verdict. For one that has just chosen `backend` from `view`, or found none there, it is
@@ -108,7 +113,8 @@ class AddressGroup final : public PendingCalls {
   void TearDown() override;
 
   const ClientCore::PeerKey key_;
-  std::atomic<const Backend*> sole_backend_ = nullptr;
+  std::shared_ptr<const Roster> first_roster_;  // Set once, before the next announces it.
+  std::atomic<size_t> usual_backend_ = kNoBackend;
   std::atomic<bool> has_due_ = false;
   std::atomic<bool> wants_probe_ = false;
   std::array<Stripe, 8> stripes_;
@@ -126,7 +132,6 @@ class AddressGroup final : public PendingCalls {
   // On the loop.
   std::shared_ptr<const RosterView> view_;  // It changes under the lock.
   std::optional<Membership> members_;
-  std::shared_ptr<Backend> first_sole_backend_;  // Kept for good, as callers may be using it.
   std::shared_ptr<Peer> preferred_;
   uint64_t pass_ = 0;
   TimePoint ask_again_at_ = kNoDeadline;

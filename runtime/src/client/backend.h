@@ -40,6 +40,8 @@ class Backend final : public CandidateAddress {
 
   bool is_gate_open() const { return gate.load(std::memory_order_acquire) == Gate::kOpen; }
 
+  bool is_aside() const { return is_aside_; }
+
   // It writes nothing while all is well.
   void NoteAnswer() {
     if (strikes_.load(std::memory_order_relaxed) != 0) strikes_ = 0;
@@ -64,7 +66,6 @@ class Backend final : public CandidateAddress {
   bool is_open() const { return is_open_; }
   bool is_dialing() const { return dial_ != Dialing::kNo; }
   bool is_slow() const { return is_dialing() && slow_at_ == kNoDeadline; }
-  bool is_aside() const { return is_aside_; }
   // Its name has yet to be resolved for the first time, and is not slow about it. Calls wait for that, so that they do
   // not choose among only some of the addresses.
   bool is_awaited() const { return peer_ == nullptr && !is_aside_; }
@@ -99,7 +100,7 @@ class Backend final : public CandidateAddress {
   std::atomic<Duration> latency_{};
   std::atomic<TimePoint> measured_at_{};
 
-  // They change on the loop, and the statistics read them.
+  // They change on the loop, and any thread reads them.
   alignas(64) std::atomic<bool> is_open_ = false;
   std::atomic<bool> is_aside_ = false;
   std::atomic<Dialing> dial_ = Dialing::kNo;

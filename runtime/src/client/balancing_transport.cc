@@ -14,6 +14,13 @@
 namespace krpc::internal {
 namespace {
 
+// For its budget alone.
+constexpr RetryPolicy kOverloadPolicy;
+
+uint64_t LastEndpointOf(const OutboundRequest& request) {
+  return request.last_endpoint != nullptr ? request.last_endpoint->load(std::memory_order_relaxed) : 0;
+}
+
 bool IsRedirect(const Status& failure) {
   return failure.remote_error() != nullptr && failure.remote_error()->redirect().has_value();
 }
@@ -42,19 +49,46 @@ class BalancingTransport::Call final : public UnplacedCall, public std::enable_s
         sink_(std::move(sink)),
         request_(request, control().blocking()) {}
 
-  // `self` is this call.
-  void Begin(const std::shared_ptr<CallSink>& self, TimePoint now) {
+  // As Peer::TryStart. `self` is this call, and `roster` lasts as long as the group or `view_`. Once the peer has the
+  // call, another thread may complete it and move it.
+  bool Send(const std::shared_ptr<CallSink>& self, const Roster& roster, size_t index, const OutboundRequest& request) {
+    Backend& backend = roster[index];
+    roster_ = &roster;
+    backend_ = index;
+    sent_at_ = request.now;
+    std::atomic<uint64_t>* const last = request.last_endpoint;
+    const uint64_t last_before = LastEndpointOf(request);
+    if (last != nullptr) last->store(backend.peer()->endpoint_id(), std::memory_order_relaxed);
+    if (transport_.measures_load()) backend.AddCallsInFlight(1);
+    const auto undo = [&] {
+      roster_ = nullptr;
+      if (last != nullptr) *last = last_before;
+      if (transport_.measures_load()) backend.AddCallsInFlight(-1);
+    };
+    try {
+      if (backend.peer()->TryStart(self, request)) return true;
+    } catch (...) {
+      undo();
+      throw;
+    }
+    undo();
+    return false;
+  }
+
+  const OutboundRequest& as_given() const { return request_.as_given(); }
+
+  void Begin(const std::shared_ptr<CallSink>& self) {
     AddressGroup& group = *transport_.group_;
-    const OutboundRequest request = request_.Get(now);
+    const OutboundRequest& request = as_given();
     while (true) {
       view_ = group.view();
       const RosterView& view = *view_;
       std::optional<size_t> choice;
       if (!EndpointThatKnows(request)) choice = transport_.Choose(view, request, [](const Backend&) { return false; });
       Backend* const backend = choice ? &(*view.roster)[*choice] : nullptr;
-      if (backend != nullptr && backend->is_gate_open() && Send(self, *choice, request)) return;
+      if (backend != nullptr && backend->is_gate_open() && Send(self, *view.roster, *choice, request)) return;
       itinerary().chosen = choice && !transport_.is_sticky() ? view.roster->backends()[*choice] : nullptr;
-      if (group.Hold(shared_from_this(), now, &view, backend)) return;
+      if (group.Hold(shared_from_this(), request.now, &view, backend)) return;
     }
   }
 
@@ -72,13 +106,16 @@ class BalancingTransport::Call final : public UnplacedCall, public std::enable_s
 
   bool SendTo(const std::shared_ptr<const RosterView>& view, size_t backend, TimePoint now) override {
     view_ = view;
-    return Send(shared_from_this(), backend, request_.Get(now));
+    return Send(shared_from_this(), *view->roster, backend, request_.Get(now));
   }
 
   void Complete(Outcome&& outcome, WakeBatch& wake) override {
-    if (const std::optional<size_t> index = std::exchange(backend_, std::nullopt)) {
+    const Roster* const roster = std::exchange(roster_, nullptr);
+    if (roster != nullptr && outcome.status.ok() && itinerary_ == nullptr && !transport_.measures_load()) {
+      (*roster)[backend_].NoteAnswer();
+    } else if (roster != nullptr) {
       try {
-        if (EndAttempt(*index, outcome.status)) return;
+        if (EndAttempt(*roster, outcome.status)) return;
       } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): this attempt's status is then the last.
       }
     }
@@ -89,44 +126,23 @@ class BalancingTransport::Call final : public UnplacedCall, public std::enable_s
  private:
   Itinerary& itinerary() { return itinerary_ != nullptr ? *itinerary_ : *(itinerary_ = std::make_unique<Itinerary>()); }
 
-  // Once the peer has the call, another thread may complete it and move it.
-  bool Send(const std::shared_ptr<CallSink>& self, size_t index, const OutboundRequest& request) {
-    Backend& backend = (*view_->roster)[index];
-    backend_ = index;
-    sent_at_ = request.now;
-    std::atomic<uint64_t>* const last = request.last_endpoint;
-    const uint64_t last_before = last != nullptr ? last->load(std::memory_order_relaxed) : 0;
-    if (last != nullptr) last->store(backend.peer()->endpoint_id(), std::memory_order_relaxed);
-    if (transport_.measures_load()) backend.AddCallsInFlight(1);
-    const auto undo = [&] {
-      backend_.reset();
-      if (last != nullptr) *last = last_before;
-      if (transport_.measures_load()) backend.AddCallsInFlight(-1);
-    };
-    const OnException undo_on_exception(undo);
-    if (backend.peer()->TryStart(self, request)) return true;
-    undo();
-    return false;
-  }
-
   // True if the call has moved on.
-  bool EndAttempt(size_t index, Status& status) {
+  bool EndAttempt(const Roster& roster, Status& status) {
     AddressGroup& group = *transport_.group_;
-    const Roster& roster = *view_->roster;
-    Backend& backend = roster[index];
+    Backend& backend = roster[backend_];
     if (transport_.measures_load()) MeasureLoad(backend, status);
     if (!status.ok()) status = status.WithAddress(backend.address());
     if (status.execution() == Execution::kRan) {
       backend.NoteAnswer();
       if (itinerary_ != nullptr && itinerary_->was_redirected()) {
-        roster.NoteLeader(transport_.SubjectOf(request_.Get(sent_at_)), index);
+        roster.NoteLeader(transport_.SubjectOf(as_given()), backend_);
       }
       return false;
     }
     if (IsTransient(status) && !IsRedirect(status) && backend.NoteFailedCall(status)) group.Wake();
     if (status.execution() != Execution::kNotRun || !IsWorthMoving(status) || roster.size() == 1) return false;
     // Or an overload would send each call to every server.
-    if (IsOverload(status) && !group.overload_budget().TrySpend(RetryPolicy())) return false;
+    if (IsOverload(status) && !group.overload_budget().TrySpend(kOverloadPolicy)) return false;
     const TimePoint now = group.loop()->Now();
     return itinerary().NoteRefusal(backend, status, roster.size(), now) && group.Hold(shared_from_this(), now);
   }
@@ -145,25 +161,36 @@ class BalancingTransport::Call final : public UnplacedCall, public std::enable_s
   const std::shared_ptr<CallSink> sink_;
   StoredRequest request_;
   std::shared_ptr<const RosterView> view_;
-  std::optional<size_t> backend_;  // In that view's roster, during an attempt.
+  const Roster* roster_ = nullptr;  // Null except during an attempt.
+  size_t backend_ = 0;
   TimePoint sent_at_;
   std::unique_ptr<Itinerary> itinerary_;  // Null while all goes well.
 };
 
 void BalancingTransport::Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request) {
+  size_t usual = group_->usual_backend();
+  const Roster* const roster = usual != AddressGroup::kNoBackend ? &group_->first_roster() : nullptr;
   // With nowhere to move to, the request need not be kept.
-  const Backend* const sole = group_->sole_backend();
-  if (sole != nullptr && sole->is_gate_open() && sole->peer()->TryStart(sink, request)) return;
+  if (roster != nullptr && roster->size() == 1 && (*roster)[0].is_gate_open() &&
+      (*roster)[0].peer()->TryStart(sink, request)) {
+    return;
+  }
   if (!is_sticky()) group_->ProbeIfDue();
-  group_->overload_budget().NoteCall(RetryPolicy());
-  const std::shared_ptr<CallSink> call = std::allocate_shared<Call>(Recycling<Call>(), *this, sink, request);
-  static_cast<Call&>(*call).Begin(call, request.now);
+  group_->overload_budget().NoteCall(kOverloadPolicy);
+  const std::shared_ptr<CallSink> self = std::allocate_shared<Call>(Recycling<Call>(), *this, sink, request);
+  Call& call = static_cast<Call&>(*self);
+  // Most calls have been nowhere before, and go where the last one went.
+  if (roster != nullptr && is_sticky() && request.head.request_id == nullptr && LastEndpointOf(request) == 0) {
+    if (roster->has_leaders()) usual = roster->LeaderOf(SubjectOf(request)).value_or(usual);
+    const Backend& backend = (*roster)[usual];
+    if (backend.is_gate_open() && !backend.is_aside() && call.Send(self, *roster, usual, call.as_given())) return;
+  }
+  call.Begin(self);
 }
 
 std::optional<size_t> BalancingTransport::Choose(const RosterView& view, const OutboundRequest& request,
                                                  const auto& excluded) const {
-  const uint64_t last = request.last_endpoint != nullptr ? request.last_endpoint->load(std::memory_order_relaxed) : 0;
-  if (last != 0) {
+  if (const uint64_t last = LastEndpointOf(request); last != 0) {
     const auto was_tried = [&](const Backend& it) { return it.peer()->endpoint_id() == last || excluded(it); };
     if (const std::optional<size_t> another = ChooseAmong(view, request, was_tried)) return another;
   }

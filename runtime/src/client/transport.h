@@ -62,6 +62,7 @@ class StoredRequest {
     return request;
   }
 
+  const OutboundRequest& as_given() const { return request_; }
   size_t bytes() const { return request_.bytes; }
 
   // For a call that has ended, so that its caller finds them released.

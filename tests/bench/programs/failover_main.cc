@@ -134,11 +134,22 @@ void Call(const Config& config, std::span<Lane> lanes) {
                                                        {"least-loaded", krpc::Balancing::kLeastLoaded},
                                                        {"by-key", krpc::Balancing::kByKey}};
   krpc::Client client;
-  const KrpcBenchProxy proxy(client, krpc::Address::List(addresses),
-                             {.balancing = ways.at(config.settings.at("balancing"))});
+  const std::string& way = config.settings.at("balancing");
+  // Every connection opens before the clock starts.
+  std::vector<KrpcBenchProxy> proxies;
+  if (way == "by-hand") {
+    for (const krpc::Address& address : addresses) DataOf(proxies.emplace_back(client, address).Echo({}));
+  } else {
+    const krpc::Address list = krpc::Address::List(addresses);
+    proxies.emplace_back(client, list, krpc::ProxyOptions{.balancing = ways.at(way)});
+    const KrpcBenchProxy each(client, list, {.balancing = krpc::Balancing::kRoundRobin});
+    for (size_t i = 0; i < addresses.size(); ++i) DataOf(each.Echo({}));
+  }
   RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> own) {
     Lane& lane = own.front();
-    for (KrpcMessage request; lane.Begin();) {
+    KrpcMessage request;
+    for (size_t turn = 0; lane.Begin(); ++turn) {
+      const KrpcBenchProxy& proxy = proxies[turn % proxies.size()];
       lane.Fill(request.mutable_data());
       lane.End(DataOf(proxy.Echo(request, {.key = request.data()})));
     }
@@ -151,7 +162,9 @@ void Call(const Config& config, std::span<Lane> lanes) {
 int main(int argc, char** argv) {
   return krpc_bench::Main(argc, argv,
                           {{{"addresses", {"3", "1000"}, "How many the proxy has"},
-                            {"balancing", {"sticky", "round-robin", "least-loaded", "by-key"}, "How it chooses"},
+                            {"balancing",
+                             {"sticky", "round-robin", "least-loaded", "by-key", "by-hand"},
+                             "How it chooses. By hand, each address has a proxy, and they take turns"},
                             {"fault", {"none", "slow", "killed", "frozen"}, "What becomes of the first"}},
                            krpc_bench::Serve,
                            krpc_bench::Call});
