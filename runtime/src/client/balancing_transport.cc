@@ -47,7 +47,7 @@ class BalancingTransport::Call final : public UnplacedCall, public std::enable_s
       : UnplacedCall(&sink->control()),
         transport_(transport),
         sink_(std::move(sink)),
-        request_(request, control().blocking()) {}
+        request_(request, control().blocking(), transport.group_->client().buffers()) {}
 
   // As Peer::TryStart. `self` is this call, and `roster` lasts as long as the group or `view_`. Once the peer has the
   // call, another thread may complete it and move it.

@@ -17,7 +17,7 @@ class HedgingTransport::Race final : public CallHolder, public std::enable_share
   Race(const HedgingTransport& transport, std::shared_ptr<CallSink> sink, const OutboundRequest& request)
       : transport_(transport),
         sink_(std::move(sink)),
-        request_(request, sink_->control().blocking()),
+        request_(request, sink_->control().blocking(), transport.client_.buffers()),
         last_endpoint_(request.last_endpoint != nullptr ? request.last_endpoint : &own_last_endpoint_),
         first_(*this),
         second_(*this) {}

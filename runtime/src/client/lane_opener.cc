@@ -47,7 +47,7 @@ void LaneOpener::Guarded(const auto& step) {
 bool LaneOpener::Hold(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request) {
   const uint64_t id = NextCallId();
   Requests stored;
-  stored.try_emplace(id, request, sink->control().blocking());
+  stored.try_emplace(id, request, sink->control().blocking(), client().buffers());
   MutexLock lock(mutex_);
   if (closed() && close_reason_.ok()) return false;
   const Status added = closed() ? close_reason_ : AddLocked({.sink = sink, .id = id}, request, bytes_).status();

@@ -22,7 +22,7 @@ class RetryingTransport::Call final : public CallSink, public CallHolder, public
       : CallSink(&sink->control()),
         transport_(transport),
         sink_(std::move(sink)),
-        request_(request, control().blocking()),
+        request_(request, control().blocking(), transport.client_.buffers()),
         deadline_(request.head.deadline),
         timeout_(request.timeout),
         is_repeatable_(request.repeatable != Repeatable::kNo),

@@ -27,9 +27,6 @@ uint64_t StableHash(std::string_view bytes) {
   return Scramble(hash);
 }
 
-Roster::Roster(std::vector<std::shared_ptr<Backend>> backends)
-    : backends_(std::move(backends)), leaders_(backends_.size() > 1 ? kLeaderSlots : 1) {}
-
 size_t Roster::PlaceOnRing(std::string_view key) const {
   std::call_once(ring_made_, [this] {
     decltype(ring_) ring;
@@ -52,9 +49,10 @@ std::optional<size_t> Roster::LeaderOf(uint64_t subject) const {
 }
 
 void Roster::NoteLeader(uint64_t subject, size_t index) const {
+  std::call_once(leaders_made_, [this] { leaders_ = std::vector<std::atomic<uint64_t>>(kLeaderSlots); });
   leaders_[subject % leaders_.size()].store((subject & ~kLeaderIndexMask) | (index & kLeaderIndexMask),
                                             std::memory_order_relaxed);
-  has_leaders_.store(true, std::memory_order_relaxed);
+  has_leaders_.store(true, std::memory_order_release);
 }
 
 RosterView::RosterView(std::shared_ptr<const Roster> all, std::vector<size_t> usable, size_t sticky)

@@ -21,7 +21,7 @@ uint64_t Scramble(uint64_t value);
 // The backends of a group, in the order in which they were given. Any thread may call it.
 class Roster {
  public:
-  explicit Roster(std::vector<std::shared_ptr<Backend>> backends);
+  explicit Roster(std::vector<std::shared_ptr<Backend>> backends) : backends_(std::move(backends)) {}
 
   const std::vector<std::shared_ptr<Backend>>& backends() const { return backends_; }
   size_t size() const { return backends_.size(); }
@@ -35,7 +35,8 @@ class Roster {
   }
 
   // Where redirects have led, by a hash of what was called. To forget one costs only another redirect.
-  bool has_leaders() const { return has_leaders_.load(std::memory_order_relaxed); }
+  bool has_leaders() const { return has_leaders_.load(std::memory_order_acquire); }
+  // Only if it has some.
   std::optional<size_t> LeaderOf(uint64_t subject) const;
   void NoteLeader(uint64_t subject, size_t index) const;
 
@@ -47,6 +48,7 @@ class Roster {
   mutable std::once_flag ring_made_;
   mutable std::vector<std::pair<uint32_t, uint32_t>> ring_;  // Points and their backends, in order.
 
+  mutable std::once_flag leaders_made_;
   mutable std::atomic<bool> has_leaders_ = false;
   mutable std::vector<std::atomic<uint64_t>> leaders_;  // The high bits of a subject, and its backend.
 };

@@ -8,7 +8,8 @@ constexpr size_t kLargeMessage = 4096;
 
 }  // namespace
 
-StoredRequest::StoredRequest(const OutboundRequest& request, bool blocking) : request_(request) {
+StoredRequest::StoredRequest(const OutboundRequest& request, bool blocking, const std::shared_ptr<BufferPool>& buffers)
+    : request_(request) {
   request_.options = nullptr;
   if (request.lasts) return;
   const auto keep = [this](auto& items, auto copy) {
@@ -36,9 +37,9 @@ StoredRequest::StoredRequest(const OutboundRequest& request, bool blocking) : re
   if (request.message.shared != nullptr) {
     extras().large_message = *request.message.shared;
   } else {
-    const auto block = std::make_shared<const Block>(Block::Allocate(size));
-    request.message.SerializeTo(block->bytes.get());
-    extras().large_message = Sidecar::Share(block, block->bytes.get(), size);
+    const auto buffer = std::make_shared<const Buffer>(buffers, size, /*alignment=*/1, /*aligned_offset=*/0);
+    request.message.SerializeTo(buffer->data());
+    extras().large_message = Sidecar::Share(buffer, buffer->data(), size);
   }
   request_.message = MessageRef(extras().large_message);
 }

@@ -51,7 +51,7 @@ class Transport {
 class StoredRequest {
  public:
   // A blocking caller's message lasts as long as its call, so that is not copied.
-  StoredRequest(const OutboundRequest& request, bool blocking);
+  StoredRequest(const OutboundRequest& request, bool blocking, const std::shared_ptr<BufferPool>& buffers);
   StoredRequest(const StoredRequest&) = delete;
   StoredRequest& operator=(const StoredRequest&) = delete;
 

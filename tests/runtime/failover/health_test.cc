@@ -60,6 +60,29 @@ TEST_F(FailoverTest, NeitherBusyHandlersNorAJumpOfTheClockAccuseAServer) {
   EXPECT_TRUE(Succeeded(running.Get()));
 }
 
+TEST_F(FailoverTest, AServerAnswersPingsAndShowsLifeWhileARequestIsArriving) {
+  constexpr int kFeature = 1030;
+  constexpr int kPing = -1030;
+  StartServer();
+  const RawSocket caller = RawSocket::Connected(server_->address());
+  caller.Send(std::string(kHello) + Frame(Field(3, -33), Field(1, kFeature) + Field(2, 1)));
+  caller.ReceiveFrame();
+  caller.Send(InitiateFrame({"\0raw\0", 5}) + ContextFrame());
+  caller.ReceiveFrame();
+  caller.Send(Frame(Field(3, kPing), ""));
+  EXPECT_EQ(caller.ReceiveFrame().response_id(), kPing);
+
+  const std::string request = CallFrame(0, "Echo", Pattern(1000));
+  clock_->Advance(100ms);
+  caller.Send(request.substr(0, 500));
+  EXPECT_EQ(caller.ReceiveFrame().response_id(), kPing);
+  caller.Send(request.substr(500));
+  EXPECT_EQ(caller.ReceiveFrame().text(), Pattern(1000));
+
+  EXPECT_TRUE(server_->Shutdown());
+  for (const int notice : {-1031, -1032}) EXPECT_EQ(caller.ReceiveFrame().response_id(), notice);
+}
+
 // Gives each name the addresses that the test last set.
 class Directory final : public Resolver {
  public:

@@ -16,12 +16,13 @@ TEST_F(FailoverTest, ACallThatDidNotRunMovesWithAllThatItCarries) {
                        std::string(context->GetInboundSidecar(0)->view()));
     context->RespondSuccess();
   });
-  const auto start = [this] {
+  const auto start = [this](const std::string& text) {
     const std::vector sidecars{Sidecar::FromString("3")};
     const std::vector<MetadataEntry> metadata{{"key", "2"}};
-    return proxy_->RunAsync(Text("1"), {.sidecars = sidecars, .metadata = metadata});
+    return proxy_->RunAsync(Text(text), {.sidecars = sidecars, .metadata = metadata});
   };
-  for (int i = 0; i < 5; ++i) EXPECT_EQ(TextOf(start().Get()), "123");
+  for (const size_t size : {1, 10'000, 100'000, 1, 1})
+    EXPECT_TRUE(TextOf(start(Pattern(size)).Get()) == Pattern(size) + "23") << size;
   EXPECT_EQ(RunsAt("b"), 3) << "after which it is set aside";
   EXPECT_EQ(StatsOf(At("a")).failures, 1);
   EXPECT_THAT(StatsOf(At("a")).last_error, testing::HasSubstr("has not started"));

@@ -121,6 +121,21 @@ TEST_F(StatusServerTest, APageIsServedBothWays) {
   EXPECT_THAT(index + html, Not(HasSubstr("<shop>")));
 }
 
+TEST_F(StatusServerTest, EachAddressOfAListHasItsState) {
+  const DeadPort dead;
+  StartServer();
+  StartClient(Address::List({dead.address(), server_->address()}));
+  Sync();
+  StatusServer status;
+  status.AddClient(*client_);
+  ASSERT_TRUE(Succeeded(status.Start()));
+  const std::string rpcz = Get(status, "/rpcz?format=json");
+  const std::string table = rpcz.substr(rpcz.find("outgoing_addresses"));
+  for (const std::string& part : {dead.address().ToString(), server_->address().ToString()})
+    EXPECT_THAT(table, HasSubstr(part));
+  for (const char* part : {"\"set_aside\"", "Connection refused", "\"connected\""}) EXPECT_THAT(table, HasSubstr(part));
+}
+
 TEST_F(StatusServerTest, ServersAndClientsAreToldApartByName) {
   server_options_.collect_metrics = client_options_.collect_metrics = true;
   Start();

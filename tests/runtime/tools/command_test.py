@@ -49,6 +49,15 @@ class CommandTest(unittest.TestCase):
         return json.loads(self.krpc("call", self.address, f"{PROBE}/{method}", *arguments, **options).stdout)
 
 
+class Lists(CommandTest):
+    def test_the_first_server_that_works_is_used(self):
+        servers = f"{self.dead_address()},{self.address}"
+        self.assertEqual(json.loads(self.krpc("call", servers, ADD, '{"x": 2, "y": 3}').stdout), {"sum": 5})
+        dead = f"{self.dead_address()},{self.dead_address()}"
+        self.assertIn("none of 2 addresses", self.krpc("health", dead, status=1).stderr)
+        self.assertIn("it has no port", self.krpc("health", f"localhost,{self.address}", status=2).stderr)
+
+
 class Schemas(CommandTest):
     def test_list(self):
         services = self.krpc("list", self.address).stdout.split()
