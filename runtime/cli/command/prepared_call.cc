@@ -44,8 +44,9 @@ Status PreparedCall::ReadRequests(const std::string& source, Reading reading, si
   const std::string path = is_file && !IsStandardInput(source) ? source.substr(1) : "-";
   if (is_file && reading == Reading::kAsTheyCome) {
     Result<std::unique_ptr<RequestTexts>> texts = RequestTexts::Open(path, format_, max_bytes);
-    if (texts.ok()) requests_to_come_ = *std::move(texts);
-    return texts.status();
+    KRPC_RETURN_IF_ERROR(texts.status());
+    requests_to_come_ = *std::move(texts);
+    return Status::OK();
   }
   Result<std::string> all = is_file ? ReadFile(path, max_bytes) : source;
   KRPC_RETURN_IF_ERROR(all.status());

@@ -55,9 +55,9 @@ Task<ValueOf<A>> ValueTask(A awaitable) {
   }
 }
 
-inline const Status& StatusIn(const Status& status) { return status; }
+inline Status StatusIn(const Status& status) { return status; }
 template <typename T>
-const Status& StatusIn(const Result<T>& result) {
+Status StatusIn(const Result<T>& result) {
   return result.status();
 }
 

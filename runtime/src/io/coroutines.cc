@@ -13,7 +13,7 @@ namespace krpc::internal {
 namespace {
 
 // On a copy, as a task that this ends may destroy the original.
-void RequestStop(std::stop_source source) { source.request_stop(); }
+void RequestStop(const std::stop_source& source) { std::stop_source(source).request_stop(); }
 
 }  // namespace
 
