@@ -36,7 +36,7 @@ class Backend final : public CandidateAddress {
   Duration latency() const override { return latency_.load(std::memory_order_relaxed); }
   bool IsLessLoadedThan(const Backend& other, TimePoint now) const;
   void AddCallsInFlight(int change) { calls_in_flight_.fetch_add(change, std::memory_order_relaxed); }
-  void NoteLatency(Duration latency, TimePoint now);
+  void NoteLatency(Duration sample, TimePoint now);
 
   bool is_gate_open() const { return gate.load(std::memory_order_acquire) == Gate::kOpen; }
 

@@ -116,7 +116,7 @@ UnplacedCall::Verdict Itinerary::DecideForTracked(Search& search, uint64_t endpo
 UnplacedCall::Verdict Itinerary::Wait() const { return {.ask_again_at = next_round_at_}; }
 
 Status Itinerary::FailureOf(const Search& search) const {
-  const Status failure = (refusal_.ok() ? search.failure : refusal_).WithExecution(Execution::kNotRun);
+  Status failure = (refusal_.ok() ? search.failure : refusal_).WithExecution(Execution::kNotRun);
   if (search.roster.size() == 1) return failure;
   return failure.Prepend("none of " + std::to_string(search.roster.size()) + " addresses took the call");
 }

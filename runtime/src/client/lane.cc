@@ -21,10 +21,10 @@ constexpr int kPatienceWithOnlyServer = 3;
 
 }  // namespace
 
-Lane::Lane(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, Terms terms)
+Lane::Lane(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, const Terms& terms)
     : PendingCalls(peer->client().shared_from_this(), std::move(loop)),
       peer_(std::move(peer)),
-      terms_(std::move(terms)),
+      terms_(terms),
       opened_at_(this->loop()->Now()),
       last_call_at_(opened_at_),
       retired_(*this->loop(), [this] { WatchForIdleness(); }),

@@ -77,7 +77,7 @@ class Lane : public PendingCalls {
   std::optional<ClientStats::Connection> Describe() final;
 
  protected:
-  Lane(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, Terms terms);
+  Lane(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, const Terms& terms);
 
   // For the wire.
 

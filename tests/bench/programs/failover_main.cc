@@ -21,7 +21,7 @@ namespace {
 
 constexpr int kTimesSlower = 10;
 
-class Handler final : public KrpcBenchIf {
+class Handler final : public KrpcReplicaIf {
  public:
   explicit Handler(bool first_is_slow) : first_is_slow_(first_is_slow) {}
 
@@ -31,17 +31,8 @@ class Handler final : public KrpcBenchIf {
     response->set_data(request->data());
     context->RespondSuccess();
   }
-  void EchoRecord(const Record* /*request*/, Record* /*response*/, krpc::RpcContext* /*context*/) override { Unused(); }
-  void Put(const KrpcMessage* /*request*/, KrpcMessage* /*response*/, krpc::RpcContext* /*context*/) override {
-    Unused();
-  }
-  void Get(const KrpcMessage* /*request*/, KrpcMessage* /*response*/, krpc::RpcContext* /*context*/) override {
-    Unused();
-  }
 
  private:
-  static void Unused() { Fail("this program only echoes"); }
-
   const bool first_is_slow_;
 };
 
@@ -61,7 +52,8 @@ class Victim {
  public:
   Victim() {
     std::array<int, 2> ends{};
-    if (pipe(ends.data()) != 0 || (pid_ = fork()) < 0) Fail("cannot start a server");
+    pid_ = pipe(ends.data()) == 0 ? fork() : -1;
+    if (pid_ < 0) Fail("cannot start a server");
     if (pid_ == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       dup2(ends[1], STDOUT_FILENO);
@@ -107,8 +99,8 @@ void LoseServers(const Config& config, int signal, Lane& lane) {
   krpc::Client client;
   while (lane.Begin()) {
     const Victim victim;
-    const KrpcBenchProxy proxy(client, krpc::Address::List({victim.address(), {kLoopback, config.port}}),
-                               {.retry = krpc::RetryPolicy()});
+    const KrpcReplicaProxy proxy(client, krpc::Address::List({victim.address(), {kLoopback, config.port}}),
+                                 {.retry = krpc::RetryPolicy()});
     KrpcMessage request;
     request.set_data(lane.request());
     DataOf(proxy.Echo(request));
@@ -136,20 +128,20 @@ void Call(const Config& config, std::span<Lane> lanes) {
   krpc::Client client;
   const std::string& way = config.settings.at("balancing");
   // Every connection opens before the clock starts.
-  std::vector<KrpcBenchProxy> proxies;
+  std::vector<KrpcReplicaProxy> proxies;
   if (way == "by-hand") {
     for (const krpc::Address& address : addresses) DataOf(proxies.emplace_back(client, address).Echo({}));
   } else {
     const krpc::Address list = krpc::Address::List(addresses);
     proxies.emplace_back(client, list, krpc::ProxyOptions{.balancing = ways.at(way)});
-    const KrpcBenchProxy each(client, list, {.balancing = krpc::Balancing::kRoundRobin});
+    const KrpcReplicaProxy each(client, list, {.balancing = krpc::Balancing::kRoundRobin});
     for (size_t i = 0; i < addresses.size(); ++i) DataOf(each.Echo({}));
   }
   RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> own) {
     Lane& lane = own.front();
     KrpcMessage request;
     for (size_t turn = 0; lane.Begin(); ++turn) {
-      const KrpcBenchProxy& proxy = proxies[turn % proxies.size()];
+      const KrpcReplicaProxy& proxy = proxies[turn % proxies.size()];
       lane.Fill(request.mutable_data());
       lane.End(DataOf(proxy.Echo(request, {.key = request.data()})));
     }

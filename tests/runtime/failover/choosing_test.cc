@@ -40,7 +40,7 @@ TEST_F(FailoverTest, CallsThatWaitForAConnectionKeepTheirOrder) {
   for (const char* address : {"a:1", "a:1,b:1"}) {
     const TestServiceProxy proxy(*client_, address);
     std::vector<Call> calls;
-    for (int i = 0; i < 300; ++i) calls.push_back(proxy.BlockAsync(Text(std::to_string(i))));
+    while (calls.size() < 300) calls.push_back(proxy.BlockAsync(Text(std::to_string(calls.size()))));
     nodes_["a"].service->gate.Open();
     for (int i = 0; i < 300; ++i) ASSERT_EQ(nodes_["a"].service->started.Pop(), std::to_string(i));
   }

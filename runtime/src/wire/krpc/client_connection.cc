@@ -190,22 +190,22 @@ std::shared_ptr<void> ClientConnection::Dial(Dialed dialed, std::function<void(R
                        done = std::move(done)](Result<Handshake::Established> established) {
     if (!established.ok()) return done(established.status());
     const ServerFeatures features = negotiation->server_features();
-    Terms terms{.encrypted = established->stream->encrypted(),
-                .checks_required_features = features.checks_required_features,
-                .answers_pings = features.answers_pings,
-                .place = {negotiation->terms().server_id(), negotiation->terms().server_micros()},
-                .lifetime = negotiation->lifetime(),
-                .carries_streams = features.has_streams};
+    const Terms terms{.encrypted = established->stream->encrypted(),
+                      .checks_required_features = features.checks_required_features,
+                      .answers_pings = features.answers_pings,
+                      .place = {negotiation->terms().server_id(), negotiation->terms().server_micros()},
+                      .lifetime = negotiation->lifetime(),
+                      .carries_streams = features.has_streams};
     done(std::shared_ptr<Lane>(
-        std::make_shared<ClientConnection>(peer, loop, std::move(terms), std::move(*established), features)));
+        std::make_shared<ClientConnection>(peer, loop, terms, std::move(*established), features)));
   };
   return std::make_shared<Handshake>(dialed.loop, client.authentication_pool(), std::move(dialed.socket), negotiation,
                                      dialed.permit, client.options().connect_timeout, std::move(on_handshake));
 }
 
-ClientConnection::ClientConnection(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, Terms terms,
+ClientConnection::ClientConnection(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, const Terms& terms,
                                    Handshake::Established established, ServerFeatures features)
-    : Lane(std::move(peer), std::move(loop), std::move(terms)),
+    : Lane(std::move(peer), std::move(loop), terms),
       Connection(*this->loop(), client().buffers(), /*is_client=*/true),
       bytes_(std::move(established.stream)),
       features_(features),

@@ -20,7 +20,7 @@ class ClientConnection final : public Lane, private Connection {
   // A Dialer.
   static std::shared_ptr<void> Dial(Dialed dialed, std::function<void(Result<std::shared_ptr<Lane>>)> done);
 
-  ClientConnection(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, Terms terms,
+  ClientConnection(std::shared_ptr<Peer> peer, std::shared_ptr<EventLoop> loop, const Terms& terms,
                    Handshake::Established established, ServerFeatures features);
 
  private:
