@@ -242,6 +242,8 @@ void ServeStream(const Config& config, grpc::AsyncGenericService* service, grpc:
   RawStream stream(config, ends, *queue);
   service->RequestCall(&context, &ends, queue, queue, &stream);
   if (!stream.Await()) return;
+  ends.SendInitialMetadata(&stream);  // Or a buffered write would hold that back, and never end.
+  stream.Await();
   if (config.method == Method::kGet) {
     for (const grpc::ByteBuffer bytes = Borrow(*payload); stream.Write(bytes);) {
     }
