@@ -16,8 +16,9 @@ namespace {
 
 using Signals = StreamSignals;
 
-// A writer waits while its wire has yet to take this much.
-constexpr size_t kMostOutboxBytes = size_t{128} << 10;
+// In a burst, a writer that is this far ahead of the loop writes to the socket itself, and at twice this it waits.
+constexpr size_t kFullOutboxBytes = size_t{1} << 20;
+constexpr size_t kMostOutboxBytes = 2 * kFullOutboxBytes;
 
 constexpr size_t kSmallestBatch = 256;
 constexpr size_t kLargestSharingMessage = kLargestSharedBatch / 4;
@@ -261,7 +262,7 @@ Status Stream::WriteBatch(std::unique_ptr<OutboundBatch> batch, bool* is_held) {
   CountBatchLocked();
   *is_held = batches_without_wait_ == kMostBatchesWithoutWait;
   const bool is_reply = is_caught_up_.exchange(false, std::memory_order_relaxed);
-  const bool is_full = outbox_bytes_ >= kLargestSharedBatch;
+  const bool is_full = outbox_bytes_ >= kFullOutboxBytes;
   const std::shared_ptr<StreamCarrier> carrier = carrier_;
   lock.Unlock();
 

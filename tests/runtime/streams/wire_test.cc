@@ -69,7 +69,7 @@ TEST_F(StreamWire, APeerThatGivesCreditAndDoesNotReadCostsLittleAndCanCancel) {
               ClientFrame(0, 0, "", Field(kCreditField, 1 << 30)));
   std::ignore = handlers_.started.Pop();
   ASSERT_TRUE(ManualClock::WaitUntilIdle());  // The socket is full.
-  EXPECT_LT(server_->GetStats().memory_bytes, size_t{512} << 10);
+  EXPECT_LT(server_->GetStats().memory_bytes, size_t{4} << 20);
   caller.Send(Frame(Field(3, 0) + Field(1000, 1), ""));
   EXPECT_TRUE(Failed(handlers_.ended.Pop(), StatusCode::kAborted));
 }

@@ -1,5 +1,6 @@
 #include "wire/krpc/connection.h"
 
+#include <algorithm>
 #include <new>
 #include <utility>
 
@@ -8,13 +9,16 @@
 namespace krpc::internal {
 namespace {
 
-// Streams add no frame behind this much, so a call or a cancel waits for no more.
-constexpr size_t kMostBytesAhead = size_t{128} << 10;
+// Streams add no frame behind so much, so that a call or a cancel waits for no more. Large writes are half again as
+// fast, so the amount grows while the socket takes all that it is given, and then nothing waits for long.
+constexpr size_t kFewestBytesAhead = size_t{128} << 10;
+constexpr size_t kMostBytesAhead = size_t{1} << 20;
 
 }  // namespace
 
 Connection::Connection(EventLoop& loop, std::shared_ptr<BufferPool> budget, bool is_client)
     : is_client_(is_client),
+      bytes_ahead_(kFewestBytesAhead),
       sender_(std::move(budget)),
       chores_signal_(loop, [this] { OnSignal(); }),
       read_watcher_(loop, IoWatcher::kRead,
@@ -28,8 +32,10 @@ Connection::Connection(EventLoop& loop, std::shared_ptr<BufferPool> budget, bool
       }) {}
 
 void Connection::Flush() {
-  if (has_line()) TakeFromStreams();
+  const bool has_streams = has_line();
+  if (has_streams) TakeFromStreams();
   const FrameSender::Progress progress = sender_.Flush();
+  if (has_streams) AdjustBytesAhead(progress);
   if (progress != FrameSender::Progress::kDone)
     LeaveToLoop(progress == FrameSender::Progress::kMore ? kFlush : kWatchWrites);
   // Otherwise whoever writes what is queued comes here after it.
@@ -37,7 +43,15 @@ void Connection::Flush() {
   OnFlushed();
 }
 
-bool Connection::wants_more_from_streams() const { return has_line() && sender_.unsent_bytes() < kMostBytesAhead; }
+bool Connection::wants_more_from_streams() const { return has_line() && sender_.unsent_bytes() < bytes_ahead_; }
+
+void Connection::AdjustBytesAhead(FrameSender::Progress progress) {
+  if (progress == FrameSender::Progress::kBlocked) {
+    bytes_ahead_ = std::max(bytes_ahead_ / 2, kFewestBytesAhead);
+  } else if (has_line() && sender_.unsent_bytes() == 0) {
+    bytes_ahead_ = std::min(bytes_ahead_ + kFewestBytesAhead, kMostBytesAhead);
+  }
+}
 
 void Connection::TakeFromStreams() try {
   // With a bound, as another thread may be writing as fast as this one takes.

@@ -69,10 +69,12 @@ class Connection : public StreamCarrier {
 
   bool wants_more_from_streams() const;
   void TakeFromStreams();
+  void AdjustBytesAhead(FrameSender::Progress progress);
   void OnSignal();
   void OnWritable();
 
   const bool is_client_;
+  std::atomic<size_t> bytes_ahead_;
   FrameSender sender_;
   std::atomic<uint32_t> chores_ = 0;
   LoopSignal chores_signal_;
