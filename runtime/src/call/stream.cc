@@ -161,7 +161,7 @@ std::optional<Result<bool>> Stream::Read(google::protobuf::MessageLite* message,
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the batch was checked as it arrived.
   const Status parsed = Parse(*TakeMessage(unread_), message);
   if (!parsed.ok()) {
-    Fail(Status::Corruption("bad message: " + parsed.message()));
+    Fail(parsed.Prepend("bad message"));
     return TakeBatch();
   }
   if (sidecars != nullptr) *sidecars = reading_->sidecars();

@@ -3,24 +3,14 @@
 #include <stdexcept>
 
 #include "base/user_code.h"
+#include "io/detached.h"
 #include "io/event_loop.h"
 #include "io/step_queue.h"
 
 namespace krpc {
 namespace {
 
-// A coroutine that starts at once and frees itself.
-struct Detached {
-  struct promise_type : internal::TaskPromise {
-    Detached get_return_object() { return {}; }
-    std::suspend_never initial_suspend() { return {}; }
-    std::suspend_never final_suspend() noexcept { return {}; }
-    void return_void() {}
-    void unhandled_exception() { internal::LogCurrentException("a spawned task"); }
-  };
-};
-
-Detached RunDetached(Task<> task, internal::TaskContext context) {
+internal::Detached RunDetached(Task<> task, internal::TaskContext context) {
   internal::TaskPromise* const self = co_await internal::ThisTask();
   self->own = std::move(context);
   co_await task;

@@ -24,6 +24,15 @@ constexpr size_t kUsualAbandonedBytes = size_t{1} << 20;
 
 }  // namespace
 
+InboundCall* InboundCall::Create(std::shared_ptr<Session> session, HostedMethod& method, int32_t call_id,
+                                 const RequestHead& head, Payload&& request, TimePoint received, OpenCall&& counted) {
+  const size_t bytes = sizeof(InboundCall) + ArenaBytesFor(method.spec.streaming);
+  void* const memory = Recycler::Take(bytes);
+  const OnException give_back([&] { Recycler::Return(memory, bytes); });
+  return new (memory)
+      InboundCall(std::move(session), method, call_id, head, std::move(request), received, std::move(counted));
+}
+
 InboundCall::InboundCall(std::shared_ptr<Session> session, HostedMethod& method, int32_t call_id,
                          const RequestHead& head, Payload&& request, TimePoint received, OpenCall&& counted)
     : session_(std::move(session)),
@@ -35,7 +44,7 @@ InboundCall::InboundCall(std::shared_ptr<Session> session, HostedMethod& method,
       request_bytes_(request.size()),
       request_(std::move(request)),
       counted_(std::move(counted)),
-      arena_(arena_block_.data(), arena_block_.size()) {
+      arena_(reinterpret_cast<char*>(this) + sizeof(InboundCall), ArenaBytesFor(method.spec.streaming)) {
   if (head.request_id != nullptr) {
     attempt_ = std::make_unique<const ResultTracker::Attempt>(
         ResultTracker::Attempt{*head.request_id, head.earlier_attempt_micros});
@@ -159,9 +168,15 @@ Status InboundCall::ReportException() const {
 void InboundCall::Handle() {
   if (method_.options.max_open_calls != 0 && !TakePlace()) return;
   const MethodSpec& spec = method_.spec;
-  request_message_ = spec.request().New(&arena_);
-  response_message_ = spec.response().New(&arena_);
-  if (!Includes(spec.streaming, Streaming::kRequests) && !ParseRequest()) return;
+  if (spec.streaming != Streaming::kBoth || spec.authorizer != nullptr) {
+    request_message_ = spec.request().New(&arena_);
+    response_message_ = spec.response().New(&arena_);
+  }
+  if (Includes(spec.streaming, Streaming::kRequests)) {
+    request_.DropMessage();
+  } else if (!ParseRequest()) {
+    return;
+  }
   if (!session_->server().options().interceptors.empty() && !Intercept()) return;
   if (spec.authorizer != nullptr && !Authorize()) return;
   if (spec.track_result && attempt_ != nullptr && !BeginTracking()) return;
@@ -206,7 +221,7 @@ bool InboundCall::MayOverdrawBudget() const {
 }
 
 bool InboundCall::Intercept() {
-  IncomingCall view{*this, *request_message_};
+  IncomingCall view{*this, request_message_ != nullptr ? *request_message_ : method_.spec.request()};
   const Status verdict = RunInterceptors(session_->server().options().interceptors, view);
   observers_ = std::move(view.observers);
   finishers_ = std::move(view.finishers);
@@ -250,6 +265,10 @@ bool InboundCall::BeginTracking() {
       break;
   }
   return false;
+}
+
+MessageRef InboundCall::response() const {
+  return Includes(method_.spec.streaming, Streaming::kResponses) ? MessageRef(std::string_view()) : *response_message_;
 }
 
 void InboundCall::Respond(const Error& error, MessageRef message, bool is_stored) {
@@ -398,7 +417,11 @@ void InboundCall::Settle() {
 }
 
 void InboundCall::DropReference() {
-  if (references_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete this;
+  if (references_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  const size_t bytes = sizeof(InboundCall) + ArenaBytesFor(method_.spec.streaming);
+  void* const memory = this;
+  this->~InboundCall();
+  Recycler::Return(memory, bytes);
 }
 
 }  // namespace krpc::internal

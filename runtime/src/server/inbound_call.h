@@ -4,7 +4,6 @@
 #include <krpc/interceptor.h>
 #include <krpc/rpc_context.h>
 
-#include <array>
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -30,11 +29,8 @@ class Session;
 // handler may hold nothing but a raw pointer. Whoever has it before that must call Run or Refuse, which do not throw.
 class InboundCall final : public RpcContext {
  public:
-  InboundCall(std::shared_ptr<Session> session, HostedMethod& method, int32_t call_id, const RequestHead& head,
-              Payload&& request, TimePoint received, OpenCall&& counted);
-
-  static void* operator new(size_t size) { return Recycler::Take(size); }
-  static void operator delete(void* call) { Recycler::Return(call, sizeof(InboundCall)); }
+  static InboundCall* Create(std::shared_ptr<Session> session, HostedMethod& method, int32_t call_id,
+                             const RequestHead& head, Payload&& request, TimePoint received, OpenCall&& counted);
 
   Session& session() const { return *session_; }
   HostedMethod& method() const { return method_; }
@@ -74,7 +70,13 @@ class InboundCall final : public RpcContext {
   friend class krpc::CallHandle;
   friend class krpc::RpcContext;
 
+  InboundCall(std::shared_ptr<Session> session, HostedMethod& method, int32_t call_id, const RequestHead& head,
+              Payload&& request, TimePoint received, OpenCall&& counted);
   ~InboundCall();
+
+  // The first block of the arena lies behind the object, so that small messages need no allocation of their own.
+  // A stream does without, as there may be very many and most have no use for it.
+  static size_t ArenaBytesFor(Streaming kind) { return kind == Streaming::kNone ? 512 : 0; }
 
   // Runs `step`. If that throws, as when memory has run out, the caller is not left waiting for an answer.
   void Guarded(const auto& step);
@@ -88,6 +90,7 @@ class InboundCall final : public RpcContext {
   bool Authorize();
   bool BeginTracking();
 
+  MessageRef response() const;
   // True for the first to ask, who must then call Send.
   bool ClaimAnswer() { return !answer_claimed_.exchange(true); }
   // A success, unless `error` is given. `is_stored` is false if another attempt should run the handler again.
@@ -152,8 +155,6 @@ class InboundCall final : public RpcContext {
   std::atomic<TimePoint> started_ = kNoDeadline;
   std::atomic<Duration> time_writing_ = Duration::zero();
 
-  // Small messages need no allocation of their own.
-  alignas(std::max_align_t) std::array<char, 512> arena_block_;
   google::protobuf::Arena arena_;
   google::protobuf::MessageLite* request_message_ = nullptr;
   google::protobuf::MessageLite* response_message_ = nullptr;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "io/detached.h"
 #include "server/inbound_call.h"
 #include "server/method_executor.h"
 #include "server/served_names.h"
@@ -26,7 +27,9 @@ void AnswerWith(const Status& status, RpcContext* context) {
 }
 
 // The parameters keep the call and the service alive. The task goes first, as it may refer to either.
-Task<> AnswerFrom(std::shared_ptr<Service> service, CallHandle handle, Task<Status> task) {
+internal::Detached AnswerFrom(std::shared_ptr<Service> service, CallHandle handle, Task<Status> task) {
+  internal::TaskPromise* const self = co_await internal::ThisTask();
+  self->own.executor = handle->executor();
   Status status;
   try {
     Task<Status> running = std::move(task);
@@ -60,11 +63,9 @@ Task<Status> internal::EndAsUnimplemented(RpcContext* context) {
   return []() -> Task<Status> { co_return Status::OK(); }();
 }
 
-void RpcContext::RespondSuccess() { CallOf(this).Respond(nullptr, *CallOf(this).response_message_); }
+void RpcContext::RespondSuccess() { CallOf(this).Respond(nullptr, CallOf(this).response()); }
 
-void RpcContext::RespondNoCache() {
-  CallOf(this).Respond(nullptr, *CallOf(this).response_message_, /*is_stored=*/false);
-}
+void RpcContext::RespondNoCache() { CallOf(this).Respond(nullptr, CallOf(this).response(), /*is_stored=*/false); }
 
 void RpcContext::RespondFailure(const Status& status) { RespondRpcFailure(RpcErrorCode::kApplication, status); }
 
@@ -166,8 +167,7 @@ CallHandle::~CallHandle() {
 void CallHandle::Run(Task<Status> task) && {
   if (context_ == nullptr) return;
   std::shared_ptr<Service> service = CallOf(context_).method().host->ShareService();
-  internal::TaskContext context{context_->executor(), {}};
-  internal::StartTask(AnswerFrom(std::move(service), std::move(*this), std::move(task)), std::move(context));
+  AnswerFrom(std::move(service), std::move(*this), std::move(task));
 }
 
 void CallHandle::Run(std::function<Task<Status>()> coroutine) && {

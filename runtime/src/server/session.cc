@@ -90,8 +90,8 @@ Status Session::Dispatch(int32_t call_id, const RequestHead& head, Payload&& pay
   if (!is_new) return ReusedId(call_id);
   InboundCall* call = nullptr;
   try {
-    call =
-        new InboundCall(shared_from_this(), *route.method, call_id, head, std::move(payload), now, std::move(counted));
+    call = InboundCall::Create(shared_from_this(), *route.method, call_id, head, std::move(payload), now,
+                               std::move(counted));
   } catch (...) {
     unanswered_.erase(place);
     throw;

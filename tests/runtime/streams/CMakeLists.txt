@@ -1,4 +1,4 @@
-krpc_add_library(krpc_pipes_stubs PROTOS pipes.proto OPTIONS mocks)
+krpc_add_library(krpc_pipes_stubs PROTOS lite.proto pipes.proto OPTIONS mocks)
 krpc_own_target(krpc_pipes_stubs)
 
 krpc_add_runtime_gtest(krpc_stream_test

@@ -4,7 +4,10 @@
 #include <malloc.h>
 
 #include <future>
+#include <iostream>
 
+#include "lite.proxy.h"
+#include "lite.service.h"
 #include "pipes_fixture.h"
 
 namespace krpc::test {
@@ -88,6 +91,27 @@ TEST_F(StreamFlow, AMessageThatWouldPassTheBudgetOnceParsedIsRefused) {
   EXPECT_TRUE(Failed(upload.Finish(), StatusCode::kRemoteError, "bytes of memory"));
 }
 
+TEST_F(StreamFlow, SoIsALiteOne) {
+  struct Mirror final : LitePipesIf {
+    Task<Status> Both(Reader<LiteItem> in, Writer<LiteItem> out, RpcContext* context) override {
+      return MirrorAll(std::move(in), std::move(out), context);
+    }
+  };
+  server_options_.max_memory_bytes = 8 << 20;
+  server_ = NewServer();
+  server_->AddService(std::make_shared<Mirror>());
+  ASSERT_TRUE(Succeeded(server_->Start("127.0.0.1:0")));
+  client_ = NewClient();
+  auto [out, in] = LitePipesProxy(*client_, server_->address()).Both();
+  LiteItem item;
+  item.set_text(Pattern(300'000));
+  EXPECT_TRUE(Succeeded(out.Write(item)));
+  EXPECT_TRUE(in.Next()->value().text() == item.text());
+  for (int i = 0; i < 100'000; ++i) item.add_items();
+  EXPECT_TRUE(Succeeded(out.Write(item)));
+  EXPECT_TRUE(Failed(in.Next(), StatusCode::kRemoteError, "bytes of memory"));
+}
+
 TEST_F(StreamFlow, TheWindowGrowsToFillALongLink) {
   krpc::testing::Network network({.clock = clock_, .max_held_bytes = 64 << 20});
   server_options_.io_threads = client_options_.io_threads = network.io_threads();
@@ -118,32 +142,35 @@ TEST_F(StreamFlow, TheWindowGrowsToFillALongLink) {
 }
 
 // The sanitizers have allocators of their own, of which mallinfo2 knows nothing.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && defined(NDEBUG)
+#if defined(NDEBUG) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 TEST_F(StreamFlow, AnIdleStreamTakesUnder2KiBAtTheServer) {
   class Idle final : public UnimplementedPipes {
    public:
     Task<Status> Up(Reader<Item> in, Item*, RpcContext*) override { co_return (co_await in.NextAsync()).status(); }
+    Task<Status> Wholes(Reader<Whole> in, Writer<Whole> out, RpcContext* context) override {
+      return MirrorAll(std::move(in), std::move(out), context);
+    }
     bool Authorize(const google::protobuf::Message*, google::protobuf::Message*, RpcContext*) override { return true; }
   };
-  constexpr int kPerConnection = 25'000;
+  constexpr int kStreams = 50'000;
   server_ = NewServer();
   server_->AddService(std::make_shared<Idle>());
   ASSERT_TRUE(Succeeded(server_->Start("127.0.0.1:0")));
   std::vector<RawSocket> callers;
-  const size_t before = mallinfo2().uordblks;
-  while (callers.size() < 4) {
+  for (const auto& [method, kind] : {std::pair("Up", 1), std::pair("Wholes", 3)}) {
     const RawSocket& caller = callers.emplace_back(RawSocket::Negotiated(server_->address()));
-    for (int id = 0; id < kPerConnection; id += 500) {
+    const size_t before = mallinfo2().uordblks;
+    for (int id = 0; id < kStreams; id += 500) {
       std::string frames;
-      for (int i = 0; i < 500; ++i) frames += OpeningFrame(id + i, "Up", 1);
+      for (int i = 0; i < 500; ++i) frames += OpeningFrame(id + i, method, kind);
       caller.Send(frames);
       for (int i = 0; i < 500; ++i) caller.ReceiveFrame();
     }
+    const size_t each = (mallinfo2().uordblks - before) / kStreams;
+    std::cout << method << ": " << each << " bytes\n";
+    EXPECT_LT(each, 2048U);
   }
-  EXPECT_EQ(server_->GetStats().open_calls, 4U * kPerConnection);
-  const size_t each = (mallinfo2().uordblks - before) / (4 * kPerConnection);
-  RecordProperty("bytes", std::to_string(each));
-  EXPECT_LT(each, 2048U);
+  EXPECT_EQ(server_->GetStats().open_calls, 2U * kStreams);
 }
 #endif
 
