@@ -45,7 +45,13 @@ EventLoop::EventLoop(struct ev_loop* loop, Doorbell doorbell, Settings settings)
   ev_set_priority(&doorbell_watcher_, EV_MAXPRI);
   StartWatching(doorbell_watcher_);
   const auto on_alarm = [](struct ev_loop* rung, ev_timer* /*watcher*/, int /*events*/) {
-    static_cast<EventLoop*>(ev_userdata(rung))->alarm_at_.reset();
+    auto* const self = static_cast<EventLoop*>(ev_userdata(rung));
+    self->alarm_at_.reset();
+    // A clock that stands still is looked at ever more rarely, or a test that waits for idle threads would find none.
+    const bool stood_still = self->Now() == self->alarm_set_at_;
+    self->shortest_alarm_ = stood_still ? std::clamp<Duration>(4 * self->shortest_alarm_, std::chrono::milliseconds(1),
+                                                               std::chrono::seconds(1))
+                                        : Duration::zero();
   };
   ev_init(&alarm_, on_alarm);
 
@@ -188,8 +194,10 @@ void EventLoop::SetAlarm() {
   ev_timer_stop(loop_, &alarm_);
   if (earliest == kNoDeadline) return;
   ev_now_update(loop_);
-  const TimePoint now = Now();
-  ev_timer_set(&alarm_, std::chrono::duration<double>(std::max(earliest, now) - now).count(), 0);
+  alarm_set_at_ = Now();
+  const Duration wait =
+      earliest > alarm_set_at_ ? std::max(earliest - alarm_set_at_, shortest_alarm_) : Duration::zero();
+  ev_timer_set(&alarm_, std::chrono::duration<double>(wait).count(), 0);
   ev_timer_start(loop_, &alarm_);
 }
 

@@ -128,6 +128,8 @@ class EventLoop {
   ev_io doorbell_watcher_{};
   ev_timer alarm_{};
   std::optional<TimePoint> alarm_at_;
+  TimePoint alarm_set_at_;
+  Duration shortest_alarm_{};
   std::multimap<TimePoint, LoopTimer*> timers_;
   std::vector<Task> running_tasks_;
   std::vector<std::shared_ptr<OffLoopWork>> off_loop_work_;

@@ -24,13 +24,13 @@ std::optional<std::string> SwitchesIfAllSleep() {
   std::error_code failure;
   for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", failure)) {
     if (thread.path().filename() == own) continue;
-    std::ifstream status(thread.path() / "status");
-    bool sleeps = false;
-    for (std::string line; std::getline(status, line);) {
-      sleeps |= line.starts_with("State:\tS");
-      if (line.starts_with("Pid:") || line.starts_with("voluntary_ctxt_switches:")) switches += line;
+    std::string status;
+    std::getline(std::ifstream(thread.path() / "status"), status, '\0');
+    if (status.find("\nState:\tS") == std::string::npos) return std::nullopt;
+    for (const char* const field : {"\nPid:", "\nvoluntary_ctxt_switches:"}) {
+      const size_t start = std::min(status.find(field), status.size());
+      switches.append(status, start, status.find('\n', start + 1) - start);
     }
-    if (!sleeps) return std::nullopt;
   }
   return failure ? std::nullopt : std::optional(switches);
 }

@@ -15,6 +15,17 @@ TEST(ManualClockTest, FiresATimerWhenItReachesIt) {
   fired.Wait();
 }
 
+TEST(ManualClockTest, ATimerThatIsNearlyDueLeavesTheThreadsIdle) {
+  const auto clock = std::make_shared<ManualClock>();
+  Gate fired;
+  IoThreads io({.threads = 4, .clock = clock});
+  for (int i = 0; i < 4; ++i) io.RunAfter(Duration(1), [&] { fired.Open(); });
+  ASSERT_TRUE(ManualClock::WaitUntilIdle());
+  EXPECT_FALSE(fired.is_open());
+  ASSERT_TRUE(clock->RunFor(Duration(1)));
+  EXPECT_TRUE(fired.is_open());
+}
+
 TEST(ManualClockTest, NeitherGoesBackNorOverflows) {
   ManualClock clock;
   const TimePoint start = clock.Now();
