@@ -116,6 +116,11 @@ void AddConnectionFlags(CLI::App& command, Target& target) {
       "For each call. Default: 30s, and none for a stream");
   AddDurationFlag(
       command, "--connect_timeout", [&target](Duration time) { target.client.connect_timeout = time; }, "Default: 10s");
+  command
+      .add_option_function<int>(
+          "--attempts", [&target](int attempts) { target.proxy.retry = RetryPolicy{.max_attempts = attempts}; },
+          "Try each call up to this many times, where that is safe. Default: 1")
+      ->check(CLI::Range(1, INT32_MAX).description(""));
   command.add_option("--max_frame_bytes", target.client.max_frame_bytes, "The largest call or answer. Default: 50 MiB")
       ->check(CLI::Range(1, INT32_MAX).description(""));
   const auto add_metadata = [&target](const std::vector<std::string>& entries) {
