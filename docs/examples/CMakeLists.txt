@@ -30,6 +30,10 @@ krpc_own_target(krpc_example_log_stubs)
 krpc_add_example(krpc_example_streams streams/log.cc)
 target_link_libraries(krpc_example_streams PRIVATE krpc_example_log_stubs)
 
+add_subdirectory(store)  # A project of its own too. Its tests are in tests/runtime/store.
+krpc_own_target(store_rpc)
+krpc_own_target(store)
+
 if(KRPC_BUILD_TESTS)
   add_subdirectory(mocks)
 endif()

@@ -94,6 +94,7 @@ krpc_add_gtest(krpc_service_time_limit_test
 add_subdirectory(coroutines)
 add_subdirectory(monitoring)
 add_subdirectory(parsing)
+add_subdirectory(store)
 add_subdirectory(streams)
 add_subdirectory(testing)
 add_subdirectory(tools)
