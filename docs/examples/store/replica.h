@@ -201,7 +201,7 @@ class Replica final : public StoreIf {
   void PutOffElection() { election_ = io_->Now() + 500ms + std::random_device()() % 500 * 1ms; }
 
   Status Redirect(RpcContext* context) const {
-    context->RespondRedirect(leader_);
+    context->RespondRedirect(leader_ == self_ ? "" : leader_);
     return Status::Aborted("redirected");  // It ends the handler. The caller has its answer.
   }
 
