@@ -131,6 +131,7 @@ class Replica final : public StoreIf {
       const Batch ballot = BatchOf(last());
       lock.unlock();
       std::vector<krpc::PendingCall<Batch>> votes;
+      votes.reserve(peers_.size());
       for (const StoreProxy& peer : peers_) votes.push_back(peer.VoteAsync(ballot, {.timeout = 400ms}));
       const auto won = co_await krpc::WhenQuorum(1, std::move(votes));  // With its own, that is two of three.
       lock.lock();
