@@ -171,7 +171,7 @@ void Lane::WatchForSilence() {
     peer_->NoteTrouble(*this, cause);
     return Close(cause);
   }
-  silence_timer_.Set(After(now, period), [this] { WatchForSilence(); });
+  silence_timer_.SetInRealTime(period, [this] { WatchForSilence(); });
 }
 
 // A client closes its own idle lanes, as only it can be sure that no call is setting out.

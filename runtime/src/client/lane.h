@@ -124,7 +124,7 @@ class Lane : public PendingCalls {
 
   bool should_watch_for_silence_ KRPC_GUARDED_BY(mutex_);  // From the next call on.
   LoopSignal owed_an_answer_;
-  LoopTimer silence_timer_;
+  PacingTimer silence_timer_;
   std::optional<SilenceMeter> silence_;  // Absent while it is not watched.
   bool has_pinged_ = false;
 };

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/scope_guard.h"
 #include "base/time.h"
 #include "base/user_code.h"
 
@@ -57,8 +58,13 @@ PacingTimer::PacingTimer(EventLoop& loop) : loop_(loop), by_clock_(loop) {
 }
 
 void PacingTimer::Set(Duration pause, std::function<void()> on_due) {
-  Cancel();
+  SetInRealTime(pause, std::move(on_due));
+  const OnException undo([this] { Cancel(); });
   by_clock_.Set(After(loop_.Now(), pause), [this] { Fire(); });
+}
+
+void PacingTimer::SetInRealTime(Duration pause, std::function<void()> on_due) {
+  Cancel();
   on_due_ = std::move(on_due);
   ev_now_update(loop_.loop_);
   ev_timer_set(&in_real_time_, std::chrono::duration<double>(pause).count(), 0);

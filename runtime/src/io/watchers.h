@@ -65,6 +65,8 @@ class PacingTimer {
 
   // Runs `on_due` once, in place of whatever was set before.
   void Set(Duration pause, std::function<void()> on_due);
+  // The same, but the loop's clock cannot end the pause.
+  void SetInRealTime(Duration pause, std::function<void()> on_due);
   void Cancel();
 
  private:
