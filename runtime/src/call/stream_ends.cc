@@ -21,13 +21,12 @@ struct Interrupter {
   Stream::Side side;
 };
 
-// `stream` is a copy, for the same reason.
-bool Suspend(std::shared_ptr<Stream> stream, Stream::Side side, Continuation coroutine,
+bool Suspend(const std::shared_ptr<Stream>& stream, Stream::Side side, Continuation coroutine,
              std::shared_ptr<void>& stop_watch) {
   if (const std::stop_token& token = coroutine.stop_token(); token.stop_possible()) {
     stop_watch = std::make_shared<std::stop_callback<Interrupter>>(token, Interrupter{stream, side});
   }
-  return stream->Suspend(side, coroutine);
+  return std::shared_ptr<Stream>(stream)->Suspend(side, coroutine);  // With a copy, for the same reason.
 }
 
 }  // namespace

@@ -73,7 +73,7 @@ class ScriptedCarrier final : public StreamCarrier {
 
 }  // namespace
 
-void PlayScript(std::shared_ptr<MockScript> script, const std::shared_ptr<Stream>& stream,
+void PlayScript(const std::shared_ptr<MockScript>& script, const std::shared_ptr<Stream>& stream,
                 std::shared_ptr<BufferPool> buffers, OutcomeReceiver answer) {
   const auto carrier = std::make_shared<ScriptedCarrier>(script, stream, std::move(buffers), std::move(answer));
   stream->Begin(carrier, /*call_id=*/0);

@@ -10,7 +10,7 @@
 namespace krpc::internal {
 
 // Plays the server's part in `stream`, and then gives the outcome of its call to `answer`.
-void PlayScript(std::shared_ptr<MockScript> script, const std::shared_ptr<Stream>& stream,
+void PlayScript(const std::shared_ptr<MockScript>& script, const std::shared_ptr<Stream>& stream,
                 std::shared_ptr<BufferPool> buffers, OutcomeReceiver answer);
 
 }  // namespace krpc::internal
