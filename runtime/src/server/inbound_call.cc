@@ -168,19 +168,18 @@ Status InboundCall::ReportException() const {
 void InboundCall::Handle() {
   if (method_.options.max_open_calls != 0 && !TakePlace()) return;
   const MethodSpec& spec = method_.spec;
-  if (spec.streaming != Streaming::kBoth || spec.authorizer != nullptr) {
-    request_message_ = spec.request().New(&arena_);
-    response_message_ = spec.response().New(&arena_);
-  }
   if (Includes(spec.streaming, Streaming::kRequests)) {
     request_.DropMessage();
-  } else if (!ParseRequest()) {
-    return;
+    response_off_arena_.reset(response_message_ = spec.response().New());
+  } else {
+    request_message_ = spec.request().New(&arena_);
+    response_message_ = spec.response().New(&arena_);
+    if (!ParseRequest()) return;
   }
   if (!session_->server().options().interceptors.empty() && !Intercept()) return;
   if (spec.authorizer != nullptr && !Authorize()) return;
   if (spec.track_result && attempt_ != nullptr && !BeginTracking()) return;
-  spec.handler(&method_.host->service(), request_message_, response_message_, this);
+  spec.handler(&method_.host->service(), &request(), response_message_, this);
 }
 
 bool InboundCall::TakePlace() {
@@ -221,7 +220,7 @@ bool InboundCall::MayOverdrawBudget() const {
 }
 
 bool InboundCall::Intercept() {
-  IncomingCall view{*this, request_message_ != nullptr ? *request_message_ : method_.spec.request()};
+  IncomingCall view{*this, request()};
   const Status verdict = RunInterceptors(session_->server().options().interceptors, view);
   observers_ = std::move(view.observers);
   finishers_ = std::move(view.finishers);
@@ -234,7 +233,7 @@ bool InboundCall::Intercept() {
 }
 
 bool InboundCall::Authorize() {
-  if (method_.spec.authorizer(&method_.host->service(), request_message_, response_message_, this)) {
+  if (method_.spec.authorizer(&method_.host->service(), &request(), response_message_, this)) {
     return !answer_claimed_;
   }
   if (!handle_taken_) {
@@ -265,6 +264,10 @@ bool InboundCall::BeginTracking() {
       break;
   }
   return false;
+}
+
+const google::protobuf::MessageLite& InboundCall::request() const {
+  return request_message_ != nullptr ? *request_message_ : method_.spec.request();
 }
 
 MessageRef InboundCall::response() const {

@@ -90,7 +90,10 @@ class InboundCall final : public RpcContext {
   bool Authorize();
   bool BeginTracking();
 
+  // Each is empty where that side is a stream.
+  const google::protobuf::MessageLite& request() const;
   MessageRef response() const;
+
   // True for the first to ask, who must then call Send.
   bool ClaimAnswer() { return !answer_claimed_.exchange(true); }
   // A success, unless `error` is given. `is_stored` is false if another attempt should run the handler again.
@@ -158,6 +161,7 @@ class InboundCall final : public RpcContext {
   google::protobuf::Arena arena_;
   google::protobuf::MessageLite* request_message_ = nullptr;
   google::protobuf::MessageLite* response_message_ = nullptr;
+  std::unique_ptr<google::protobuf::MessageLite> response_off_arena_;  // Where no request needs a block there.
 };
 
 }  // namespace krpc::internal

@@ -4,7 +4,6 @@
 #include <malloc.h>
 
 #include <future>
-#include <iostream>
 
 #include "lite.proxy.h"
 #include "lite.service.h"
@@ -167,8 +166,8 @@ TEST_F(StreamFlow, AnIdleStreamTakesUnder2KiBAtTheServer) {
       for (int i = 0; i < 500; ++i) caller.ReceiveFrame();
     }
     const size_t each = (mallinfo2().uordblks - before) / kStreams;
-    std::cout << method << ": " << each << " bytes\n";
-    EXPECT_LT(each, 2048U);
+    RecordProperty(method, std::to_string(each));
+    EXPECT_LT(each, 2048U) << method;
   }
   EXPECT_EQ(server_->GetStats().open_calls, 2U * kStreams);
 }
