@@ -10,7 +10,7 @@ set(runtime "${PROJECT_SOURCE_DIR}/runtime")
 get_target_property(runtime_sources krpc_runtime SOURCES)
 list(FILTER runtime_sources INCLUDE REGEX "^src/(base|io|call|security|wire)/")
 list(FILTER runtime_sources EXCLUDE REGEX
-  "/(gss_|kerberos|redact|request_id|machine|meters|prometheus|[a-z_]*connection|read_turn|frame_sender)")
+  "/(gss_|kerberos|redact|request_id|meters|prometheus|[a-z_]*connection|read_turn|frame_sender)")
 list(FILTER runtime_sources EXCLUDE REGEX
   "/(handshake|blocking_pool|byte_stream|io_threads|loop_group|coroutines|event\\.|task_group|stream_ends)")
 list(APPEND runtime_sources src/security/kerberos_absent.cc)
