@@ -148,7 +148,7 @@ void AddClauses(const std::string& path, const std::string& read, const TextRow&
   const std::string blank = FileError(path, "a row has only spaces: remove it, or split or gzip the file").message();
   file.from = read + " WHERE CASE WHEN " + Join(as_header, " AND ") + " THEN error(" + QuoteLiteral(repeated) +
               ") WHEN f0 >= '!' OR " + Join(filled, " OR ") + " THEN true WHEN " + Join(spaces, " OR ") +
-              (file.copy != nullptr ? " THEN true END" : " THEN error(" + QuoteLiteral(blank) + ") END");
+              (file.copy.use_count() > 0 ? " THEN true END" : " THEN error(" + QuoteLiteral(blank) + ") END");
   file.quick_from = read + " WHERE CASE WHEN f0 >= '!' AND NOT " + as_header.front() + " THEN true ELSE error('') END";
 }
 
