@@ -23,7 +23,7 @@ class Names(GeneratorTest):
     def test_every_name_of_the_runtime_is_defended(self):
         headers = "".join(path.read_text() for path in sorted((ROOT / "runtime/include/krpc").glob("*.h")))
         public = re.sub(
-            r"namespace (internal|google::protobuf) \{(\nclass \w+;\n\}|.*?\}  // namespace)",
+            r"namespace (internal|krpc::internal|google::protobuf) \{(\nclass \w+;\n\}|.*?\}  // namespace)",
             "",
             headers,
             flags=re.DOTALL,
@@ -71,7 +71,8 @@ class Names(GeneratorTest):
         classes = re.findall(r"^class (\w+)", workspace.read("a.service.h") + workspace.read("a.proxy.h"), re.MULTILINE)
         interfaces = ["AIf__", "BIf", "CIf_", "D_If_", "EIf_", "EIfIf", "FIf_"]
         proxies = ["AProxy_", "BProxy_", "CProxy", "D_Proxy", "EProxy", "EIfProxy", "FProxy"]
-        self.assertEqual(classes, interfaces + proxies)
+        bases = ["Unimplemented" + name for name in ("A", "B", "C", "D_", "E", "EIf", "F")]
+        self.assertCountEqual(classes, interfaces + bases + proxies)
         self.assert_ok(workspace.compile_stubs())
 
     def test_authorizers_follow_the_same_rules(self):
