@@ -20,13 +20,20 @@ class StreamCall {
       : call_(call), schema_(schema), output_(output) {
     CallOptions options = call.options();
     options.response_sidecars = &last_sidecars_;
+    options.response_metadata = &metadata_;
     const auto stream = channel.OpenStream(call.method_ref(), call.streaming(), call.request(), options);
     reader_.emplace(stream);
     if (call.method().client_streaming()) writer_.emplace(stream);
   }
 
   Status Run() {
-    if (!writer_) return Receive();
+    Status outcome = writer_ ? SendAndReceive() : Receive();
+    output_.ShowMetadata(metadata_);
+    return outcome;
+  }
+
+ private:
+  Status SendAndReceive() {
     Status bad_input;
     std::jthread sender([this, &bad_input] {
       bad_input = Send();
@@ -40,7 +47,6 @@ class StreamCall {
     return bad_input.ok() ? received : bad_input;
   }
 
- private:
   // A write that fails is no failure of this, since the end of the stream tells why.
   Status Send() {
     for (const AnyMessage& request : call_.streamed_requests()) {
@@ -86,6 +92,7 @@ class StreamCall {
   Schema& schema_;
   CallOutput& output_;
   std::vector<Sidecar> last_sidecars_;
+  std::vector<MetadataEntry> metadata_;
   std::optional<internal::UntypedReader> reader_;
   std::optional<Writer<AnyMessage>> writer_;
 };
@@ -104,9 +111,12 @@ Status Call(const Target& target, const CallFlags& flags, const OutputFlags& out
   const internal::Channel channel(client, target.address, target.proxy, call->method().service()->full_name());
   if (call->streaming() != internal::Streaming::kNone) return StreamCall(channel, *call, *schema, output).Run();
   std::vector<Sidecar> sidecars;
+  std::vector<MetadataEntry> metadata;
   CallOptions options = call->options();
   options.response_sidecars = &sidecars;
+  options.response_metadata = &metadata;
   const Result<AnyMessage> reply = channel.Call<AnyMessage>(call->method_ref(), call->request(), options);
+  output.ShowMetadata(metadata);
   return reply.ok() ? output.Show(*reply, sidecars) : output.Explained(reply.status());
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "base/utf8.h"
 #include "files.h"
 #include "message_text.h"
 
@@ -46,6 +47,13 @@ Status CallOutput::Explained(const Status& failure) const {
   // InvalidArgument is a mistake in the command, after which the method has not been called.
   const bool is_late_mistake = failure.IsInvalidArgument() && failure.execution() != Execution::kNotRun;
   return {is_late_mistake ? StatusCode::kAborted : failure.code(), text};
+}
+
+void CallOutput::ShowMetadata(const std::vector<MetadataEntry>& metadata) const {
+  if (!flags_.emit_metadata) return;
+  for (const MetadataEntry& entry : metadata) {
+    std::cerr << internal::ReadableText(entry.key + '=' + entry.value) << '\n';
+  }
 }
 
 Status CallOutput::Show(const AnyMessage& response, const std::vector<Sidecar>& sidecars) {

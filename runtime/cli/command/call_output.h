@@ -23,6 +23,9 @@ class CallOutput {
   // Prints a response, or the next message of a stream, and saves its sidecars.
   Status Show(const AnyMessage& response, const std::vector<Sidecar>& sidecars);
 
+  // Prints the metadata of a response or a failure, if the flags ask for it.
+  void ShowMetadata(const std::vector<MetadataEntry>& metadata) const;
+
   // A call's failure, with all that is known of it.
   Status Explained(const Status& failure) const;
 

@@ -44,6 +44,7 @@ struct CallFlags {
 
 struct OutputFlags {
   bool emit_defaults = false;
+  bool emit_metadata = false;
   std::string sidecars_dir;
 };
 

@@ -1,6 +1,7 @@
 #include "flags.h"
 
 #include <cstdlib>
+#include <limits>
 #include <map>
 #include <utility>
 #include <vector>
@@ -116,10 +117,13 @@ void AddConnectionFlags(CLI::App& command, Target& target) {
       "For each call. Default: 30s, and none for a stream");
   AddDurationFlag(
       command, "--connect_timeout", [&target](Duration time) { target.client.connect_timeout = time; }, "Default: 10s");
+  // With no budget, which one election can spend. The calls in flight bound the load.
+  const auto set_attempts = [&target](int attempts) {
+    target.proxy.retry = RetryPolicy{.max_attempts = attempts, .budget = std::numeric_limits<double>::infinity()};
+  };
   command
-      .add_option_function<int>(
-          "--attempts", [&target](int attempts) { target.proxy.retry = RetryPolicy{.max_attempts = attempts}; },
-          "Try each call up to this many times, where that is safe. Default: 1")
+      .add_option_function<int>("--attempts", set_attempts,
+                                "Try each call up to this many times, where that is safe. Default: 1")
       ->check(CLI::Range(1, INT32_MAX).description(""));
   command.add_option("--max_frame_bytes", target.client.max_frame_bytes, "The largest call or answer. Default: 50 MiB")
       ->check(CLI::Range(1, INT32_MAX).description(""));
@@ -135,6 +139,13 @@ void AddConnectionFlags(CLI::App& command, Target& target) {
       ->allow_extra_args(false)
       ->type_name("KEY=VALUE");
   AddSecurityFlags(command, target);
+}
+
+void AddBalancingFlag(CLI::App& command, Target& target) {
+  using enum Balancing;
+  AddChoice(command, "--balancing", target.proxy.balancing,
+            {{"sticky", kSticky}, {"round_robin", kRoundRobin}, {"least_loaded", kLeastLoaded}},
+            "How calls are spread over a list of addresses. Default: sticky, which loads one");
 }
 
 void AddCallFlags(CLI::App& command, CallFlags& flags) {

@@ -1,5 +1,7 @@
 // krpc: lists, describes, calls and loads any KRPC service.
+#include <fcntl.h>
 #include <glog/logging.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <functional>
@@ -19,6 +21,14 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kMistake = 2;
 
+// Otherwise a socket could get the number of a closed one, and be read as the requests or sent the output. Each is
+// opened the wrong way round, so that using it still fails.
+void HoldClosedStandardFiles() {
+  for (const int file : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(file, F_GETFD) < 0) open("/dev/null", file == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
 class Program {
  public:
   Program() {
@@ -37,6 +47,7 @@ class Program {
     CLI::App& call = AddCommand("call", "Call a method", [this] { return Call(target_, call_, output_); });
     AddCallFlags(call, call_);
     call.add_flag("--emit_defaults", output_.emit_defaults, "In JSON, also print the fields that have default values");
+    call.add_flag("--emit_metadata", output_.emit_metadata, "Print the answer's metadata on standard error");
     call.add_option("--sidecars_out", output_.sidecars_dir, "Save the response's sidecars as DIR/sidecar-0 and so on")
         ->type_name("DIR");
     AddSchemaFlags(call, target_);
@@ -45,6 +56,7 @@ class Program {
         AddCommand("bench", "Load a method, and time it", [this] { return Bench(target_, call_, load_); });
     AddCallFlags(bench, call_);
     AddLoadFlags(bench);
+    AddBalancingFlag(bench, target_);
     AddSchemaFlags(bench, target_);
 
     AddCommand("health", "Ask whether a server wants calls", [this] {
@@ -151,6 +163,7 @@ class Program {
 }  // namespace krpc::cli
 
 int main(int argc, char** argv) {
+  krpc::cli::HoldClosedStandardFiles();
   // The runtime's warnings would only repeat the failure that is printed.
   FLAGS_logtostderr = true;
   FLAGS_minloglevel = google::GLOG_ERROR;

@@ -1,4 +1,4 @@
-// A server with Any fields, groups and extensions, for command_test.py. It runs until it is killed.
+// A server with Any fields, groups, extensions and metadata, for command_test.py. It runs until it is killed.
 #include <krpc/reflection.h>
 #include <krpc/server.h>
 #include <unistd.h>
@@ -30,12 +30,26 @@ class Boxes final : public store::BoxesIf {
     response->SetExtension(store::care, store::FRAGILE);
     context->RespondSuccess();
   }
+
+  krpc::Task<krpc::Status> Unpack(const store::Box* request, krpc::Writer<store::Box> out,
+                                  krpc::RpcContext* /*context*/) override {
+    co_return co_await out.WriteAsync(*request);
+  }
 };
+
+// Gives each call its metadata back, and refuses one that asks for that.
+krpc::Status Obey(krpc::IncomingCall& call) {
+  for (const krpc::MetadataEntry& entry : call.context.metadata()) {
+    KRPC_RETURN_IF_ERROR(call.context.SetResponseMetadata(entry.key, entry.value));
+  }
+  const bool refuses = krpc::FindMetadata(call.context.metadata(), "refuse") != nullptr;
+  return refuses ? krpc::Status::ServiceUnavailable("as asked") : krpc::Status::OK();
+}
 
 }  // namespace
 
 int main() {
-  krpc::Server server;
+  krpc::Server server({.interceptors = {Obey}});
   server.AddService(std::make_shared<Boxes>());
   krpc::AddReflectionService(server);
   if (!server.Start("127.0.0.1:0").ok()) return 1;

@@ -57,6 +57,14 @@ class Lists(CommandTest):
         self.assertIn("none of 2 addresses", self.krpc("health", dead, status=1).stderr)
         self.assertIn("it has no port", self.krpc("health", f"localhost,{self.address}", status=2).stderr)
 
+    def test_bench_spreads_its_calls_if_asked(self):
+        servers = [self.address, self.serve()]
+        self.krpc("bench", ",".join(servers), f"{PROBE}/Once", "-n200", "-c1", "--balancing=round_robin")
+        counts = [json.loads(self.krpc("call", server, f"{PROBE}/Once").stdout)["counter"] - 1 for server in servers]
+        self.assertEqual(sum(counts), 200)
+        self.assertGreater(min(counts), 1)
+        self.assertIn("least_loaded", self.krpc("bench", self.address, ADD, "--balancing=x", status=2).stderr)
+
 
 class Schemas(CommandTest):
     def test_list(self):
@@ -182,14 +190,30 @@ class SeveralFiles(CommandTest):
             self.assertIn(words, self.krpc("list", *line.split(), status=2).stderr)
 
 
-class OpenMessages(CommandTest):
-    """Any fields, extensions and groups."""
-
+class BoxTest(CommandTest):
     def serve(self):
         return f"127.0.0.1:{self.enterContext(wire.probe_server([BOX_SERVER]))[1]}"
 
     def box(self, method, *arguments, **options):
         return self.krpc("call", self.address, f"store.Boxes/{method}", *arguments, **options)
+
+
+class AroundACall(BoxTest):
+    REFUSED = ("--metadata=refuse=", f"--proto={ROOT}/tests/runtime/tools/box.proto")
+
+    def test_the_metadata_of_an_answer_is_printed_on_request(self):
+        for method in "Echo", "Unpack":
+            self.assertEqual(self.box(method, "--metadata=id=7").stderr, "")
+            self.assertEqual(self.box(method, "--metadata=id=7\x1b", "--emit_metadata").stderr.lower(), "id=7\\x1b\n")
+            self.assertIn("refuse=\n", self.box(method, *self.REFUSED, "--emit_metadata", status=1).stderr)
+
+    def test_each_call_gets_all_its_attempts(self):
+        flags = *self.REFUSED, "-n150", "-c150", "--attempts=3"
+        self.assertRegex(self.krpc("bench", self.address, "store.Boxes/Echo", *flags, status=1).stdout, "attempt 3")
+
+
+class OpenMessages(BoxTest):
+    """Any fields, extensions and groups."""
 
     def packed(self, name, **fields):
         return {"@type": f"type.googleapis.com/{name}", **fields}
@@ -423,6 +447,12 @@ class Streams(CommandTest):
         print(json.dumps({"value": 1 << 62}) * 2, file=overflowing.stdin, flush=True)
         self.assertEqual(overflowing.wait(PATIENCE), 1)
         self.assertIn("does not fit", overflowing.stderr.read())
+
+    def test_a_closed_input_is_a_failure(self):
+        command = ["sh", "-c", 'exec "$@" <&-', "sh", KRPC, "call", self.address, "krpc.probe.Streams/Sum"]
+        result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+        self.assertEqual((result.returncode, result.stdout), (1, ""))
+        self.assertIn("cannot read standard input", result.stderr)
 
     def test_bench_counts_streams_and_their_messages(self):
         self.assertEqual(self.bench("Count", '{"last": 10}', "-n5"), [5, 0, 0, 50])
