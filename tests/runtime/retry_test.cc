@@ -84,6 +84,7 @@ TEST_F(RetryTest, TheBudgetKeepsRetriesToAShareOfCalls) {
   const TestServiceProxy proxy = Retrying(server_->address());
   for (int i = 0; i < 9; ++i) EXPECT_FALSE(Finish(proxy.RunAsync(Text())).ok());
   EXPECT_EQ(service_->runs, 9 + 2 + 2);
+  EXPECT_TRUE(Failed(Finish(proxy.RunAsync(Text())), StatusCode::kRemoteError, "RetryPolicy::budget"));
 }
 
 TEST_F(RetryTest, AfterALostAnswerOnlyIdempotentAndTrackedMethodsAreRepeated) {

@@ -57,6 +57,7 @@ class RetryingTransport::Call final : public CallSink, public CallHolder, public
         return WaitUntil(*retry_at);
       }
       if (attempts_ > 1) status = status.Prepend("attempt " + std::to_string(attempts_));
+      if (is_over_budget_) status = status.Prepend("no retry is left in RetryPolicy::budget");
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): this attempt's status is then the last.
     }
     if (owns_request_id_) transport_.client_.requests().Finish(*request_.request_id());
@@ -78,7 +79,9 @@ class RetryingTransport::Call final : public CallSink, public CallHolder, public
     if (!is_safe || !IsTransient(failure) || attempts_ >= policy.max_attempts || has_given_up_) return std::nullopt;
     if (!transport_.client_.loops().status().ok()) return std::nullopt;  // There is no loop to wait on.
     const TimePoint retry_at = After(transport_.client_.loops().Now(), WithJitter(backoff_));
-    if (retry_at >= deadline_ || !transport_.budget_.TrySpend(policy)) return std::nullopt;
+    if (retry_at >= deadline_) return std::nullopt;
+    is_over_budget_ = !transport_.budget_.TrySpend(policy);
+    if (is_over_budget_) return std::nullopt;
     backoff_ = backoff_ > policy.max_backoff / 2 ? Duration(policy.max_backoff) : 2 * backoff_;
     return retry_at;
   }
@@ -130,6 +133,7 @@ class RetryingTransport::Call final : public CallSink, public CallHolder, public
   Duration backoff_;
   bool may_have_run_ = false;
   bool has_given_up_ = false;
+  bool is_over_budget_ = false;
   std::optional<std::stop_callback<std::function<void()>>> on_shutdown_;
 
   Mutex mutex_;
