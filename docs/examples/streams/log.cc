@@ -40,9 +40,11 @@ class Log final : public demo::LogIf {
     }
   }
 
-  krpc::Task<krpc::Status> Lookup(krpc::Reader<Position> in, krpc::Writer<Line> out, krpc::RpcContext*) override {
+  krpc::Task<krpc::Status> Lookup(krpc::Reader<Position> in, krpc::Writer<Line> out,
+                                  krpc::RpcContext* context) override {
     while (true) {
-      krpc::Result<std::optional<Position>> next = co_await in.NextAsync();
+      const auto next = co_await krpc::WithStopToken(context->drain_token(), in.NextAsync());
+      if (next.status().IsAborted()) co_return krpc::Status::ServiceUnavailable("the server is stopping");
       if (!next.ok() || !*next) co_return next.status();
       const std::optional<Line> line = Find((*next)->line());
       if (!line) co_return krpc::Status::NotFound("the log has no such line");
@@ -108,7 +110,10 @@ int main() {
   if (AppendAll(log, {"a", "b", "c"})->line() != 3 || lines.Next()->value().text() != "a") return 1;
   if (krpc::SyncWait(FirstLine(log))->value().text() != "a") return 1;
 
-  if (!server.Shutdown()) return 1;
+  krpc::Duplex<Position, Line> idle = log.Lookup();
+  if (!idle.writer.Write(Position()).ok() || !idle.reader.Next().ok()) return 1;
+
+  if (!server.Shutdown() || !idle.reader.Next().status().IsRemoteError()) return 1;
   std::string printed;
   const krpc::Status ended = Print(lines, printed);
   std::cout << printed << '\n' << ended << '\n';
