@@ -250,6 +250,11 @@ std::vector<std::string> FramesSeeds(const std::vector<Capture>& captures) {
   const internal::OutboundFrame ours = *internal::EncodeFrame(
       internal::RequestFields{.metadata = metadata, .cancel = true}, internal::MessageRef(std::string_view("body")));
   seeds.push_back(seed(0, 0, {ours.head.bytes.get(), ours.head.size}));
+  for (const bool from_client : {true, false}) {
+    const internal::OutboundFrame of_stream = *internal::EncodeFrame(
+        internal::StreamFields{from_client, 1, {.flags = 1, .credit = 9}}, internal::MessageRef("messages"), {});
+    seeds.push_back(seed(from_client ? 0 : kResponses, 0, {of_stream.head.bytes.get(), of_stream.head.size}));
+  }
   wire::ConnectionContext details;
   details.mutable_user()->set_real_user("alice");
   seeds.push_back(

@@ -100,6 +100,7 @@ class StreamGame {
     }
     stream_ = nullptr;
     FUZZ_CHECK(received_->bytes_in_use() + home_.unsent->bytes_in_use() + home_.windows->bytes_in_use() == 0);
+    FUZZ_CHECK(home_.held->bytes_in_use() == 0);
   }
 
   uint64_t messages_read() const { return stream_->messages_read(); }
@@ -173,8 +174,8 @@ class StreamGame {
   void Write(size_t size) {
     const Text text = TextOf(size, ++numbers_);
     const std::vector<Sidecar> sidecars(size % 2, Sidecar::FromString("beside"));
-    bool is_held = false;
-    if (stream_->Write(text, sidecars, &is_held).ok()) carrier_->unsent += WithPrefix(text.SerializeAsString());
+    internal::Stream::Written written{};
+    if (stream_->Write(text, sidecars, &written).ok()) carrier_->unsent += WithPrefix(text.SerializeAsString());
   }
 
   void Answer() {
@@ -195,7 +196,8 @@ class StreamGame {
                                    std::make_shared<internal::BufferPool>(),
                                    sleepers_,
                                    clock_,
-                                   kLargestStreamFrame};
+                                   kLargestStreamFrame,
+                                   std::make_shared<internal::BufferPool>()};
   const std::shared_ptr<internal::BufferPool> received_ = std::make_shared<internal::BufferPool>();
   internal::FrameReader<wire::RequestHeader> frames_{kLargestStreamFrame, received_};
   const std::shared_ptr<CheckingCarrier> carrier_ = std::make_shared<CheckingCarrier>();

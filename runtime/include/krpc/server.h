@@ -110,7 +110,7 @@ struct ServerOptions {
   // more wait for up to 5 s, and then they and others get kServerTooBusy, except those that fit a method's reserved
   // room. Its last eighth is for small calls on connections that have little else in memory.
   // Unsent answers have a budget of the same size. Once it is nearly spent, callers that have stopped reading are
-  // closed.
+  // closed. Once messages that wait for their readers have spent it, a stream that would add one fails.
   size_t max_memory_bytes = size_t{1} << 30;
 
   // The same for the requests of one caller's lanes, which also never get more than half of the above. A request that

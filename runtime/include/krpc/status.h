@@ -36,7 +36,7 @@ enum class StatusCode {
 enum class Execution {
   kNotRun,      // Sending the call again cannot repeat its effect.
   kMayHaveRun,  // The handler may have run, may be running, or may yet run.
-  kRan,         // The service itself gave the answer.
+  kRan,         // The service itself gave the answer, or its stream had begun.
 };
 
 // Success, or a failure with its cause. Immutable, cheap to copy, and safe to share among threads.

@@ -34,7 +34,7 @@ class KRPC_EXPORT UntypedRead {
   UntypedRead(std::shared_ptr<Stream> stream, std::vector<Sidecar>* sidecars)
       : stream_(std::move(stream)), sidecars_(sidecars) {}
 
-  bool await_ready() const;
+  bool await_ready() const { return false; }  // Only await_suspend can tell if the task has been stopped.
   bool await_suspend(Continuation coroutine);
 
   // False at the end of the stream.
@@ -47,14 +47,15 @@ class KRPC_EXPORT UntypedRead {
   std::vector<Sidecar>* sidecars_;
   std::shared_ptr<void> stop_watch_;  // Null unless it has waited, and can be stopped.
   bool was_awaited_ = false;
+  bool was_stopped_ = false;  // Before it was awaited.
 };
 
 // One write, whose message has been serialized already.
 class [[nodiscard]] KRPC_EXPORT PendingWrite {
  public:
-  bool await_ready() const { return waiting_on_ == nullptr; }
+  bool await_ready() const { return stream_ == nullptr; }
   bool await_suspend(Continuation coroutine);
-  Status await_resume() { return await_ready() ? std::move(status_) : Wait(); }
+  Status await_resume() { return is_held_ ? Wait() : std::move(status_); }
 
  private:
   friend class UntypedWriter;
@@ -63,8 +64,9 @@ class [[nodiscard]] KRPC_EXPORT PendingWrite {
   Status Wait();
 
   Status status_;
-  std::shared_ptr<Stream> waiting_on_;  // Null if there was room.
+  std::shared_ptr<Stream> stream_;  // Null if the write failed, or only added to a burst.
   std::shared_ptr<void> stop_watch_;
+  bool is_held_ = false;
   bool was_awaited_ = false;
 };
 
@@ -142,7 +144,7 @@ class [[nodiscard]] Reader {
     return NextAsync(sidecars).await_resume();
   }
 
-  // The same, for co_await. To stop its wait gives Aborted, and leaves the stream as it was.
+  // The same, for co_await. A stopped task gets Aborted in place of a message, and the stream stays as it was.
   internal::PendingRead<Message> NextAsync(std::vector<Sidecar>* sidecars = nullptr) {
     return internal::PendingRead<Message>(reader_.Read(sidecars));
   }
@@ -169,7 +171,7 @@ class [[nodiscard]] Writer {
     return WriteAsync(message, sidecars).await_resume();
   }
 
-  // The same, for co_await. It has done with its arguments when it returns. To stop its wait cancels the stream.
+  // The same, for co_await. It has done with its arguments when it returns. A stopped task cancels the stream.
   internal::PendingWrite WriteAsync(const Message& message, std::span<const Sidecar> sidecars = {}) {
     return writer_.Write(message, sidecars);
   }

@@ -75,9 +75,10 @@ Status WithExecution(const Status& failure, Execution execution) try {
   return OutOfMemory();
 }
 
-Status StatusOf(Interruption why, Duration timeout) try {
+Status StatusOf(Interruption why, Duration timeout, bool is_stream_under_way) try {
   if (why == Interruption::kCancelled) return Status::Aborted("the call was cancelled");
-  return Status::TimedOut("no answer in " + DurationText(timeout));
+  return Status::TimedOut((is_stream_under_way ? "the stream did not end in " : "no answer in ") +
+                          DurationText(timeout));
 } catch (const std::bad_alloc&) {
   return OutOfMemory();
 }

@@ -129,7 +129,7 @@ class CallSink {
 };
 
 // The status of a call whose time limit was `timeout`.
-Status StatusOf(Interruption why, Duration timeout);
+Status StatusOf(Interruption why, Duration timeout, bool is_stream_under_way = false);
 
 // For when there is no memory to make a status that says more.
 const Status& OutOfMemory();

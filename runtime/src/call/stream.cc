@@ -145,11 +145,16 @@ Status Stream::AcceptLocked(StreamSignals signals, Payload&& frame, Aftermath& a
   credit_ = std::min<int64_t>(credit_ + signals.credit, kLargestWindow);
   if (held_ != nullptr && (peers_flags_ & Signals::kNotReading) != 0) {
     held_was_lost_ = true;
-    after.unsent.Push(std::move(held_));
+    after.unsent.Push(TakeHeldLocked());
     WakeLocked(kWriting, after);
   }
   if (AdmitHeldLocked(after)) after.Flush(carrier_, /*on_this_thread=*/true);
   return {};
+}
+
+bool Stream::HasMessage() const {
+  const MutexLock lock(mutex_);
+  return !is_discarding_ && (!unread_.empty() || !inbox_.empty());
 }
 
 std::optional<Result<bool>> Stream::Read(google::protobuf::MessageLite* message, std::vector<Sidecar>* sidecars) {
@@ -157,6 +162,9 @@ std::optional<Result<bool>> Stream::Read(google::protobuf::MessageLite* message,
     std::optional<Result<bool>> taken = TakeBatch();
     if (taken && unread_.empty()) OnEndRead();
     if (unread_.empty()) return taken;
+  } else if (has_idle_limit_) {  // A slow reader may spend longer than that on one batch.
+    const MutexLock lock(mutex_);
+    if (!has_ended_) NoteActivityLocked();
   }
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the batch was checked as it arrived.
   const Status parsed = Parse(*TakeMessage(unread_), message);
@@ -216,7 +224,7 @@ void Stream::DropReader() {
 
 // Writing.
 
-Status Stream::Write(MessageRef message, std::span<const Sidecar> sidecars, bool* is_held) {
+Status Stream::Write(MessageRef message, std::span<const Sidecar> sidecars, Written* written) {
   if (const Result<size_t> size = MeasurePayload(message, sidecars, std::min(home_.max_frame_bytes, kLargestMessage));
       !size.ok()) {
     Fail(size.status().Prepend("bad message"));
@@ -232,35 +240,33 @@ Status Stream::Write(MessageRef message, std::span<const Sidecar> sidecars, bool
       credit_ -= static_cast<int64_t>(bytes);
       outbox_bytes_ += bytes;
       Increment(messages_written_);
+      *written = Written::kInBurst;
       return {};
     }
-    capacity = std::max(bytes, std::clamp<size_t>(open != nullptr ? 4 * open->capacity() : next_capacity_,
-                                                  kSmallestBatch, kLargestSharedBatch));
+    // One that must wait gets no room to spare, as very many streams may be stalled.
+    const size_t wanted = std::max<size_t>(open != nullptr ? 4 * open->capacity() : 0, next_capacity_);
+    if (HasRoomLocked()) capacity = std::max(bytes, std::clamp(wanted, kSmallestBatch, kLargestSharedBatch));
   }
   auto batch = std::make_unique<OutboundBatch>(home_.unsent, capacity, sidecars);
   batch->Add(message);
-  return WriteBatch(std::move(batch), is_held);
+  return WriteBatch(std::move(batch), written);
 }
 
-Status Stream::WriteBatch(std::unique_ptr<OutboundBatch> batch, bool* is_held) {
+Status Stream::WriteBatch(std::unique_ptr<OutboundBatch> batch, Written* written) {
   const TimePoint now = RealNow();
   MutexLock lock(mutex_);
   KRPC_RETURN_IF_ERROR(CheckCanWriteLocked());
-  if (held_ != nullptr) {
+  if (held_ != nullptr || !HasRoomLocked()) {
+    const Status status = HoldLocked(batch);
     lock.Unlock();
-    const Status misuse = Status::IllegalState("a write began before the one before it had ended");
-    Fail(misuse);
-    return misuse;
-  }
-  if (!HasRoomLocked()) {
-    held_ = std::move(batch);
-    *is_held = true;
-    return {};
+    if (status.ok()) *written = Written::kHeld;
+    if (!status.ok()) Fail(status);
+    return status;
   }
   const bool follows_pause = now - std::exchange(last_batch_at_, now) > kBurstGap && outbox_.empty();
   QueueLocked(std::move(batch));
   CountBatchLocked();
-  *is_held = batches_without_wait_ == kMostBatchesWithoutWait;
+  *written = batches_without_wait_ == kMostBatchesWithoutWait ? Written::kHeld : Written::kQueued;
   const bool is_reply = is_caught_up_.exchange(false, std::memory_order_relaxed);
   const bool is_full = outbox_bytes_ >= kFullOutboxBytes;
   const std::shared_ptr<StreamCarrier> carrier = carrier_;
@@ -273,6 +279,25 @@ Status Stream::WriteBatch(std::unique_ptr<OutboundBatch> batch, bool* is_held) {
     last_batch_at_ = RealNow();
   }
   return {};
+}
+
+Status Stream::HoldLocked(std::unique_ptr<OutboundBatch>& batch) {
+  if (held_ != nullptr) return Status::IllegalState("a write began before the one before it had ended");
+  if (home_.held != nullptr) {
+    if (home_.held->budget_spent(batch->size())) {
+      return Status::ServiceUnavailable(
+          "the server's memory, or this connection's share, is spent by messages that wait for their readers "
+          "(ServerOptions::max_memory_bytes, max_memory_bytes_per_connection)");
+    }
+    home_.held->Charge(static_cast<ptrdiff_t>(batch->size()));
+  }
+  held_ = std::move(batch);
+  return {};
+}
+
+std::unique_ptr<OutboundBatch> Stream::TakeHeldLocked() {
+  if (home_.held != nullptr) home_.held->Charge(-static_cast<ptrdiff_t>(held_->size()));
+  return std::move(held_);
 }
 
 Status Stream::CheckCanWriteLocked() const {
@@ -298,7 +323,7 @@ void Stream::QueueLocked(std::unique_ptr<OutboundBatch> batch) {
 bool Stream::AdmitHeldLocked(Aftermath& after) {
   if (held_ == nullptr || !HasRoomLocked()) return false;
   JoinLineLocked();  // First, so that the message is not lost if it throws.
-  QueueLocked(std::move(held_));
+  QueueLocked(TakeHeldLocked());
   WakeLocked(kWriting, after);
   return true;
 }
@@ -470,7 +495,7 @@ void Stream::Fail(const Status& cause, bool tells_peer, bool discards) {
     if (has_ended_ && (end_was_read_ || is_discarding_)) return;
     if (discards) DiscardLocked(after);
     if (!failure_.ok()) return;
-    failure_ = cause.execution() == Execution::kNotRun ? WithExecution(cause, Execution::kMayHaveRun) : cause;
+    failure_ = WithExecution(cause, is_client_ && has_begun_ ? Execution::kRan : Execution::kMayHaveRun);
     if (has_ended_) return;
     if (tells_peer && carrier_ != nullptr) {
       carrier_->EnqueueForStream(call_id_, {Signals::kFailed}, MessageRef(text), {});
@@ -515,7 +540,7 @@ void Stream::EndLocked(Aftermath& after) {
   has_ended_ = true;
   outbox_.MoveTo(after.unsent);
   held_was_lost_ |= held_ != nullptr;
-  if (held_ != nullptr) after.unsent.Push(std::move(held_));
+  if (held_ != nullptr) after.unsent.Push(TakeHeldLocked());
   WakeLocked(kReading, after);
   WakeLocked(kWriting, after);
   after.released = std::move(carrier_);
@@ -527,6 +552,7 @@ void Stream::SetLimits(TimePoint deadline, Duration idle_limit) {
   if (deadline == kNoDeadline && idle_limit == kNoTimeout) return;
   const MutexLock lock(mutex_);
   if (has_ended_ || home_.loop == nullptr) return;
+  has_idle_limit_ = idle_limit != kNoTimeout;
   limits_ = std::make_unique<Limits>(Limits{deadline, idle_limit, home_.clock.Now()});
   SetTimerLocked();
 }

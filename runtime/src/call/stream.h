@@ -27,6 +27,8 @@ struct StreamHome {
   WaitQueue& sleepers;
   const Clock& clock;
   size_t max_frame_bytes;
+  // Bounds the messages whose writers wait. Null on a client, which decides for itself how many streams it has.
+  std::shared_ptr<BufferPool> held{};
 };
 
 // The messages of one call, both ways, on either side of any wire. The call's request opens it and its answer ends it,
@@ -34,6 +36,11 @@ struct StreamHome {
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
   enum Side { kReading, kWriting };
+  enum class Written {
+    kInBurst,  // It joined a batch that was about to be sent.
+    kQueued,
+    kHeld,  // The writer must wait, as for room, and then call EndHeldWrite.
+  };
 
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -49,13 +56,15 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   // The reader's. True if Read would not have to wait, as far as can be told without a lock.
   bool has_message_at_hand() const { return !unread_.empty(); }
+  // The reader's. Whether Read would give a message.
+  bool HasMessage() const;
   // Nothing if it must wait. Else true for a message, and false for the end.
   std::optional<Result<bool>> Read(google::protobuf::MessageLite* message, std::vector<Sidecar>* sidecars);
   // For a client that has read the end.
   virtual Status ReadResponse(google::protobuf::MessageLite* response);
 
-  // If it sets `is_held`, the writer must wait, as for room, and then call EndHeldWrite.
-  Status Write(MessageRef message, std::span<const Sidecar> sidecars, bool* is_held);
+  // A failure leaves `written` as it is.
+  Status Write(MessageRef message, std::span<const Sidecar> sidecars, Written* written);
   Status EndHeldWrite();
   void Close();
 
@@ -83,7 +92,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   // `home` must outlast End.
   Stream(const StreamHome* home, Streaming kind, bool is_client) : home_(*home), kind_(kind), is_client_(is_client) {}
 
-  // It fails at `deadline`, or once no message has moved for `idle_limit`.
+  // Before the application has it. It fails at `deadline`, or once no message has moved for `idle_limit`.
   void SetLimits(TimePoint deadline, Duration idle_limit);
 
   // The call has ended. What has arrived can still be read, unless it `discards`.
@@ -127,7 +136,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
   Status AcceptLocked(StreamSignals signals, Payload&& frame, Aftermath& after) KRPC_REQUIRES(mutex_);
 
   // Writing.
-  Status WriteBatch(std::unique_ptr<OutboundBatch> batch, bool* is_held);
+  Status WriteBatch(std::unique_ptr<OutboundBatch> batch, Written* written);
+  // It takes `batch`, unless it fails.
+  Status HoldLocked(std::unique_ptr<OutboundBatch>& batch) KRPC_REQUIRES(mutex_);
+  std::unique_ptr<OutboundBatch> TakeHeldLocked() KRPC_REQUIRES(mutex_);
   Status CheckCanWriteLocked() const KRPC_REQUIRES(mutex_);
   bool HasRoomLocked() const KRPC_REQUIRES(mutex_);
   void QueueLocked(std::unique_ptr<OutboundBatch> batch) KRPC_REQUIRES(mutex_);
@@ -179,6 +191,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   const Streaming kind_;
   const bool is_client_;
+  bool has_idle_limit_ = false;
   std::atomic<bool> has_begun_ = false;
   std::atomic<bool> is_discarding_ = false;  // It changes under the lock.
   std::atomic<bool> is_caught_up_ = false;   // The reader has just read all of a batch, so a write is likely a reply.

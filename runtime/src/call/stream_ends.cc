@@ -31,16 +31,18 @@ bool Suspend(const std::shared_ptr<Stream>& stream, Stream::Side side, Continuat
 
 }  // namespace
 
-bool UntypedRead::await_ready() const { return stream_ == nullptr || stream_->has_message_at_hand(); }
-
 bool UntypedRead::await_suspend(Continuation coroutine) {
   was_awaited_ = true;
+  was_stopped_ = coroutine.stop_token().stop_requested();
+  if (was_stopped_ || stream_ == nullptr || stream_->has_message_at_hand()) return false;
   return Suspend(stream_, Stream::kReading, coroutine, stop_watch_);
 }
 
 Result<bool> UntypedRead::Take(google::protobuf::MessageLite* message) {
   if (stream_ == nullptr) return MovedFrom();
-  const bool could_be_stopped = std::exchange(stop_watch_, nullptr) != nullptr;
+  // Or a task that reads more slowly than its peer writes could never be stopped.
+  if (was_stopped_ && stream_->HasMessage()) return TaskStopped();
+  const bool could_be_stopped = std::exchange(stop_watch_, nullptr) != nullptr || was_stopped_;
   while (true) {
     if (std::optional<Result<bool>> read = stream_->Read(message, sidecars_)) return *std::move(read);
     if (could_be_stopped) return TaskStopped();
@@ -56,12 +58,16 @@ Status UntypedRead::TakeResponse(google::protobuf::MessageLite* response) {
 
 bool PendingWrite::await_suspend(Continuation coroutine) {
   was_awaited_ = true;
-  return Suspend(waiting_on_, Stream::kWriting, coroutine, stop_watch_);
+  if (is_held_) return Suspend(stream_, Stream::kWriting, coroutine, stop_watch_);
+  // Or a task that writes more slowly than its peer reads could never be stopped.
+  if (coroutine.stop_token().stop_requested()) stream_->Cancel(status_ = TaskStopped());
+  return false;
 }
 
 Status PendingWrite::Wait() {
   stop_watch_ = nullptr;
-  const std::shared_ptr<Stream> stream = std::move(waiting_on_);
+  is_held_ = false;
+  const std::shared_ptr<Stream> stream = std::move(stream_);
   status_ = was_awaited_ ? Status() : stream->Block(Stream::kWriting);
   if (status_.ok()) return status_ = stream->EndHeldWrite();
   stream->Cancel(status_);
@@ -96,9 +102,10 @@ UntypedWriter::~UntypedWriter() {
 PendingWrite UntypedWriter::Write(const google::protobuf::MessageLite& message,
                                   std::span<const Sidecar> sidecars) const {
   PendingWrite write;
-  bool is_held = false;
-  write.status_ = stream_ != nullptr ? stream_->Write(message, sidecars, &is_held) : MovedFrom();
-  if (is_held) write.waiting_on_ = stream_;
+  Stream::Written written = Stream::Written::kInBurst;
+  write.status_ = stream_ != nullptr ? stream_->Write(message, sidecars, &written) : MovedFrom();
+  if (written != Stream::Written::kInBurst) write.stream_ = stream_;
+  write.is_held_ = written == Stream::Written::kHeld;
   return write;
 }
 

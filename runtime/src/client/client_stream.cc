@@ -21,10 +21,13 @@ ClientStream::ClientStream(const Target& target, std::shared_ptr<OutboundCall> c
       executor_(options.executor) {}
 
 void ClientStream::Explain(Outcome& outcome) const {
-  const Status cause = failure();
-  if (cause.ok()) return;
-  outcome.is_answer = cause.remote_error() != nullptr;
-  outcome.status = outcome.is_answer ? cause : WithExecution(cause, outcome.status.execution());
+  // Not said sooner, as the transports below take kRan for a sign that a server is well.
+  const Execution execution = has_begun() ? Execution::kRan : outcome.status.execution();
+  if (const Status cause = failure(); !cause.ok()) {
+    outcome.is_answer = cause.remote_error() != nullptr;
+    outcome.status = cause;
+  }
+  outcome.status = WithExecution(outcome.status, execution);
 }
 
 void ClientStream::OnCallEnded(const Status& status, bool is_answer) {

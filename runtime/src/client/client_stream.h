@@ -15,7 +15,8 @@ class ClientStream final : public Stream {
 
   using Stream::SetLimits;
 
-  // For its call, as that ends. The first gives the reason why the stream cancelled it, if it did.
+  // For its call, as that ends. The first adds what only the stream knows: why it cancelled the call, if it did, and
+  // that the handler ran, if that has been heard from.
   void Explain(Outcome& outcome) const;
   void OnCallEnded(const Status& status, bool is_answer);
 

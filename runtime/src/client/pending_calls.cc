@@ -12,6 +12,11 @@ namespace {
 
 constexpr Duration kPauseForReading = std::chrono::milliseconds(1);
 
+bool IsStreamUnderWay(const CallTable::Entry& entry) {
+  const Stream* const stream = entry.sink->control().stream();
+  return stream != nullptr && stream->has_begun();
+}
+
 }  // namespace
 
 PendingCalls::PendingCalls(std::shared_ptr<ClientCore> client, std::shared_ptr<EventLoop> loop)
@@ -79,8 +84,7 @@ Status PendingCalls::failure() {
 void PendingCalls::Complete(Entry& entry, Outcome&& outcome, WakeBatch& wake) {
   if (entry.history != nullptr) entry.history->NoteOutcome(outcome.status);
   // Messages have moved, whatever the handler's error says, so no transport may send it again.
-  if (const Stream* stream = entry.sink->control().stream();
-      stream != nullptr && stream->has_begun() && outcome.status.execution() == Execution::kNotRun) {
+  if (IsStreamUnderWay(entry) && outcome.status.execution() == Execution::kNotRun) {
     outcome.status = WithExecution(outcome.status, Execution::kMayHaveRun);
   }
   entry.sink->Complete(std::move(outcome), wake);
@@ -99,7 +103,8 @@ void PendingCalls::Interrupt(uint64_t call_id, Interruption why) {
   if (const Entry* const found = calls_.Find(WireId(call_id)); found == nullptr || found->id != call_id) return;
   std::optional<Entry> entry = TakeLocked(WireId(call_id), wake);
   lock.Unlock();
-  GiveUp(*entry, StatusOf(why, entry->timeout), Execution::kMayHaveRun, why == Interruption::kCancelled);
+  GiveUp(*entry, StatusOf(why, entry->timeout, IsStreamUnderWay(*entry)), Execution::kMayHaveRun,
+         why == Interruption::kCancelled);
 }
 
 bool PendingCalls::SealIfEmpty() {
@@ -153,7 +158,7 @@ void PendingCalls::OnDeadline(TimePoint now) {
     WakeBatch wake;
     std::optional<Entry> entry = TakeLocked(calls_.Earliest().second, wake);
     lock.Unlock();
-    GiveUp(*entry, StatusOf(Interruption::kTimedOut, entry->timeout), Execution::kMayHaveRun);
+    GiveUp(*entry, StatusOf(Interruption::kTimedOut, entry->timeout, IsStreamUnderWay(*entry)), Execution::kMayHaveRun);
   }
   deadline_timer_at_ = calls_.Earliest().first;
   lock.Unlock();

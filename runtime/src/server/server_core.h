@@ -40,6 +40,8 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   const std::shared_ptr<BufferPool>& answer_budget() const { return answer_budget_; }
   // What the windows of streams may grow by.
   const std::shared_ptr<BufferPool>& window_budget() const { return window_budget_; }
+  // For the messages of streams that wait for their readers. They count among the answers too.
+  const std::shared_ptr<BufferPool>& held_budget() const { return held_budget_; }
   WaitQueue& sleepers() { return sleepers_; }
   BlockingPool& authentication_pool() const { return *authentication_pool_; }
   const std::shared_ptr<HandshakeLimit>& handshake_limit() const { return handshake_limit_; }
@@ -104,6 +106,7 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   const std::shared_ptr<BufferPool> request_budget_ = BufferPool::ForAllCores(options_.max_memory_bytes);
   const std::shared_ptr<BufferPool> answer_budget_ = BufferPool::ForAllCores(options_.max_memory_bytes);
   const std::shared_ptr<BufferPool> window_budget_ = std::make_shared<BufferPool>(options_.max_memory_bytes / 2);
+  const std::shared_ptr<BufferPool> held_budget_ = std::make_shared<BufferPool>(options_.max_memory_bytes);
   const std::shared_ptr<Drain> drain_ = std::make_shared<Drain>();
   // They change under `mutex_`, and the router only during set-up.
   std::atomic<State> state_ = State::kSettingUp;

@@ -133,7 +133,8 @@ const StreamHome& Session::stream_home() {
   if (stream_home_ == nullptr) {
     stream_home_ = std::make_unique<const StreamHome>(StreamHome{
         loop_, server_->answer_budget(), std::make_shared<BufferPool>(budget_->budget() / 4, server_->window_budget()),
-        server_->sleepers(), server_->loops().clock(), server_->options().max_frame_bytes});
+        server_->sleepers(), server_->loops().clock(), server_->options().max_frame_bytes,
+        std::make_shared<BufferPool>(budget_->budget(), server_->held_budget())});
   }
   return *stream_home_;
 }

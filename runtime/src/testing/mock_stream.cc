@@ -75,6 +75,10 @@ class ScriptedCarrier final : public StreamCarrier {
 
 void PlayScript(const std::shared_ptr<MockScript>& script, const std::shared_ptr<Stream>& stream,
                 std::shared_ptr<BufferPool> buffers, OutcomeReceiver answer) {
+  // As a server's refusal does, a failure with nothing before it comes before the stream has begun.
+  if (const MockScript::Progress all = script->ReadFrom(0); all.responses.empty() && all.end && !all.end->status.ok()) {
+    return answer(*all.end);
+  }
   const auto carrier = std::make_shared<ScriptedCarrier>(script, stream, std::move(buffers), std::move(answer));
   stream->Begin(carrier, /*call_id=*/0);
   script->Watch([weak = std::weak_ptr(carrier)] {

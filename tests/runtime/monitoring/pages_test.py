@@ -109,6 +109,20 @@ class PagesTest(unittest.TestCase):
         self.assertEqual([line["text"] for line in slow["trace"]], ["sleeping for 100 ms", "awake"])
         self.assertGreaterEqual(slow["handler_time"], 0.1)
 
+    def test_rpcz_shows_the_messages_of_an_open_stream(self):
+        process, port = self.enterContext(wire.probe_server([SERVER, "--status_port=0"]))
+        self.url = f"http://127.0.0.1:{int(process.stdout.readline().removeprefix('STATUS_PORT '))}/"
+        stream = self.enterContext(wire.connect(port, PATIENCE))
+        Connection(stream)
+        names = wire.field(1, b"krpc.probe.Streams") + wire.field(2, b"Mirror")
+        stream.sendall(wire.frame(wire.field(3, 0) + wire.field(6, names) + wire.field(1010, 3), b""))
+        wire.read_response(stream)
+        for _ in range(2):
+            stream.sendall(wire.frame(wire.field(3, 0) + wire.field(1011, 0), bytes(5)))  # An empty message.
+            wire.read_response(stream)
+        (row,) = json.loads(self.get("rpcz?format=json"))["calls_in_flight"]
+        self.assertEqual([row[key] for key in ("method", "messages_read", "messages_written")], ["Mirror", 2, 2])
+
     def test_what_peers_send_stays_text_in_a_browser(self):
         page = open_in_chromium(self.url + "rpcz")
         self.assertEqual(page.title, "rpcz - krpc-probe-server")

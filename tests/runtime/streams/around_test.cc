@@ -125,14 +125,14 @@ TEST_F(StreamFaults, ACutCountsAllTheBytesOfOneWay) {
   network_.CutReplies({.method = "Down"}, 200'000);
   Reader<Item> in = pipes_.Down(ItemOf(100, Pattern(20'000)));
   int64_t count = 0;
-  EXPECT_TRUE(Failed(ReadInOrder(in, &count), StatusCode::kNetworkError, Execution::kMayHaveRun));
+  EXPECT_TRUE(Failed(ReadInOrder(in, &count), StatusCode::kNetworkError, Execution::kRan));
   EXPECT_EQ(count, 9);
 
   network_.CutRequests({.method = "Up"}, 200'000);
   Upload<Item, Item> upload = pipes_.Up();
   for (int i = 0; i < 100 && upload.Write(ItemOf(1, Pattern(20'000))).ok(); ++i) {
   }
-  EXPECT_TRUE(Failed(upload.Finish(), StatusCode::kNetworkError, Execution::kMayHaveRun));
+  EXPECT_TRUE(Failed(upload.Finish(), StatusCode::kNetworkError, Execution::kRan));
 }
 
 TEST_F(StreamFaults, ADelayHoldsAllOfAStreamInOrderWhileOthersPass) {

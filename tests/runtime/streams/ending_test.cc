@@ -179,6 +179,63 @@ TEST_F(StreamEnd, AStoppedReadLosesNothingAndAStoppedWriteCancels) {
   EXPECT_EQ(Shown(stream.reader.Next()), "1");
 }
 
+// Or a task whose peer always keeps up could never be stopped.
+TEST_F(StreamEnd, AStoppedTaskNeitherReadsNorWritesEvenIfItNeedNotWait) {
+  StartPipes();
+  std::stop_source stop;
+  stop.request_stop();
+  Reader<Item> in = pipes_->Down(ItemOf(1000));
+  ASSERT_TRUE(ManualClock::WaitUntilIdle());
+  for (int i = 0; i < 1000; ++i) {
+    ASSERT_TRUE(Failed(SyncWait(WithStopToken(stop.get_token(), in.NextAsync())), StatusCode::kAborted)) << i;
+    ASSERT_EQ(Shown(in.Next()), std::to_string(i));
+  }
+  EXPECT_EQ(Shown(SyncWait(WithStopToken(stop.get_token(), in.NextAsync()))), "end");
+
+  Upload<Item, Item> upload = pipes_->Up();
+  EXPECT_TRUE(Failed(SyncWait(WithStopToken(stop.get_token(), upload.WriteAsync({}))), StatusCode::kAborted));
+  EXPECT_TRUE(Failed(upload.Finish(), StatusCode::kAborted));
+}
+
+TEST_F(StreamEnd, AReaderThatIsWorkingThroughWhatHasComeIsNotIdle) {
+  StartPipes();
+  Reader<Item> in = pipes_->Down(ItemOf(INT64_MAX), {.idle_timeout = 10s});
+  for (int i = 0; i < 12'000; ++i) {
+    if (i % 100 == 0) {
+      clock_->Advance(6s);
+      Settle(*client_->io_threads());
+    }
+    ASSERT_EQ(Shown(in.Next()), std::to_string(i));
+  }
+}
+
+TEST_F(StreamEnd, AFailureSaysThatTheMethodRanOnceItsHandlerHasBeenHeardFrom) {
+  handlers_.down = [this](const Item* request, Writer<Item> out, RpcContext* context) -> Task<Status> {
+    if (request->number() > 0) KRPC_CO_RETURN_IF_ERROR(co_await out.WriteAsync({}));
+    if (request->number() < 2) co_return co_await handlers_.go.Wait();
+    context->RespondRedirect(server_->address());
+    co_return Status::OK();
+  };
+  StartPipes();
+  Reader<Item> silent = pipes_->Down(ItemOf(0), {.timeout = 2s});
+  Reader<Item> late = pipes_->Down(ItemOf(1), {.timeout = 2s});
+  Reader<Item> cancelled = pipes_->Down(ItemOf(1));
+  Reader<Item> redirected = pipes_->Down(ItemOf(2));
+  for (Reader<Item>* in : {&late, &cancelled, &redirected}) ASSERT_EQ(Shown(in->Next()), "0");
+  ASSERT_TRUE(ManualClock::WaitUntilIdle());
+  cancelled.Cancel();
+  clock_->Advance(2s);
+  EXPECT_TRUE(Failed(silent.Next(), StatusCode::kTimedOut, Execution::kMayHaveRun, "no answer in 2 s"));
+  EXPECT_TRUE(Failed(late.Next(), StatusCode::kTimedOut, Execution::kRan, "the stream did not end in 2 s"));
+  EXPECT_TRUE(Failed(cancelled.Next(), StatusCode::kAborted, Execution::kRan));
+  EXPECT_TRUE(Failed(redirected.Next(), RpcErrorCode::kUnavailable, Execution::kRan));
+
+  Reader<Item> ended = pipes_->Down(ItemOf(2));
+  ASSERT_TRUE(ManualClock::WaitUntilIdle());
+  ended.Cancel();
+  EXPECT_EQ(ended.Next().status().execution(), Execution::kRan);
+}
+
 TEST_F(StreamEnd, AWatchAndAHeldCallEndCleanlyWhenADrainBegins) {
   handlers_.both = [](Reader<Item> in, Writer<Item> out, RpcContext* context) -> Task<Status> {
     std::ignore = co_await WithStopToken(context->drain_token(), in.NextAsync());
@@ -209,7 +266,7 @@ TEST_F(StreamEnd, IsRetriedOnlyUntilItsHandlerHasReadOrWritten) {
   };
   StartPipes();
   Duplex<Item, Item> stream = OpenMirror();
-  EXPECT_TRUE(Failed(stream.reader.Next(), RpcErrorCode::kServerTooBusy, Execution::kMayHaveRun));
+  EXPECT_TRUE(Failed(stream.reader.Next(), RpcErrorCode::kServerTooBusy, Execution::kRan));
   EXPECT_EQ(attempts, 3);
 }
 

@@ -31,6 +31,42 @@ TEST_F(StreamFlow, AStalledStreamHoldsOneWindowAndHoldsUpNothing) {
   }
 }
 
+TEST_F(StreamFlow, AWriteThatWaitsHoldsNoMoreThanItsMessage) {
+  StartPipes();
+  std::vector<Reader<Item>> stalled;
+  while (stalled.size() < 20) stalled.push_back(pipes_->Down(ItemOf(1000, Pattern(1000))));
+  ASSERT_TRUE(ManualClock::WaitUntilIdle());
+  EXPECT_EQ(handlers_.written, 20 * 65);
+  EXPECT_LT(server_->GetStats().memory_bytes, 20U * 8000);
+}
+
+TEST_F(StreamFlow, ACallerThatStallsManyStreamsLosesThoseThatPassItsShare) {
+  server_options_.max_memory_bytes = 4 << 20;
+  proxy_options_.single_lane = true;
+  const Item large = ItemOf(0, Pattern(100'000));
+  handlers_.down = [&](const Item*, Writer<Item> out, RpcContext*) -> Task<Status> {
+    KRPC_CO_RETURN_IF_ERROR(co_await out.WriteAsync(large));
+    co_return co_await out.WriteAsync(large);
+  };
+  StartPipes();
+  // Twice, to show that all was given back.
+  for (int round = 0; round < 2; ++round) {
+    std::vector<Reader<Item>> stalled;
+    while (stalled.size() < 60) stalled.push_back(pipes_->Down({}));
+    ASSERT_TRUE(ManualClock::WaitUntilIdle());
+    EXPECT_LT(server_->GetStats().memory_bytes, size_t{3} << 20);
+    EXPECT_TRUE(Succeeded(pipes_->Once({})));
+    int whole = 0;
+    for (Reader<Item>& in : stalled) {
+      Next next = in.Next();
+      while (next.ok() && *next) next = in.Next();
+      EXPECT_TRUE(next.ok() || Failed(next, StatusCode::kRemoteError, "max_memory_bytes")) << next.status();
+      whole += next.ok() ? 1 : 0;
+    }
+    EXPECT_THAT(whole, ::testing::AllOf(::testing::Ge(21), ::testing::Lt(30)));  // Threads may pass the limit together.
+  }
+}
+
 TEST_F(StreamFlow, AHandlerThatNeverHasToWaitLetsOthersHaveItsThread) {
   pipes_options_ = {.dispatch = Dispatch::kWorkers, .threads = 1};
   std::atomic<bool> other_has_run = false;

@@ -22,6 +22,16 @@ TEST(MockStream, GivesItsResponsesAndItsEnd) {
   EXPECT_EQ(count, 200);
 }
 
+TEST(MockStream, CanBeRefusedBeforeItBegins) {
+  MockPipesProxy mock;
+  const Status busy = Status::ServiceUnavailable("busy").WithExecution(Execution::kNotRun);
+  EXPECT_CALL(mock, Down).WillOnce(Return(Script({}, busy))).WillOnce(Return(Script({Item()}, busy)));
+  EXPECT_TRUE(Failed(mock.proxy().Down({}).Next(), StatusCode::kServiceUnavailable, Execution::kNotRun));
+  Reader<Item> begun = mock.proxy().Down({});
+  EXPECT_EQ(Shown(begun.Next()), "0");
+  EXPECT_TRUE(Failed(begun.Next(), StatusCode::kServiceUnavailable, Execution::kRan));
+}
+
 TEST(MockStream, KeepsTheRequestsAndAnswersOnceTheyHaveEnded) {
   MockPipesProxy mock;
   const MockStream<Item, Item> script(std::vector{ItemOf(7)});

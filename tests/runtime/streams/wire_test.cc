@@ -62,6 +62,34 @@ TEST_F(StreamWire, APeerThatBreaksTheRulesFailsItsStream) {
   }
 }
 
+TEST_F(StreamWire, AServerThatBreaksTheRulesCannotMakeThatLookLikeTheEnd) {
+  const RawServer server;
+  StartClient(server.address());
+  const PipesProxy pipes(*client_, server.address(), {.single_lane = true});
+  std::optional<RawSocket> peer;
+  const std::string large = Prefixed(Field(2, Pattern(70'000)));
+  const std::vector<std::tuple<int, std::string, std::string>> cases = {
+      {0, Prefixed("abc").substr(0, 6), "whole messages"},
+      {0, Prefixed("\xff"), "bad message"},
+      {0, large, "no credit"},
+      {8, "Not found: it", "Not found: it"},
+      {1, "", "closed"},  // Only its answer ends a server's stream.
+  };
+  for (const auto& [flags, body, words] : cases) {
+    Reader<Item> in = pipes.Down({});
+    if (!peer) peer.emplace(server.Accept()).NegotiateAsServer(/*has_streams=*/true);
+    RawFrame opening = peer->ReceiveFrame();
+    while (!NumbersIn(opening.header, kFlagsField).empty()) opening = peer->ReceiveFrame();
+    const std::string id = Field(1, opening.request_id());
+    const std::string frame = Frame(id + Field(kFlagsField, flags), body);
+    peer->Send(frame + frame);
+    flags == 1 ? peer->Close() : peer->Send(Frame(id, ""));
+    ASSERT_TRUE(ManualClock::WaitUntilIdle());
+    EXPECT_THAT(Shown(in.Next()), testing::HasSubstr(words));
+    EXPECT_FALSE(in.Next().ok());
+  }
+}
+
 TEST_F(StreamWire, APeerThatGivesCreditAndDoesNotReadCostsLittleAndCanCancel) {
   StartPipes();
   const RawSocket caller = RawSocket::Negotiated(server_->address());

@@ -75,8 +75,9 @@ std::string CallFrame(int call_id, std::string_view method, std::string_view tex
 std::string AnswerFrame(int call_id, std::string_view text) { return Frame(Field(1, call_id), Field(1, text)); }
 
 std::string OfferFrame(bool tls) { return Frame(Field(3, kNegotiationId), Features(tls) + Field(2, 1)); }
-std::string ChoiceFrame(bool tls) {
-  return Frame(Field(1, kNegotiationId), Features(tls) + Field(2, 1) + PlainMechanism());
+std::string ChoiceFrame(bool tls, bool has_streams) {
+  return Frame(Field(1, kNegotiationId),
+               Features(tls) + (has_streams ? Field(1, 1010) : "") + Field(2, 1) + PlainMechanism());
 }
 std::string ClientFlightFrame(std::string_view flight) { return Frame(Field(3, kNegotiationId), Flight(flight)); }
 std::string ServerFlightFrame(std::string_view flight) { return Frame(Field(1, kNegotiationId), Flight(flight)); }

@@ -33,7 +33,7 @@ std::string AnswerFrame(int call_id, std::string_view text = {});
 
 // The frames of a negotiation with PLAIN, in order.
 std::string OfferFrame(bool tls = false);
-std::string ChoiceFrame(bool tls = false);
+std::string ChoiceFrame(bool tls = false, bool has_streams = false);
 std::string ClientFlightFrame(std::string_view flight);
 std::string ServerFlightFrame(std::string_view flight);
 std::string InitiateFrame(std::string_view token);

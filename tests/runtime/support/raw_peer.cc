@@ -72,10 +72,10 @@ void RawSocket::Negotiate() {
   ReceiveFrame();
 }
 
-void RawSocket::NegotiateAsServer() {
+void RawSocket::NegotiateAsServer(bool has_streams) {
   Receive(kHello.size());
   ReceiveFrame();
-  Send(ChoiceFrame(encrypt_everything));
+  Send(ChoiceFrame(encrypt_everything, has_streams));
   if (encrypt_everything) {
     auto tls = std::make_unique<RawTls>(RawTls::Side::kServer);
     Send(ServerFlightFrame(tls->Handshake(ReceiveFlight())));

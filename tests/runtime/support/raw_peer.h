@@ -29,7 +29,7 @@ class RawSocket {
   static RawSocket Negotiated(const Address& server);
   void Connect(const Address& server) const;
   void Negotiate();
-  void NegotiateAsServer();
+  void NegotiateAsServer(bool has_streams = false);
 
   void Send(std::string_view bytes) const { SendSealed(Seal(bytes)); }
   // What goes on the wire for `bytes`.
