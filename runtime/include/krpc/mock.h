@@ -31,10 +31,11 @@ class KRPC_EXPORT MockScript {
   struct Progress {
     std::vector<MockOutcome> responses;
     std::optional<MockOutcome> end;  // Only with the last of them.
+    bool awaits_close = false;       // Whether the end comes only after that of the requests.
   };
 
   void Send(MockOutcome response);
-  void End(MockOutcome outcome);
+  void End(MockOutcome outcome, bool awaits_close);
   std::vector<std::string> requests() const;
 
   // For the calls that follow it. `on_change` is called with no lock held.
@@ -145,17 +146,16 @@ class MockAnswer : public internal::UntypedAnswer {
 };
 
 // The server's part in a stream that is opened on a mock proxy. Copies share it, and any thread may call them.
-// A stream of requests ends well only once its caller has closed that.
 template <typename Request, typename Response>
 class MockStream : public internal::UntypedAnswer {
  public:
   // What GoogleMock returns where no action is set.
   MockStream() : MockStream(internal::NoMockAction()) {}
   MockStream(const Status& end) : MockStream({}, end) {}
-  // A method that gives one response takes the last.
+  // A method that gives one response takes the last. One that takes a stream ends well once its caller has closed that.
   MockStream(const std::vector<Response>& responses, const Status& end = {}) : MockStream(std::nullopt) {
     for (const Response& response : responses) Send(response);
-    End(end);
+    script->End({end}, /*awaits_close=*/end.ok());
   }
 
   // Leaves streams open for Send, until End.
@@ -164,7 +164,8 @@ class MockStream : public internal::UntypedAnswer {
   void Send(const Response& response, std::vector<Sidecar> sidecars = {}) const {
     script->Send({Status::OK(), response.SerializePartialAsString(), std::move(sidecars)});
   }
-  void End(const Status& status = {}) const { script->End({status}); }
+  // Ends it at once, as a handler does by returning, so later writes fail.
+  void End(const Status& status = {}) const { script->End({status}, /*awaits_close=*/false); }
 
   // What callers have written so far.
   std::vector<Request> requests() const {

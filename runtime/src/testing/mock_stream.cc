@@ -56,8 +56,8 @@ class ScriptedCarrier final : public StreamCarrier {
     } else if (progress.end && progress.end->status.ok() && !progress.responses.empty()) {
       progress.end = std::move(progress.responses.back());
     }
-    const bool awaits_close = Includes(stream->kind(), Streaming::kRequests) && !is_closed_;
-    if (progress.end && (!progress.end->status.ok() || !awaits_close)) answer_(*progress.end);
+    const bool is_writing = Includes(stream->kind(), Streaming::kRequests) && !is_closed_;
+    if (progress.end && !(progress.awaits_close && is_writing)) answer_(*progress.end);
   }
 
   const std::shared_ptr<MockScript> script_;
@@ -93,9 +93,11 @@ void MockScript::Send(MockOutcome response) {
   TellWatchers(lock);
 }
 
-void MockScript::End(MockOutcome outcome) {
+void MockScript::End(MockOutcome outcome, bool awaits_close) {
   std::unique_lock lock(mutex_);
-  if (!whole_.end) whole_.end = std::move(outcome);
+  if (whole_.end) return;
+  whole_.end = std::move(outcome);
+  whole_.awaits_close = awaits_close;
   TellWatchers(lock);
 }
 
@@ -117,7 +119,9 @@ void MockScript::Watch(std::function<void()> on_change) {
 
 MockScript::Progress MockScript::ReadFrom(size_t response) const {
   const std::lock_guard lock(mutex_);
-  return {{whole_.responses.begin() + static_cast<ptrdiff_t>(response), whole_.responses.end()}, whole_.end};
+  return {{whole_.responses.begin() + static_cast<ptrdiff_t>(response), whole_.responses.end()},
+          whole_.end,
+          whole_.awaits_close};
 }
 
 void MockScript::AddRequest(std::string_view serialized) {

@@ -58,6 +58,25 @@ TEST(MockStream, CanBePlayedStepByStep) {
   EXPECT_TRUE(Failed(in.Next(), StatusCode::kAborted, "destroyed"));
 }
 
+TEST(MockStream, EndDoesNotWaitForTheCallerToClose) {
+  const Script script = Script::Later();
+  MockPipesProxy mock;
+  EXPECT_CALL(mock, Both).WillOnce(Return(script));
+  auto [out, in] = mock.proxy().Both();
+  script.End();
+  EXPECT_EQ(Shown(in.Next()), "end");
+  EXPECT_FALSE(out.Write(ItemOf(1)).ok());
+}
+
+TEST(MockStream, TimesOutOnTheClockThatItIsGiven) {
+  const auto clock = std::make_shared<ManualClock>();
+  MockPipesProxy mock(std::make_shared<IoThreads>(IoOptions{.clock = clock}));
+  EXPECT_CALL(mock, Down).WillOnce(Return(Script::Later()));
+  Reader<Item> in = mock.proxy().Down({}, {.timeout = 2s});
+  clock->Advance(2s);
+  EXPECT_TRUE(Failed(in.Next(), StatusCode::kTimedOut, "the stream did not end in 2 s"));
+}
+
 using MockedStreamHandler = RpcTest;
 
 TEST_F(MockedStreamHandler, FailsWithNoAction) {
