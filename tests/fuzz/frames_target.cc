@@ -49,6 +49,11 @@ void CheckErrorBody(std::string_view body) {
   wire::ConnectionContext details;
   const Status found = error->GetDetails(internal::kFirstErrorExtension, &details);
   if (!found.ok()) CheckFitForLog(found);
+
+  const std::optional<Address> leader = error->redirect();
+  if (!leader) return;
+  FUZZ_CHECK(status.execution() == Execution::kNotRun && leader->ToString().size() <= 2048);
+  FUZZ_CHECK(!RemoteError::Parse(internal::ErrorBody(*error, /*takes_redirects=*/false))->redirect());
 }
 
 // The whole frames, found by their length prefixes alone.
@@ -254,6 +259,14 @@ std::vector<std::string> FramesSeeds(const std::vector<Capture>& captures) {
     const internal::OutboundFrame of_stream = *internal::EncodeFrame(
         internal::StreamFields{from_client, 1, {.flags = 1, .credit = 9}}, internal::MessageRef("messages"), {});
     seeds.push_back(seed(from_client ? 0 : kResponses, 0, {of_stream.head.bytes.get(), of_stream.head.size}));
+  }
+  for (const int32_t id : {internal::kPingCallId, internal::kDrainingCallId, internal::kFarewellCallId}) {
+    const internal::OutboundFrame notice =
+        *internal::EncodeFrame(internal::ResponseFields{id}, internal::MessageRef(""));
+    seeds.push_back(seed(kResponses, 0, {notice.head.bytes.get(), notice.head.size}));
+  }
+  for (const char* leader : {"", "leader:7000", "[::1]:1,unix:/a,b"}) {
+    seeds.push_back(seed(kErrorBodyOnly, 0, internal::ErrorBody(*internal::MakeRedirect(leader), true)));
   }
   wire::ConnectionContext details;
   details.mutable_user()->set_real_user("alice");

@@ -45,7 +45,12 @@ krpc_add_runtime_gtest(krpc_server_test
   sidecar_test.cc)
 krpc_also_test_encrypted(krpc_server_test)
 
-krpc_add_runtime_gtest(krpc_failover_test failover/choosing_test.cc failover/health_test.cc failover/moving_test.cc)
+krpc_add_runtime_gtest(krpc_failover_test
+  failover/choosing_test.cc
+  failover/health_test.cc
+  failover/moving_test.cc
+  failover/notices_test.cc)
+target_link_libraries(krpc_failover_test PRIVATE krpc_pipes_stubs)
 
 krpc_add_library(krpc_secrets_stubs PROTOS security/secrets.proto IMPORT_DIRS security)
 krpc_add_runtime_gtest(krpc_security_test

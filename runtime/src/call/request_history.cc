@@ -17,6 +17,7 @@ bool RequestHistory::NoteSending(const Place& place) {
   const MutexLock lock(mutex_);
   if (!first_) first_ = place;
   if (first_->server_id != place.server_id) return false;
+  if (place.server_id == 0 && first_->endpoint_id != place.endpoint_id) return false;
   ++attempts_in_flight_;
   return true;
 }

@@ -13,7 +13,8 @@ namespace krpc::internal {
 // so it is the client that must keep a retry from any other. Any thread may call it.
 class RequestHistory {
  public:
-  // One life of a server, and a time on its clock. Both are 0 for a server that does not tell them, such as Kudu's.
+  // One life of a server, and a time on its clock. Both are 0 for a server that does not tell them, such as Kudu's,
+  // which is then known by its address alone.
   struct Place {
     uint64_t server_id = 0;
     uint64_t server_micros = 0;

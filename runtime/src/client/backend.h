@@ -27,7 +27,6 @@ class Backend final : public CandidateAddress {
 
   // Any thread may call these.
 
-  const Address& name() const { return name_; }
   const Address& address() const override { return address_; }
   const std::shared_ptr<Peer>& peer() const { return peer_; }
   bool Matches(const Address& wanted) const;

@@ -9,6 +9,7 @@
 #include "base/recycling.h"
 #include "base/transient.h"
 #include "base/user_code.h"
+#include "call/stream.h"
 #include "client/itinerary.h"
 
 namespace krpc::internal {
@@ -27,10 +28,16 @@ bool IsRedirect(const Status& failure) {
 
 // Whether another server may do better with a call that did not run. One of a later release may have what this lacks.
 bool IsWorthMoving(const Status& failure) {
+  if (!failure.IsRemoteError()) return !failure.IsAborted() && !failure.IsInvalidArgument();
   const RemoteError* const error = failure.remote_error();
-  if (error == nullptr) return !failure.IsTimedOut() && (IsTransient(failure) || failure.IsNotSupported());
   return IsTransient(failure) || error->code() == RpcErrorCode::kNoSuchService ||
          error->code() == RpcErrorCode::kNoSuchMethod || !error->unsupported_feature_flags().empty();
+}
+
+// Whether it counts against the server's health. NotAuthorized is its refusal of the whole connection.
+bool IsFaultOfServer(const Status& failure, const Stream* stream) {
+  if (failure.IsTimedOut() && stream != nullptr && stream->has_begun()) return false;
+  return (IsTransient(failure) && !IsRedirect(failure)) || failure.IsNotAuthorized();
 }
 
 bool IsOverload(const Status& failure) {
@@ -139,11 +146,15 @@ class BalancingTransport::Call final : public UnplacedCall, public std::enable_s
       }
       return false;
     }
-    if (IsTransient(status) && !IsRedirect(status) && backend.NoteFailedCall(status)) group.Wake();
+    if (IsFaultOfServer(status, control().stream())) {
+      if (backend.NoteFailedCall(status)) group.Wake();
+      group.ProbeIfDue();  // A retry, or the next call, may need another.
+    }
     if (status.execution() != Execution::kNotRun || !IsWorthMoving(status) || roster.size() == 1) return false;
+    const TimePoint now = group.loop()->Now();
+    if (as_given().head.deadline <= now) return false;
     // Or an overload would send each call to every server.
     if (IsOverload(status) && !group.overload_budget().TrySpend(kOverloadPolicy)) return false;
-    const TimePoint now = group.loop()->Now();
     return itinerary().NoteRefusal(backend, status, roster.size(), now) && group.Hold(shared_from_this(), now);
   }
 
@@ -175,7 +186,7 @@ void BalancingTransport::Start(const std::shared_ptr<CallSink>& sink, const Outb
       (*roster)[0].peer()->TryStart(sink, request)) {
     return;
   }
-  if (!is_sticky()) group_->ProbeIfDue();
+  if (!is_sticky() || hedges_) group_->ProbeIfDue();
   group_->overload_budget().NoteCall(kOverloadPolicy);
   const std::shared_ptr<CallSink> self = std::allocate_shared<Call>(Recycling<Call>(), *this, sink, request);
   Call& call = static_cast<Call&>(*self);

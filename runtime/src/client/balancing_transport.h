@@ -16,7 +16,10 @@ class BalancingTransport final : public Transport {
  public:
   // It takes over a user's place in `group`.
   BalancingTransport(std::shared_ptr<AddressGroup> group, const ProxyOptions& options)
-      : group_(std::move(group)), balancing_(options.balancing), rule_(options.address_rule) {}
+      : group_(std::move(group)),
+        balancing_(options.balancing),
+        rule_(options.address_rule),
+        hedges_(options.hedge.has_value()) {}
   ~BalancingTransport() override { group_->Leave(); }
 
   void Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& request) override;
@@ -38,6 +41,7 @@ class BalancingTransport final : public Transport {
   const std::shared_ptr<AddressGroup> group_;
   const Balancing balancing_;
   const AddressRule rule_;
+  const bool hedges_;
 };
 
 }  // namespace krpc::internal

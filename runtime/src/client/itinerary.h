@@ -18,8 +18,6 @@ class Itinerary {
   // What the call chose when it began, if it is still to wait for that.
   std::shared_ptr<Backend> chosen;
 
-  // The last refusal by a server, or OK.
-  const Status& refusal() const { return refusal_; }
   bool was_redirected() const { return was_redirected_; }
 
   // For an attempt that did not run. False if the call has moved often enough.
@@ -49,7 +47,7 @@ class Itinerary {
 
   std::optional<uint64_t> first_pass_;
   size_t moves_ = 0;
-  Status refusal_;
+  Status refusal_;  // The last by a server, or OK.
   bool was_redirected_ = false;
   std::optional<Address> leader_;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/scope_guard.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "client/peer.h"
@@ -78,8 +79,10 @@ bool Lane::Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& r
     const bool is_alone = calls_.empty();
     // If the server went while the lane was idle, find out now, while the call can still go on a new one.
     if (is_alone && HasServerGoneLocked()) {
+      const Status cause = Status::NetworkError("the peer closed the connection");
+      SealLocked(cause);  // Or another caller could slip in, and would have to be told that its call may have run.
       lock.Unlock();
-      Close(Status::NetworkError("the peer closed the connection"));
+      Close(cause);
       return false;
     }
     if (calls_.Find(WireId(call_id)) != nullptr) continue;  // The ids have come round to a call that is held.
@@ -153,6 +156,7 @@ void Lane::NoteDraining() { peer_->NoteTrouble(*this, Status::ServiceUnavailable
 // It goes on after the calls have timed out, or callers with little time would never find the server frozen.
 void Lane::WatchForSilence() {
   if (closed()) return;
+  const OnException fail([this] { Close(OutOfMemory()); });  // Or it would never be watched again.
   const TimePoint now = loop()->Now();
   const Duration timeout = client().options().ping_timeout;
   const Duration period = timeout / kLooksForSilence;

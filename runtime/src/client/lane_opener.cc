@@ -72,7 +72,8 @@ bool LaneOpener::Withdraw(const Entry& entry, bool /*is_cancelled*/) {
 }
 
 void LaneOpener::Connect() {
-  if (peer_->AnyLane() != nullptr) WatchForSlowness(loop()->Now(), RealNow());
+  const bool calls_can_leave = peer_->AnyLane() != nullptr || (has_held_calls_ && peer_->has_alternatives());
+  if (calls_can_leave) WatchForSlowness(loop()->Now(), RealNow());
   connector_.emplace(peer_, loop(),
                      [this](const Result<std::shared_ptr<Lane>>& lane) { Guarded([&] { OnConnected(lane); }); });
   connector_->Start();
@@ -88,9 +89,11 @@ void LaneOpener::WatchForSlowness(TimePoint began, TimePoint really_began) {
         !calls_.empty() && (waited >= kPatienceForFurtherLane || calls_.Earliest().first <= After(now, waited));
     lock.Unlock();
     Guarded([&] {
-      // With no lane left to make do with, the connection has its usual time.
-      if (!is_too_slow || peer_->AnyLane() == nullptr) return WatchForSlowness(began, really_began);
-      OnFailed(Status::TimedOut("a further connection was slow to open"));
+      const bool has_lane = peer_->AnyLane() != nullptr;
+      if (is_too_slow && has_lane) return OnFailed(Status::TimedOut("a further connection was slow to open"));
+      // With no lane left to make do with, the connection has its usual time. Calls that can go elsewhere do not wait.
+      WatchForSlowness(began, really_began);
+      if (!has_lane && peer_->has_alternatives()) FailAll(Status::NetworkError("the server's connections have closed"));
     });
   });
 }

@@ -71,7 +71,7 @@ bool Membership::Replace(Member& member, const std::vector<Address>& endpoints) 
       after.push_back(std::make_shared<Backend>(member.name, address, std::move(peer), member.lookup.get()));
     }
   }
-  for (const auto& [endpoint, gone] : before) gone->peer()->RetireLanes();
+  for (const auto& [endpoint, gone] : before) gone->peer()->Retire();
   // A directory that only rotates its answer changes nothing.
   if (std::set(after.begin(), after.end()) == std::set(member.backends.begin(), member.backends.end())) return false;
   member.backends = std::move(after);

@@ -153,8 +153,13 @@ Peer::Condition Peer::TakeCondition(TimePoint now) {
           .trouble = std::exchange(trouble_, {})};
 }
 
-void Peer::RetireLanes() {
+void Peer::Retire() {
   const MutexLock lock(mutex_);
+  is_retired_ = true;
+  RetireLanesLocked();
+}
+
+void Peer::RetireLanesLocked() {
   for (const Lanes& side : lanes_) std::ranges::for_each(side, &Lane::Retire);
 }
 
@@ -182,8 +187,8 @@ void Peer::NoteTrouble(const Lane& lane, const Status& cause) {
   {
     const MutexLock lock(mutex_);
     trouble_ = cause;
+    RetireLanesLocked();
   }
-  RetireLanes();
   on_change_();
 }
 
@@ -261,6 +266,7 @@ bool Peer::Adopt(LaneOpener& opener, const std::shared_ptr<Lane>& lane, bool is_
   // A lane that stands in is now the place of small calls, or it stays as it was.
   const Traffic traffic = opener.traffic();
   if (is_new || (traffic == kSmallCalls && lanes_[traffic].empty())) MoveLocked(lane, traffic);
+  if (is_retired_) RetireLanesLocked();
   DropUnusableLocked(TimePoint::min());
   return true;
 }

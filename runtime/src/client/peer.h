@@ -67,7 +67,8 @@ class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
   // Opens a lane, unless one is open or opening.
   void Connect();
   Condition TakeCondition(TimePoint now);
-  void RetireLanes();
+  // For an address that has gone. Its lanes, and those that have yet to open, close once their calls have ended.
+  void Retire();
   size_t CountCalls();
   // Whether its calls could go to another peer.
   bool has_alternatives() const { return has_alternatives_; }
@@ -118,6 +119,7 @@ class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
   void GrowLocked(Traffic traffic, TimePoint now) KRPC_REQUIRES(mutex_);
   void DropUnusableLocked(TimePoint now) KRPC_REQUIRES(mutex_);
   void MoveLocked(std::shared_ptr<Lane> lane, Traffic to) KRPC_REQUIRES(mutex_);
+  void RetireLanesLocked() KRPC_REQUIRES(mutex_);
   void UpdateShortcutsLocked() KRPC_REQUIRES(mutex_);
 
   const std::shared_ptr<ClientCore> client_;
@@ -146,6 +148,7 @@ class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
   Backoff growing_ KRPC_GUARDED_BY(mutex_);
   // The last try for a further lane failed, so until one succeeds no call waits for one.
   bool makes_do_ KRPC_GUARDED_BY(mutex_) = false;
+  bool is_retired_ KRPC_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace krpc::internal

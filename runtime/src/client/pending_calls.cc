@@ -113,14 +113,18 @@ bool PendingCalls::SealIfEmpty() {
 }
 
 bool PendingCalls::SealIfEmptyLocked() {
-  if (calls_.empty()) closed_ = true;
+  if (calls_.empty()) SealLocked({});
   return calls_.empty();
+}
+
+void PendingCalls::SealLocked(const Status& reason) {
+  if (!closed_.exchange(true)) close_reason_ = reason;
 }
 
 void PendingCalls::Close(const Status& reason) {
   const ShutdownDelay delay(*client_);
   MutexLock lock(mutex_);
-  if (!closed_.exchange(true)) close_reason_ = reason;
+  SealLocked(reason);
   const Status first_reason = close_reason_;  // A later one is only its echo, such as the end of the stream.
   lock.Unlock();
   OnClosed();

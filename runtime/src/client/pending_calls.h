@@ -53,7 +53,9 @@ class PendingCalls : public CallHolder, public std::enable_shared_from_this<Pend
   // Undoes AddLocked.
   void RemoveLocked(const Entry& entry) KRPC_REQUIRES(mutex_);
 
-  // Refuses further calls, for which Close must follow. False if there are some now.
+  // Refuses further calls, for which Close must follow.
+  void SealLocked(const Status& reason) KRPC_REQUIRES(mutex_);
+  // The same. False if there are some now.
   bool SealIfEmpty();
   bool SealIfEmptyLocked() KRPC_REQUIRES(mutex_);
   // As Close does, but it stays open.

@@ -28,6 +28,7 @@ void LoopBatch::Submit(InboundCall* call, EventLoop& loop) {
   const MutexLock lock(mutex_);
   calls_.Push(call);
   if (is_quick) loop.AddOffLoopWork(*this);
+  has_driver_ |= is_quick;
   if (is_quick && !pool_->has_queue() && calls_.size() <= kMostCalls) return;
   const OnException try_again([&] { loop.AddOffLoopWork(*this); });
   pool_->Enqueue(calls_, /*wake_worker=*/!is_quick, refusals);
@@ -37,13 +38,18 @@ bool LoopBatch::RunBriefly() {
   if (RunQuickCalls()) return true;
   WorkerPool::Refusals refusals;
   const MutexLock lock(mutex_);
-  SetHelpingLocked(false);
+  LoseDriverLocked();
   if (!calls_.empty() || pool_->has_queue()) pool_->Enqueue(calls_, /*wake_worker=*/true, refusals);
   return false;
 }
 
 void LoopBatch::SetHelpingLocked(bool helps) {
   if (std::exchange(helps_, helps) != helps) pool_->AddHelpingLoops(helps ? 1 : -1);
+}
+
+void LoopBatch::LoseDriverLocked() {
+  has_driver_ = false;
+  SetHelpingLocked(false);
 }
 
 bool LoopBatch::RunQuickCalls() {
@@ -53,6 +59,8 @@ bool LoopBatch::RunQuickCalls() {
   const TimePoint end = now + kLongestTurn;
   WorkerPool::Refusals refusals;
   const MutexLock lock(mutex_);
+  // A thread that was displaced before it came here will not come again, so workers must not count on its help.
+  if (!has_driver_) return false;
   if (pool_->has_queue() || IsWorthSharing(calls_)) {
     SetHelpingLocked(true);
     pool_->Enqueue(calls_, /*wake_worker=*/true, refusals);
@@ -84,7 +92,7 @@ void LoopBatch::HandOver() {
     method->cost.NoteStall(/*was_blocked=*/!IsRunnable(running_thread_));
   }
   running_thread_ = 0;
-  SetHelpingLocked(false);
+  LoseDriverLocked();
   pool_->Enqueue(calls_, /*wake_worker=*/true, refusals);
 }
 

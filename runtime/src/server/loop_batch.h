@@ -32,6 +32,7 @@ class alignas(64) LoopBatch final : public OffLoopWork {
   // True if calls are left that it should run in its next turn.
   bool RunQuickCalls();
   void SetHelpingLocked(bool helps) KRPC_REQUIRES(mutex_);
+  void LoseDriverLocked() KRPC_REQUIRES(mutex_);
 
   const std::shared_ptr<WorkerPool> pool_;
 
@@ -39,6 +40,7 @@ class alignas(64) LoopBatch final : public OffLoopWork {
   CallList calls_ KRPC_GUARDED_BY(mutex_);
   // The handler that was begun last, until it returns.
   HostedMethod* running_method_ KRPC_GUARDED_BY(mutex_) = nullptr;
+  bool has_driver_ KRPC_GUARDED_BY(mutex_) = false;  // Its loop is yet to call RunBriefly or HandOver.
   bool helps_ KRPC_GUARDED_BY(mutex_) = false;
   pid_t running_thread_ KRPC_GUARDED_BY(mutex_) = 0;
 };

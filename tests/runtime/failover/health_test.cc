@@ -1,6 +1,8 @@
 #include <mutex>
 
 #include "failover/fixture.h"
+#include "pipes.proxy.h"
+#include "pipes.service.h"
 
 namespace krpc::test {
 namespace {
@@ -83,6 +85,69 @@ TEST_F(FailoverTest, AServerAnswersPingsAndShowsLifeWhileARequestIsArriving) {
   for (const int notice : {-1031, -1032}) EXPECT_EQ(caller.ReceiveFrame().response_id(), notice);
 }
 
+// "a" has been set aside and has mended, and calls are going to "b".
+class MendedServerTest : public FailoverTest {
+ protected:
+  void Start(const ProxyOptions& options) {
+    StartAll();
+    proxy_.emplace(*client_, "a:1,b:1", options);
+    nodes_["a"].server = nullptr;
+    EXPECT_EQ(Ask(), "b");
+    StartNode("a");
+    clock_->Advance(5s);
+    Settle(*client_->io_threads());
+  }
+};
+
+TEST_F(MendedServerTest, AStickyProxyReturnsToItWhenItsOwnServerStopsAnswering) {
+  Start({});
+  HoldCalls("b");
+  for (int i = 0; i < 3; ++i) {
+    Call call = proxy_->RunAsync(Text(), {.timeout = 10ms});
+    const CallHandle handle = held_.Pop();
+    clock_->Advance(10ms);
+    EXPECT_TRUE(Failed(call.Get(), StatusCode::kTimedOut));
+  }
+  WaitForState("b", State::kSetAside);
+  WaitForState("a", State::kConnected);
+  Serve("b");
+  WaitUntil("calls have moved", [this] { return Ask() == "a"; });
+}
+
+TEST_F(MendedServerTest, AStickyProxyHedgesToIt) {
+  Start({.hedge = HedgePolicy{.delay = 50ms}});
+  WaitUntil("it is connected", [this] { return Ask() == "b" && StatsOf(At("a")).state == State::kConnected; });
+  Settle(*client_->io_threads());
+  HoldCalls("b");
+  Call call = proxy_->IdempotentAsync(Text());
+  const CallHandle loser = held_.Pop();
+  clock_->Advance(50ms);
+  EXPECT_EQ(TextOf(call.Get()), "a");
+}
+
+TEST_F(FailoverTest, AStreamThatFlowsUntilItsDeadlineIsNoFailureOfItsServer) {
+  struct Watch final : UnimplementedPipes {
+    Task<Status> Both(Reader<Item> in, Writer<Item> out, RpcContext* /*context*/) override {
+      KRPC_CO_RETURN_IF_ERROR(co_await out.WriteAsync(Item()));
+      co_return (co_await in.NextAsync()).status();
+    }
+    bool Authorize(const google::protobuf::Message*, google::protobuf::Message*, RpcContext*) override { return true; }
+  };
+  Server server;  // On the real clock, so that it is the client which finds the deadline passed.
+  server.AddService(std::make_shared<Watch>());
+  ASSERT_TRUE(Succeeded(server.Start("127.0.0.1:0")));
+  const DeadPort standby;
+  client_ = NewClient();
+  const PipesProxy proxy(*client_, Address::List({server.address(), standby.address()}));
+  Duplex<Item, Item> stream = proxy.Both({.timeout = 30s});
+  ASSERT_TRUE(Succeeded(stream.reader.Next()));
+  clock_->Advance(30s);
+  EXPECT_TRUE(Failed(stream.reader.Next(), StatusCode::kTimedOut));
+  WaitUntil("the call has ended", [&] { return server.GetStats().open_calls == 0; });
+  Settle(*client_->io_threads());
+  EXPECT_EQ(StatsOf(server.address()).failures, 0);
+}
+
 // Gives each name the addresses that the test last set.
 class Directory final : public Resolver {
  public:
@@ -155,6 +220,18 @@ TEST_F(NameTest, AChangeIsFoundInTimeOrPushedAndCallsInFlightFinish) {
   directory_->NotifyChanged("db:1");
   WaitUntil("it has been asked", [&] { return directory_->lookups > before; });
   EXPECT_EQ(AskOften(20), (Counts{{"c", 20}}));
+}
+
+TEST_F(NameTest, AConnectionThatOpensAfterItsAddressHasGoneIsClosed) {
+  const RawServer gone;
+  directory_->Set(std::vector{gone.address()});
+  Call call = proxy_->RunAsync(Text());
+  RawSocket late = gone.Accept();
+  directory_->Set(std::vector{Endpoint("b")});
+  directory_->NotifyChanged("db:1");
+  EXPECT_EQ(TextOf(call.Get()), "b");
+  late.NegotiateAsServer();
+  EXPECT_EQ(late.ReceiveUntilClosed(), "");
 }
 
 TEST_F(NameTest, ANameIsForgottenWithItsLastProxyAndConnection) {

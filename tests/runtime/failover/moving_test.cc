@@ -1,6 +1,8 @@
 #include <krpc/prometheus.h>
 
+#include <array>
 #include <atomic>
+#include <latch>
 
 #include "failover/fixture.h"
 
@@ -87,6 +89,34 @@ TEST_F(FailoverTest, ASilentAddressHasAQuarterOfASecond) {
   EXPECT_EQ(Ask(), "b");
 }
 
+TEST_F(FailoverTest, ACallDoesNotWaitForAFurtherLaneToAServerThatHasBeenLost) {
+  const RawServer lost;
+  StartServer();
+  StartClient(Address::List({lost.address(), server_->address()}));
+  Call bulk = proxy_->EchoAsync(Text(Pattern(100'000)));
+  RawSocket first = lost.AcceptAndNegotiate();
+  first.ReceiveFrame();
+  Call small = proxy_->EchoAsync(Text("small"));
+  const RawSocket silent = lost.Accept();
+  first.Close();
+  EXPECT_TRUE(Failed(bulk.Get(), StatusCode::kNetworkError, Execution::kMayHaveRun));
+  WaitUntil("the other call has moved", [this] { return client_->GetStats().calls_in_flight == 0; });
+  EXPECT_EQ(TextOf(small.Get()), "small");
+}
+
+// As Kudu's servers refuse a certificate.
+TEST_F(FailoverTest, ACallMovesWhenItsConnectionIsRefusedAfterTheHandshake) {
+  const RawServer strict;
+  StartServer();
+  StartClient(Address::List({strict.address(), server_->address()}));
+  Call call = proxy_->EchoAsync(Text("moved"));
+  const RawSocket connection = strict.AcceptAndNegotiate();
+  connection.ReceiveFrame();
+  connection.Send(Frame(Field(1, kNegotiationId) + Field(2, 1), Field(1, "who are you?") + Field(2, 15)));
+  ASSERT_EQ(TextOf(call.Get()), "moved");
+  EXPECT_EQ(StatsOf(strict.address()).state, State::kSetAside);
+}
+
 TEST_F(FailoverTest, AShutdownEndsTheWaitForAnAddress) {
   StartAll();
   const krpc::testing::Rule silence = network_->Partition({"client"});
@@ -141,6 +171,28 @@ TEST_F(FailoverTest, AnExactlyOnceCallThatMayHaveRunGoesBackToItsServerOrNowhere
   for (int i = 0; i < 2; ++i) EXPECT_EQ(TextOf(proxy_->Once(Text())), "c") << "one that did not run is free to move";
 }
 
+TEST_F(FailoverTest, ServersThatGiveNoIdAreToldApartByTheirAddresses) {
+  const RawServer first;
+  const RawServer second;
+  StartClient(first.address());
+  RequestTracker tracker;
+  const RequestId id = tracker.NewRequest();
+  Call lost = proxy_->OnceAsync(Text(), {.request_id = &id});
+  first.AcceptAndNegotiate().ReceiveFrame();
+  EXPECT_TRUE(Failed(lost.Get(), StatusCode::kNetworkError, Execution::kMayHaveRun));
+
+  const RequestId again = tracker.NextAttempt(id);
+  Call elsewhere = TestServiceProxy(*client_, second.address()).OnceAsync(Text(), {.request_id = &again});
+  RawSocket stranger = second.AcceptAndNegotiate();
+  Call next = TestServiceProxy(*client_, second.address()).EchoAsync(Text("next"));
+  EXPECT_EQ(stranger.ReceiveFrame().text(), "next");
+  stranger.Close();
+  EXPECT_TRUE(Failed(elsewhere.Get(), StatusCode::kIncomplete, Execution::kMayHaveRun));
+
+  Call back = proxy_->OnceAsync(Text("back"), {.request_id = &again});
+  EXPECT_EQ(first.AcceptAndNegotiate().ReceiveFrame().text(), "back");
+}
+
 TEST_F(FailoverTest, ADrainingServerIsLeftBeforeItRefusesAnything) {
   server_options_.collect_metrics = true;
   StartAll();
@@ -155,6 +207,37 @@ TEST_F(FailoverTest, ADrainingServerIsLeftBeforeItRefusesAnything) {
   EXPECT_EQ(TextOf(held.Get()), "held");
 }
 
+// The name may by now lead to a successor, as that of a load balancer does.
+TEST_F(FailoverTest, ANameWhoseOnlyServerDrainsIsDialedAgain) {
+  StartAll();
+  proxy_.emplace(*client_, "a:1");
+  Call held = proxy_->HoldAsync(Text());
+  const CallHandle handle = nodes_["a"].service->held.Pop();
+  const std::jthread drain([this] { EXPECT_TRUE(nodes_.at("a").server->Shutdown(kNoDeadline)); });
+  WaitForState("a", State::kSetAside);
+  EXPECT_TRUE(Failed(proxy_->Run(Text()), StatusCode::kNetworkError, Execution::kNotRun));
+  handle->RespondSuccess();
+  EXPECT_TRUE(Succeeded(held.Get()));
+}
+
+TEST_F(FailoverTest, ACallBehindTheLastStepOfAHandshakeIsKnownNotToHaveRun) {
+  StartAll();
+  krpc::testing::Rule to_server = network_->PartitionOneWay({"client"}, {"a"});
+  Call call = proxy_->RunAsync(Text());
+  // The offer and the user's name pass, each with its reply. The connection's context and the call do not.
+  for (int step = 0; step < 2; ++step) {
+    ASSERT_TRUE(to_server.WaitForHits());
+    const krpc::testing::Rule to_client = network_->PartitionOneWay({"a"}, {"client"});
+    to_server.Remove();
+    ASSERT_TRUE(to_client.WaitForHits());
+    to_server = network_->PartitionOneWay({"client"}, {"a"});
+    to_client.Remove();
+  }
+  WaitUntil("the call has set out", [this] { return StatsOf(At("a")).calls_in_flight == 1; });
+  EXPECT_TRUE(nodes_["a"].server->Shutdown());
+  EXPECT_EQ(TextOf(call.Get()), "b");
+}
+
 TEST_F(FailoverTest, ACallThatCrossesAServersCloseIsKnownNotToHaveRun) {
   StartAll();
   EXPECT_EQ(Ask(), "a");
@@ -163,6 +246,25 @@ TEST_F(FailoverTest, ACallThatCrossesAServersCloseIsKnownNotToHaveRun) {
   ASSERT_TRUE(delay.WaitForHits());
   EXPECT_TRUE(nodes_["a"].server->Shutdown());
   EXPECT_EQ(TextOf(call.Get()), "b");
+}
+
+// Nobody reads a connection between blocking calls, so it is the next callers who find it closed.
+TEST_F(FailoverTest, CallersWhoFindAServerGoneAtTheSameMomentAllMove) {
+  StartAll();
+  for (int round = 0; round < 20; ++round) {
+    StartServer();
+    const TestServiceProxy proxy(*client_, Address::List({server_->address(), At("b")}));
+    for (int i = 0; i < 3; ++i) ASSERT_TRUE(Succeeded(proxy.Echo(Text())));
+    EXPECT_TRUE(server_->Shutdown());
+    std::latch start(4);
+    std::array<std::jthread, 4> callers;
+    for (std::jthread& caller : callers) {
+      caller = std::jthread([&] {
+        start.arrive_and_wait();
+        EXPECT_EQ(TextOf(proxy.Run(Text())), "b");
+      });
+    }
+  }
 }
 
 TEST_F(FailoverTest, AnAnswerThatTheNetworkLostIsNotTakenForACallThatDidNotRun) {
@@ -199,6 +301,15 @@ TEST_F(FailoverTest, ARollingRestartFailsNoCallAndRepeatsNone) {
       }
     });
   }
+  // These calls meet a restart while they connect, and while they are half sent.
+  callers.emplace_back([&](const std::stop_token& stop) {
+    for (int plane = 0; !stop.stop_requested(); ++plane, answers += 2) {
+      const TestServiceProxy proxy(*client_, Address::List(addresses), {.plane = std::to_string(plane % 100)});
+      Call bulk = proxy.RunAsync(Text(std::string(1 << 20, 'x')));
+      ASSERT_TRUE(Succeeded(proxy.Run(Text())));
+      ASSERT_TRUE(Succeeded(bulk.Get()));
+    }
+  });
   const auto let_calls_flow = [&] { WaitUntil("calls flow", [&, goal = answers + 100] { return answers >= goal; }); };
   for (size_t step = 0; step < 9; ++step) {
     let_calls_flow();

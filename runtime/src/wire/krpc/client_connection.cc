@@ -120,7 +120,7 @@ class ClientConnection::Responses final : public ReadTurn::Reader {
       }
       Outcome outcome{.is_answer = *event == FrameEvent::kFrame, .is_reader = true};
       if (outcome.is_answer) outcome.payload = frames.TakePayload();
-      // A server that gives no terms judges a client's certificate after the client has finished negotiating.
+      // The client finishes negotiating first. The server may then be stopping, or have yet to judge its certificate.
       if (header.call_id() == kNegotiationCallId && header.is_error() && !connection_.answered_any_) {
         return StatusOfRefusal(outcome.payload.message());
       }

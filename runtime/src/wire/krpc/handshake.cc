@@ -40,6 +40,11 @@ Handshake::Handshake(std::shared_ptr<EventLoop> loop, BlockingPool& pool, Socket
   (negotiation_->output().empty() ? read_watcher_ : write_watcher_).Start(socket_.fd());
 }
 
+void Handshake::Interrupt(std::function<Status()> refuse) {
+  if (blocking_step_ == nullptr) return Continue(refuse());
+  interruption_ = std::move(refuse);
+}
+
 void Handshake::SetTimer() {
   timer_.Set(After(loop_->Now(), timeout_),
              [this] { Finish(Status::TimedOut("the handshake took over " + DurationText(timeout_))); });
@@ -83,7 +88,7 @@ void Handshake::Continue(const Status& so_far) {
         loop_, [negotiation = negotiation_] { return negotiation->RunBlockingStep(); },
         [this](const Status& stepped) {
           permit_.AwaitPeer();
-          Continue(stepped);
+          Continue(stepped.ok() && interruption_ ? interruption_() : stepped);
         });
   } else if (negotiation_->done()) {
     Negotiation::Outcome outcome = negotiation_->TakeOutcome();

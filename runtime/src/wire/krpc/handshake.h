@@ -27,6 +27,10 @@ class Handshake {
   Handshake(std::shared_ptr<EventLoop> loop, BlockingPool& pool, Socket socket,
             std::shared_ptr<Negotiation> negotiation, HandshakePermit& permit, Duration timeout, Done done);
 
+  // Ends it with the failure that `refuse` gives, and sends what that has added to the negotiation's output. A blocking
+  // step that is under way ends first.
+  void Interrupt(std::function<Status()> refuse);
+
  private:
   void SetTimer();
   void OnReadable();
@@ -44,6 +48,7 @@ class Handshake {
   const Duration timeout_;
   Done done_;
   Status write_failure_;
+  std::function<Status()> interruption_;
   BlockingPool::Interest blocking_step_;
   IoWatcher read_watcher_;
   IoWatcher write_watcher_;

@@ -75,9 +75,11 @@ void ServerConnection::CloseUnless(const auto& step) {
 void ServerConnection::DoChores(uint32_t chores) {
   CloseUnless([&] {
     if ((chores & kAnnounceDrain) != 0) AnnounceDrain();
-    if ((chores & kCloseNow) != 0 || ((chores & kCloseWhenFlushed) != 0 && stream() == nullptr)) {
+    if ((chores & kCloseNow) != 0) {
       Flush();
       Close();
+    } else if ((chores & kCloseWhenFlushed) != 0 && stream() == nullptr) {
+      EndNegotiation();
     } else if ((chores & kCloseWhenFlushed) != 0) {
       if (!std::exchange(closing_, true) && fails_over_ && HasAnsweredAll()) SendNotice(kFarewellCallId);
       pause_ = nullptr;
@@ -98,6 +100,7 @@ void ServerConnection::Negotiate() {
   const auto negotiation = std::make_shared<ServerNegotiation>(
       server().policy(), local_address(), remote_address(),
       local_address().is_unix() ? opening_->socket.PeerUid() : std::nullopt, std::move(terms));
+  opening_->negotiation = negotiation;
   opening_->handshake.emplace(
       loop(), server().authentication_pool(), std::move(opening_->socket), negotiation, opening_->permit,
       server().options().handshake_timeout, [this, negotiation](const Result<Handshake::Established>& established) {
@@ -105,6 +108,12 @@ void ServerConnection::Negotiate() {
         opening_ = nullptr;
         CloseUnless([&] { return established.ok() ? OnNegotiated(*established, *negotiation) : established.status(); });
       });
+}
+
+// A client sends calls right behind its last step. It would take a silent close to mean that they may have run.
+void ServerConnection::EndNegotiation() {
+  if (opening_ == nullptr || !opening_->handshake || !opening_->negotiation->client_may_be_calling()) return Close();
+  opening_->handshake->Interrupt([negotiation = opening_->negotiation] { return negotiation->RefuseForShutdown(); });
 }
 
 Status ServerConnection::OnNegotiated(const Handshake::Established& established, const ServerNegotiation& negotiation) {

@@ -35,6 +35,7 @@ class ServerConnection final : public Session, private Connection {
   struct Opening {
     Socket socket;
     HandshakePermit permit;
+    std::shared_ptr<ServerNegotiation> negotiation{};
     std::optional<Handshake> handshake{};
   };
 
@@ -75,6 +76,7 @@ class ServerConnection final : public Session, private Connection {
   void Close();
 
   void Negotiate();
+  void EndNegotiation();
   Status OnNegotiated(const Handshake::Established& established, const ServerNegotiation& negotiation);
   void Resume();
   // An empty frame, which the loop then writes.

@@ -310,6 +310,7 @@ Status ServerNegotiation::Accept(RemoteUser user, WallTime expires, std::optiona
   // A handler may rely on the certificate even if it did not name the user.
   lifetime_ = LifetimeOf(certificate_ != nullptr ? std::min(expires, certificate_->expires) : expires);
   next_ = nullptr;
+  client_may_be_calling_ = client_features_.is_ours;
   if (!last_step) return {};
   if (client_features_.takes_terms) {
     if (lifetime_ != kNoTimeout) terms_.set_lifetime_millis(lifetime_ / std::chrono::milliseconds(1));
@@ -342,6 +343,10 @@ Status ServerNegotiation::Refuse(RpcErrorCode code, Status cause) {
     std::ignore = Send(ResponseFields{kNegotiationCallId, true}, MessageRef(ErrorBody(*MakeError(code, cause))));
   }
   return cause;
+}
+
+Status ServerNegotiation::RefuseForShutdown() {
+  return Refuse(RpcErrorCode::kUnavailable, Status::NetworkError("the server is shutting down"));
 }
 
 Status ServerNegotiation::BlockOn(std::function<Status()> step) {

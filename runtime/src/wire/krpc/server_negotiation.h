@@ -3,6 +3,7 @@
 #include <krpc/remote_error.h>
 #include <krpc/remote_user.h>
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <set>
@@ -35,6 +36,11 @@ class ServerNegotiation final : public Negotiation {
   // How long the user's credentials had left when they were accepted.
   Duration lifetime() const { return lifetime_; }
   ClientFeatures client_features() const { return client_features_; }
+
+  // Whether a client of KRPC has been accepted, and so may be sending calls. It may be asked during a blocking step.
+  bool client_may_be_calling() const { return client_may_be_calling_; }
+  // Tells such a client that none of them will run, and gives a failure.
+  Status RefuseForShutdown();
 
   // 0 if the client gave none.
   uint64_t caller_id() const { return caller_id_; }
@@ -99,6 +105,7 @@ class ServerNegotiation final : public Negotiation {
   Duration lifetime_ = kNoTimeout;
   Recheck recheck_;
   uint64_t caller_id_ = 0;
+  std::atomic<bool> client_may_be_calling_ = false;
   bool refused_ = false;
   bool done_ = false;
 };
