@@ -24,6 +24,16 @@ TEST(AddressTest, GivesItsParts) {
   EXPECT_EQ(Address("unix:@x").path(), "@x");
 }
 
+TEST(AddressTest, KeepsItsScheme) {
+  for (const char* text : {"grpc://h:80", "grpcs://[::1]:80", "grpc://unix:@x", "grpcs://a:1,grpcs://b:2"}) {
+    EXPECT_EQ(Address(text).ToString(), text);
+  }
+  EXPECT_EQ(Address("grpcs://a:1,grpcs://b:2").scheme(), Address::Scheme::kGrpcs);
+  EXPECT_EQ(Address("grpc://h:80").host(), "h");
+  EXPECT_NE(Address("grpc://h:80"), Address("h:80"));
+  EXPECT_TRUE(Failed(Address("grpcs://a:1,b:2").status(), StatusCode::kInvalidArgument, "before every address"));
+}
+
 TEST(AddressTest, SaysWhatIsWrong) {
   const auto expect = [](const std::string& text, std::string_view words) {
     EXPECT_TRUE(Failed(Address(text).status(), StatusCode::kInvalidArgument, words)) << text;

@@ -14,9 +14,12 @@ namespace krpc {
 
 // Where a server listens: "host:port", "127.0.0.1:port", "[::1]:port", "unix:path" or "unix:@abstract-name".
 // A proxy also takes a list of servers that can stand in for one another, as in "a:7000,b:7000,c:7000".
+// To call a gRPC server, put "grpc://" or "grpcs://" before each address; see <krpc/http.h>.
 // Text that is none of these makes an address whose status() says why; binding or calling it fails with that status.
 class KRPC_EXPORT Address {
  public:
+  enum class Scheme : uint8_t { kNone, kGrpc, kGrpcs };
+
   Address();
   Address(std::string_view text);
   Address(const std::string& text) : Address(std::string_view{text}) {}
@@ -32,6 +35,8 @@ class KRPC_EXPORT Address {
   const Status& status() const { return status_; }
   bool is_unix() const { return is_unix_; }
   bool is_list() const { return list_ != nullptr; }
+  // All in a list have the same.
+  Scheme scheme() const { return scheme_; }
 
   // Those of a list, or else this one.
   std::vector<Address> Split() const;
@@ -54,6 +59,7 @@ class KRPC_EXPORT Address {
 
   Status status_;
   bool is_unix_ = false;
+  Scheme scheme_ = Scheme::kNone;
   uint16_t port_ = 0;
   std::string host_;
   std::string path_;

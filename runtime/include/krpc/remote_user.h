@@ -10,7 +10,7 @@
 
 namespace krpc {
 namespace internal {
-class ServerNegotiation;
+struct RemoteUserParts;
 }
 
 // Who is at the other end of a connection, and how that is known. Immutable.
@@ -36,7 +36,7 @@ class RemoteUser {
   std::optional<uid_t> unix_uid() const { return unix_uid_; }
 
  private:
-  friend class internal::ServerNegotiation;
+  friend struct internal::RemoteUserParts;
 
   std::string username_;
   Method method_ = UNAUTHENTICATED;

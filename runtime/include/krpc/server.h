@@ -212,6 +212,8 @@ class KRPC_EXPORT Server {
   const std::shared_ptr<IoThreads>& io_threads() const { return io_threads_; }
 
  private:
+  friend class internal::ServerCore;
+
   std::shared_ptr<IoThreads> io_threads_;
   std::shared_ptr<internal::ServerCore> core_;
 };

@@ -3,6 +3,8 @@
 // Calls come and go by the dozen, and glibc's own cache for each thread holds seven blocks of a size.
 #pragma once
 
+#include <krpc/export.h>
+
 #include <array>
 #include <cstddef>
 #include <new>
@@ -12,7 +14,7 @@
 
 namespace krpc::internal {
 
-class Recycler {
+class KRPC_EXPORT Recycler {
  public:
   static void* Take(size_t size) {
     if (size > kLargest) return ::operator new(size);

@@ -16,7 +16,7 @@ namespace krpc::internal {
 KRPC_EXPORT Result<std::thread> StartThread(const char* name, std::function<void()> body);
 
 // Numbers the threads that ask, in turn. It spreads them over what they would otherwise share.
-uint32_t NextThreadIndex();
+KRPC_EXPORT uint32_t NextThreadIndex();
 inline uint32_t ThreadIndex() {
   thread_local constinit uint32_t index = 0;
   if (index == 0) index = NextThreadIndex();

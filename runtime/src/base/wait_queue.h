@@ -4,6 +4,7 @@
 #pragma once
 
 #include <krpc/clock.h>
+#include <krpc/export.h>
 
 #include <array>
 #include <atomic>
@@ -21,7 +22,7 @@ class WaitQueue {
 };
 
 // Wakes the sleepers that were added to it, at the latest when it is destroyed. Their WaitQueue must last until then.
-class WakeBatch {
+class KRPC_EXPORT WakeBatch {
  public:
   WakeBatch() = default;
   WakeBatch(const WakeBatch&) = delete;

@@ -1,6 +1,8 @@
 // Memory for frames.
 #pragma once
 
+#include <krpc/export.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -29,7 +31,7 @@ struct Block {
 
 // Counts the frames that one client or server has in memory against its budget, and keeps a few large blocks for
 // reuse, because faulting fresh pages in costs more than the kernel's copy into them. Any thread may call it.
-class BufferPool : public std::enable_shared_from_this<BufferPool> {
+class KRPC_EXPORT BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
   // For a whole client or server.
   static std::shared_ptr<BufferPool> ForAllCores(size_t budget);
@@ -83,7 +85,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
 };
 
 // Uninitialised bytes from a pool.
-class Buffer {
+class KRPC_EXPORT Buffer {
  public:
   Buffer() = default;
   // `data() + aligned_offset` is a multiple of `alignment`.

@@ -1,6 +1,7 @@
 // The errors that a server answers with, as values. A wire encodes them.
 #pragma once
 
+#include <krpc/export.h>
 #include <krpc/remote_error.h>
 #include <krpc/status.h>
 
@@ -20,7 +21,8 @@ inline constexpr int kRedirectField = 1030;
 
 using Error = std::shared_ptr<const RemoteError>;
 
-Error MakeError(RpcErrorCode code, const Status& reason, std::span<const uint32_t> unsupported_features = {});
+KRPC_EXPORT Error MakeError(RpcErrorCode code, const Status& reason,
+                            std::span<const uint32_t> unsupported_features = {});
 
 // InvalidArgument if the number is not one that an extension can have, or the details lack required fields.
 Result<Error> MakeApplicationError(int extension_number, std::string_view message,
@@ -34,10 +36,10 @@ Error ErrorOfHandler(int extension_number, std::string_view message, const googl
 Error MakeRedirect(const Address& leader);
 
 // The status of a call that was answered with `error`.
-Status StatusOf(Error error);
+KRPC_EXPORT Status StatusOf(Error error);
 
 // What a RemoteError does not show to applications.
-struct RemoteErrorParts {
+struct KRPC_EXPORT RemoteErrorParts {
   static RemoteError Join(RpcErrorCode code, std::string message, std::span<const uint32_t> unsupported_features,
                           std::string details);
 

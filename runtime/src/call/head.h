@@ -2,11 +2,13 @@
 
 #include <krpc/clock.h>
 #include <krpc/metadata.h>
+#include <krpc/remote_user.h>
 #include <krpc/request_id.h>
 #include <krpc/status.h>
 #include <krpc/stream.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -28,6 +30,8 @@ struct RequestHead {
   // See wire::RequestHeader.
   std::optional<uint64_t> earlier_attempt_micros{};
   Streaming streaming = Streaming::kNone;
+  // On a server, if the call has credentials of its own, and not those of its connection.
+  const std::shared_ptr<const RemoteUser>* user = nullptr;
 };
 
 inline Status CheckMetadata(std::span<const MetadataEntry> metadata) {

@@ -1,6 +1,7 @@
 // Reads a serialized message beside its schema without parsing it, to learn what parsing would do.
 #pragma once
 
+#include <krpc/export.h>
 #include <krpc/result.h>
 
 #include <cstddef>
@@ -24,7 +25,7 @@ struct ParsedSize {
 };
 
 // Null for a message of the lite runtime, which has no schema to follow.
-const google::protobuf::Message* Scannable(const google::protobuf::MessageLite& message);
+KRPC_EXPORT const google::protobuf::Message* Scannable(const google::protobuf::MessageLite& message);
 
 // Corruption if `bytes` are not in protobuf's wire format.
 Result<ParsedSize> EstimateParsedSize(std::string_view bytes, const google::protobuf::Message& type);

@@ -1,6 +1,7 @@
 // A payload on its way out, before and after a wire has encoded it.
 #pragma once
 
+#include <krpc/export.h>
 #include <krpc/result.h>
 #include <krpc/sidecar.h>
 
@@ -25,7 +26,7 @@ Status CheckFrameLimit(size_t max_frame_bytes);
 Status OverFrameLimit(size_t size, size_t max_frame_bytes);
 
 // A message, either as an object or already serialized. It refers to what it was made from.
-struct MessageRef {
+struct KRPC_EXPORT MessageRef {
   MessageRef(const google::protobuf::MessageLite& message) : object(&message) {}
   explicit MessageRef(std::string_view serialized) : bytes(serialized), size(serialized.size()) {}
   // These bytes are shared with the frame, and not copied into it.
@@ -43,7 +44,8 @@ struct MessageRef {
 };
 
 // The size of `message`, which it measures, and the sidecars. InvalidArgument if no frame could hold them.
-Result<size_t> MeasurePayload(MessageRef& message, std::span<const Sidecar> sidecars, size_t max_frame_bytes);
+KRPC_EXPORT Result<size_t> MeasurePayload(MessageRef& message, std::span<const Sidecar> sidecars,
+                                          size_t max_frame_bytes);
 
 // Adds `sidecar` to those for one frame, and sets `index`, unless that is null, to its position.
 Status AppendSidecar(std::vector<Sidecar>& sidecars, Sidecar sidecar, int* index);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/export.h>
 #include <krpc/result.h>
 #include <krpc/sidecar.h>
 
@@ -17,7 +18,7 @@ class MessageLite;
 namespace krpc::internal {
 
 // The body of a received frame: a serialized message, then sidecars.
-class Payload {
+class KRPC_EXPORT Payload {
  public:
   Payload() = default;
   // The offsets have been checked against the body.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <krpc/clock.h>
+#include <krpc/export.h>
 #include <krpc/metadata.h>
 #include <krpc/status.h>
 
@@ -22,7 +23,7 @@ class Stream;
 enum class Interruption { kCancelled, kTimedOut };
 
 // Whatever has a call at the moment and must complete it: a lane, a lane that is opening, or a retry that is waiting.
-class CallHolder {
+class KRPC_EXPORT CallHolder {
  public:
   virtual ~CallHolder() = default;
 
@@ -37,7 +38,7 @@ class CallHolder {
 };
 
 // Joins a caller to the present holder of its call, to cancel it and to wait for it. Any thread may call it.
-class CallControl {
+class KRPC_EXPORT CallControl {
  public:
   // `blocking` means that the starter will call Wait at once, and may be asked to read the socket meanwhile.
   CallControl(WaitQueue& sleepers, const Clock& clock, bool blocking)
@@ -132,7 +133,7 @@ class CallSink {
 Status StatusOf(Interruption why, Duration timeout, bool is_stream_under_way = false);
 
 // For when there is no memory to make a status that says more.
-const Status& OutOfMemory();
+KRPC_EXPORT const Status& OutOfMemory();
 
 // Status::WithExecution for a call that must end even if memory has run out.
 Status WithExecution(const Status& failure, Execution execution);

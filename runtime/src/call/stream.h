@@ -1,6 +1,7 @@
 #pragma once
 
 #include <krpc/continuation.h>
+#include <krpc/export.h>
 #include <krpc/io_threads.h>
 #include <krpc/stream.h>
 
@@ -33,7 +34,7 @@ struct StreamHome {
 
 // The messages of one call, both ways, on either side of any wire. The call's request opens it and its answer ends it,
 // so all that holds for a call holds for a stream. Any thread may call it, but one at a time may read and one write.
-class Stream : public std::enable_shared_from_this<Stream> {
+class KRPC_EXPORT Stream : public std::enable_shared_from_this<Stream> {
  public:
   enum Side { kReading, kWriting };
   enum class Written {

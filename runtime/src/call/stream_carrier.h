@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krpc/export.h>
+
 #include <atomic>
 #include <cstdint>
 #include <list>
@@ -33,7 +35,7 @@ struct StreamSignals {
 //
 // A stream keeps its batches until the wire has room for them, and streams take turns. So a call or a cancel waits
 // behind little, and a batch goes on filling for as long as the socket is busy.
-class StreamCarrier {
+class KRPC_EXPORT StreamCarrier {
  public:
   virtual ~StreamCarrier() = default;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <krpc/clock.h>
+#include <krpc/export.h>
 
 #include <cstdint>
 #include <functional>
@@ -22,7 +23,7 @@ namespace krpc::internal {
 inline int32_t WireId(uint64_t call_id) { return static_cast<int32_t>(call_id & INT32_MAX); }
 
 // Unfinished calls, by their ids on the wire and by deadline. Its owner locks it.
-class CallTable {
+class KRPC_EXPORT CallTable {
  public:
   struct Entry {
     std::shared_ptr<CallSink> sink;

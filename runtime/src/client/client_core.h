@@ -52,7 +52,11 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   const ClientOptions& options() const { return options_; }
   LoopGroup& loops() const { return *loops_; }
   size_t cores() const { return cores_; }
-  Dialer dialer() const { return dialer_; }
+  // Null if the client has no wire for that.
+  Dialer dialer(Address::Scheme scheme) const {
+    return scheme == Address::Scheme::kNone ? dialer_ : grpc_dialer_.load();
+  }
+  void set_grpc_dialer(Dialer dialer) { grpc_dialer_ = dialer; }
   BlockingPool& resolver_pool() const { return *resolver_pool_; }
   BlockingPool& authentication_pool() const { return *authentication_pool_; }
   const std::shared_ptr<HandshakeLimit>& handshake_limit() const { return handshake_limit_; }
@@ -101,6 +105,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   const std::shared_ptr<LoopGroup> loops_;
   const size_t cores_;
   const Dialer dialer_;
+  std::atomic<Dialer> grpc_dialer_ = nullptr;
   CurrentPolicy<ClientPolicy> policy_;
   // Apart, so that a slow name server does not hold up authentication, nor a slow KDC names.
   const std::shared_ptr<BlockingPool> resolver_pool_ = std::make_shared<BlockingPool>("krpc-resolver", 256);

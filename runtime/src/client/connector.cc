@@ -27,6 +27,8 @@ void Connector::Start() {
 }
 
 void Connector::Connect() {
+  const Dialer dial = client_.dialer(peer_->address().scheme());
+  if (dial == nullptr) return Finish(Status::NotSupported("to call gRPC, link krpc::http and call AddHttp(client)"));
   const Address& address = peer_->endpoint();
   Result<Socket> socket = Socket::Connect(address);
   if (client_.OnNewSocket(socket) && !socket.ok() && !std::exchange(has_waited_for_descriptor_, true)) {
@@ -37,8 +39,8 @@ void Connector::Connect() {
   socket->LimitUnacknowledgedTime(WholeSeconds(client_.options().tcp_keepalive));
   const bool is_local = IsWithinOneMachine(socket->LocalAddress(), address);
   if (is_local) socket->StopPacing();
-  handshake_ = client_.dialer()({peer_, loop_, std::move(*socket), is_local, permit_},
-                                [this](const Result<std::shared_ptr<Lane>>& lane) { Finish(lane); });
+  handshake_ = dial({peer_, loop_, std::move(*socket), is_local, permit_},
+                    [this](const Result<std::shared_ptr<Lane>>& lane) { Finish(lane); });
 }
 
 void Connector::Finish(const Result<std::shared_ptr<Lane>>& outcome) { std::exchange(done_, nullptr)(outcome); }

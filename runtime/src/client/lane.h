@@ -1,6 +1,7 @@
 #pragma once
 
 #include <krpc/address.h>
+#include <krpc/export.h>
 
 #include <atomic>
 #include <functional>
@@ -34,7 +35,7 @@ using Dialer = std::shared_ptr<void> (*)(Dialed dialed, std::function<void(Resul
 
 // One open connection to a peer, and its calls. This is the part that is the same on every wire, and each wire derives
 // its connection from it. Any thread may call the public methods.
-class Lane : public PendingCalls {
+class KRPC_EXPORT Lane : public PendingCalls {
  public:
   // What its handshake has shown.
   struct Terms {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/export.h>
 #include <krpc/stats.h>
 
 #include <atomic>
@@ -18,7 +19,7 @@ class ClientCore;
 // Holds calls until each ends: by its answer, its deadline, a cancel or Close. Whoever takes a call from the table
 // completes it, so no two of those can. The client owns it from ClientCore::Register until it has closed.
 // Any thread may call the public methods.
-class PendingCalls : public CallHolder, public std::enable_shared_from_this<PendingCalls> {
+class KRPC_EXPORT PendingCalls : public CallHolder, public std::enable_shared_from_this<PendingCalls> {
  public:
   const std::shared_ptr<EventLoop>& loop() const { return loop_; }
   bool closed() const { return closed_; }

@@ -15,6 +15,11 @@ namespace {
 
 constexpr std::string_view kUnixPrefix = "unix:";
 
+std::string PrefixOf(Address::Scheme scheme) {
+  if (scheme == Address::Scheme::kNone) return "";
+  return scheme == Address::Scheme::kGrpc ? "grpc://" : "grpcs://";
+}
+
 Status CheckHost(std::string_view host) {
   if (host.empty()) return Status::InvalidArgument("it has no host; use 0.0.0.0 or [::] to listen on all interfaces");
   if (host.find(':') != std::string_view::npos) {
@@ -77,6 +82,11 @@ Address Address::List(const std::vector<Address>& addresses) {
   std::set<std::string> seen;
   for (const Address& given : addresses) {
     if (!given.status().ok()) return given;
+    if (given.scheme_ != addresses.front().scheme_) {
+      Address mixed;
+      mixed.status_ = Status::InvalidArgument("in a list, write the same grpc:// or grpcs:// before every address");
+      return mixed;
+    }
     for (Address& address : given.Split()) {
       if (seen.insert(address.ToString()).second) distinct.push_back(std::move(address));
     }
@@ -84,6 +94,7 @@ Address Address::List(const std::vector<Address>& addresses) {
   if (distinct.size() == 1) return distinct.front();
   Address list;
   list.status_ = distinct.empty() ? Status::InvalidArgument("the list of addresses is empty") : Status();
+  if (!distinct.empty()) list.scheme_ = distinct.front().scheme_;
   if (!distinct.empty()) list.list_ = std::make_shared<const std::vector<Address>>(std::move(distinct));
   return list;
 }
@@ -97,6 +108,10 @@ Address::Address(std::string host, uint16_t port) : port_(port), host_(std::move
 }
 
 Status Address::Parse(std::string_view text) {
+  for (const Scheme scheme : {Scheme::kGrpc, Scheme::kGrpcs}) {
+    if (text.starts_with(PrefixOf(scheme))) scheme_ = scheme;
+  }
+  text.remove_prefix(PrefixOf(scheme_).size());
   if (text.starts_with(kUnixPrefix)) {
     is_unix_ = true;
     path_ = text.substr(kUnixPrefix.size());
@@ -126,19 +141,20 @@ Status Address::Parse(std::string_view text) {
 
 std::string Address::ToString() const {
   if (!status_.ok()) return "<no address>";
-  if (is_unix_) return std::string(kUnixPrefix) + path_;
+  if (is_unix_) return PrefixOf(scheme_).append(kUnixPrefix) + path_;
   if (is_list()) {
     std::string text;
     for (const Address& address : *list_) text.append(text.empty() ? "" : ",").append(address.ToString());
     return text;
   }
   const bool is_ipv6 = host_.find(':') != std::string::npos;
-  return (is_ipv6 ? "[" + host_ + "]" : host_) + ":" + std::to_string(port_);
+  return PrefixOf(scheme_) + (is_ipv6 ? "[" + host_ + "]" : host_) + ":" + std::to_string(port_);
 }
 
 bool Address::operator==(const Address& other) const {
   if (is_list() || other.is_list()) return is_list() && other.is_list() && *list_ == *other.list_;
-  return is_unix_ == other.is_unix_ && port_ == other.port_ && host_ == other.host_ && path_ == other.path_;
+  return scheme_ == other.scheme_ && is_unix_ == other.is_unix_ && port_ == other.port_ && host_ == other.host_ &&
+         path_ == other.path_;
 }
 
 std::ostream& operator<<(std::ostream& out, const Address& address) { return out << address.ToString(); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/export.h>
 #include <krpc/result.h>
 
 #include <functional>
@@ -18,7 +19,7 @@ namespace krpc::internal {
 
 // Runs work that may block for a loop, on threads that start as they are needed and end when they have been idle.
 // Any thread may call it.
-class BlockingPool : public std::enable_shared_from_this<BlockingPool> {
+class KRPC_EXPORT BlockingPool : public std::enable_shared_from_this<BlockingPool> {
  public:
   // Keep it, on the loop, for as long as the outcome is wanted.
   using Interest = std::shared_ptr<const void>;

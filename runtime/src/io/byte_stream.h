@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krpc/export.h>
+
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -16,7 +18,7 @@ namespace krpc::internal {
 inline constexpr size_t kReadBytesPerTurn = size_t{256} << 10;
 
 // A socket that has negotiated, and its encryption if it has any. One thread may receive while another sends.
-class ByteStream {
+class KRPC_EXPORT ByteStream {
  public:
   struct Sent {
     size_t bytes = 0;      // Taken for good: they will reach the peer unless the connection breaks.

@@ -2,6 +2,7 @@
 
 #include <ev.h>
 #include <krpc/clock.h>
+#include <krpc/export.h>
 #include <krpc/result.h>
 
 #include <atomic>
@@ -37,7 +38,7 @@ class OffLoopWork : public std::enable_shared_from_this<OffLoopWork> {
 
 // A libev loop with a queue of tasks and timers on our clock. One thread at a time drives it, and code is "on the loop"
 // while it runs on that thread. Watchers, timers and off-loop work may be touched only there.
-class EventLoop {
+class KRPC_EXPORT EventLoop {
  public:
   using Task = std::function<void()>;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <krpc/address.h>
+#include <krpc/export.h>
 #include <krpc/result.h>
 
 #include <string>
@@ -9,7 +10,7 @@
 namespace krpc::internal {
 
 // A set of IPv4 and IPv6 ranges.
-class Subnets {
+class KRPC_EXPORT Subnets {
  public:
   // Each is written as in "10.0.0.0/8" or "fd00::/8".
   static Result<Subnets> Parse(const std::vector<std::string>& ranges);
@@ -33,6 +34,6 @@ class Subnets {
 KRPC_EXPORT bool IsLoopback(const Address& address);
 
 // Whether a connection between these two stays within one machine.
-bool IsWithinOneMachine(const Address& local, const Address& peer);
+KRPC_EXPORT bool IsWithinOneMachine(const Address& local, const Address& peer);
 
 }  // namespace krpc::internal

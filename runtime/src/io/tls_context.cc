@@ -58,6 +58,15 @@ Status SetProtocols(SSL_CTX* context, const TlsOptions& options) {
   return {};
 }
 
+// Only HTTP's clients ask, and they get this far only on a server that speaks it.
+int ChooseProtocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* size, const unsigned char* offered,
+                   unsigned offered_size, void* /*argument*/) {
+  constexpr std::string_view kOurs = "\2h2\10http/1.1";
+  const int outcome = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size, AsBytes(kOurs), kOurs.size(),
+                                            offered, offered_size);
+  return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
 // Otherwise OpenSSL would ask for a password on the terminal.
 int NoPassword(char* /*out*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
 
@@ -135,6 +144,7 @@ Result<TlsContext> TlsContext::Load(Side side, const TlsOptions& options) {
   if (context == nullptr) return OpenSslError(StatusCode::kRuntimeError, "cannot set up TLS");
   KRPC_RETURN_IF_ERROR(SetProtocols(context, options));
   SetUpResumption(side, context);
+  if (side == Side::kServer) SSL_CTX_set_alpn_select_cb(context, &ChooseProtocol, nullptr);
   if (HasCertificate(options) == (options.key_file.empty() && options.key_pem.empty())) {
     return BadSetting("a certificate and its key go together in tls");
   }

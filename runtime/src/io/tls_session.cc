@@ -77,18 +77,24 @@ Result<std::unique_ptr<TlsSession>> TlsSession::Create(const TlsContext& context
   if (!settings.peer_name.empty() && SSL_set1_host(ssl, settings.peer_name.c_str()) != 1) {
     return OpenSslError(StatusCode::kInvalidArgument, "cannot check a certificate against the server's name");
   }
+  if ((!settings.protocols.empty() &&
+       SSL_set_alpn_protos(ssl, AsBytes(settings.protocols), settings.protocols.size()) != 0) ||
+      (!settings.indicated_name.empty() && SSL_set_tlsext_host_name(ssl, settings.indicated_name.c_str()) != 1)) {
+    return OpenSslError(StatusCode::kInvalidArgument, "cannot ask for the server's name or protocol");
+  }
   return session;
 }
 
 TlsSession::~TlsSession() { SSL_free(ssl_); }
 
-Result<bool> TlsSession::Handshake(std::string_view flight, std::string& reply) {
+Result<bool> TlsSession::Handshake(std::string_view flight, std::string& reply, std::string_view* surplus) {
   input_ = &flight;
   output_ = &reply;
   ERR_clear_error();
   const int outcome = SSL_do_handshake(ssl_);
   input_ = nullptr;
   output_ = nullptr;
+  if (surplus != nullptr) *surplus = flight;
   if (outcome == 1 || SSL_get_error(ssl_, outcome) == SSL_ERROR_WANT_READ) return outcome == 1;
   const Status failure = OpenSslError(StatusCode::kNotAuthorized, "the TLS handshake failed");
   const Status verdict = Verdict();

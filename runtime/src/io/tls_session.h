@@ -1,6 +1,7 @@
 #pragma once
 
 #include <krpc/certificate.h>
+#include <krpc/export.h>
 #include <krpc/result.h>
 #include <openssl/bio.h>
 
@@ -19,7 +20,7 @@ class TlsResumption;
 
 // One end of a TLS connection, as bytes in and bytes out. After the handshake, one thread may encrypt while another
 // decrypts.
-class TlsSession {
+class KRPC_EXPORT TlsSession {
  public:
   static constexpr size_t kRecordBytes = size_t{16} << 10;
 
@@ -32,6 +33,8 @@ class TlsSession {
     uint64_t records_per_key = uint64_t{1} << 20;
     bool gives_ticket = false;                    // For a server.
     std::shared_ptr<TlsResumption> resumption{};  // For a client.
+    std::string_view protocols{};                 // For a client: those that it offers, in ALPN's form.
+    std::string indicated_name{};                 // For a client: the host that it asks for, by SNI.
   };
 
   static Result<std::unique_ptr<TlsSession>> Create(const TlsContext& context, const Settings& settings);
@@ -41,7 +44,8 @@ class TlsSession {
   ~TlsSession();
 
   // Takes the peer's next flight, and gives true once the handshake has ended. `reply` gets ours, or an alert.
-  Result<bool> Handshake(std::string_view flight, std::string& reply);
+  // `surplus` gets what followed the handshake.
+  Result<bool> Handshake(std::string_view flight, std::string& reply, std::string_view* surplus = nullptr);
   bool is_tls13() const;
   bool was_resumed() const;
 

@@ -2,6 +2,8 @@
 // A callback may destroy its own watcher or timer.
 #pragma once
 
+#include <krpc/export.h>
+
 #include <ev.h>
 
 #include <atomic>
@@ -14,7 +16,7 @@
 
 namespace krpc::internal {
 
-class IoWatcher {
+class KRPC_EXPORT IoWatcher {
  public:
   enum Direction { kRead = EV_READ, kWrite = EV_WRITE };
 
@@ -34,7 +36,7 @@ class IoWatcher {
   ev_io watcher_{};
 };
 
-class LoopTimer {
+class KRPC_EXPORT LoopTimer {
  public:
   explicit LoopTimer(EventLoop& loop) : loop_(loop) {}
   LoopTimer(const LoopTimer&) = delete;
@@ -58,7 +60,7 @@ class LoopTimer {
 
 // A pause between tries, which ends by the loop's clock or in real time, whichever is first. So nothing waits for ever
 // on a test's clock that stands still, nor longer than it must on one that jumps.
-class PacingTimer {
+class KRPC_EXPORT PacingTimer {
  public:
   explicit PacingTimer(EventLoop& loop);
   ~PacingTimer() { Cancel(); }
@@ -79,7 +81,7 @@ class PacingTimer {
 };
 
 // A task that is always the same. To raise it allocates nothing, and so cannot fail.
-class LoopSignal {
+class KRPC_EXPORT LoopSignal {
  public:
   LoopSignal(EventLoop& loop, std::function<void()> task) : loop_(loop), task_(std::move(task)) {}
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <krpc/address.h>
+#include <krpc/export.h>
 #include <krpc/security.h>
 
 #include <memory>
@@ -13,7 +14,7 @@
 
 namespace krpc::internal {
 
-struct ClientPolicy {
+struct KRPC_EXPORT ClientPolicy {
   static Result<std::shared_ptr<const ClientPolicy>> Load(std::string user, const ClientSecurity& security);
   Result<std::shared_ptr<const ClientPolicy>> LoadWith(const ClientSecurity& other) const { return Load(user, other); }
 
@@ -31,7 +32,7 @@ struct ClientPolicy {
   std::optional<TlsContext> tls;  // Unless encryption is disabled.
 };
 
-struct ServerPolicy {
+struct KRPC_EXPORT ServerPolicy {
   static Result<std::shared_ptr<const ServerPolicy>> Load(const ServerSecurity& security);
   static Result<std::shared_ptr<const ServerPolicy>> LoadWith(const ServerSecurity& other) { return Load(other); }
 
@@ -42,6 +43,14 @@ struct ServerPolicy {
   bool serves_this_machine_freely() const { return !is_trusting() && !security.authentication && !verifies_clients(); }
   // As for a client. Kudu's clients keep Kudu's default, which is to go on in clear.
   bool allows_clear_loopback(bool client_is_ours) const;
+
+  // Whether a client may go without TLS, and without credentials. `is_local` if it is on this machine.
+  bool trusts(const Address& peer, bool is_local) const {
+    return peer.is_unix() || (is_local && !security.trusted_subnets) || trusted_subnets.Contains(peer);
+  }
+  bool needs_no_proof(bool is_trusted, bool is_local) const {
+    return is_trusting() ? is_trusted : serves_this_machine_freely() && is_local;
+  }
 
   // Refuses a numeric address at which other machines could reach a server that cannot verify them.
   Status CheckCanListen(const Address& address) const;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krpc/export.h>
+
 #include <sys/types.h>
 
 #include <string>
@@ -7,6 +9,6 @@
 namespace krpc::internal {
 
 // The login name, or else the number. It may block, on a directory server.
-std::string NameOfUnixUser(uid_t uid);
+KRPC_EXPORT std::string NameOfUnixUser(uid_t uid);
 
 }  // namespace krpc::internal

@@ -45,6 +45,7 @@ InboundCall::InboundCall(std::shared_ptr<Session> session, HostedMethod& method,
       request_(std::move(request)),
       counted_(std::move(counted)),
       arena_(reinterpret_cast<char*>(this) + sizeof(InboundCall), ArenaBytesFor(method.spec.streaming)) {
+  if (head.user != nullptr) user_ = *head.user;
   if (head.request_id != nullptr) {
     attempt_ = std::make_unique<const ResultTracker::Attempt>(
         ResultTracker::Attempt{*head.request_id, head.earlier_attempt_micros});

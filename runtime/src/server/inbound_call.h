@@ -127,6 +127,7 @@ class InboundCall final : public RpcContext {
   const TimePoint received_;
   const TimePoint deadline_;
   std::unique_ptr<const ResultTracker::Attempt> attempt_;  // Null unless the caller sent a request id.
+  std::shared_ptr<const RemoteUser> user_;                 // Null if it is the session's.
   std::vector<MetadataEntry> metadata_;
   const size_t request_bytes_;
   Payload request_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krpc/export.h>
+
 #include <memory>
 #include <optional>
 #include <utility>
@@ -15,7 +17,7 @@ class ServerCore;
 
 // Decides whether one connection may bring in the body of a request. A wire asks before each bulk request, and whenever
 // the memory budget is spent. Use it on the connection's loop.
-class RequestRoom {
+class KRPC_EXPORT RequestRoom {
  public:
   enum class Verdict {
     kGranted,

@@ -134,7 +134,10 @@ Status RpcContext::SetResponseMetadata(std::string key, std::string value) {
   return CallOf(this).SetMetadataOfAnswer({std::move(key), std::move(value)});
 }
 
-const RemoteUser& RpcContext::remote_user() const { return CallOf(this).session_->user(); }
+const RemoteUser& RpcContext::remote_user() const {
+  const auto& call = CallOf(this);
+  return call.user_ != nullptr ? *call.user_ : call.session_->user();
+}
 
 bool RpcContext::is_confidential() const { return CallOf(this).session_->encrypted(); }
 

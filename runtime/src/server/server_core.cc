@@ -35,6 +35,9 @@ Result<std::shared_ptr<const ServerPolicy>> CheckAndLoad(const ServerOptions& op
 
 Result<std::vector<ListeningSocket>> Listen(const Address& address, const ServerPolicy& policy) {
   KRPC_RETURN_IF_ERROR(address.status());
+  if (address.scheme() != Address::Scheme::kNone) {
+    return Status::InvalidArgument("a server's address has no grpc:// or grpcs://; AddHttp makes it speak gRPC");
+  }
   const Result<std::vector<Address>> all =
       HasHostName(address) || address.is_list() ? Resolver().Resolve(address) : std::vector{address};
   if (!all.ok()) return all.status();
@@ -47,7 +50,7 @@ Result<std::vector<ListeningSocket>> Listen(const Address& address, const Server
 ServerCore::ServerCore(ServerOptions options, std::shared_ptr<LoopGroup> loops, Acceptor acceptor)
     : options_(WithoutThreads(std::move(options))),
       loops_(std::move(loops)),
-      acceptor_(acceptor),
+      own_acceptor_(acceptor),
       policy_(CheckAndLoad(options_)),
       unusable_(loops_->status().ok() ? policy_.status().Prepend("bad ServerOptions") : loops_->status()),
       results_(options_.result_tracker, loops_->Now()) {}
@@ -136,7 +139,10 @@ void ServerCore::OnAccepted(Result<Socket> socket) {
                              << " are open, and none is idle (ServerOptions::max_connections)";
     return;
   }
-  const std::shared_ptr<Session> session = acceptor_({shared_from_this(), loops_->LeaseLoop(), std::move(*socket)});
+  Adopt(acceptor_.load()({shared_from_this(), loops_->LeaseLoop(), std::move(*socket)}));
+}
+
+void ServerCore::Adopt(const std::shared_ptr<Session>& session) {
   sessions_.Add(session);
   const OnException forget([&] { Forget(*session); });
   session->Start();

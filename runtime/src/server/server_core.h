@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/export.h>
 #include <krpc/server.h>
 
 #include <atomic>
@@ -29,8 +30,10 @@ namespace krpc::internal {
 
 // The parts of a Server, which its sessions and calls keep alive, and its life from set-up to shutdown.
 // Any thread may call it.
-class ServerCore : public std::enable_shared_from_this<ServerCore> {
+class KRPC_EXPORT ServerCore : public std::enable_shared_from_this<ServerCore> {
  public:
+  static ServerCore& Of(const Server& server) { return *server.core_; }
+
   ServerCore(ServerOptions options, std::shared_ptr<LoopGroup> loops, Acceptor acceptor);
 
   const ServerOptions& options() const { return options_; }
@@ -55,6 +58,9 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
 
   // Setting up; see Server.
   void AddService(std::shared_ptr<Service> service, const ServiceOptions& options);
+  // Gives new connections to `front`, which may pass them on to own_acceptor().
+  void PutInFront(Acceptor front) { acceptor_ = front; }
+  Acceptor own_acceptor() const { return own_acceptor_; }
   Status CheckCanStart() const;
   Status Bind(const Address& address);
   Status Start();
@@ -77,6 +83,8 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
   size_t ReplaceBytesOffBudget(size_t before, size_t wanted);
   // For a call that never became an InboundCall.
   void MeasureRefusal(const RequestHead& head, size_t request_bytes, size_t response_bytes, const Error& error);
+  // Starts a session, and owns it until Forget.
+  void Adopt(const std::shared_ptr<Session>& session);
   void Forget(const Session& session);
 
   // Stopping.
@@ -98,7 +106,8 @@ class ServerCore : public std::enable_shared_from_this<ServerCore> {
 
   const ServerOptions options_;
   const std::shared_ptr<LoopGroup> loops_;
-  const Acceptor acceptor_;
+  const Acceptor own_acceptor_;
+  std::atomic<Acceptor> acceptor_{own_acceptor_};
   CurrentPolicy<ServerPolicy> policy_;
   const Status unusable_;
   const std::shared_ptr<BlockingPool> authentication_pool_ = std::make_shared<BlockingPool>("krpc-auth", 32);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/export.h>
 #include <krpc/remote_user.h>
 #include <krpc/stats.h>
 
@@ -38,7 +39,7 @@ using Acceptor = std::shared_ptr<Session> (*)(Accepted accepted);
 
 // One connection that a server has accepted, and its calls. This is the part that is the same on every wire, and each
 // wire derives its connection from it. Any thread may call the public methods.
-class Session : public Responder, public std::enable_shared_from_this<Session> {
+class KRPC_EXPORT Session : public Responder, public std::enable_shared_from_this<Session> {
  public:
   // Leaves the work to the loop.
   virtual void Start() = 0;

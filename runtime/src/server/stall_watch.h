@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krpc/export.h>
+
 #include <functional>
 #include <utility>
 
@@ -9,7 +11,7 @@
 namespace krpc::internal {
 
 // Has a session closed whose peer stops in the middle of a request, or stops reading its answers. Use it on its loop.
-class StallWatch {
+class KRPC_EXPORT StallWatch {
  public:
   StallWatch(const Session& session, std::function<void(const Status&)> close)
       : session_(session), close_(std::move(close)), timer_(*session.loop()) {}

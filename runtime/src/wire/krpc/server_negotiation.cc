@@ -4,12 +4,11 @@
 #include <tuple>
 #include <utility>
 
-#include "base/user_code.h"
 #include "base/wall_time.h"
 #include "call/error.h"
 #include "io/openssl.h"
+#include "security/identity.h"
 #include "security/sasl.h"
-#include "security/unix_user.h"
 #include "wire/krpc/error_body.h"
 
 namespace krpc::internal {
@@ -21,24 +20,6 @@ bool OffersKerberos(const ServerSecurity& security) {
   return !security.keytab_file.empty() && security.authentication != Requirement::kDisabled;
 }
 
-// `function` gives a user's name.
-template <typename Function>
-Result<std::string> AskApplication(std::string_view culprit, const Function& function) try {
-  Result<std::string> name = function();
-  if (name.ok()) KRPC_RETURN_IF_ERROR(CheckUserName(*name));
-  return name;
-} catch (...) {
-  return HideCurrentException(culprit);
-}
-
-Result<std::string> Identify(Authenticator& authenticator, std::string_view token, WallTime& expires) {
-  return AskApplication("the authenticator", [&] {
-    Result<std::string> name = authenticator.Authenticate(token);
-    if (name.ok()) expires = authenticator.ExpiryOf(token);
-    return name;
-  });
-}
-
 }  // namespace
 
 ServerNegotiation::ServerNegotiation(std::shared_ptr<const ServerPolicy> policy, const Address& local,
@@ -46,8 +27,7 @@ ServerNegotiation::ServerNegotiation(std::shared_ptr<const ServerPolicy> policy,
     : policy_(std::move(policy)),
       security_(policy_->security),
       peer_is_local_(IsWithinOneMachine(local, peer)),
-      peer_is_trusted_(peer.is_unix() || (peer_is_local_ && !security_.trusted_subnets) ||
-                       policy_->trusted_subnets.Contains(peer)),
+      peer_is_trusted_(policy_->trusts(peer, peer_is_local_)),
       peer_uid_(peer_uid),
       terms_(std::move(terms)),
       reader_(kMaxFrameBytes, std::make_shared<BufferPool>(), kMaxHeaderBytes) {}
@@ -143,7 +123,7 @@ Status ServerNegotiation::ChooseType(bool uses_tls, Message& reply) {
 
 Status ServerNegotiation::ListMechanisms(Message& reply) const {
   if (OffersKerberos(security_)) reply.add_sasl_mechanisms()->set_mechanism(std::string(kKerberosMechanism));
-  if (policy_->is_trusting() ? peer_is_trusted_ : policy_->serves_this_machine_freely() && peer_is_local_) {
+  if (policy_->needs_no_proof(peer_is_trusted_, peer_is_local_)) {
     reply.add_sasl_mechanisms()->set_mechanism(std::string(kPlainMechanism));
   }
   if (reply.sasl_mechanisms_size() > 0) return {};
@@ -193,10 +173,7 @@ Status ServerNegotiation::CheckCertificate() {
   Result<Certificate> certificate = tls()->PeerCertificate();
   if (!certificate.ok()) return TurnFromCertificate(certificate.status());
   certificate_ = std::make_shared<const Certificate>(std::move(*certificate));
-  const Result<std::string> name = AskApplication("user_from_certificate", [this] {
-    const CertificateRule& rule = security_.user_from_certificate;
-    return rule ? rule(*certificate_) : UserFromUid(*certificate_);
-  });
+  const Result<std::string> name = Identify(security_.user_from_certificate, *certificate_);
   if (name.status().IsServiceUnavailable()) return Refuse(RpcErrorCode::kUnavailable, name.status());
   if (!name.ok()) return TurnFromCertificate(name.status());
 
@@ -265,9 +242,7 @@ Status ServerNegotiation::CheckPlain(const std::string& token) {
     return Accept(RemoteUser(*claimed), WallTime::max(), NewMessage(Message::SASL_SUCCESS));
   }
   return BlockOn([this] {
-    RemoteUser user(NameOfUnixUser(*peer_uid_));
-    user.unix_uid_ = peer_uid_;
-    return Accept(std::move(user), WallTime::max(), NewMessage(Message::SASL_SUCCESS));
+    return Accept(RemoteUserParts::OfUnixUser(*peer_uid_), WallTime::max(), NewMessage(Message::SASL_SUCCESS));
   });
 }
 
@@ -305,8 +280,7 @@ Status ServerNegotiation::StepKerberos(std::string_view token) {
 }
 
 Status ServerNegotiation::Accept(RemoteUser user, WallTime expires, std::optional<Message> last_step) {
-  user_ = std::move(user);
-  user_.certificate_ = certificate_;
+  user_ = RemoteUserParts::WithCertificate(std::move(user), certificate_);
   // A handler may rely on the certificate even if it did not name the user.
   lifetime_ = LifetimeOf(certificate_ != nullptr ? std::min(expires, certificate_->expires) : expires);
   next_ = nullptr;
