@@ -8,7 +8,8 @@ get_target_property(KRPC_RUNTIME_TYPE krpc_runtime TYPE)
 
 # Libraries and programs.
 set(libraries runtime reflection kudu_headers kudu_compat kudu_pb_util)
-foreach(part IN ITEMS "testing;runtime/testing" "jwt;runtime/jwt" "status_http;runtime/status_http" "jni;jni/host")
+foreach(part IN ITEMS "testing;runtime/testing" "jwt;runtime/jwt" "http;runtime/http"
+                      "status_http;runtime/status_http" "jni;jni/host")
   list(POP_FRONT part name)
   if(TARGET krpc_${name})
     list(APPEND libraries ${name})

@@ -26,6 +26,8 @@ endfunction()
 
 krpc_optional_part(KRPC_WITH_KERBEROS "Authenticate by Kerberos" krpc_kerberos "libsasl2-dev libkrb5-dev" ON)
 krpc_optional_part(KRPC_BUILD_JWT "Build krpc::jwt" krpc_cjose "libcjose-dev libjansson-dev" ${PROJECT_IS_TOP_LEVEL})
+krpc_optional_part(KRPC_BUILD_HTTP "Build krpc::http" krpc_http_libraries "libnghttp2-dev zlib1g-dev libboost-dev"
+  ${PROJECT_IS_TOP_LEVEL})
 krpc_optional_part(KRPC_BUILD_STATUS_HTTP "Build krpc::status_http" krpc_microhttpd libmicrohttpd-dev
   ${PROJECT_IS_TOP_LEVEL})
 krpc_optional_part(KRPC_BUILD_EXCHANGE "Build krpc::exchange" krpc_lz4 liblz4-dev ${PROJECT_IS_TOP_LEVEL})

@@ -6,7 +6,7 @@ block()
   string(TOLOWER "${runtime_type}" runtime_type)
   set(built "runtime (${runtime_type})")
   set(left_out "")
-  foreach(part IN ITEMS PLUGIN JWT STATUS_HTTP EXCHANGE CONTROL ADMISSION JNI LIBHDFS CATALOG DAEMONS TOOLS
+  foreach(part IN ITEMS PLUGIN JWT HTTP STATUS_HTTP EXCHANGE CONTROL ADMISSION JNI LIBHDFS CATALOG DAEMONS TOOLS
                         TESTING_LIBRARY EXAMPLES TESTS BENCHMARKS)
     string(TOLOWER "${part}" label)
     string(REPLACE "_" " " label "${label}")

@@ -44,3 +44,10 @@ target_include_directories(krpc_command PRIVATE ../src)
 target_compile_definitions(krpc_command PRIVATE KRPC_VERSION_TEXT="${PROJECT_VERSION}")
 target_link_libraries(krpc_command
   PRIVATE krpc::reflection krpc::kudu_compat krpc::kudu_pb_util glog::glog CLI11::CLI11)
+
+if(KRPC_BUILD_HTTP)
+  foreach(program IN ITEMS krpc_probe_server krpc_command)
+    target_link_libraries(${program} PRIVATE krpc::http)
+    target_compile_definitions(${program} PRIVATE KRPC_HAS_HTTP)
+  endforeach()
+endif()

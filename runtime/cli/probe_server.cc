@@ -16,6 +16,9 @@
 #include "probe_service.h"
 #include "streams_service.h"
 
+#ifdef KRPC_HAS_HTTP
+#include <krpc/http.h>
+#endif
 #ifdef KRPC_HAS_STATUS_HTTP
 #include <krpc/status_server.h>
 #endif
@@ -39,7 +42,7 @@ krpc::Result<uint16_t> ServeStatus(const krpc::Server& /*server*/, uint16_t /*po
 #endif
 
 int Serve(uint16_t port, std::optional<uint16_t> status_port, const krpc::ServerSecurity& security,
-          const krpc::ServiceOptions& options) {
+          const krpc::ServiceOptions& options, [[maybe_unused]] bool speaks_http) {
   // Blocked before any thread starts, so that only sigwait sees them.
   sigset_t signals;
   sigemptyset(&signals);
@@ -53,6 +56,9 @@ int Serve(uint16_t port, std::optional<uint16_t> status_port, const krpc::Server
   server.AddService(std::make_shared<krpc::probe::StreamsService>(), options);
   krpc::AddReflectionService(server);
   krpc::AddHealthService(server);
+#ifdef KRPC_HAS_HTTP
+  if (speaks_http) krpc::AddHttp(server);
+#endif
   if (const krpc::Status started = server.Start({"127.0.0.1", port}); !started.ok()) {
     std::cerr << "krpc-probe-server: " << started << '\n';
     return 1;
@@ -92,6 +98,10 @@ int main(int argc, char** argv) try {
   app.add_option("--threads", options.threads, "The most handlers that run at once")->check(CLI::PositiveNumber);
   app.add_option("--queue", options.max_queued_calls, "The most calls that wait")->check(CLI::NonNegativeNumber);
   app.add_flag("--inline", run_inline, "Run handlers on the I/O thread");
+  bool speaks_http = false;
+#ifdef KRPC_HAS_HTTP
+  app.add_flag("--http", speaks_http, "Also speak gRPC and plain HTTP, on the same port");
+#endif
 
   krpc::ServerSecurity security;
   bool self_signed = false;
@@ -122,7 +132,7 @@ int main(int argc, char** argv) try {
 
   FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
-  return Serve(port, status_port, security, options);
+  return Serve(port, status_port, security, options, speaks_http);
 } catch (const std::exception& error) {
   std::cerr << "krpc-probe-server: " << error.what() << '\n';
   return 1;
