@@ -17,7 +17,8 @@ krpc_add_example(krpc_demo demo/demo.cc)
 krpc_add_example(krpc_example_calculator calculator/calculator.cc)
 
 file(GLOB examples CONFIGURE_DEPENDS *.cc)
-list(REMOVE_ITEM examples "${CMAKE_CURRENT_SOURCE_DIR}/monitoring.cc" "${CMAKE_CURRENT_SOURCE_DIR}/testing.cc")
+list(REMOVE_ITEM examples "${CMAKE_CURRENT_SOURCE_DIR}/grpc.cc"
+  "${CMAKE_CURRENT_SOURCE_DIR}/monitoring.cc" "${CMAKE_CURRENT_SOURCE_DIR}/testing.cc")
 foreach(example IN LISTS examples)
   cmake_path(GET example STEM stem)
   krpc_add_example(krpc_example_${stem} "${example}")
@@ -36,6 +37,11 @@ krpc_own_target(store)
 
 if(KRPC_BUILD_TESTS)
   add_subdirectory(mocks)
+endif()
+
+if(TARGET krpc::http)
+  krpc_add_example(krpc_example_grpc grpc.cc)
+  target_link_libraries(krpc_example_grpc PRIVATE krpc::http)
 endif()
 
 if(TARGET krpc::status_http)

@@ -97,6 +97,7 @@ krpc_add_gtest(krpc_service_time_limit_test
   SOURCES service_time_limit_test.cc LIBRARIES krpc::admission krpc::control krpc::exchange)
 
 add_subdirectory(coroutines)
+add_subdirectory(http)
 add_subdirectory(monitoring)
 add_subdirectory(parsing)
 add_subdirectory(store)

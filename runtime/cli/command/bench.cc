@@ -216,6 +216,7 @@ Status Bench(const Target& target, const CallFlags& flags, const BenchFlags& loa
   ClientOptions options = target.client;
   options.max_unsent_bytes_per_connection = SIZE_MAX;  // The concurrency bounds them.
   Client client(std::move(options));
+  AddOtherWires(client);
   KRPC_RETURN_IF_ERROR(client.io_threads()->status());
   Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());

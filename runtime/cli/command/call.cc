@@ -101,6 +101,7 @@ class StreamCall {
 
 Status Call(const Target& target, const CallFlags& flags, const OutputFlags& output_flags) {
   Client client(target.client);
+  AddOtherWires(client);
   Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());
   const Result<PreparedCall> call = PreparedCall::Prepare(*schema, target, flags, PreparedCall::Reading::kAsTheyCome);

@@ -6,6 +6,10 @@
 #include <krpc/client.h>
 #include <krpc/proxy.h>
 
+#ifdef KRPC_HAS_HTTP
+#include <krpc/http.h>
+#endif
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -29,6 +33,12 @@ struct Target {
   bool has_schema_files() const { return !proto_files.empty() || !descriptor_sets.empty(); }
   CallOptions call_options() const { return {.timeout = timeout, .metadata = metadata}; }
 };
+
+inline void AddOtherWires([[maybe_unused]] Client& client) {
+#ifdef KRPC_HAS_HTTP
+  AddHttp(client);
+#endif
+}
 
 enum class Format { kJson, kText };
 enum class Layout { kIndented, kOneLine };

@@ -45,6 +45,7 @@ void PrintServices(const Schema& schema) {
 
 Status List(const Target& target, const std::string& service) {
   Client client(target.client);
+  AddOtherWires(client);
   const Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());
   if (service.empty()) {
@@ -59,6 +60,7 @@ Status List(const Target& target, const std::string& service) {
 
 Status Describe(const Target& target, const std::string& name) {
   Client client(target.client);
+  AddOtherWires(client);
   const Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());
   // Declarations write types with a leading dot.

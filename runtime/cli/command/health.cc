@@ -8,6 +8,7 @@ namespace krpc::cli {
 
 Status CheckHealth(const Target& target, const std::string& service) {
   Client client(target.client);
+  AddOtherWires(client);
   health::CheckRequest request;
   request.set_service(service);
   const Result<health::CheckResponse> reply =

@@ -59,8 +59,8 @@ std::shared_ptr<void> ClientConnection::Dial(internal::Dialed dialed, Done done)
           }};
 }
 
-ClientConnection::ClientConnection(internal::Dialed& dialed, Terms terms, Done done)
-    : Lane(dialed.peer, dialed.loop, std::move(terms)),
+ClientConnection::ClientConnection(internal::Dialed& dialed, const Terms& terms, Done done)
+    : Lane(dialed.peer, dialed.loop, terms),
       Mailbox(*loop(), client().buffers()),
       buffers_(std::make_shared<internal::BufferPool>(SIZE_MAX, client().buffers())),
       link_(

@@ -24,7 +24,7 @@ class ClientConnection final : public internal::Lane, private Mailbox {
   // A Dialer.
   static std::shared_ptr<void> Dial(internal::Dialed dialed, Done done);
 
-  ClientConnection(internal::Dialed& dialed, Terms terms, Done done);
+  ClientConnection(internal::Dialed& dialed, const Terms& terms, Done done);
 
  private:
   friend class ClientExchange;

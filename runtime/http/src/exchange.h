@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,8 @@
 #include "inbox.h"
 
 namespace krpc::http {
+
+using internal::Streaming;
 
 // The body that has yet to be sent.
 class Outbox {

@@ -158,6 +158,7 @@ Status FromGrpc(const GrpcStatus& status, std::optional<RpcErrorCode> code) {
   const bool ran = RowOf(status.code()).is_from_service;
   RpcErrorCode nearest = ran ? RpcErrorCode::kApplication : RpcErrorCode::kUnknown;
   if (status.code() == static_cast<int>(GrpcCode::kUnavailable)) nearest = RpcErrorCode::kUnavailable;
+  if (status.code() == static_cast<int>(GrpcCode::kUnimplemented)) nearest = RpcErrorCode::kNoSuchService;
   return internal::StatusOf(ErrorWithExtensions(nearest, status, std::move(extensions)))
       .WithExecution(ran ? Execution::kRan : Execution::kMayHaveRun);
 }

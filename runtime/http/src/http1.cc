@@ -53,14 +53,15 @@ class Http1 final : public Framing {
   void Respond(Exchange& exchange, std::string_view fields, bool /*has_body*/) override {
     if (is_done_) return;
     // What is left of a request that was refused could be taken for the next.
-    is_last_ |= !parser_->is_done() || !parser_->get().keep_alive();
+    const bool is_head = parser_->get().method() == beast::verb::head;
+    is_last_ |= !parser_->is_done() || !parser_->get().keep_alive() || is_head;
     beast::response<beast::empty_body> response;
     ForEachField(fields, [&response](std::string_view name, std::string_view value) {
       name == ":status" ? response.result(static_cast<unsigned>(ParseNumber(value).value_or(500)))
                         : response.insert(name.data(), value.data());
     });
     if (is_last_) response.keep_alive(false);
-    if (parser_->get().method() != beast::verb::head) response.content_length(exchange.outbox.size());
+    response.content_length(exchange.outbox.size());
     AddHead(response);
     has_answer_ = true;
   }
