@@ -14,7 +14,8 @@ add_library(krpc_http
   src/mailbox.cc
   src/reflector.cc
   src/server_connection.cc
-  src/server_exchange.cc)
+  src/server_exchange.cc
+  src/standard_services.cc)
 add_library(krpc::http ALIAS krpc_http)
 krpc_own_target(krpc_http)
 _krpc_target_messages(krpc_http PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}/proto" krpc/http/messages.proto)

@@ -85,7 +85,7 @@ krpc_add_peer_stubs(krpc_bench_thrift_stubs "${thrift_files}" PkgConfig::KRPC_BE
 krpc_add_library(krpc_bench_krpc_stubs PROTOS programs/krpc_bench.proto IMPORT_DIRS programs
   DEPS krpc_bench_record_stubs)
 
-krpc_add_bench_program(krpc krpc_bench_krpc_stubs krpc_bench_record)
+krpc_add_bench_program(krpc krpc_bench_krpc_stubs krpc_bench_record krpc::http)
 krpc_add_bench_program(failover krpc_bench_krpc_stubs)
 krpc_add_bench_program(overload krpc_bench_krpc_stubs)
 krpc_add_bench_program(exchange krpc::exchange krpc::control)
@@ -111,6 +111,7 @@ function(krpc_add_bench_script name python)
     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 endfunction()
 
+krpc_add_bench_script(mixed python3 "--programs=${CMAKE_CURRENT_BINARY_DIR}")
 krpc_add_bench_script(flight "${KRPC_PYARROW_PYTHON}")
 krpc_add_bench_script(generate python3 "--protoc=${protoc}" "--plugin=$<TARGET_FILE:krpc::protoc-gen-krpc>")
 

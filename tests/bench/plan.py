@@ -5,6 +5,7 @@ from __future__ import annotations
 import calls
 import failover
 import growth
+import other_wires
 from workload import ASYNC, BLOCKING, Flags, Target, Workload, each
 
 # Each system's program, which is krpc-bench-NAME or a full path, and the flags that it always gets.
@@ -142,5 +143,5 @@ WORKLOADS["trivial_scan"] = Workload(
     grace_seconds=1800,
 )
 
-WORKLOADS |= growth.WORKLOADS | failover.WORKLOADS
+WORKLOADS |= growth.WORKLOADS | failover.WORKLOADS | other_wires.WORKLOADS
 SYSTEMS |= growth.SYSTEMS | failover.SYSTEMS

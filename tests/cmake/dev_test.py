@@ -67,10 +67,10 @@ class DevTest(unittest.TestCase):
     def dev_test(self, *arguments, failing="nothing"):
         """Runs `./dev test` in a checkout that has its Python packages. Gives the result, and what it built and ran."""
         checkout = self.bin / "checkout"
-        checkout.mkdir(exist_ok=True)
+        (checkout / "build/grpc-peers/proto").mkdir(parents=True, exist_ok=True)
         self.add_apt(missing="none")
         self.add_program("nice", 'shift 2; exec "$@"')
-        for name in ["cmp", "promtool"]:
+        for name in ["cmp", "promtool", "etcd"]:
             self.add_program(name, "true")
         for name in ["cmake", "ctest"]:
             self.add_program(name, f'echo {name} "$@"; case "{name} $* " in "{failing} "*) exit 1 ;; esac')

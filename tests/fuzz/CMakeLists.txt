@@ -69,3 +69,20 @@ krpc_add_fuzz_tests(frames 50000)
 krpc_add_fuzz_tests(stream 6000)
 krpc_add_fuzz_tests(server 6000)
 krpc_add_fuzz_tests(client 6000)
+
+# These run the libraries as this build has them, so they need it to be Clang's, with ASan. Its runtime takes the counts
+# of coverage in other programs.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND KRPC_SANITIZE MATCHES "address")
+  target_compile_options(krpc_http PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
+  add_executable(krpc_fuzz_http http_target.cc main.cc)
+  krpc_own_target(krpc_fuzz_http)
+  target_compile_definitions(krpc_fuzz_http PRIVATE KRPC_FUZZ_HTTP)
+  target_link_libraries(krpc_fuzz_http PRIVATE krpc::http krpc::reflection krpc_probe_service glog::glog)
+  target_link_options(krpc_fuzz_http PRIVATE -fsanitize=fuzzer)
+  set_target_properties(krpc_fuzz_http PROPERTIES OUTPUT_NAME krpc-fuzz-http UNITY_BUILD ON)
+  add_dependencies(krpc_fuzz krpc_fuzz_http)
+
+  set(program $<TARGET_FILE:krpc_fuzz_http>)
+  krpc_add_fuzz_tests(http_server 600)
+  krpc_add_fuzz_tests(http_client 1000)
+endif()

@@ -1,8 +1,10 @@
 // One program for all targets, because linking is slow. libFuzzer ignores the flags that start with two dashes:
-//   --target=NAME                   frames, stream, server or client
+//   --target=NAME                   frames, stream, server or client; in krpc-fuzz-http, http_server or http_client
 //   --captures=DIR --corpus=DIR     first write seeds, made from the recordings, into the corpus
+#include <array>
 #include <filesystem>
 #include <fstream>
+#include <iostream>
 #include <set>
 #include <span>
 
@@ -10,6 +12,12 @@
 
 namespace krpc::fuzz {
 namespace {
+
+#ifdef KRPC_FUZZ_HTTP
+constexpr std::array kTargets = {&kHttpServerTarget, &kHttpClientTarget};
+#else
+constexpr std::array kTargets = {&kFramesTarget, &kStreamTarget, &kServerTarget, &kClientTarget};
+#endif
 
 const Target* chosen_target = nullptr;
 
@@ -50,11 +58,11 @@ void WriteSeeds(const std::filesystem::path& recordings, const std::filesystem::
 
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   const std::span<char*> arguments(*argv, *argc);
-  for (const Target* target : {&kFramesTarget, &kStreamTarget, &kServerTarget, &kClientTarget}) {
+  for (const Target* target : kTargets) {
     if (target->name == FlagValue(arguments, "--target=")) chosen_target = target;
   }
   if (chosen_target == nullptr) {
-    std::fputs("Give --target=frames, --target=stream, --target=server or --target=client.\n", stderr);
+    for (const Target* target : kTargets) std::cerr << "Try --target=" << target->name << '\n';
     std::exit(2);
   }
   const std::string_view corpus = FlagValue(arguments, "--corpus=");

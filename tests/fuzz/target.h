@@ -32,6 +32,8 @@ extern const Target kFramesTarget;
 extern const Target kStreamTarget;
 extern const Target kServerTarget;
 extern const Target kClientTarget;
+extern const Target kHttpServerTarget;
+extern const Target kHttpClientTarget;
 
 inline void Check(bool holds, const char* condition, const char* file, int line) {
   if (holds) return;

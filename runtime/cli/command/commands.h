@@ -8,6 +8,8 @@
 
 #ifdef KRPC_HAS_HTTP
 #include <krpc/http.h>
+
+#include "standard_services.h"
 #endif
 
 #include <cstdint>
@@ -32,12 +34,18 @@ struct Target {
   // If not, the schema comes by reflection.
   bool has_schema_files() const { return !proto_files.empty() || !descriptor_sets.empty(); }
   CallOptions call_options() const { return {.timeout = timeout, .metadata = metadata}; }
+  bool is_grpc() const { return Address(address).scheme() != Address::Scheme::kNone; }
 };
 
 inline void AddOtherWires([[maybe_unused]] Client& client) {
 #ifdef KRPC_HAS_HTTP
   AddHttp(client);
 #endif
+}
+
+// Whether a call failed because the server has no such service.
+inline bool IsNotServed(const Status& failure) {
+  return failure.remote_error() != nullptr && failure.remote_error()->code() == RpcErrorCode::kNoSuchService;
 }
 
 enum class Format { kJson, kText };

@@ -5,14 +5,32 @@
 #include "commands.h"
 
 namespace krpc::cli {
+namespace {
+
+Result<health::CheckResponse> AskHealth(Client& client, const Target& target, const std::string& service) {
+  health::CheckRequest request;
+  request.set_service(service);
+  Result<health::CheckResponse> reply =
+      health::HealthServiceProxy(client, target.address, target.proxy).Check(request, target.call_options());
+#ifdef KRPC_HAS_HTTP
+  if (target.is_grpc() && IsNotServed(reply.status())) {
+    const Result<bool> serving =
+        http::AskGrpcHealth({client, target.address, target.proxy, target.call_options()}, service);
+    if (!serving.ok()) return serving.status();
+    reply = health::CheckResponse();
+    reply->set_serving(*serving);
+    reply->set_reason("gRPC's health check gives no reason");
+  }
+#endif
+  return reply;
+}
+
+}  // namespace
 
 Status CheckHealth(const Target& target, const std::string& service) {
   Client client(target.client);
   AddOtherWires(client);
-  health::CheckRequest request;
-  request.set_service(service);
-  const Result<health::CheckResponse> reply =
-      health::HealthServiceProxy(client, target.address, target.proxy).Check(request, target.call_options());
+  const Result<health::CheckResponse> reply = AskHealth(client, target, service);
   const RemoteError* error = reply.status().remote_error();
   const RpcErrorCode code = error != nullptr ? error->code() : RpcErrorCode::kNone;
   if (code == RpcErrorCode::kNoSuchService)

@@ -33,6 +33,25 @@ void AddMethodPaths(const ServiceDescriptor& service, std::vector<std::string>& 
   for (int i = 0; i < service.method_count(); ++i) paths.push_back(PathOf(*service.method(i)));
 }
 
+Result<reflection::GetSchemaResponse> AskReflection(Client& client, const Target& target,
+                                                    std::span<const std::string> types) {
+  reflection::GetSchemaRequest request;
+  for (const std::string& type : types) request.add_types(type);
+  const reflection::ReflectionServiceProxy proxy(client, target.address, target.proxy);
+  Result<reflection::GetSchemaResponse> schema = proxy.GetSchema(request, target.call_options());
+#ifdef KRPC_HAS_HTTP
+  if (target.is_grpc() && IsNotServed(schema.status())) {
+    const Result<http::GrpcSchema> theirs =
+        http::AskGrpcReflection({client, target.address, target.proxy, target.call_options()}, types);
+    if (!theirs.ok()) return theirs.status();
+    schema = reflection::GetSchemaResponse();
+    for (const std::string& service : theirs->services) schema->add_services(service);
+    for (const std::string& file : theirs->files) schema->add_files(file);
+  }
+#endif
+  return schema;
+}
+
 }  // namespace
 
 std::string PathOf(const MethodDescriptor& method) {
@@ -94,12 +113,8 @@ Status Schema::AddWithImports(const FileDescriptor& file) {
 }
 
 Status Schema::AskServer(std::span<const std::string> types) {
-  reflection::GetSchemaRequest request;
-  for (const std::string& type : types) request.add_types(type);
-  const reflection::ReflectionServiceProxy proxy(*client_, target_->address, target_->proxy);
-  const Result<reflection::GetSchemaResponse> schema = proxy.GetSchema(request, target_->call_options());
-  const RemoteError* error = schema.status().remote_error();
-  if (error != nullptr && error->code() == RpcErrorCode::kNoSuchService) {
+  const Result<reflection::GetSchemaResponse> schema = AskReflection(*client_, *target_, types);
+  if (IsNotServed(schema.status())) {
     return Status::NotSupported(target_->address +
                                 " does not serve reflection; give its schema with --proto FILE -I DIR");
   }

@@ -31,13 +31,15 @@ Result<std::string> ToJson(const google::protobuf::Message& message) {
 }
 
 OutboundFrame PackHttp(int32_t call_id, int status, std::string_view type, const MessageRef& body,
-                       std::string_view metadata = {}) {
+                       std::string_view trailers = {}) {
   std::string fields;
   AddField(fields, ":status", std::to_string(status));
   AddField(fields, "content-type", type);
   if (status == 401) AddField(fields, "www-authenticate", "Bearer");
   if (status == 405) AddField(fields, "allow", "POST");
-  fields += metadata;
+  ForEachField(trailers, [&fields](std::string_view name, std::string_view value) {
+    AddField(fields.append("trailer-"), name, value);
+  });
   return Packet::Pack({.call_id = call_id, .fields = fields}, &body, /*has_prefix=*/false);
 }
 
@@ -68,7 +70,8 @@ Result<OutboundFrame> EncodeConnectError(int32_t call_id, const RemoteError& err
   }
   const Result<std::string> json = ToJson(body);
   if (!json.ok()) return json.status();
-  return PackHttp(call_id, code.http_status, "application/json", MessageRef(*json), metadata);
+  const bool is_unknown = error.code() == RpcErrorCode::kNoSuchService || error.code() == RpcErrorCode::kNoSuchMethod;
+  return PackHttp(call_id, is_unknown ? 404 : code.http_status, "application/json", MessageRef(*json), metadata);
 }
 
 // `message` is that of our own health service.
@@ -123,7 +126,7 @@ Result<std::string> JsonToProtobuf(const std::string& type, std::string_view jso
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (json.starts_with(kByteOrderMark)) json.remove_prefix(kByteOrderMark.size());
   if (!internal::IsUtf8(json)) return Status::InvalidArgument("bad JSON: it is not in UTF-8");
-  const std::unique_ptr<util::TypeResolver> types(util::NewTypeResolverForDescriptorPool(
+  thread_local const std::unique_ptr<util::TypeResolver> types(util::NewTypeResolverForDescriptorPool(
       "type.googleapis.com", google::protobuf::DescriptorPool::generated_pool()));
   std::string bytes;
   const auto outcome =

@@ -1,15 +1,16 @@
 #include "client_connection.h"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
+#include "base/scope_guard.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "base/user_code.h"
 #include "client/peer.h"
 #include "fields.h"
+#include "io/host_header.h"
 
 namespace krpc::http {
 namespace {
@@ -35,10 +36,19 @@ Status CheckMayCall(const internal::ClientPolicy& policy, bool uses_tls, bool is
   return {};
 }
 
-bool IsNumeric(const std::string& host) {
-  in_addr ignored{};
-  return host.find(':') != std::string::npos || inet_pton(AF_INET, host.c_str(), &ignored) == 1;
-}
+// Keeps what the request of a call that has moved to another connection refers to.
+struct MovedCall final : internal::CallSink {
+  MovedCall(std::shared_ptr<CallSink> sink, internal::Block block)
+      : CallSink(&sink->control()), caller(std::move(sink)), packet(std::move(block)) {}
+
+  void Complete(internal::Outcome&& outcome, internal::WakeBatch& wake) override {
+    caller->Complete(std::move(outcome), wake);
+  }
+
+  std::shared_ptr<CallSink> caller;
+  internal::Block packet;
+  std::vector<MetadataEntry> metadata;
+};
 
 }  // namespace
 
@@ -110,7 +120,7 @@ Status ClientConnection::Connect(const internal::ClientPolicy& policy) {
   return link_.StartTls(*policy.tls, {.verify_peer = verifies,
                                       .peer_name = verifies && policy.security.check_server_name ? name : "",
                                       .protocols = "\2h2",
-                                      .indicated_name = IsNumeric(name) ? "" : name});
+                                      .indicated_name = internal::IsNumericHost(name) ? "" : name});
 }
 
 Result<internal::OutboundFrame> ClientConnection::Encode(int32_t call_id, const internal::OutboundRequest& request) {
@@ -128,7 +138,7 @@ Result<internal::OutboundFrame> ClientConnection::Encode(int32_t call_id, const 
   fields += common_fields_;
   if (head.deadline != kNoDeadline) AddField(fields, "grpc-timeout", GrpcTimeout(head.deadline - request.now));
   KRPC_RETURN_IF_ERROR(AddMetadata(fields, head.metadata));
-  return Packet::Pack({.call_id = call_id, .fields = fields}, &request.message, /*has_prefix=*/true);
+  return Packet::Pack({.call_id = call_id, .deadline = head.deadline, .fields = fields}, &request.message, /*has_prefix=*/true);
 }
 
 bool ClientConnection::Withdraw(const Entry& entry, bool /*is_cancelled*/) {
@@ -155,7 +165,7 @@ void ClientConnection::Turn(const std::function<Status()>& step) {
         exchanges_.erase(it);
     }
     maybe_over_.clear();
-    if (!http_.takes_requests() && done_ == nullptr && !std::exchange(is_retired_, true)) Retire();
+    if (done_ == nullptr) RetireIfLeaving();
     if (done_ != nullptr && http_.has_heard_settings() && getting_token_ == nullptr) {
       handshake_timer_.Cancel();
       std::exchange(done_, nullptr)(std::shared_ptr<Lane>(alive));
@@ -179,19 +189,57 @@ void ClientConnection::Open(Parcel& parcel) {
     if (entry == nullptr) return;
     std::shared_ptr<internal::Stream> stream = entry->sink->control().ShareStream();
     lock.Unlock();
+    if (!first_call_id_) first_call_id_ = parcel.call_id;
     exchanges_[parcel.call_id] = std::make_unique<ClientExchange>(*this, parcel.call_id, std::move(stream));
   }
   if (const auto found = exchanges_.find(parcel.call_id); found != exchanges_.end()) found->second->Open(parcel);
 }
 
-void ClientConnection::EndCall(int32_t call_id, internal::Outcome&& outcome) {
-  // First, so that the caller's next call goes elsewhere.
+void ClientConnection::RetireIfLeaving() {
   if (!http_.takes_requests() && !std::exchange(is_retired_, true)) Retire();
+}
+
+std::optional<ClientConnection::Entry> ClientConnection::TakeCall(int32_t call_id, internal::WakeBatch& wake) {
+  RetireIfLeaving();  // First, so that the next call goes elsewhere.
+  const internal::MutexLock lock(mutex_);
+  return TakeLocked(call_id, wake);
+}
+
+void ClientConnection::EndCall(int32_t call_id, internal::Outcome&& outcome) {
   internal::WakeBatch wake;
-  internal::MutexLock lock(mutex_);
-  std::optional<Entry> entry = TakeLocked(call_id, wake);
-  lock.Unlock();
-  if (entry) Answer(*entry, std::move(outcome), wake);
+  if (std::optional<Entry> entry = TakeCall(call_id, wake)) Answer(*entry, std::move(outcome), wake);
+}
+
+// A connection's first call is not moved, so that a server which takes none cannot keep a call going round.
+bool ClientConnection::MayMoveCall(int32_t call_id) const {
+  return !http_.takes_requests() && call_id != first_call_id_ && !peer().has_alternatives();
+}
+
+void ClientConnection::MoveCall(internal::Block&& block, Streaming streaming) {
+  const Packet packet = Packet::In(block);
+  internal::WakeBatch wake;
+  const std::optional<Entry> entry = TakeCall(packet.call_id, wake);
+  if (!entry) return;
+  const internal::OnException fail([&entry] { entry->sink->Fail(internal::OutOfMemory(), Execution::kNotRun); });
+  const auto moved = std::make_shared<MovedCall>(entry->sink, std::move(block));
+  std::string_view path;
+  ForEachField(packet.fields, [&](std::string_view name, std::string_view value) {
+    if (name == ":path") path = value.substr(1);
+    if (!has_token_ || name != "authorization") std::ignore = KeepAsMetadata(name, value, moved->metadata);
+  });
+  const std::string_view message = packet.body.substr(internal::kMessagePrefixBytes);
+  peer().Start(moved, {.head = {.service = path.substr(0, path.find('/')),
+                                .method = path.substr(path.find('/') + 1),
+                                .deadline = packet.deadline,
+                                .metadata = moved->metadata,
+                                .streaming = streaming},
+                       .message = internal::MessageRef(message),
+                       .sidecars = {},
+                       .bytes = message.size(),
+                       .repeatable = internal::Repeatable::kNo,
+                       .now = loop()->Now(),
+                       .timeout = entry->timeout,
+                       .lasts = true});
 }
 
 void ClientConnection::OnLost(const Status& cause) {

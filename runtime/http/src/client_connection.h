@@ -56,10 +56,16 @@ class ClientConnection final : public internal::Lane, private Mailbox {
   void Turn(const std::function<Status()>& step);
   void Open(Parcel& parcel);
   void OnLost(const Status& cause);
+  void RetireIfLeaving();
+  std::optional<Entry> TakeCall(int32_t call_id, internal::WakeBatch& wake);
 
   // For the exchanges.
   std::shared_ptr<StreamCarrier> ShareCarrier() { return {shared_from_this(), static_cast<StreamCarrier*>(this)}; }
   void EndCall(int32_t call_id, internal::Outcome&& outcome);
+  // For a call that the server has not taken. It goes on another connection if this one is leaving, as a proxy's does
+  // after so many calls. Among several servers, it fails instead, and so goes to another.
+  bool MayMoveCall(int32_t call_id) const;
+  void MoveCall(internal::Block&& block, Streaming streaming);
   void NoteMaybeOver(int32_t call_id) { maybe_over_.push_back(call_id); }
 
   const std::shared_ptr<internal::BufferPool> buffers_;
@@ -72,6 +78,7 @@ class ClientConnection final : public internal::Lane, private Mailbox {
   std::unordered_map<int32_t, std::unique_ptr<ClientExchange>> exchanges_;
   std::vector<int32_t> maybe_over_;
   Http2 http_;
+  std::optional<int32_t> first_call_id_;
   bool is_retired_ = false;
   Done done_;  // Until the handshake has ended.
   internal::LoopTimer handshake_timer_;

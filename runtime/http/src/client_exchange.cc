@@ -10,6 +10,9 @@
 namespace krpc::http {
 namespace {
 
+// Up to this, a request that has been sent is kept, in case the server does not take it.
+constexpr size_t kLargestKeptRequest = size_t{256} << 10;
+
 // For an answer that is not gRPC's, as from a proxy.
 GrpcCode CodeOfHttp(uint64_t status) {
   switch (status) {
@@ -57,13 +60,20 @@ void ClientExchange::Open(Parcel& parcel) {
 }
 
 void ClientExchange::SendRequest(Chunk&& packet) {
-  if (!connection_.link_.is_open() || !connection_.http_.Request(*this, Packet::In(packet.block).fields)) {
+  packet_ = std::move(packet.block);
+  if (!connection_.link_.is_open() || !connection_.http_.takes_requests() ||
+      !connection_.http_.Request(*this, Packet::In(packet_).fields)) {
     return OnClosed(NGHTTP2_REFUSED_STREAM);
   }
   // A server of gRPC may say nothing until it has had a message.
   if (stream_ != nullptr && Includes(stream_->kind(), Streaming::kRequests)) return BeginStream();
   outbox.Add(std::move(packet));
   outbox.End();
+}
+
+void ClientExchange::OnSent(size_t bytes) {
+  Exchange::OnSent(bytes);
+  if (outbox.size() == 0 && packet_.size > kLargestKeptRequest) packet_ = {};
 }
 
 void ClientExchange::BeginStream() {
@@ -136,8 +146,12 @@ Status ClientExchange::StatusOfAnswer() const {
 void ClientExchange::OnClosed(uint32_t error_code) {
   is_closed_ = true;
   connection_.NoteMaybeOver(call_id_);
-  if (peer_has_ended_) return;
+  if (peer_has_ended_ || has_finished_) return;
   if (error_code == NGHTTP2_REFUSED_STREAM && http_status_ == 0) {
+    if (packet_.bytes != nullptr && (stream_ == nullptr || !stream_->has_begun()) && connection_.MayMoveCall(call_id_)) {
+      has_finished_ = true;
+      return connection_.MoveCall(std::move(packet_), stream_ != nullptr ? stream_->kind() : Streaming::kNone);
+    }
     return Fail({StatusCode::kNetworkError, "the connection did not take the call", Execution::kNotRun});
   }
   const std::string text = std::string("the server reset the call: ") + nghttp2_http2_strerror(error_code);

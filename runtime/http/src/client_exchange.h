@@ -30,6 +30,7 @@ class ClientExchange final : public Exchange {
 
   void OnField(std::string_view name, std::string_view value) override;
   void OnFieldsEnd() override;
+  void OnSent(size_t bytes) override;
   void OnClosed(uint32_t error_code) override;
 
  private:
@@ -43,6 +44,7 @@ class ClientExchange final : public Exchange {
 
   ClientConnection& connection_;
   const int32_t call_id_;
+  internal::Block packet_;  // The request, which the outbox refers to.
   bool has_finished_ = false;
   bool is_closed_ = false;
 

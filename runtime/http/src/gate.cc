@@ -4,6 +4,8 @@
 
 #include "base/time.h"
 #include "base/wall_time.h"
+#include "fields.h"
+#include "io/host_header.h"
 #include "security/identity.h"
 #include "server/server_core.h"
 
@@ -41,6 +43,12 @@ Gate::Gate(const internal::Session& session, std::shared_ptr<const internal::Ser
 
 bool Gate::takes_tokens() const {
   return policy_->security.jwts != nullptr && policy_->security.authentication != Requirement::kDisabled;
+}
+
+bool Gate::AnswersToName(std::string_view host) const {
+  if (!policy_->serves_this_machine_freely() || session_.local_address().is_unix()) return true;
+  const std::string name = LowerCase(internal::HostOf(host));
+  return name.empty() || name == "localhost" || internal::IsNumericHost(name);
 }
 
 std::optional<Gate::Verdict> Gate::Ask(const std::string& token, TimePoint now) {

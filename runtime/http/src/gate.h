@@ -35,6 +35,9 @@ class Gate {
   // If not, a call's `authorization` is only metadata.
   bool takes_tokens() const;
 
+  // False if a web page could have made `host` lead here, and callers are let in only for being on this machine.
+  bool AnswersToName(std::string_view host) const;
+
   // `token` is empty for a call that has none. Nothing if the verdict will go to `on_verdict` instead.
   std::optional<Verdict> Ask(const std::string& token, TimePoint now);
 

@@ -23,12 +23,13 @@ struct Packet {
 
   int32_t call_id = 0;
   bool is_failure = false;
+  TimePoint deadline = kNoDeadline;
   std::string_view fields{};
   std::string_view body{};
 };
 
 struct Parcel {
-  enum Kind { kPacket, kMessages, kMessagesWithSidecars, kCancel };
+  enum Kind { kPacket, kHeaders, kMessages, kMessagesWithSidecars, kCancel };
 
   Kind kind;
   int32_t call_id;

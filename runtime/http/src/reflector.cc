@@ -1,7 +1,10 @@
 #include "reflector.h"
 
 #include <google/protobuf/descriptor.pb.h>
+#include <krpc/health/health.pb.h>
 #include <krpc/reflection/reflection.pb.h>
+
+#include <algorithm>
 
 #include "grpc_status.h"
 
@@ -9,6 +12,28 @@ namespace krpc::http {
 namespace {
 
 const google::protobuf::DescriptorPool& Pool() { return *google::protobuf::DescriptorPool::generated_pool(); }
+
+constexpr const char* kHealthService = "grpc.health.v1.Health";
+constexpr const char* kHealthFile = "grpc/health/v1/health.proto";
+
+// What stands in for gRPC's health service. It is not in the program's pool, where gRPC's own file may be.
+std::string DescribeHealth() {
+  google::protobuf::FileDescriptorProto file;
+  file.set_name(kHealthFile);
+  file.set_package("grpc.health.v1");
+  file.set_syntax("proto3");
+  health::CheckRequest::descriptor()->CopyTo(file.add_message_type());
+  file.mutable_message_type(0)->set_name("HealthCheckRequest");
+  GrpcHealth::descriptor()->CopyTo(file.add_message_type());
+  file.mutable_message_type(1)->set_name("HealthCheckResponse");
+  file.mutable_message_type(1)->mutable_field(0)->set_type_name(".grpc.health.v1.HealthCheckResponse.ServingStatus");
+  file.add_service()->set_name("Health");
+  google::protobuf::MethodDescriptorProto& check = *file.mutable_service(0)->add_method();
+  check.set_name("Check");
+  check.set_input_type(".grpc.health.v1.HealthCheckRequest");
+  check.set_output_type(".grpc.health.v1.HealthCheckResponse");
+  return file.SerializeAsString();
+}
 
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the program's own imports.
 void AddWithImports(const google::protobuf::FileDescriptor& file, std::set<const void*>& added, Reply::Files& files) {
@@ -26,6 +51,9 @@ Reflector::Reflector(std::string_view schema) {
   reflection::GetSchemaResponse response;
   if (!response.ParseFromString(std::string(schema))) return;
   services_.assign(response.services().begin(), response.services().end());
+  adds_health_ = std::ranges::count(services_, "krpc.health.HealthService") > 0 &&
+                 std::ranges::count(services_, kHealthService) == 0;
+  if (adds_health_) services_.emplace_back(kHealthService);
   for (const std::string& bytes : response.files()) {
     google::protobuf::FileDescriptorProto file;
     if (const File* const known = file.ParseFromString(bytes) ? Pool().FindFileByName(file.name()) : nullptr) {
@@ -44,6 +72,8 @@ Reply Reflector::Answer(const Question& question) const {
   } else if (const File* const file = FindFile(question); files_.contains(file)) {
     std::set<const void*> added;
     AddWithImports(*file, added, *reply.mutable_files());
+  } else if (adds_health_ && (question.symbol().starts_with(kHealthService) || question.file_name() == kHealthFile)) {
+    reply.mutable_files()->add_files(DescribeHealth());
   } else if (!ListExtensions(question.extensions_of(), *reply.mutable_extensions())) {
     *reply.mutable_error() = MakeGrpcStatus(GrpcCode::kNotFound, "the server's schema has no such name");
   }

@@ -26,6 +26,7 @@ class Reflector {
 
   std::vector<std::string> services_;
   std::set<const File*> files_;
+  bool adds_health_ = false;
 };
 
 }  // namespace krpc::http

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "base/user_code.h"
+#include "fields.h"
 #include "http2.h"
 #include "server/server_core.h"
 
@@ -44,6 +45,14 @@ ServerConnection::ServerConnection(internal::Accepted accepted)
 
 Result<internal::OutboundFrame> ServerConnection::Encode(int32_t call_id, const internal::Answer& answer) {
   return EncodeAnswer(call_id, answer, server().options().max_frame_bytes);
+}
+
+Status ServerConnection::SendHeaders(int32_t call_id, std::span<const MetadataEntry> headers) {
+  std::string fields;
+  KRPC_RETURN_IF_ERROR(AddMetadata(fields, headers));
+  Post({.kind = Parcel::kHeaders, .call_id = call_id, .chunk = Chunk::Copy(fields, packet_pool())});
+  Ring();
+  return {};
 }
 
 void ServerConnection::Turn(const std::function<void()>& step) {

@@ -26,6 +26,9 @@ class ServerConnection final : public internal::Session, private Mailbox {
 
   explicit ServerConnection(internal::Accepted accepted);
 
+  // Any thread may call it.
+  Status SendHeaders(int32_t call_id, std::span<const MetadataEntry> headers);
+
  private:
   friend class ServerExchange;
 

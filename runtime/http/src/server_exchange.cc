@@ -78,8 +78,10 @@ void ServerExchange::OnField(std::string_view name, std::string_view value) {
     if (value != "identity") NoteFault(GrpcCode::kUnimplemented, "the server has gzip, not " + internal::Quoted(value));
   } else if (name == "connect-protocol-version") {
     if (value != "1") NoteFault(GrpcCode::kInvalidArgument, "connect-protocol-version must be 1");
-  } else if (name == "origin") {
+  } else if (name == "origin" || (name == "sec-fetch-site" && value != "none")) {
     is_from_web_page_ = true;
+  } else if (name == ":authority" || name == "host") {
+    host_ = value;
   } else if (name == "authorization" && connection_.gate_->takes_tokens()) {
     constexpr std::string_view kBearer = "bearer ";
     if (LowerCase(value.substr(0, kBearer.size())) != kBearer || !token_.empty()) {
@@ -131,7 +133,9 @@ void ServerExchange::OnFieldsEnd() {
 bool ServerExchange::ChooseDialect() {
   if (is_from_web_page_) {
     // A browser names the page's origin in every POST, even to what a name server has made seem that same origin.
-    Reject(403, "a request from a web page, which has an Origin header, is refused\n");
+    Reject(403, "a request from a web page, with an Origin or Sec-Fetch-Site header, is refused\n");
+  } else if (content_ != Dialect::kGrpc && !connection_.gate_->AnswersToName(host_)) {
+    Reject(403, "call this server by its address or as localhost, or give it credentials or allow_unauthenticated\n");
   } else if (is_get_ && path_ == "/healthz") {
     SetDialect(Dialect::kHealthz);
   } else if (!is_post_) {
@@ -299,6 +303,7 @@ void ServerExchange::Reflect() {
 void ServerExchange::Open(Parcel& parcel) {
   if (state_ == State::kAnswered) return;
   if (parcel.kind == Parcel::kPacket) return SendPacket(std::move(parcel.chunk.block), std::move(parcel.chunk.charge));
+  if (parcel.kind == Parcel::kHeaders) return SendHeaders(parcel.chunk.bytes);
   if (parcel.kind == Parcel::kMessagesWithSidecars) {
     if (stream_ != nullptr) stream_->Fail(NoSidecars());
     return Fail(internal::MakeError(RpcErrorCode::kApplication, NoSidecars()));
@@ -311,6 +316,14 @@ void ServerExchange::Open(Parcel& parcel) {
   if ((parcel.signals.flags & StreamSignals::kNotReading) != 0) Discard();
   readers_credit_ += parcel.signals.credit;
   if (parcel.signals.credit > 0) Advance();
+}
+
+void ServerExchange::SendHeaders(std::string_view fields) {
+  if (!is_grpc()) {
+    headers_ = fields;  // The status comes before them, and is not known yet.
+  } else if (!std::exchange(has_responded_, true)) {
+    framing_.Respond(*this, std::string(kGrpcHead).append(fields), /*has_body=*/true);
+  }
 }
 
 void ServerExchange::SendMessages(Chunk&& messages) {
@@ -329,7 +342,7 @@ void ServerExchange::SendPacket(internal::Block&& block, Charge&& charge) {
   Discard();
   Chunk body{.bytes = packet.body, .block = std::move(block), .charge = std::move(charge)};
   if (!is_grpc()) {
-    const std::string fields(packet.fields);
+    const std::string fields = std::string(packet.fields) + headers_;
     outbox.Add(std::move(body));
     outbox.End();
     framing_.Respond(*this, fields, /*has_body=*/true);

@@ -60,6 +60,7 @@ class ServerExchange final : public Exchange {
   void Fail(const internal::Error& error);
   void Reject(int http_status, std::string_view text);
   void SendPacket(internal::Block&& block, Charge&& charge);
+  void SendHeaders(std::string_view fields);
   void SendMessages(Chunk&& messages);
 
   ServerConnection& connection_;
@@ -69,6 +70,7 @@ class ServerExchange final : public Exchange {
 
   // What the fields have said.
   std::string path_;
+  std::string host_;
   std::string token_;
   std::vector<MetadataEntry> metadata_;
   std::optional<Dialect> content_;
@@ -85,6 +87,7 @@ class ServerExchange final : public Exchange {
   internal::BlockingPool::Interest converting_;
   bool is_reflection_ = false;
   std::unique_ptr<Reflector> reflector_;
+  std::string headers_;
   bool has_responded_ = false;
   bool has_fed_end_ = false;
 };

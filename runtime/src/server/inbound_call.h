@@ -33,6 +33,7 @@ class InboundCall final : public RpcContext {
                              const RequestHead& head, Payload&& request, TimePoint received, OpenCall&& counted);
 
   Session& session() const { return *session_; }
+  int32_t call_id() const { return call_id_; }
   HostedMethod& method() const { return method_; }
   CallerWatch& caller() const { return caller_; }
   // Null for a unary call.

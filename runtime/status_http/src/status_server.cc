@@ -1,5 +1,4 @@
 // Setting a status server up, and routing its requests.
-#include <arpa/inet.h>
 #include <krpc/client.h>
 #include <krpc/server.h>
 #include <krpc/status_server.h>
@@ -16,6 +15,7 @@
 
 #include "base/text.h"
 #include "http_server.h"
+#include "io/host_header.h"
 #include "render.h"
 #include "rpcz.h"
 
@@ -29,20 +29,9 @@ bool IsPageName(std::string_view name) {
   return !name.empty() && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
 }
 
-// A Host header without its port or brackets.
-std::string HostOf(std::string_view header) {
-  if (header.starts_with('[')) return std::string(header.substr(1, header.find(']') - 1));
-  return std::string(header.substr(0, header.find(':')));
-}
-
 std::string WithoutFinalDot(std::string name) {
   if (name.ends_with('.')) name.pop_back();
   return name;
-}
-
-bool IsNumericHost(const std::string& host) {
-  in6_addr parsed{};
-  return inet_pton(AF_INET, host.c_str(), &parsed) == 1 || inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
 }
 
 Result<std::string> RandomRoot() {

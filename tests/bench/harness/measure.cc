@@ -47,7 +47,7 @@ std::map<std::string, double> Measure(const Program& program, const Config& conf
   double seconds = 0;
   double cpu_seconds = 0;
   std::thread timekeeper([&] {
-    const auto cpu = [&] { return options.server_pid == 0 ? 0 : CpuSeconds(0) + CpuSeconds(options.server_pid); };
+    const auto cpu = [&] { return CpuSeconds(0) + (options.server_pid == 0 ? 0 : CpuSeconds(options.server_pid)); };
     const auto launched = std::chrono::steady_clock::now();
     progress.begun.wait();
     seconds_connecting = Seconds(std::chrono::steady_clock::now() - launched).count();
@@ -76,10 +76,8 @@ std::map<std::string, double> Measure(const Program& program, const Config& conf
                                            {"p99_us", nanoseconds.Percentile(0.99) / 1e3}};
   if (config.is_one_way_stream()) figures = {{"calls_per_s", calls / seconds}};
   figures["connecting_s"] = seconds_connecting;
-  if (options.server_pid != 0) {
-    figures["cpu_us_per_call"] = cpu_seconds * 1e6 / calls;
-    figures["peak_mib"] = PeakResidentMib(options.server_pid);
-  }
+  figures["cpu_us_per_call"] = cpu_seconds * 1e6 / calls;
+  if (options.server_pid != 0) figures["peak_mib"] = PeakResidentMib(options.server_pid);
   if (config.method == Method::kPut || config.method == Method::kGet) {
     figures["mib_per_s"] =
         static_cast<double>(of_load.count() * config.messages_per_call() * config.bytes) / (1 << 20) / seconds;

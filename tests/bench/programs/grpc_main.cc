@@ -18,6 +18,7 @@
 namespace krpc_bench {
 namespace {
 
+using GrpcBench = KrpcBench;
 using Service = GrpcBench::WithAsyncMethod_Echo<GrpcBench::WithAsyncMethod_EchoRecord<
     GrpcBench::WithRawMethod_Put<GrpcBench::WithRawMethod_Get<GrpcBench::Service>>>>;
 using Channel = std::shared_ptr<grpc::Channel>;
@@ -125,7 +126,7 @@ struct Put {
     *reply = Message(&bytes, 1);
   }
 
-  static auto Start(Stub& stub, auto&&... call) { return StartRaw(stub, "/krpc_bench.GrpcBench/Put", call...); }
+  static auto Start(Stub& stub, auto&&... call) { return StartRaw(stub, "/krpc_bench.KrpcBench/Put", call...); }
 
   static void End(Lane& lane, const Message& /*request*/, const Message& reply) { lane.End(TextOf(reply)); }
 };
@@ -138,7 +139,7 @@ struct Get {
   static void Handle(const Message& /*request*/, const std::string& payload, Message* reply) {
     *reply = Borrow(payload);
   }
-  static auto Start(Stub& stub, auto&&... call) { return StartRaw(stub, "/krpc_bench.GrpcBench/Get", call...); }
+  static auto Start(Stub& stub, auto&&... call) { return StartRaw(stub, "/krpc_bench.KrpcBench/Get", call...); }
   static void End(Lane& lane, const Message& /*request*/, const Message& reply) { lane.End(DigestOf(reply)); }
 };
 

@@ -1,6 +1,7 @@
 // KRPC as a user would write it: generated stubs, one Client, and default options, deadlines included.
 
 #include <krpc/client.h>
+#include <krpc/http.h>
 #include <krpc/server.h>
 
 #include <deque>
@@ -24,10 +25,12 @@ krpc::Sidecar Share(const std::shared_ptr<const std::string>& bytes) {
 
 using Next = krpc::Result<std::optional<KrpcMessage>>;
 
+bool SpeaksGrpc(const Config& config) { return config.settings.at("wire") == "grpc"; }
+
 // A message of a one-way stream.
 struct Parcel {
-  explicit Parcel(const krpc::Sidecar& bytes) {
-    bytes.size() < 16 << 10 ? message.set_data(std::string(bytes.view())) : sidecars.push_back(bytes);
+  Parcel(const krpc::Sidecar& bytes, bool is_grpc) {
+    is_grpc || bytes.size() < 16 << 10 ? message.set_data(std::string(bytes.view())) : sidecars.push_back(bytes);
   }
 
   static std::string_view BytesOf(const KrpcMessage& message, const std::vector<krpc::Sidecar>& sidecars) {
@@ -41,7 +44,7 @@ struct Parcel {
 class Handler final : public KrpcBenchIf {
  public:
   explicit Handler(const Config& config)
-      : payload_(Share(MakePayload(config.method == Method::kGet || config.stream ? config.bytes : 0))) {}
+      : payload_(Share(MakePayload(config.method == Method::kGet || config.stream ? config.bytes : 0))), is_grpc_(SpeaksGrpc(config)) {}
 
   void Echo(const KrpcMessage* request, KrpcMessage* response, krpc::RpcContext* context) override {
     WorkIfAsked(request->data());
@@ -90,13 +93,14 @@ class Handler final : public KrpcBenchIf {
 
   krpc::Task<krpc::Status> GetStream(const KrpcMessage* /*request*/, krpc::Writer<KrpcMessage> out,
                                      krpc::RpcContext* /*context*/) override {
-    for (const Parcel parcel(payload_);;) {
+    for (const Parcel parcel(payload_, is_grpc_);;) {
       KRPC_CO_RETURN_IF_ERROR(co_await out.WriteAsync(parcel.message, parcel.sidecars));
     }
   }
 
  private:
   krpc::Sidecar payload_;
+  bool is_grpc_;
 };
 
 // One server has them all, so that only the client's part differs from a run with one.
@@ -128,6 +132,7 @@ void Serve(const Config& config, const Listening& listening) {
   krpc::Server server(
       {.security = security, .io_threads = IoThreadsFor(config), .collect_metrics = CollectsMetrics(config)});
   server.AddService(std::make_shared<Handler>(config), options);
+  if (SpeaksGrpc(config)) krpc::AddHttp(server);
   krpc::Status status = server.Start(AddressesOf(config, 0).front());
   const std::vector<krpc::Address> all = AddressesOf(config, server.port());
   for (size_t i = 1; i < all.size() && status.ok(); ++i) status = server.Bind(all[i]);
@@ -146,7 +151,12 @@ KrpcBenchProxy MakeProxy(krpc::Client& client, const Config& config, int plane) 
   krpc::ProxyOptions options;
   if (plane != 0) options.plane = std::to_string(plane);
   if (config.settings.at("retry") == "on") options.retry.emplace();
-  return {client, krpc::Address::List(AddressesOf(config, config.port)), options};
+  std::vector<krpc::Address> addresses = AddressesOf(config, config.port);
+  if (SpeaksGrpc(config)) {
+    krpc::AddHttp(client);
+    for (krpc::Address& address : addresses) address = (config.tls ? "grpcs://" : "grpc://") + address.ToString();
+  }
+  return {client, krpc::Address::List(addresses), options};
 }
 
 template <typename Response>
@@ -243,12 +253,12 @@ void CallOnNewConnections(const Config& config, Lane& lane) {
   }
 }
 
-void CallOnStream(const KrpcBenchProxy& proxy, Lane& lane) {
+void CallOnStream(const Config& config, const KrpcBenchProxy& proxy, Lane& lane) {
   const auto check = [](const krpc::Status& written) {
     if (!written.ok()) Fail("a write failed: " + written.ToString());
   };
   if (lane.method() == Method::kPut) {
-    const Parcel parcel(Share(lane.payload()));
+    const Parcel parcel(Share(lane.payload()), SpeaksGrpc(config));
     auto upload = proxy.PutStream();
     const std::string count = lane.PassMessages([&] { check(upload.Write(parcel.message, parcel.sidecars)); });
     if (Checked(upload.Finish()).data() != count) Fail("another number of messages arrived");
@@ -281,7 +291,7 @@ void Call(const Config& config, std::span<Lane> lanes) {
     if (config.connections > 1) Checked(proxies.back().Echo({}));
   }
   if (config.stream) {
-    return RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> own) { CallOnStream(proxies.front(), own.front()); });
+    return RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> own) { CallOnStream(config, proxies.front(), own.front()); });
   }
   const KrpcBenchProxy apart = MakeProxy(client, config, config.connections);
   for (Lane& lane : lanes) {
@@ -311,6 +321,7 @@ int main(int argc, char** argv) {
                             {"metrics", {"off", "on"}, "Whether both ends collect metrics"},
                             {"busy-poll-us", {"default", "0", "50"}, "IoOptions::busy_poll at both ends"},
                             {"addresses", {"1", "3"}, "How many addresses proxies have"},
+                            {"wire", {"krpc", "grpc"}, "What the client speaks, and whether the server has HTTP"},
                             {"retry", {"off", "on"}, "Whether proxies have the default retry policy"}},
                            krpc_bench::Serve,
                            krpc_bench::Call,

@@ -4,6 +4,7 @@
 #include <krpc/health.h>
 #include <krpc/http.h>
 #include <krpc/server.h>
+#include <krpc/stats.h>
 
 #include <thread>
 
@@ -135,6 +136,51 @@ TEST_F(GrpcTest, CarriesMetadataDeadlineAndCancel) {
   call.Cancel();
   EXPECT_TRUE(Failed(call.Get(), StatusCode::kAborted, Execution::kMayHaveRun));
   WaitUntil("the cancel arrives", [&] { return held->caller_status().IsAborted(); });
+}
+
+TEST_F(GrpcTest, HeadersGoOnceAndAheadOfTheAnswer) {
+  Start();
+  const std::vector<MetadataEntry> headers = {{"early", "1"}};
+  service_->SetHandler([&](const Request*, Response*, RpcContext* context) {
+    EXPECT_TRUE(Succeeded(SendResponseHeaders(context, headers)));
+    EXPECT_TRUE(Failed(SendResponseHeaders(context, headers), StatusCode::kIllegalState, "once"));
+    EXPECT_TRUE(Succeeded(context->SetResponseMetadata("late", "2")));
+    context->RespondFailure(Status::NotFound("it"));
+  });
+  for (const char* scheme : {"", "grpc://"}) {
+    std::vector<MetadataEntry> received;
+    const Status status = TestServiceProxy(client_, At(scheme)).Run({}, {.response_metadata = &received}).status();
+    EXPECT_EQ(GrpcCodeOf(status), GrpcCode::kNotFound);
+    EXPECT_EQ(received, (std::vector<MetadataEntry>{{"early", "1"}, {"late", "2"}}));
+  }
+}
+
+TEST_F(GrpcTest, InterceptorsLimitsAndMetricsApply) {
+  const auto guard = [](IncomingCall& call) {
+    return call.context.metadata().empty() ? Status() : Status::NotAuthorized("no metadata");
+  };
+  Start({.max_calls_per_connection = 1, .interceptors = {guard}, .collect_metrics = true});
+  const TestServiceProxy proxy(client_, At(), {.single_lane = true});
+  const std::vector<MetadataEntry> metadata = {{"a", "b"}};
+  EXPECT_TRUE(Failed(proxy.Echo({}, {.metadata = metadata}), RpcErrorCode::kUnauthorized, Execution::kNotRun));
+  PendingCall<Response> call = proxy.HoldAsync({});
+  const CallHandle held = service_->held.Pop();
+  const Status busy = proxy.Echo({}).status();
+  EXPECT_TRUE(Failed(busy, RpcErrorCode::kServerTooBusy, Execution::kNotRun));
+  EXPECT_EQ(GrpcCodeOf(busy), GrpcCode::kResourceExhausted);
+  const ServerStats stats = server_->GetStats();
+  ASSERT_EQ(stats.calls_in_flight.size(), 1U);
+  EXPECT_EQ(stats.calls_in_flight[0].method, "Hold");
+}
+
+TEST_F(GrpcTest, ACallWhoseServerGoesMayHaveRunAndIsNotRetried) {
+  Start();
+  PendingCall<Response> call = TestServiceProxy(client_, At(), {.retry = RetryPolicy()}).HoldAsync({});
+  const CallHandle held = service_->held.Pop();
+  server_.reset();
+  const Status status = call.Get().status();
+  EXPECT_EQ(GrpcCodeOf(status), GrpcCode::kUnavailable);
+  EXPECT_EQ(status.execution(), Execution::kMayHaveRun) << status;
 }
 
 TEST_F(GrpcTest, ErrorsKeepTheirCodeTextAndDetails) {

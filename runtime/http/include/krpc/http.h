@@ -3,8 +3,10 @@
 
 #include <krpc/export.h>
 #include <krpc/fwd.h>
+#include <krpc/metadata.h>
 #include <krpc/status.h>
 
+#include <span>
 #include <string_view>
 
 namespace krpc {
@@ -14,6 +16,10 @@ KRPC_EXPORT void AddHttp(Server& server);
 
 // The client's proxies then also take "grpc://host:port" and "grpcs://host:port". Call it before their first calls.
 KRPC_EXPORT void AddHttp(Client& client);
+
+// Sends metadata ahead of the answer, as gRPC's initial metadata or HTTP's headers, where SetResponseMetadata gives
+// trailers. Call it once at most, and before a stream's first message. On KRPC's own wire, it is SetResponseMetadata.
+KRPC_EXPORT Status SendResponseHeaders(RpcContext* context, std::span<const MetadataEntry> headers);
 
 enum class GrpcCode {
   kOk = 0,

@@ -1,6 +1,6 @@
 // The two sides of gRPC's interoperability cases.
-// Usage: krpc_interop_peer            serves, prints its port, and ends with its standard input
-//        krpc_interop_peer ADDRESS    runs the client's cases
+// Usage: krpc_interop_peer serve [CERTIFICATE KEY]   prints its port, and ends with its standard input
+//        krpc_interop_peer call ADDRESS [CA]         runs the client's cases
 #include <gtest/gtest.h>
 #include <krpc/client.h>
 #include <krpc/http.h>
@@ -8,13 +8,17 @@
 
 #include <array>
 #include <iostream>
+#include <mutex>
 
 #include "grpc/testing/test.proxy.h"
 #include "grpc/testing/test.service.h"
+#include "orca.service.h"
 
 namespace {
 
+namespace orca = xds::service::orca::v3;
 namespace pb = grpc::testing;
+using namespace std::chrono_literals;
 using krpc::GrpcCode;
 using krpc::Reader;
 using krpc::RpcContext;
@@ -24,12 +28,58 @@ using krpc::Writer;
 using Order = pb::StreamingOutputCallRequest;
 using Piece = pb::StreamingOutputCallResponse;
 
+orca::Load LoadOf(const pb::TestOrcaReport& report) {
+  orca::Load load;
+  load.set_processor(report.cpu_utilization());
+  load.set_memory(report.memory_utilization());
+  *load.mutable_costs() = report.request_cost();
+  *load.mutable_uses() = report.utilization();
+  return load;
+}
+
+class LoadReports final : public orca::OpenRcaServiceIf {
+ public:
+  explicit LoadReports(krpc::IoThreads& io) : io_(io) {}
+
+  orca::Load Get() {
+    const std::lock_guard lock(mutex_);
+    return load_;
+  }
+  void Set(const orca::Load& load) {
+    const std::lock_guard lock(mutex_);
+    load_ = load;
+  }
+
+  Task<Status> StreamCoreMetrics(const orca::Subscription*, Writer<orca::Load> out, RpcContext*) override {
+    while (true) {
+      const orca::Load load = Get();
+      KRPC_CO_RETURN_IF_ERROR(co_await out.WriteAsync(load));
+      KRPC_CO_RETURN_IF_ERROR(co_await io_.SleepFor(100ms));
+    }
+  }
+
+ private:
+  krpc::IoThreads& io_;
+  std::mutex mutex_;
+  orca::Load load_;
+};
+
 class Interop final : public pb::UnimplementedTestService {
+ public:
+  explicit Interop(std::shared_ptr<LoadReports> reports) : reports_(std::move(reports)) {}
+
+ private:
   void EmptyCall(const pb::Empty*, pb::Empty*, RpcContext* context) override { context->RespondSuccess(); }
 
   void UnaryCall(const pb::SimpleRequest* request, pb::SimpleResponse* response, RpcContext* context) override {
+    EchoMetadata(context);
+    if (request->has_orca_per_query_report()) {
+      const std::string load = LoadOf(request->orca_per_query_report()).SerializeAsString();
+      std::ignore = context->SetResponseMetadata("endpoint-load-metrics-bin", load);
+    }
     if (Fails(request->response_status(), context)) return;
     response->mutable_payload()->mutable_body()->resize(request->response_size());
+    if (request->fill_server_id()) response->set_server_id("krpc");
     context->RespondSuccess();
   }
 
@@ -47,10 +97,20 @@ class Interop final : public pb::UnimplementedTestService {
   }
 
   Task<Status> FullDuplexCall(Reader<Order> in, Writer<Piece> out, RpcContext* context) override {
+    EchoMetadata(context);
     while (true) {
       const auto next = co_await in.NextAsync();
       if (!next.ok() || !*next || Fails((*next)->response_status(), context)) co_return next.status();
+      if ((*next)->has_orca_oob_report()) reports_->Set(LoadOf((*next)->orca_oob_report()));
       KRPC_CO_RETURN_IF_ERROR(co_await Fill(**next, out));
+    }
+  }
+
+  // The client notices a failure.
+  static void EchoMetadata(RpcContext* context) {
+    for (const krpc::MetadataEntry& entry : context->metadata()) {
+      if (entry.key == "x-grpc-test-echo-initial") std::ignore = krpc::SendResponseHeaders(context, {&entry, 1});
+      if (entry.key == "x-grpc-test-echo-trailing-bin") std::ignore = context->SetResponseMetadata(entry.key, entry.value);
     }
   }
 
@@ -67,9 +127,12 @@ class Interop final : public pb::UnimplementedTestService {
     }
     co_return Status::OK();
   }
+
+  const std::shared_ptr<LoadReports> reports_;
 };
 
-const char* server_address = nullptr;
+std::string server_address;
+std::string ca_file;
 constexpr std::array kSizes = {31415, 9, 2653, 58979};
 
 class InteropCase : public testing::Test {
@@ -82,7 +145,7 @@ class InteropCase : public testing::Test {
     return order;
   }
 
-  krpc::Client client_;
+  krpc::Client client_{{.security = {.tls = {.ca_file = ca_file}}}};
   pb::TestServiceProxy proxy_{client_, server_address};
 };
 
@@ -137,7 +200,7 @@ TEST_F(InteropCase, CancelsAndTimeout) {
   ASSERT_TRUE(both.writer.Write(OrderOf(9)).ok() && both.reader.Next().ok());
   both.reader.Cancel();
   EXPECT_TRUE(both.reader.Next().status().IsAborted());
-  auto sleeping = proxy_.FullDuplexCall({.timeout = std::chrono::milliseconds(1)});
+  auto sleeping = proxy_.FullDuplexCall({.timeout = 1ms});
   EXPECT_EQ(krpc::GrpcCodeOf(sleeping.reader.Next().status()), GrpcCode::kDeadlineExceeded);
 }
 
@@ -150,19 +213,52 @@ TEST_F(InteropCase, Statuses) {
   EXPECT_EQ(status.remote_error()->cause().message(), request.response_status().message());
   EXPECT_EQ(status.execution(), krpc::Execution::kMayHaveRun);
   EXPECT_EQ(krpc::GrpcCodeOf(proxy_.UnimplementedCall({}).status()), GrpcCode::kUnimplemented);
+  EXPECT_EQ(krpc::GrpcCodeOf(pb::UnimplementedServiceProxy(client_, server_address).UnimplementedCall({}).status()),
+            GrpcCode::kUnimplemented);
+
+  auto both = proxy_.FullDuplexCall();
+  Order order;
+  *order.mutable_response_status() = request.response_status();
+  ASSERT_TRUE(both.writer.Write(order).ok());
+  const Status ended = both.reader.Next().status();
+  ASSERT_EQ(krpc::GrpcCodeOf(ended), GrpcCode::kUnknown);
+  EXPECT_EQ(ended.remote_error()->cause().message(), request.response_status().message());
+}
+
+// The server sends GOAWAY several times meanwhile.
+TEST_F(InteropCase, Soak) {
+  pb::SimpleRequest request;
+  request.set_response_size(100);
+  for (const auto end = std::chrono::steady_clock::now() + 3s; std::chrono::steady_clock::now() < end;) {
+    std::vector<krpc::PendingCall<pb::SimpleResponse>> calls;
+    calls.reserve(64);
+    for (int i = 0; i < 64; ++i) calls.push_back(proxy_.UnaryCallAsync(request));
+    for (auto& call : calls) {
+      const krpc::Result<pb::SimpleResponse> reply = call.Get();
+      ASSERT_TRUE(reply.ok()) << reply.status();
+      ASSERT_EQ(reply->payload().body().size(), 100U);
+    }
+  }
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  server_address = argv[1];
-  if (server_address != nullptr) return RUN_ALL_TESTS();
-  krpc::Server server;
-  server.AddService(std::make_shared<Interop>());
+  std::vector<std::string> words(argv + 1, argv + argc);
+  words.resize(3);
+  if (words[0] == "call") {
+    server_address = words[1];
+    ca_file = words[2];
+    return RUN_ALL_TESTS();
+  }
+  krpc::Server server({.security = {.tls = {.certificate_file = words[1], .key_file = words[2]}}});
+  const auto reports = std::make_shared<LoadReports>(*server.io_threads());
+  server.AddService(reports);
+  server.AddService(std::make_shared<Interop>(reports));
   krpc::AddHttp(server);
   if (!server.Start("127.0.0.1:0").ok()) return 1;
-  std::cout << server.port() << std::endl;
+  std::cout << "PORT " << server.port() << std::endl;
   std::cin.get();
   return server.Shutdown() ? 0 : 1;
 }

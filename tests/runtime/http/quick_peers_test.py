@@ -1,13 +1,13 @@
-"""gRPC's Python library and curl call the probe server, and the `krpc` command calls a server of that library.
+"""gRPC's Python library and curl call the probe server, and the `krpc` command calls that library and etcd.
 
-Usage: other_clients_test.py PROBE_SERVER KRPC_COMMAND
+Usage: quick_peers_test.py PROBE_SERVER KRPC_COMMAND
 """
 
 import gzip
 import json
-import os
 import queue
 import random
+import re
 import socket
 import struct
 import subprocess
@@ -15,14 +15,11 @@ import sys
 import tempfile
 import unittest
 from concurrent import futures
-from pathlib import Path
 
 import grpc
 from google.protobuf import descriptor_pb2
+from peers import COMMAND, HERE, PATIENCE, ROOT, PeerTest, json_lines
 
-SERVER, COMMAND = sys.argv[1:3]
-ROOT = Path(__file__).resolve().parents[3]
-PATIENCE = 60
 ADD = "/krpc.probe.Probe/Add"
 ECHO = "/krpc.probe.Probe/Echo"
 JSON = ["-H", "Content-Type: application/json"]
@@ -42,33 +39,12 @@ def frame(kind, flags, stream, payload):
     return struct.pack(">IBI", len(payload) << 8 | kind, flags, stream) + payload
 
 
-def http2_request(path, body):
-    fields = [(":method", "POST"), (":scheme", "http"), (":authority", "x"), (":path", path)]
-    fields += [("content-type", "application/grpc"), ("grpc-encoding", "gzip"), ("grpc-timeout", "9S"), ("a-bin", "AAE")]
-    block = b"".join(b"\0" + b"".join(bytes([len(it)]) + it.encode() for it in pair) for pair in fields)
-    return b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, 0, b"") + frame(1, 4, 1, block) + frame(0, 1, 1, body)
+def literals(*fields):
+    """In HPACK, for names and values of under 127 bytes."""
+    return b"".join(b"\0" + b"".join(bytes([len(it)]) + it.encode() for it in pair) for pair in fields)
 
 
-def prefixed(message, is_compressed=False):
-    return struct.pack(">BI", is_compressed, len(message)) + message
-
-
-class Served(unittest.TestCase):
-    def serve(self, *flags):
-        log = self.enterContext(tempfile.TemporaryFile())
-        server = subprocess.Popen([SERVER, "--http", *flags], stdout=subprocess.PIPE, stderr=log)
-        self.enterContext(server)
-
-        def stop():
-            server.terminate()
-            code = server.wait(PATIENCE)
-            log.seek(0)
-            self.assertEqual(code, 0, log.read()[-8000:].decode(errors="replace"))
-
-        self.addCleanup(stop)
-        self.port = int(server.stdout.readline().split()[1])
-        self.address = f"127.0.0.1:{self.port}"
-
+class Served(PeerTest):
     def connect(self):
         options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
         return self.enterContext(grpc.insecure_channel(self.address, options))
@@ -142,10 +118,7 @@ class GrpcClientTest(Served):
             self.assertIn(b"no such name", hidden)
 
     def test_certificates(self):
-        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        for arguments in ("ca /CN=ca", "server /CN=s ca subjectAltName=IP:127.0.0.1", "ann /UID=ann ca"):
-            script = ROOT / "tests/make_certificate.sh"
-            subprocess.run(["sh", script, *arguments.split()], cwd=folder, check=True, capture_output=True)
+        folder = self.make_certificates()
         ca, key, certificate = (folder / name for name in ("ca.pem", "ann.key", "ann.pem"))
         self.serve("--ca", ca, "--cert", folder / "server.pem", "--key", folder / "server.key")
         who = "/krpc.probe.Probe/WhoAmI"
@@ -163,11 +136,13 @@ class GrpcClientTest(Served):
 class PlainHttpTest(Served):
     def test_json_and_protobuf(self):
         self.serve()
-        for version in ("--http1.1", "--http2-prior-knowledge"):
+        for version in ("--http1.1", "--http2", "--http2-prior-knowledge"):
             self.assertEqual(self.curl(ADD, version, *JSON, body=b'{"x": 2, "y": 3}'), (200, b'{"sum":5}'))
             self.assertEqual(self.curl("/healthz", version), (200, b"ok\n"))
             large = field(1, bytes(3 << 20))
-            self.assertTrue(self.curl(ECHO, version, "-H", "Content-Type: application/proto", body=large) == (200, large))
+            self.assertTrue(
+                self.curl(ECHO, version, "-H", "Content-Type: application/proto", body=large) == (200, large)
+            )
         text = b'{"data":"' + b"abcd" * 50_000 + b'"}'
         for flags, body in [
             ([], b"\xef\xbb\xbf" + text + b"\r\n"),
@@ -189,6 +164,10 @@ class PlainHttpTest(Served):
             (415, b"Content-Type", ADD, [], good),
             (405, b"POST", ADD, [], None),
             (403, b"web page", ADD, [*JSON, "-H", f"Origin: http://{self.address}"], good),
+            (403, b"web page", "/healthz", ["-H", "Sec-Fetch-Site: cross-site"], None),
+            (403, b"localhost", ADD, [*JSON, "-H", "Host: rebound.test"], good),
+            (403, b"localhost", "/healthz", ["--http2-prior-knowledge", "-H", "Host: rebound.test"], None),
+            (404, b'"unimplemented"', "/krpc.probe.Probe/Nope", JSON, good),
             (431, b"", ADD, [*JSON, "-H", "A: " + "a" * 40_000], good),
         ]:
             with self.subTest(status=status, words=words):
@@ -203,36 +182,42 @@ class PlainHttpTest(Served):
         self.assertRegex(answers, rb'(?s)^HTTP/1.1 200 .*{"sum":2}HTTP/1.1 200 .*{"sum":4}$')
         self.assertRegex(self.send(head + b"Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"), b"^HTTP/1.1 400")
 
-    def test_damaged_requests_leave_it_serving(self):
+
+class Http2LimitsTest(Served):
+    HEADERS, RESET, SETTINGS, GOAWAY, CONTINUATION = 1, 3, 4, 7, 9
+    END_HEADERS = 4
+    MIRROR = literals(
+        *((":method", "POST"), (":scheme", "http"), (":authority", "x"), (":path", "/krpc.probe.Streams/Mirror")),
+        ("content-type", "application/grpc"),
+    )
+
+    def first_refusal(self, frames):
+        """Gives the type of the first frame that refuses something, or None if the server closes without one."""
+        with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as peer, peer.makefile("rb") as answers:
+            try:
+                peer.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(self.SETTINGS, 0, 0, b"") + b"".join(frames))
+                while header := answers.read(9):
+                    if header[3] in (self.RESET, self.GOAWAY):
+                        return header[3]
+                    answers.read(int.from_bytes(header[:3]))
+            except ConnectionError:
+                pass
+        return None
+
+    def test_a_peer_beyond_them_is_refused(self):
         self.serve()
-        post = f"POST {ADD} HTTP/1.1\r\nContent-Type: application/json\r\nConnect-Timeout-Ms: 900\r\n".encode()
-        seeds = [
-            post + b'Content-Length: 13\r\n\r\n{"x":1,"y":1}GET /healthz HTTP/1.1\r\n\r\n',
-            post + b'Transfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\nd;a=b\r\n{"x":1,"y":1}\r\n0\r\n\r\n',
-            http2_request(ECHO, prefixed(gzip.compress(field(1, b"a" * 99), mtime=0), is_compressed=True)),
-            http2_request("/krpc.probe.Streams/Mirror", prefixed(field(1, 1)) * 9) + frame(3, 0, 1, bytes(4)),
-            http2_request("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", prefixed(field(7, b"")) * 3),
-        ]
-        chance = random.Random(1)
-        for _ in range(int(os.environ.get("KRPC_DAMAGED_REQUESTS", "1500"))):
-            request = bytearray(chance.choice(seeds))
-            for _ in range(chance.randrange(3)):
-                at = chance.randrange(len(request))
-                request[at : at + chance.choice([0, 1, 1, 1, 4])] = chance.randbytes(chance.choice([0, 1, 1, 1]))
-            with socket.create_connection(("127.0.0.1", self.port), PATIENCE) as peer:
-                try:
-                    peer.sendall(request)
-                    peer.shutdown(socket.SHUT_WR)
-                    peer.makefile("rb").read()
-                except OSError as error:  # It may close on what it has not read, but it may not hang.
-                    self.assertNotIsInstance(error, TimeoutError, bytes(request))
-        self.assertEqual(self.curl("/healthz"), (200, b"ok\n"))
+        opens = [frame(self.HEADERS, self.END_HEADERS, stream, self.MIRROR) for stream in range(1, 6000, 2)]
+        self.assertEqual(self.first_refusal(opens[:1025]), self.RESET)
+        resets = [opening + frame(self.RESET, 0, 2 * i + 1, bytes(4)) for i, opening in enumerate(opens)]
+        self.assertIn(self.first_refusal(resets), (self.GOAWAY, None))
+        endless = [frame(self.CONTINUATION, 0, 1, literals(("a", "b" * 100)) * 150)] * 40
+        self.assertIn(self.first_refusal([frame(self.HEADERS, 0, 1, self.MIRROR), *endless]), (self.GOAWAY, None))
+        call = self.connect().unary_unary(ADD)
+        self.assert_fails(grpc.StatusCode.INVALID_ARGUMENT, "metadata", lambda: call(b"", metadata=[("a", "b" * 9000)]))
+        self.assertEqual(call(field(1, 2) + field(2, 3)), field(1, 5))
 
 
 class CommandTest(Served):
-    def krpc(self, *arguments, text=""):
-        return subprocess.run([COMMAND, *arguments], input=text, capture_output=True, text=True, timeout=PATIENCE)
-
     def test_it_calls_our_server_by_reflection(self):
         self.serve()
         done = self.krpc("call", f"grpc://{self.address}", "krpc.probe.Probe/Add", '{"x": 2, "y": 3}')
@@ -254,10 +239,54 @@ class CommandTest(Served):
         self.addCleanup(server.stop, None)
         call = ["call", "--proto", "streams.proto", "-I", ROOT / "runtime/cli", address]
         done = self.krpc(*call, "krpc.probe.Streams/Mirror", "-", text='{"value": 7} {"value": 8}')
-        self.assertEqual([json.loads(line)["value"] for line in done.stdout.splitlines()], ["7", "8"], done.stderr)
-        done = self.krpc(*call, "krpc.probe.Streams/Count", '{"last": 3}')
+        self.assertEqual(json_lines(done.stdout), [{"value": "7"}, {"value": "8"}])
+        done = self.krpc(*call, "krpc.probe.Streams/Count", '{"last": 3}', code=1)
         self.assertEqual(len(done.stdout.splitlines()), 3)
         self.assertIn("Not found: no more ☺", done.stderr)
+        self.assertIn("does not serve reflection", self.krpc("list", address, code=1).stderr)
+
+    def test_no_call_fails_as_a_server_replaces_its_connections(self):
+        peers = set()
+
+        def echo(request, context):
+            peers.add(context.peer())
+            return request
+
+        handler = grpc.method_handlers_generic_handler(
+            "krpc.probe.Probe", {"Echo": grpc.unary_unary_rpc_method_handler(echo)}
+        )
+        server = grpc.server(futures.ThreadPoolExecutor(1), [handler], options=[("grpc.max_connection_age_ms", 50)])
+        address = f"grpc://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+        server.start()
+        self.addCleanup(server.stop, None)
+        schema = ["--proto", "probe.proto", "-I", ROOT / "runtime/cli"]
+        self.krpc("bench", *schema, address, ECHO, '{"data": "AAAA"}', "--concurrency=32", "--calls=3000")
+        self.assertGreater(len(peers), 1)
+
+    def test_it_puts_reads_and_watches_in_etcd(self):
+        flags = ["--listen-client-urls=http://127.0.0.1:0", "--advertise-client-urls=http://127.0.0.1:0"]
+        flags += ["--listen-peer-urls=http://127.0.0.1:0", "--initial-advertise-peer-urls=http://127.0.0.1:0"]
+        flags += ["--initial-cluster=default=http://127.0.0.1:0", "--enable-grpc-gateway=false"]
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        etcd = self.enterContext(subprocess.Popen(["etcd", *flags], cwd=folder, stderr=subprocess.PIPE, text=True))
+        self.addCleanup(etcd.kill)
+        serving = (re.search(r"serving insecure client requests on ([\d.:]+\d)", line) for line in etcd.stderr)
+        address = "grpc://" + next(filter(None, serving))[1]
+        call = ["call", "--proto", "etcd.proto", "-I", HERE / "schemas", address]
+
+        command = [COMMAND, *call, "etcdserverpb.Watch/Watch", "-"]
+        watch = self.enterContext(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        self.addCleanup(watch.kill)
+        print('{"create": {"first": "a", "end": "z"}}', file=watch.stdin, flush=True)
+        self.assertTrue(json.loads(watch.stdout.readline())["created"])
+        pairs = [{"key": "b", "value": "one"}, {"key": "c", "value": "two"}]
+        for pair in pairs:
+            self.krpc(*call, "etcdserverpb.KV/Put", json.dumps(pair))
+            self.assertEqual(json.loads(watch.stdout.readline())["events"], [{"pair": pair}])
+        done = self.krpc(*call, "etcdserverpb.KV/Range", '{"first": "a", "end": "z"}')
+        self.assertEqual(json.loads(done.stdout), {"pairs": pairs})
+        self.assertIn("key is not provided", self.krpc(*call, "etcdserverpb.KV/Put", "{}", code=1).stderr)
+        self.assertEqual(self.krpc("health", address).stdout, "SERVING\n")
 
 
 if __name__ == "__main__":
