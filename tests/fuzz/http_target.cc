@@ -8,6 +8,7 @@
 #include <krpc/http.h>
 #include <krpc/reflection.h>
 #include <krpc/server.h>
+#include <krpc/stats.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -102,6 +103,11 @@ class Echo final : public probe::UnimplementedProbe {
   void Fail(const probe::FailRequest* request, probe::FailResponse* /*response*/, RpcContext* context) override {
     context->RespondApplicationError(kGrpcStatusExtension, "failed", *request);
   }
+
+  bool RefuseAll(const google::protobuf::Message* /*request*/, google::protobuf::Message* /*response*/,
+                 RpcContext* /*context*/) override {
+    return false;
+  }
 };
 
 struct Served {
@@ -123,7 +129,8 @@ struct Served {
     FUZZ_CHECK(probe::ProbeProxy(client, server.address()).Add(request).ok());
   }
 
-  Server server{{.max_frame_bytes = kLargestMessage, .io_threads = std::make_shared<IoThreads>(IoOptions{.threads = 1})}};
+  Server server{
+      {.io_threads = std::make_shared<IoThreads>(IoOptions{.threads = 1}), .max_frame_bytes = kLargestMessage}};
   Client client;
 };
 
@@ -149,14 +156,16 @@ void RunServer(std::string_view input) {
 
 std::vector<std::string> ServerSeeds(const std::vector<Capture>& /*captures*/) {
   const auto http2 = [](const std::string& path, const std::string& body, const char* type = "application/grpc") {
-    const Fields fields = {{":method", "POST"},   {":scheme", "http"},       {":authority", "localhost"},
-                           {":path", path},       {"content-type", type},    {"grpc-timeout", "9S"},
+    const Fields fields = {{":method", "POST"},    {":scheme", "http"},      {":authority", "localhost"},
+                           {":path", path},        {"content-type", type},   {"grpc-timeout", "9S"},
                            {"a-bin", "AAE, AA=="}, {"grpc-encoding", "gzip"}};
     std::string bytes = "\0"s.append(kPreface) + Frame(kSettings, 0, 0, "");
-    for (const int stream : {1, 3}) bytes += Headers(0, stream, fields) + Frame(kData, stream == 1 ? kEndStream : 0, stream, body);
+    for (const int stream : {1, 3})
+      bytes += Headers(0, stream, fields) + Frame(kData, stream == 1 ? kEndStream : 0, stream, body);
     return bytes + Frame(kPing, 0, 0, "12345678") + Frame(kReset, 0, 3, FourBytes(8));
   };
-  const std::string post = "\1POST /krpc.probe.Probe/Add HTTP/1.1\r\nConnect-Timeout-Ms: 900\r\nContent-Type: application/";
+  const std::string post =
+      "\1POST /krpc.probe.Probe/Add HTTP/1.1\r\nConnect-Timeout-Ms: 900\r\nContent-Type: application/";
   return {
       post + "json\r\nContent-Length: 13\r\n\r\n{\"x\":1,\"y\":1}GET /healthz HTTP/1.1\r\n\r\n",
       post + "proto\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n4;a=b\r\n\10\1\20\1\r\n0\r\n\r\n",
@@ -198,7 +207,7 @@ void RunClient(std::string_view input) {
   const Socket listener;
   listener.Use(OwnName("client"), &bind);
   FUZZ_CHECK(listen(listener.fd(), 1) == 0);
-  Client client({.max_frame_bytes = kLargestMessage, .io_threads = kThreads});
+  Client client({.io_threads = kThreads, .max_frame_bytes = kLargestMessage});
   AddHttp(client);
   const std::string address = "grpc://unix:@" + OwnName("client");
   const probe::StreamsProxy streams(client, address);
@@ -226,11 +235,14 @@ void RunClient(std::string_view input) {
 }
 
 std::vector<std::string> ClientSeeds(const std::vector<Capture>& /*captures*/) {
-  const std::string head = Headers(0, 1, {{":status", "200"}, {"content-type", "application/grpc"}, {"grpc-encoding", "gzip"}});
+  const std::string head =
+      Headers(0, 1, {{":status", "200"}, {"content-type", "application/grpc"}, {"grpc-encoding", "gzip"}});
   const std::string success = Headers(kEndStream, 1, {{"grpc-status", "0"}, {"a-bin", "AAE"}});
-  const std::string failure = Headers(
-      kEndStream, 1,
-      {{"grpc-status", "5"}, {"grpc-message", "a%20b"}, {"krpc-code", "1"}, {"grpc-status-details-bin", "CAUaBgoBYRIBYg"}});
+  const std::string failure = Headers(kEndStream, 1,
+                                      {{"grpc-status", "5"},
+                                       {"grpc-message", "a%20b"},
+                                       {"krpc-code", "1"},
+                                       {"grpc-status-details-bin", "CAUaBgoBYRIBYg"}});
   std::vector<std::string> seeds;
   for (const char kind : {'\0', '\1', '\2', '\3'}) {
     for (const std::string& answer :

@@ -138,7 +138,8 @@ Result<internal::OutboundFrame> ClientConnection::Encode(int32_t call_id, const 
   fields += common_fields_;
   if (head.deadline != kNoDeadline) AddField(fields, "grpc-timeout", GrpcTimeout(head.deadline - request.now));
   KRPC_RETURN_IF_ERROR(AddMetadata(fields, head.metadata));
-  return Packet::Pack({.call_id = call_id, .deadline = head.deadline, .fields = fields}, &request.message, /*has_prefix=*/true);
+  return Packet::Pack({.call_id = call_id, .deadline = head.deadline, .fields = fields}, &request.message,
+                      /*has_prefix=*/true);
 }
 
 bool ClientConnection::Withdraw(const Entry& entry, bool /*is_cancelled*/) {

@@ -148,7 +148,8 @@ void ClientExchange::OnClosed(uint32_t error_code) {
   connection_.NoteMaybeOver(call_id_);
   if (peer_has_ended_ || has_finished_) return;
   if (error_code == NGHTTP2_REFUSED_STREAM && http_status_ == 0) {
-    if (packet_.bytes != nullptr && (stream_ == nullptr || !stream_->has_begun()) && connection_.MayMoveCall(call_id_)) {
+    if (packet_.bytes != nullptr && (stream_ == nullptr || !stream_->has_begun()) &&
+        connection_.MayMoveCall(call_id_)) {
       has_finished_ = true;
       return connection_.MoveCall(std::move(packet_), stream_ != nullptr ? stream_->kind() : Streaming::kNone);
     }

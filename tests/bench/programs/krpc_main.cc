@@ -44,7 +44,8 @@ struct Parcel {
 class Handler final : public KrpcBenchIf {
  public:
   explicit Handler(const Config& config)
-      : payload_(Share(MakePayload(config.method == Method::kGet || config.stream ? config.bytes : 0))), is_grpc_(SpeaksGrpc(config)) {}
+      : payload_(Share(MakePayload(config.method == Method::kGet || config.stream ? config.bytes : 0))),
+        is_grpc_(SpeaksGrpc(config)) {}
 
   void Echo(const KrpcMessage* request, KrpcMessage* response, krpc::RpcContext* context) override {
     WorkIfAsked(request->data());
@@ -291,7 +292,8 @@ void Call(const Config& config, std::span<Lane> lanes) {
     if (config.connections > 1) Checked(proxies.back().Echo({}));
   }
   if (config.stream) {
-    return RunOnThreads(lanes, lanes.size(), [&](std::span<Lane> own) { CallOnStream(config, proxies.front(), own.front()); });
+    return RunOnThreads(lanes, lanes.size(),
+                        [&](std::span<Lane> own) { CallOnStream(config, proxies.front(), own.front()); });
   }
   const KrpcBenchProxy apart = MakeProxy(client, config, config.connections);
   for (Lane& lane : lanes) {

@@ -4,9 +4,9 @@
 
 #include <thread>
 
-#include "runner.h"
 #include "connectrpc/conformance/v1/client_compat.pb.h"
 #include "connectrpc/conformance/v1/service.proxy.h"
+#include "runner.h"
 
 namespace {
 
@@ -36,8 +36,10 @@ class Call {
     if (outcome.ok()) return result_;
     // It is a google.rpc.Status on the wire.
     pb::Error& error = *result_.mutable_error();
-    if (outcome.remote_error() != nullptr) std::ignore = outcome.remote_error()->GetDetails(krpc::kGrpcStatusExtension, &error);
-    error.set_code(is_cancelled_ && outcome.IsAborted() ? pb::CODE_CANCELED : static_cast<pb::Code>(krpc::GrpcCodeOf(outcome)));
+    if (outcome.remote_error() != nullptr)
+      std::ignore = outcome.remote_error()->GetDetails(krpc::kGrpcStatusExtension, &error);
+    error.set_code(is_cancelled_ && outcome.IsAborted() ? pb::CODE_CANCELED
+                                                        : static_cast<pb::Code>(krpc::GrpcCodeOf(outcome)));
     return result_;
   }
 
@@ -57,7 +59,8 @@ class Call {
     }
     if (method == "ClientStream") {
       auto upload = proxy_.ClientStream(options_);
-      for (int i = 0; i < wanted_.request_messages_size() && upload.Write(Request<pb::ClientStreamRequest>(i)).ok();) ++i;
+      for (int i = 0; i < wanted_.request_messages_size() && upload.Write(Request<pb::ClientStreamRequest>(i)).ok();)
+        ++i;
       if (wanted_.cancel().has_before_close_send()) Cancel(upload);
       auto response = upload.FinishAsync();
       CancelIfWanted(upload);

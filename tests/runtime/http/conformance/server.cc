@@ -4,9 +4,9 @@
 
 #include <tuple>
 
-#include "runner.h"
 #include "connectrpc/conformance/v1/server_compat.pb.h"
 #include "connectrpc/conformance/v1/service.service.h"
+#include "runner.h"
 
 namespace {
 

@@ -110,7 +110,8 @@ class Interop final : public pb::UnimplementedTestService {
   static void EchoMetadata(RpcContext* context) {
     for (const krpc::MetadataEntry& entry : context->metadata()) {
       if (entry.key == "x-grpc-test-echo-initial") std::ignore = krpc::SendResponseHeaders(context, {&entry, 1});
-      if (entry.key == "x-grpc-test-echo-trailing-bin") std::ignore = context->SetResponseMetadata(entry.key, entry.value);
+      if (entry.key == "x-grpc-test-echo-trailing-bin")
+        std::ignore = context->SetResponseMetadata(entry.key, entry.value);
     }
   }
 
@@ -158,7 +159,8 @@ TEST_F(InteropCase, LargeUnaryWithCustomMetadata) {
   const std::vector<krpc::MetadataEntry> sent{{"x-grpc-test-echo-initial", "value"},
                                               {"x-grpc-test-echo-trailing-bin", "\xab\xab\xab"}};
   std::vector<krpc::MetadataEntry> echoed;
-  EXPECT_EQ(proxy_.UnaryCall(request, {.metadata = sent, .response_metadata = &echoed})->payload().body().size(), 314159U);
+  EXPECT_EQ(proxy_.UnaryCall(request, {.metadata = sent, .response_metadata = &echoed})->payload().body().size(),
+            314159U);
   EXPECT_EQ(echoed, sent);
 }
 
