@@ -48,7 +48,8 @@ TEST_F(ConnectionStormTest, AServerStopsAgainAndAgainWhileClientsConnect) {
     while (!stop.stop_requested()) {
       Client client(options);
       const Status status = TestServiceProxy(client, address).Run(Text()).status();
-      EXPECT_TRUE(status.ok() || status.IsNetworkError() || status.IsRemoteError()) << status;
+      const bool was_turned_away = status.IsServiceUnavailable() && status.execution() == Execution::kNotRun;
+      EXPECT_TRUE(status.ok() || status.IsNetworkError() || status.IsRemoteError() || was_turned_away) << status;
       answered += status.ok();
       may_have_run += status.execution() == Execution::kMayHaveRun;
     }
