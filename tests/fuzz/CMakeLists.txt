@@ -78,7 +78,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND KRPC_SANITIZE MATCHES "address")
   krpc_own_target(krpc_fuzz_http)
   target_compile_definitions(krpc_fuzz_http PRIVATE KRPC_FUZZ_HTTP)
   target_link_libraries(krpc_fuzz_http PRIVATE krpc::http krpc::reflection krpc_probe_service glog::glog)
-  target_link_options(krpc_fuzz_http PRIVATE -fsanitize=fuzzer)
+  # libFuzzer puts libstdc++ ahead of a shared ASan, which must come first.
+  target_link_options(krpc_fuzz_http PRIVATE -fsanitize=fuzzer -static-libsan)
   set_target_properties(krpc_fuzz_http PROPERTIES OUTPUT_NAME krpc-fuzz-http UNITY_BUILD ON)
   add_dependencies(krpc_fuzz krpc_fuzz_http)
 
