@@ -47,7 +47,10 @@ Result<OutboundFrame> EncodeGrpcError(int32_t call_id, const RemoteError& error,
   const GrpcStatus status = ToGrpc(error);
   AddField(fields, "grpc-status", std::to_string(status.code()));
   AddField(fields, "grpc-message", PercentEncoded(status.message()));
-  AddField(fields, kCodeField, std::to_string(static_cast<int>(error.code())));
+  // Without it, our client goes by gRPC's code, and takes it that the handler may have run.
+  if (error.code() != RpcErrorCode::kUnknown) {
+    AddField(fields, kCodeField, std::to_string(static_cast<int>(error.code())));
+  }
   if (status.details_size() > 0) {
     const std::string details = ToBase64(status.SerializeAsString());
     if (details.size() > kLargestDetails)

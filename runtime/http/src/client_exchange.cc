@@ -77,7 +77,7 @@ void ClientExchange::OnSent(size_t bytes) {
 }
 
 void ClientExchange::BeginStream() {
-  if (!stream_->has_begun()) stream_->Begin(connection_.ShareCarrier(), call_id_);
+  if (!stream_->has_begun()) stream_->Begin(connection_.ShareCarrier(), call_id_, /*has_heard=*/false);
 }
 
 void ClientExchange::OnField(std::string_view name, std::string_view value) {

@@ -381,7 +381,7 @@ void ServerExchange::Reject(int http_status, std::string_view text) {
 void ServerExchange::GiveUpUnlessAnswered() {
   if (state_ == State::kAnswered || state_ == State::kRefused) return;
   if (state_ == State::kHead) return framing_.Cancel(*this);
-  Fail(internal::MakeError(state_ < State::kDispatched ? RpcErrorCode::kUnavailable : RpcErrorCode::kApplication,
+  Fail(internal::MakeError(state_ < State::kDispatched ? RpcErrorCode::kUnavailable : RpcErrorCode::kUnknown,
                            Status::ServiceUnavailable("the server is closing the connection")));
 }
 

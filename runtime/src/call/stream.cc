@@ -84,11 +84,12 @@ class Stream::Aftermath {
   bool on_this_thread_ = false;
 };
 
-void Stream::Begin(std::shared_ptr<StreamCarrier> carrier, int32_t call_id) {
+void Stream::Begin(std::shared_ptr<StreamCarrier> carrier, int32_t call_id, bool has_heard) {
   Aftermath after(*this);
   const MutexLock lock(mutex_);
   if (has_ended_) return;
   has_begun_ = true;
+  has_heard_ = has_heard;
   carrier_ = std::move(carrier);
   call_id_ = call_id;
   if (HasFrameLocked() && JoinLineLocked()) after.Flush(carrier_, /*on_this_thread=*/true);
@@ -133,6 +134,7 @@ Status Stream::AcceptLocked(StreamSignals signals, Payload&& frame, Aftermath& a
                              (signals.flags & Signals::kOutOfCredit) != 0, *home_.windows)) {
       return Status::Corruption("the peer sent messages that it had no credit for");
     }
+    has_heard_.store(true, std::memory_order_relaxed);
     CountBytes(frame.size() - count * kMessagePrefixBytes, 0);
     NoteActivityLocked();
     if (!is_discarding_ && (inbox_.empty() || !inbox_.newest()->TryJoin(frame))) {
@@ -495,7 +497,7 @@ void Stream::Fail(const Status& cause, bool tells_peer, bool discards) {
     if (has_ended_ && (end_was_read_ || is_discarding_)) return;
     if (discards) DiscardLocked(after);
     if (!failure_.ok()) return;
-    failure_ = WithExecution(cause, is_client_ && has_begun_ ? Execution::kRan : Execution::kMayHaveRun);
+    failure_ = WithExecution(cause, is_client_ && has_heard_ ? Execution::kRan : Execution::kMayHaveRun);
     if (has_ended_) return;
     if (tells_peer && carrier_ != nullptr) {
       carrier_->EnqueueForStream(call_id_, {Signals::kFailed}, MessageRef(text), {});

@@ -48,8 +48,10 @@ class KRPC_EXPORT Stream : public std::enable_shared_from_this<Stream> {
   virtual ~Stream() = default;
 
   Streaming kind() const { return kind_; }
-  // Whether anything has come from the server. Until then the client sends nothing, so the call can go elsewhere.
+  // Until then the client sends nothing, so the call can go elsewhere.
   bool has_begun() const { return has_begun_; }
+  // On a client: whether the handler has been heard from.
+  bool has_heard() const { return has_heard_; }
   uint64_t messages_read() const { return messages_read_.load(std::memory_order_relaxed); }
   uint64_t messages_written() const { return messages_written_.load(std::memory_order_relaxed); }
 
@@ -80,8 +82,8 @@ class KRPC_EXPORT Stream : public std::enable_shared_from_this<Stream> {
 
   // For a wire.
 
-  // On a client, before the first frame is received.
-  void Begin(std::shared_ptr<StreamCarrier> carrier, int32_t call_id);
+  // On a client, before the first frame is received. A wire whose client speaks first has not heard from the handler.
+  void Begin(std::shared_ptr<StreamCarrier> carrier, int32_t call_id, bool has_heard = true);
   // With no lock held. True if it woke a thread that was waiting to read.
   bool Receive(StreamSignals signals, Payload&& frame);
   // Queues a frame, for a stream that was in its carrier's line. True if it has more.
@@ -194,6 +196,7 @@ class KRPC_EXPORT Stream : public std::enable_shared_from_this<Stream> {
   const bool is_client_;
   bool has_idle_limit_ = false;
   std::atomic<bool> has_begun_ = false;
+  std::atomic<bool> has_heard_ = false;
   std::atomic<bool> is_discarding_ = false;  // It changes under the lock.
   std::atomic<bool> is_caught_up_ = false;   // The reader has just read all of a batch, so a write is likely a reply.
   bool has_ended_ KRPC_GUARDED_BY(mutex_) = false;

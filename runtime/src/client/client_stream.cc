@@ -22,7 +22,7 @@ ClientStream::ClientStream(const Target& target, std::shared_ptr<OutboundCall> c
 
 void ClientStream::Explain(Outcome& outcome) const {
   // Not said sooner, as the transports below take kRan for a sign that a server is well.
-  const Execution execution = has_begun() ? Execution::kRan : outcome.status.execution();
+  const Execution execution = has_heard() ? Execution::kRan : outcome.status.execution();
   if (const Status cause = failure(); !cause.ok()) {
     outcome.is_answer = cause.remote_error() != nullptr;
     outcome.status = cause;
