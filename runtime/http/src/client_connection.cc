@@ -75,9 +75,7 @@ ClientConnection::ClientConnection(internal::Dialed& dialed, const Terms& terms,
       buffers_(std::make_shared<internal::BufferPool>(SIZE_MAX, client().buffers())),
       link_(
           *loop(), std::move(dialed.socket),
-          [this] {
-            Turn([this] { return link_.Receive([this](std::string_view input) { return http_.Receive(input); }); });
-          },
+          [this] { Turn([this] { return Read(); }); },
           [this] { Turn([] { return Status(); }); }),
       done_(std::move(done)),
       handshake_timer_(*loop()) {}
@@ -156,7 +154,7 @@ void ClientConnection::Turn(const std::function<Status()>& step) {
     Status status = step();
     if (status.ok() && is_broken()) status = internal::OutOfMemory();
     if (link_.is_open()) {
-      if (status.ok()) status = link_.Send([this](std::string& output) { return http_.Produce(output); });
+      if (status.ok()) status = Flush();
       if (status.ok() && http_.is_done())
         status = Status::NetworkError("the server ended HTTP/2, or does not speak it");
     }
@@ -174,6 +172,22 @@ void ClientConnection::Turn(const std::function<Status()>& step) {
   } catch (const std::bad_alloc&) {
     done_ != nullptr ? OnLost(internal::OutOfMemory()) : Close(internal::OutOfMemory());
   }
+}
+
+Status ClientConnection::Read(bool* got_bytes) {
+  return link_.Receive([&](std::string_view input) {
+    if (got_bytes != nullptr) *got_bytes = true;
+    return http_.Receive(input);
+  });
+}
+
+Status ClientConnection::Flush() {
+  Status produced;
+  Status sent = link_.Send([&](std::string& output) { return produced = http_.Produce(output); });
+  // A server that has closed may have left answers in the socket, or word of the calls that it did not take.
+  for (bool has_more = !sent.ok() && produced.ok(); std::exchange(has_more, false) && Read(&has_more).ok();) {
+  }
+  return sent;
 }
 
 void ClientConnection::OnMail() {
@@ -248,10 +262,10 @@ void ClientConnection::OnLost(const Status& cause) {
     TearDown();
     return done(cause);
   }
-  if (std::ranges::none_of(exchanges_, [](const auto& it) { return it.second->is_waiting_for_reader(); })) {
-    return Close(cause);
-  }
-  // Streams that have come whole can still be read, and the lane closes after the last.
+  const auto is_waiting = [](const auto& it) { return it.second->is_waiting_for_reader(); };
+  if (http_.takes_requests() && std::ranges::none_of(exchanges_, is_waiting)) return Close(cause);
+  // Streams that have come whole can still be read, and after a GOAWAY, calls that are setting out can still move. The
+  // lane closes after the last.
   link_.Release();
   Retire();
   for (const auto& [call_id, exchange] : exchanges_) exchange->OnConnectionLost(cause);

@@ -54,6 +54,8 @@ class ClientConnection final : public internal::Lane, private Mailbox {
 
   // All work on the loop is a turn: `step`, and then the sending that follows from it.
   void Turn(const std::function<Status()>& step);
+  Status Read(bool* got_bytes = nullptr);
+  Status Flush();
   void Open(Parcel& parcel);
   void OnLost(const Status& cause);
   void RetireIfLeaving();

@@ -61,6 +61,7 @@ void ClientExchange::Open(Parcel& parcel) {
 
 void ClientExchange::SendRequest(Chunk&& packet) {
   packet_ = std::move(packet.block);
+  deadline_ = Packet::In(packet_).deadline;
   if (!connection_.link_.is_open() || !connection_.http_.takes_requests() ||
       !connection_.http_.Request(*this, Packet::In(packet_).fields)) {
     return OnClosed(NGHTTP2_REFUSED_STREAM);
@@ -116,7 +117,12 @@ void ClientExchange::Advance() {
     if (!read.ok() && grpc_status_.value_or(0) == 0) return Fail(read.Prepend("bad answer"));
     if (!read.ok()) Discard();
   }
-  if (!peer_has_ended_ || inbox_.size() > 0) return;
+  if (!peer_has_ended_) return;
+  if (inbox_.size() > 0) {
+    // The end waits behind unread messages, and a writer would wait in vain for credit meanwhile.
+    stream_->Receive({internal::StreamSignals::kNotReading}, {});
+    return;
+  }
   internal::Outcome outcome{.status = StatusOfAnswer(), .is_reader = true, .metadata = std::move(metadata_)};
   outcome.is_answer = outcome.status.ok() || outcome.status.remote_error() != nullptr;
   if (outcome.status.ok() && message_) outcome.payload = std::move(*message_);
@@ -155,6 +161,8 @@ void ClientExchange::OnClosed(uint32_t error_code) {
     }
     return Fail({StatusCode::kNetworkError, "the connection did not take the call", Execution::kNotRun});
   }
+  // A server resets a call at its deadline, and that may be read before our own timer has had its turn.
+  if (deadline_ <= connection_.loop()->Now()) return Fail(Status::TimedOut("the server reset the call at its deadline"));
   const std::string text = std::string("the server reset the call: ") + nghttp2_http2_strerror(error_code);
   Fail(error_code == NGHTTP2_CANCEL ? Status::Aborted(text) : Status::NetworkError(text));
 }

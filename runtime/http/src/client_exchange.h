@@ -45,6 +45,7 @@ class ClientExchange final : public Exchange {
   ClientConnection& connection_;
   const int32_t call_id_;
   internal::Block packet_;  // The request, which the outbox refers to.
+  TimePoint deadline_ = kNoDeadline;
   bool has_finished_ = false;
   bool is_closed_ = false;
 
