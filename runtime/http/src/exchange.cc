@@ -15,6 +15,7 @@ void Outbox::Add(Chunk&& chunk) {
   if (chunk.bytes.empty()) return;
   if (2 * next_ >= chunks_.size()) chunks_.erase(chunks_.begin(), chunks_.begin() + std::exchange(next_, 0));
   size_ += chunks_.emplace_back(std::move(chunk)).bytes.size();
+  bytes_counted_ += chunks_.back().charge.bytes();
 }
 
 void Outbox::MoveTo(std::string& output, size_t bytes) {
@@ -25,7 +26,9 @@ void Outbox::MoveTo(std::string& output, size_t bytes) {
     output.append(chunk.bytes.data(), count);
     chunk.bytes.remove_prefix(count);
     bytes -= count;
-    if (chunk.bytes.empty()) chunks_[next_++] = {};
+    if (!chunk.bytes.empty()) return;
+    bytes_counted_ -= chunk.charge.bytes();
+    chunks_[next_++] = {};
   }
 }
 

@@ -21,6 +21,7 @@ using internal::Streaming;
 class Outbox {
  public:
   size_t size() const { return size_; }
+  size_t bytes_counted() const { return bytes_counted_; }
   bool has_ended() const { return has_ended_; }
   std::string_view trailers() const { return trailers_; }
 
@@ -35,6 +36,7 @@ class Outbox {
   std::vector<Chunk, internal::Recycling<Chunk>> chunks_;
   size_t next_ = 0;
   size_t size_ = 0;
+  size_t bytes_counted_ = 0;
   std::string trailers_;
   bool has_ended_ = false;
 };

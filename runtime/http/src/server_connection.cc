@@ -36,6 +36,7 @@ std::shared_ptr<internal::Session> ServerConnection::Accept(internal::Accepted a
 ServerConnection::ServerConnection(internal::Accepted accepted)
     : Session(accepted),
       Mailbox(*loop(), server().answer_budget()),
+      unsent_messages_(budget()->budget(), server().held_budget()),
       link_(
           *loop(), std::move(accepted.socket), [this] { Turn([this] { Read(); }); },
           [this] { Turn([this] { has_progressed_ = true; }); }),

@@ -78,6 +78,8 @@ class ServerConnection final : public internal::Session, private Mailbox {
   void Close();
 
   std::atomic<uint32_t> chores_ = 0;
+  // Messages of streams that wait for the peer's window. It may keep that shut for ever, and go on reading the socket.
+  internal::BufferPool unsent_messages_;
 
   // On the loop.
   Link link_;

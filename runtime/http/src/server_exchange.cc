@@ -127,7 +127,13 @@ void ServerExchange::OnFieldsEnd() {
   if (fault_ != nullptr) return Refuse(fault_);
   if (field_bytes_ > kUncountedFieldBytes) head_charge_.Set(field_bytes_);
   Enter(State::kAtGate);
-  if (const auto verdict = connection_.gate_->Ask(token_, connection_.now_)) OnVerdict(token_, *verdict);
+  if (const auto verdict = connection_.gate_->Ask(token_, connection_.now_)) return OnVerdict(token_, *verdict);
+  if (head_charge_.bytes() > 0) RefuseIfMemoryIsSpent();
+}
+
+void ServerExchange::RefuseIfMemoryIsSpent() {
+  const Status room = connection_.CheckRoomForStream(0, 0);
+  if (!room.ok()) Fail(ErrorWith(RpcErrorCode::kServerTooBusy, StatusOfBody(room)));
 }
 
 bool ServerExchange::ChooseDialect() {
@@ -216,8 +222,8 @@ void ServerExchange::Advance() {
     FeedHandler();
   } else if (state_ == State::kReflecting) {
     Reflect();
-  } else if (state_ <= State::kDispatched && inbox_.size() > 0 && pool_.budget_spent()) {
-    Fail(ErrorWith(RpcErrorCode::kServerTooBusy, StatusOfBody(connection_.CheckRoomForStream(0, 0))));
+  } else if (state_ <= State::kDispatched && inbox_.size() > 0) {
+    RefuseIfMemoryIsSpent();
   }
 }
 
@@ -268,10 +274,7 @@ void ServerExchange::FeedHandler() {
   if (stream_ == nullptr || is_discarding_) return Discard();
   Status fed = inbox_.size() > 0 ? connection_.CheckRoomForStream(inbox_.size(), inbox_.bytes_counted()) : Status();
   if (fed.ok()) fed = Feed();
-  if (!fed.ok()) {
-    stream_->Fail(fed);
-    return Fail(ErrorWith(RpcErrorCode::kUnknown, StatusOfBody(fed)));
-  }
+  if (!fed.ok()) return FailStream(fed);
   if (peer_has_ended_ && inbox_.size() == 0 && !std::exchange(has_fed_end_, true)) {
     stream_->Receive({StreamSignals::kEnd}, {});
   }
@@ -281,7 +284,7 @@ void ServerExchange::FeedHandler() {
 void ServerExchange::Reflect() {
   if (outbox.size() > 0) return;
   const Result<std::string_view> taken = inbox_.TakeMessages(1);
-  if (!taken.ok()) return Fail(ErrorWith(RpcErrorCode::kUnknown, StatusOfBody(taken.status())));
+  if (!taken.ok()) return FailStream(taken.status());
   if (taken->empty()) {
     if (!peer_has_ended_) return OpenWindow();
     Enter(State::kAnswered);
@@ -312,7 +315,13 @@ void ServerExchange::Open(Parcel& parcel) {
     return Fail(std::make_shared<const RemoteError>(
         internal::RemoteErrorParts::Join(RpcErrorCode::kApplication, std::string(parcel.chunk.bytes), {}, {})));
   }
-  if (!parcel.chunk.bytes.empty()) SendMessages(std::move(parcel.chunk));
+  if (const size_t size = parcel.chunk.bytes.size(); size > 0) {
+    if (connection_.unsent_messages_.budget_spent(size, outbox.bytes_counted())) {
+      return FailStream(internal::NoRoomForWaitingMessages());
+    }
+    parcel.chunk.charge = {connection_.unsent_messages_, size};
+    SendMessages(std::move(parcel.chunk));
+  }
   if ((parcel.signals.flags & StreamSignals::kNotReading) != 0) Discard();
   readers_credit_ += parcel.signals.credit;
   if (parcel.signals.credit > 0) Advance();
@@ -357,7 +366,16 @@ void ServerExchange::SendPacket(internal::Block&& block, Charge&& charge) {
 void ServerExchange::Refuse(const internal::Error& error) {
   Enter(State::kRefused);
   connection_.RefuseCall(call_id_, head_, inbox_.size(), error);
+  DropRequest();
+}
+
+void ServerExchange::DropRequest() {
   Discard();
+  head_ = {};
+  fault_ = nullptr;
+  for (std::string* text : {&path_, &host_, &token_}) std::string().swap(*text);
+  std::vector<MetadataEntry>().swap(metadata_);
+  head_charge_.Set(0);
 }
 
 void ServerExchange::RefuseBody(const Status& fault) {
@@ -370,10 +388,15 @@ void ServerExchange::Fail(const internal::Error& error) {
   SendPacket(std::move(connection_.Encode(call_id_, {.error = error})->head), {});
 }
 
+void ServerExchange::FailStream(const Status& fault) {
+  if (stream_ != nullptr) stream_->Fail(fault);
+  Fail(ErrorWith(RpcErrorCode::kUnknown, StatusOfBody(fault)));
+}
+
 void ServerExchange::Reject(int http_status, std::string_view text) {
   SetDialect(Dialect::kConnectProto);
   Enter(State::kRefused);
-  Discard();
+  DropRequest();
   connection_.Post(EncodeText(call_id_, http_status, text));
   connection_.Ring();
 }

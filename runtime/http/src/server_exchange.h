@@ -46,6 +46,7 @@ class ServerExchange final : public Exchange {
   // False if it has been answered.
   bool ChooseDialect();
   void Route();
+  void RefuseIfMemoryIsSpent();
 
   void ReadBody();
   void ReadConnectBody();
@@ -59,6 +60,10 @@ class ServerExchange final : public Exchange {
   void RefuseBody(const Status& fault);
   void Fail(const internal::Error& error);
   void Reject(int http_status, std::string_view text);
+  void FailStream(const Status& fault);
+  // For a refusal, whose exchange lasts until the peer chooses to read it.
+  void DropRequest();
+
   void SendPacket(internal::Block&& block, Charge&& charge);
   void SendHeaders(std::string_view fields);
   void SendMessages(Chunk&& messages);

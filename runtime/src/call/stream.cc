@@ -48,6 +48,12 @@ Status StreamHasEnded() { return Status::Aborted("the stream has ended"); }
 
 }  // namespace
 
+Status NoRoomForWaitingMessages() {
+  return Status::ServiceUnavailable(
+      "the server's memory, or this connection's share, is spent by messages that wait for their readers "
+      "(ServerOptions::max_memory_bytes, max_memory_bytes_per_connection)");
+}
+
 // What must wait until the lock is released. Batches are among that, as they run the release callbacks of sidecars.
 class Stream::Aftermath {
  public:
@@ -286,11 +292,7 @@ Status Stream::WriteBatch(std::unique_ptr<OutboundBatch> batch, Written* written
 Status Stream::HoldLocked(std::unique_ptr<OutboundBatch>& batch) {
   if (held_ != nullptr) return Status::IllegalState("a write began before the one before it had ended");
   if (home_.held != nullptr) {
-    if (home_.held->budget_spent(batch->size())) {
-      return Status::ServiceUnavailable(
-          "the server's memory, or this connection's share, is spent by messages that wait for their readers "
-          "(ServerOptions::max_memory_bytes, max_memory_bytes_per_connection)");
-    }
+    if (home_.held->budget_spent(batch->size())) return NoRoomForWaitingMessages();
     home_.held->Charge(static_cast<ptrdiff_t>(batch->size()));
   }
   held_ = std::move(batch);

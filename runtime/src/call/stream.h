@@ -32,6 +32,9 @@ struct StreamHome {
   std::shared_ptr<BufferPool> held{};
 };
 
+// What a stream fails with once StreamHome::held is spent.
+KRPC_EXPORT Status NoRoomForWaitingMessages();
+
 // The messages of one call, both ways, on either side of any wire. The call's request opens it and its answer ends it,
 // so all that holds for a call holds for a stream. Any thread may call it, but one at a time may read and one write.
 class KRPC_EXPORT Stream : public std::enable_shared_from_this<Stream> {
