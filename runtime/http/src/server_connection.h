@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "base/recycling.h"
 #include "framing.h"
@@ -86,8 +86,9 @@ class ServerConnection final : public internal::Session, private Mailbox {
   std::shared_ptr<const internal::ServerPolicy> policy_;  // From the first byte on.
   std::string first_bytes_;
   std::optional<Gate> gate_;
-  std::unordered_map<int32_t, std::unique_ptr<ServerExchange>, std::hash<int32_t>, std::equal_to<>,
-                     internal::Recycling<std::pair<const int32_t, std::unique_ptr<ServerExchange>>>>
+  // By number, so that calls which wait for the gate pass it in the order in which they came.
+  std::map<int32_t, std::unique_ptr<ServerExchange>, std::less<>,
+           internal::Recycling<std::pair<const int32_t, std::unique_ptr<ServerExchange>>>>
       exchanges_;
   std::unique_ptr<Framing> framing_;
   bool is_http2_ = false;
