@@ -32,6 +32,12 @@ bool IsPrintable(char c) { return c >= ' ' && c <= '~'; }
 
 bool SuitsKey(char c) { return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '_' || c == '.'; }
 
+bool IsKey(std::string_view key) { return !key.empty() && std::ranges::all_of(key, &SuitsKey); }
+
+bool IsAsciiValue(std::string_view value) {
+  return std::ranges::all_of(value, &IsPrintable) && !value.starts_with(' ') && !value.ends_with(' ');
+}
+
 }  // namespace
 
 Status AddMetadata(std::string& fields, std::span<const MetadataEntry> metadata) {
@@ -40,10 +46,10 @@ Status AddMetadata(std::string& fields, std::span<const MetadataEntry> metadata)
     const auto refuse = [&key](const char* why) {
       return Status::InvalidArgument("gRPC and HTTP cannot carry the metadata " + internal::Quoted(key) + ": " + why);
     };
-    if (key.empty() || !std::ranges::all_of(key, &SuitsKey)) return refuse("a key has only letters, digits and -_.");
+    if (!IsKey(key)) return refuse("a key has only letters, digits and -_.");
     if (BelongsToProtocol(key)) return refuse("they use that key themselves");
     const bool is_binary = key.ends_with("-bin");
-    if (!is_binary && (!std::ranges::all_of(value, &IsPrintable) || value.starts_with(' ') || value.ends_with(' '))) {
+    if (!is_binary && !IsAsciiValue(value)) {
       return refuse("unless the key ends in -bin, a value is printable ASCII with no space around it");
     }
     AddField(fields, key, is_binary ? ToBase64(value) : value);
@@ -52,9 +58,9 @@ Status AddMetadata(std::string& fields, std::span<const MetadataEntry> metadata)
 }
 
 Status KeepAsMetadata(std::string_view name, std::string_view value, std::vector<MetadataEntry>& metadata) {
-  if (BelongsToProtocol(name)) return {};
+  if (BelongsToProtocol(name) || !IsKey(name)) return {};
   if (!name.ends_with("-bin")) {
-    metadata.push_back({std::string(name), std::string(value)});
+    metadata.push_back({std::string(name), IsAsciiValue(value) ? std::string(value) : PercentEncoded(value)});
     return {};
   }
   // A proxy may have joined several with commas.

@@ -36,7 +36,8 @@ inline void ForEachField(std::string_view fields, const auto& visit) {
 // InvalidArgument for an entry that HTTP cannot carry.
 Status AddMetadata(std::string& fields, std::span<const MetadataEntry> metadata);
 
-// Keeps a field, unless it belongs to the protocol.
+// Keeps a field, unless it belongs to the protocol or its name is no key. gRPC requires that what is kept can be sent
+// back, so a value that could not is percent-encoded.
 Status KeepAsMetadata(std::string_view name, std::string_view value, std::vector<MetadataEntry>& metadata);
 
 std::string LowerCase(std::string_view text);

@@ -25,7 +25,7 @@ class Framing {
 
   virtual ~Framing() = default;
 
-  // After a failure of either, only Produce may be called, for a parting word.
+  // After a failure of either, neither may be called.
   virtual Status Receive(std::string_view input) = 0;
   // Appends some of what there is to send.
   virtual Status Produce(std::string& output) = 0;

@@ -54,7 +54,7 @@ class Http1 final : public Framing {
     if (is_done_) return;
     // What is left of a request that was refused could be taken for the next.
     const bool is_head = parser_->get().method() == beast::verb::head;
-    is_last_ |= !parser_->is_done() || !parser_->get().keep_alive() || is_head;
+    is_last_ |= !parser_->is_done() || !parser_->get().keep_alive() || parser_->get().version() < 11 || is_head;
     beast::response<beast::empty_body> response;
     ForEachField(fields, [&response](std::string_view name, std::string_view value) {
       name == ":status" ? response.result(static_cast<unsigned>(ParseNumber(value).value_or(500)))
