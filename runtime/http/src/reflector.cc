@@ -32,6 +32,9 @@ std::string DescribeHealth() {
   check.set_name("Check");
   check.set_input_type(".grpc.health.v1.HealthCheckRequest");
   check.set_output_type(".grpc.health.v1.HealthCheckResponse");
+  google::protobuf::MethodDescriptorProto& watch = *file.mutable_service(0)->add_method() = check;
+  watch.set_name("Watch");
+  watch.set_server_streaming(true);
   return file.SerializeAsString();
 }
 

@@ -21,6 +21,7 @@ constexpr size_t kLargestJson = size_t{4} << 20;
 // More would hold up the loop's other connections.
 constexpr size_t kLargestJsonOnLoop = size_t{8} << 10;
 constexpr size_t kLargestQuestion = size_t{4} << 10;
+constexpr Duration kHealthWatchPeriod = std::chrono::seconds(1);
 // What a usual head takes is covered by kMostExchanges, and not worth counting.
 constexpr size_t kUncountedFieldBytes = 1024;
 
@@ -181,9 +182,12 @@ void ServerExchange::Route() {
     method_ = server.FindMethod(head_);
   };
   const bool is_healthz = DialectOf(call_id_) == Dialect::kHealthz;
-  if (is_healthz || (method_ == nullptr && is_grpc() && path == "grpc.health.v1.Health/Check")) {
+  const bool is_watch = path == "grpc.health.v1.Health/Watch";
+  if (is_healthz || (method_ == nullptr && is_grpc() && (is_watch || path == "grpc.health.v1.Health/Check"))) {
     stand_in("krpc.health.HealthService", "Check");
     if (!is_healthz) SetDialect(Dialect::kGrpcHealth);
+    if (is_watch) watch_ = std::make_unique<HealthWatch>(*connection_.loop());
+    inbox_.set_largest_message(kLargestQuestion);
     if (is_healthz && method_ == nullptr && server.state() == ServerState::kServing) return Reject(200, "ok\n");
   } else if (method_ == nullptr && is_grpc() &&
              (path == "grpc.reflection.v1.ServerReflection/ServerReflectionInfo" ||
@@ -237,6 +241,7 @@ void ServerExchange::ReadBody() {
   if (const Status taken = TakeOnlyMessage(); !taken.ok()) return RefuseBody(taken);
   if (!peer_has_ended_) return;
   if (!message_) return RefuseBody(Status::NotSupported("no message came where the method has one"));
+  if (watch_ != nullptr) watch_->request = message_->message();
   Dispatch(std::move(*message_));
 }
 
@@ -301,6 +306,27 @@ void ServerExchange::Reflect() {
   SendMessages(Chunk::Copy(reply, connection_.packet_pool()));
 }
 
+bool ServerExchange::ReportHealth(const Packet& answer) {
+  constexpr std::string_view kServiceUnknown = "\0\0\0\0\2\10\3"sv;  // A GrpcHealth, with its prefix.
+  bool is_unknown = false;
+  ForEachField(answer.fields, [&is_unknown](std::string_view name, std::string_view value) {
+    is_unknown |= name == "grpc-status" && ParseNumber(value) == static_cast<uint64_t>(GrpcCode::kNotFound);
+  });
+  if (answer.is_failure && !is_unknown) return false;
+  const std::string_view health = is_unknown ? kServiceUnknown : answer.body;
+  // A caller that is not reading gets the latest once it does.
+  if (health != watch_->last_sent && outbox.size() == 0) {
+    watch_->last_sent = health;
+    SendMessages(Chunk::Copy(health, connection_.packet_pool()));
+  }
+  watch_->timer.Set(internal::After(connection_.now_, kHealthWatchPeriod), [this] {
+    connection_.Turn([this] {
+      if (state_ == State::kDispatched) Dispatch({connection_.budget(), watch_->request, {}});
+    });
+  });
+  return true;
+}
+
 // The answer.
 
 void ServerExchange::Open(Parcel& parcel) {
@@ -342,6 +368,7 @@ void ServerExchange::SendMessages(Chunk&& messages) {
 
 void ServerExchange::SendPacket(internal::Block&& block, Charge&& charge) {
   const Packet packet = Packet::In(block);
+  if (watch_ != nullptr && ReportHealth(packet)) return;
   if (is_reflection_ && !packet.is_failure) {
     reflector_ = std::make_unique<Reflector>(packet.body.substr(internal::kMessagePrefixBytes));
     Enter(State::kReflecting);

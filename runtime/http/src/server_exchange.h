@@ -35,6 +35,15 @@ class ServerExchange final : public Exchange {
  private:
   enum class State { kHead, kAtGate, kBody, kConverting, kDispatched, kReflecting, kRefused, kAnswered };
 
+  // For gRPC's Health/Watch. Our health service can only be asked, so it is asked again and again.
+  struct HealthWatch {
+    explicit HealthWatch(internal::EventLoop& loop) : timer(loop) {}
+
+    std::string request;
+    std::string last_sent;
+    internal::LoopTimer timer;
+  };
+
   void Advance() override;
   void Enter(State state);
 
@@ -54,6 +63,8 @@ class ServerExchange final : public Exchange {
   void DispatchJson(const Result<std::string>& converted);
   void FeedHandler();
   void Reflect();
+  // False if `answer` ends the watch.
+  bool ReportHealth(const Packet& answer);
 
   // Each ends the call. The first is for one that has not been dispatched, and the last for any.
   void Refuse(const internal::Error& error);
@@ -92,6 +103,7 @@ class ServerExchange final : public Exchange {
   internal::BlockingPool::Interest converting_;
   bool is_reflection_ = false;
   std::unique_ptr<Reflector> reflector_;
+  std::unique_ptr<HealthWatch> watch_;
   std::string headers_;
   bool has_responded_ = false;
   bool has_fed_end_ = false;
