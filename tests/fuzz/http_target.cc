@@ -17,6 +17,7 @@
 #include <thread>
 #include <tuple>
 
+#include "../runtime/http/raw_http2.h"
 #include "probe.proxy.h"
 #include "probe.service.h"
 #include "streams.proxy.h"
@@ -27,39 +28,12 @@ namespace krpc::fuzz {
 namespace {
 
 using namespace std::string_literals;
-using Fields = std::vector<std::pair<std::string, std::string>>;
+using namespace http2;  // NOLINT(google-build-using-namespace)
 
 constexpr size_t kLargestMessage = 10'000;
 constexpr int kMostPieces = 4;
-constexpr std::string_view kPreface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 // The message `0a 01 61`.
 constexpr std::string_view kGzipped{"\37\213\10\0\0\0\0\0\2\3\343\142\114\4\0\113\74\170\321\3\0\0\0", 23};
-
-enum FrameType { kData = 0, kHeaders = 1, kReset = 3, kSettings = 4, kPing = 6, kGoAway = 7 };
-enum FrameFlag { kEndStream = 1, kEndHeaders = 4 };
-
-std::string FourBytes(size_t number) {
-  return {static_cast<char>(number >> 24), static_cast<char>(number >> 16), static_cast<char>(number >> 8),
-          static_cast<char>(number)};
-}
-
-std::string Frame(FrameType type, int flags, int stream, std::string_view payload) {
-  return (FourBytes(payload.size() << 8 | type) + static_cast<char>(flags) + FourBytes(stream)).append(payload);
-}
-
-// With neither HPACK's tables nor its Huffman code, so that mutations make sense.
-std::string Headers(int flags, int stream, const Fields& fields) {
-  std::string block;
-  for (const auto& [name, value] : fields) {
-    block.append(1, '\0').append(1, static_cast<char>(name.size())).append(name);
-    block.append(1, static_cast<char>(value.size())).append(value);
-  }
-  return Frame(kHeaders, flags | kEndHeaders, stream, block);
-}
-
-std::string Prefixed(std::string_view message, bool is_compressed = false) {
-  return (static_cast<char>(is_compressed) + FourBytes(message.size())).append(message);
-}
 
 std::string OwnName(const char* role) { return "krpc-fuzz-"s + role + std::to_string(getpid()); }
 
@@ -155,7 +129,7 @@ void RunServer(std::string_view input) {
 }
 
 std::vector<std::string> ServerSeeds(const std::vector<Capture>& /*captures*/) {
-  const auto http2 = [](const std::string& path, const std::string& body, const char* type = "application/grpc") {
+  const auto calls = [](const std::string& path, const std::string& body, const char* type = "application/grpc") {
     const Fields fields = {{":method", "POST"},    {":scheme", "http"},      {":authority", "localhost"},
                            {":path", path},        {"content-type", type},   {"grpc-timeout", "9S"},
                            {"a-bin", "AAE, AA=="}, {"grpc-encoding", "gzip"}};
@@ -169,14 +143,14 @@ std::vector<std::string> ServerSeeds(const std::vector<Capture>& /*captures*/) {
   return {
       post + "json\r\nContent-Length: 13\r\n\r\n{\"x\":1,\"y\":1}GET /healthz HTTP/1.1\r\n\r\n",
       post + "proto\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n4;a=b\r\n\10\1\20\1\r\n0\r\n\r\n",
-      http2("/krpc.probe.Probe/Add", Prefixed("\10\1\20\1")),
-      http2("/krpc.probe.Probe/Fail", Prefixed(kGzipped, /*is_compressed=*/true)),
-      http2("/krpc.probe.Probe/Fail", std::string(kGzipped), "application/proto"),
-      http2("/krpc.probe.Streams/Count", Prefixed("\10\11\22\1a")),
-      http2("/krpc.probe.Streams/Sum", Prefixed("\10\1") + Prefixed(kGzipped, /*is_compressed=*/true)),
-      http2("/krpc.probe.Streams/Mirror", Prefixed("\10\1") + Prefixed("\10\2")),
-      http2("/grpc.health.v1.Health/Check", Prefixed("")),
-      http2("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
+      calls("/krpc.probe.Probe/Add", Prefixed("\10\1\20\1")),
+      calls("/krpc.probe.Probe/Fail", Prefixed(kGzipped, /*is_compressed=*/true)),
+      calls("/krpc.probe.Probe/Fail", std::string(kGzipped), "application/proto"),
+      calls("/krpc.probe.Streams/Count", Prefixed("\10\11\22\1a")),
+      calls("/krpc.probe.Streams/Sum", Prefixed("\10\1") + Prefixed(kGzipped, /*is_compressed=*/true)),
+      calls("/krpc.probe.Streams/Mirror", Prefixed("\10\1") + Prefixed("\10\2")),
+      calls("/grpc.health.v1.Health/Check", Prefixed("")),
+      calls("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
             Prefixed("\72\0"s) + Prefixed("\42\20krpc.probe.Probe")),
   };
 }

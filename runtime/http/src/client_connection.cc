@@ -74,8 +74,7 @@ ClientConnection::ClientConnection(internal::Dialed& dialed, const Terms& terms,
       Mailbox(*loop(), client().buffers()),
       buffers_(std::make_shared<internal::BufferPool>(SIZE_MAX, client().buffers())),
       link_(
-          *loop(), std::move(dialed.socket),
-          [this] { Turn([this] { return Read(); }); },
+          *loop(), std::move(dialed.socket), [this] { Turn([this] { return Read(); }); },
           [this] { Turn([] { return Status(); }); }),
       done_(std::move(done)),
       handshake_timer_(*loop()) {}

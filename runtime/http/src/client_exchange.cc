@@ -162,7 +162,8 @@ void ClientExchange::OnClosed(uint32_t error_code) {
     return Fail({StatusCode::kNetworkError, "the connection did not take the call", Execution::kNotRun});
   }
   // A server resets a call at its deadline, and that may be read before our own timer has had its turn.
-  if (deadline_ <= connection_.loop()->Now()) return Fail(Status::TimedOut("the server reset the call at its deadline"));
+  if (deadline_ <= connection_.loop()->Now())
+    return Fail(Status::TimedOut("the server reset the call at its deadline"));
   const std::string text = std::string("the server reset the call: ") + nghttp2_http2_strerror(error_code);
   Fail(error_code == NGHTTP2_CANCEL ? Status::Aborted(text) : Status::NetworkError(text));
 }

@@ -1,6 +1,6 @@
 krpc_label_folder(optimized)
 
-krpc_add_runtime_gtest(krpc_http_test grpc_test.cc ../security/workshop.cc)
+krpc_add_runtime_gtest(krpc_http_test grpc_test.cc scripted_peers_test.cc ../security/workshop.cc)
 target_link_libraries(krpc_http_test PRIVATE krpc::http krpc::reflection krpc_probe_service)
 target_compile_definitions(krpc_http_test PRIVATE "KRPC_TESTS_DIR=\"${PROJECT_SOURCE_DIR}/tests\"")
 

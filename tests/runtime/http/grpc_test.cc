@@ -5,6 +5,7 @@
 #include <krpc/http.h>
 #include <krpc/server.h>
 #include <krpc/stats.h>
+#include <unistd.h>
 
 #include <thread>
 
@@ -12,6 +13,7 @@
 #include "streams.proxy.h"
 #include "streams_service.h"
 #include "support/checks.h"
+#include "support/raw_peer.h"
 #include "support/scripted_service.h"
 #include "test_service.proxy.h"
 
@@ -138,6 +140,19 @@ TEST_F(GrpcTest, CarriesMetadataDeadlineAndCancel) {
   WaitUntil("the cancel arrives", [&] { return held->caller_status().IsAborted(); });
 }
 
+TEST_F(GrpcTest, AnyMetadataThatCameCanBeSentBack) {
+  Start();
+  service_->SetHandler([](const Request*, Response*, RpcContext* context) {
+    EXPECT_TRUE(Succeeded(SendResponseHeaders(context, context->metadata())));
+    context->RespondSuccess();
+  });
+  const RawSocket peer = RawSocket::Connected(server_->address());
+  peer.Send(
+      "POST /krpc.test.TestService/Run HTTP/1.0\r\nConnection: keep-alive\r\nContent-Type: application/proto\r\n"
+      "Name: Zoë\r\nA+B: c\r\n\r\n");
+  EXPECT_THAT(peer.ReceiveUntilClosed(), testing::HasSubstr("name: Zo%C3%AB\r\n"));
+}
+
 TEST_F(GrpcTest, HeadersGoOnceAndAheadOfTheAnswer) {
   Start();
   const std::vector<MetadataEntry> headers = {{"early", "1"}};
@@ -181,6 +196,51 @@ TEST_F(GrpcTest, ACallWhoseServerGoesMayHaveRunAndIsNotRetried) {
   const Status status = call.Get().status();
   EXPECT_EQ(GrpcCodeOf(status), GrpcCode::kUnavailable);
   EXPECT_EQ(status.execution(), Execution::kMayHaveRun) << status;
+}
+
+TEST_F(GrpcTest, AnUploadThatIsRefusedDoesNotSayThatItRan) {
+  Server empty;
+  AddHttp(empty);
+  AddHttp(client_);
+  ASSERT_TRUE(Succeeded(empty.Start("127.0.0.1:0")));
+  auto sum = probe::StreamsProxy(client_, "grpc://" + empty.address().ToString()).Sum();
+  EXPECT_TRUE(Failed(sum.Finish(), RpcErrorCode::kNoSuchService, Execution::kMayHaveRun));
+}
+
+TEST_F(GrpcTest, CallsKeepTheirOrderWhileTheirCallerIsBeingNamed) {
+  Mailbox<std::string> arrived;
+  service_->SetHandler([&](const Request* request, Response*, RpcContext* context) {
+    arrived.Push(request->text());
+    context->RespondSuccess();
+  });
+  Server server;
+  server.AddService(service_, {.dispatch = Dispatch::kInline});
+  AddHttp(server);
+  AddHttp(client_);
+  const std::string address = "unix:@krpc-order-" + std::to_string(getpid());
+  ASSERT_TRUE(Succeeded(server.Start(address)));
+  const TestServiceProxy proxy(client_, "grpc://" + address);
+  std::vector<PendingCall<Response>> calls;
+  calls.reserve(100);
+  for (int i = 0; i < 100; ++i) calls.push_back(proxy.RunAsync(Text(std::to_string(i))));
+  for (int i = 0; i < 100; ++i) ASSERT_EQ(arrived.Pop(), std::to_string(i));
+}
+
+TEST_F(GrpcTest, AWatchOfHealthHearsEachChangeAndTheEnd) {
+  std::atomic<bool> is_well = true;
+  Server server;
+  AddHealthService(server, {.check = [&](const std::string&) { return is_well ? Status() : Status::IOError("disk"); }});
+  AddHttp(server);
+  AddHttp(client_);
+  ASSERT_TRUE(Succeeded(server.Start("127.0.0.1:0")));
+  const internal::Channel health(client_, "grpc://" + server.address().ToString(), {}, "grpc.health.v1.Health");
+  // On the wire, a Number is a HealthCheckResponse.
+  auto watch = health.Open<Reader<Number>>("Watch", internal::Streaming::kResponses, Request(), {.timeout = kPatience});
+  EXPECT_EQ(watch.Next()->value().value(), 1);
+  is_well = false;
+  EXPECT_EQ(watch.Next()->value().value(), 2);
+  EXPECT_TRUE(server.Shutdown());
+  EXPECT_EQ(GrpcCodeOf(watch.Next().status()), GrpcCode::kUnavailable);
 }
 
 TEST_F(GrpcTest, ErrorsKeepTheirCodeTextAndDetails) {

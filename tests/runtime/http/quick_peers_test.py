@@ -107,6 +107,8 @@ class GrpcClientTest(Served):
         check = channel.unary_unary("/grpc.health.v1.Health/Check")
         self.assertEqual(check(field(1, b"krpc.probe.Probe")), field(1, 1))
         self.assert_fails(grpc.StatusCode.NOT_FOUND, "a.B", lambda: check(field(1, b"a.B")))
+        watch = channel.unary_stream("/grpc.health.v1.Health/Watch")
+        self.assertEqual([next(watch(field(1, name))) for name in (b"", b"a.B")], [field(1, 1), field(1, 3)])
         for version in ("v1", "v1alpha"):
             ask = channel.stream_stream(f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo")
             questions = [field(7, b""), field(4, b"krpc.probe.Streams.Sum"), field(3, b"krpc/http/messages.proto")]
