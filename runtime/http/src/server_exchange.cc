@@ -21,6 +21,8 @@ constexpr size_t kLargestJson = size_t{4} << 20;
 // More would hold up the loop's other connections.
 constexpr size_t kLargestJsonOnLoop = size_t{8} << 10;
 constexpr size_t kLargestQuestion = size_t{4} << 10;
+// On HTTP/2, curl loses an answer that comes while it is sending. So a refusal waits for a body of up to this length.
+constexpr size_t kLongestAwaitedBody = size_t{16} << 20;
 constexpr Duration kHealthWatchPeriod = std::chrono::seconds(1);
 // What a usual head takes is covered by kMostExchanges, and not worth counting.
 constexpr size_t kUncountedFieldBytes = 1024;
@@ -77,6 +79,8 @@ void ServerExchange::OnField(std::string_view name, std::string_view value) {
   } else if (name == "grpc-encoding" || name == "content-encoding") {
     if (value == "gzip") return inbox_.ExpectGzip();
     if (value != "identity") NoteFault(GrpcCode::kUnimplemented, "the server has gzip, not " + internal::Quoted(value));
+  } else if (name == "content-length") {
+    waits_for_end_ = connection_.is_http2_ && ParseNumber(value).value_or(UINT64_MAX) <= kLongestAwaitedBody;
   } else if (name == "connect-protocol-version") {
     if (value != "1") NoteFault(GrpcCode::kInvalidArgument, "connect-protocol-version must be 1");
   } else if (name == "origin" || (name == "sec-fetch-site" && value != "none")) {
@@ -228,6 +232,8 @@ void ServerExchange::Advance() {
     Reflect();
   } else if (state_ <= State::kDispatched && inbox_.size() > 0) {
     RefuseIfMemoryIsSpent();
+  } else if (state_ == State::kAnswered && !is_grpc()) {
+    SendPlainAnswer();
   }
 }
 
@@ -378,16 +384,21 @@ void ServerExchange::SendPacket(internal::Block&& block, Charge&& charge) {
   Discard();
   Chunk body{.bytes = packet.body, .block = std::move(block), .charge = std::move(charge)};
   if (!is_grpc()) {
-    const std::string fields = std::string(packet.fields) + headers_;
+    headers_.insert(0, packet.fields);
     outbox.Add(std::move(body));
     outbox.End();
-    framing_.Respond(*this, fields, /*has_body=*/true);
+    SendPlainAnswer();
   } else if (packet.is_failure && !has_responded_) {
     framing_.Respond(*this, std::string(kGrpcHead).append(packet.fields), /*has_body=*/false);
   } else {
     outbox.End(packet.fields);
     SendMessages(Includes(head_.streaming, Streaming::kResponses) ? Chunk() : std::move(body));
   }
+}
+
+void ServerExchange::SendPlainAnswer() {
+  if (waits_for_end_ && !peer_has_ended_) return;
+  if (!std::exchange(has_responded_, true)) framing_.Respond(*this, headers_, /*has_body=*/true);
 }
 
 void ServerExchange::Refuse(const internal::Error& error) {
@@ -429,7 +440,8 @@ void ServerExchange::Reject(int http_status, std::string_view text) {
 }
 
 void ServerExchange::GiveUpUnlessAnswered() {
-  if (state_ == State::kAnswered || state_ == State::kRefused) return;
+  waits_for_end_ = false;
+  if (state_ == State::kAnswered || state_ == State::kRefused) return Advance();
   if (state_ == State::kHead) return framing_.Cancel(*this);
   Fail(internal::MakeError(state_ < State::kDispatched ? RpcErrorCode::kUnavailable : RpcErrorCode::kUnknown,
                            Status::ServiceUnavailable("the server is closing the connection")));

@@ -76,6 +76,7 @@ class ServerExchange final : public Exchange {
   void DropRequest();
 
   void SendPacket(internal::Block&& block, Charge&& charge);
+  void SendPlainAnswer();
   void SendHeaders(std::string_view fields);
   void SendMessages(Chunk&& messages);
 
@@ -105,6 +106,7 @@ class ServerExchange final : public Exchange {
   std::unique_ptr<Reflector> reflector_;
   std::unique_ptr<HealthWatch> watch_;
   std::string headers_;
+  bool waits_for_end_ = false;  // Of the request, before a plain answer is sent.
   bool has_responded_ = false;
   bool has_fed_end_ = false;
 };

@@ -164,6 +164,8 @@ class PlainHttpTest(Served):
             (501, b"stream", "/krpc.probe.Streams/Count", JSON, b"{}"),
             (500, b"kudu.rpc.ErrorStatusPB", "/krpc.probe.Probe/AppError", JSON, b'{"detail": 1}'),
             (415, b"Content-Type", ADD, [], good),
+            (429, b"limit", ADD, ["--http2-prior-knowledge", *JSON], b" " * (9 << 20)),
+            (415, b"Content-Type", ADD, ["--http2-prior-knowledge"], bytes(3 << 20)),
             (405, b"POST", ADD, [], None),
             (403, b"web page", ADD, [*JSON, "-H", f"Origin: http://{self.address}"], good),
             (403, b"web page", "/healthz", ["-H", "Sec-Fetch-Site: cross-site"], None),
@@ -179,7 +181,7 @@ class PlainHttpTest(Served):
 
     def test_requests_on_one_connection_are_answered_in_order(self):
         self.serve()
-        head = f"POST {ADD} HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 13\r\n".encode()
+        head = f"POST {ADD} HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: 13\r\n".encode()
         answers = self.send(head + b'\r\n{"x":1,"y":1}' + head + b'Connection: close\r\n\r\n{"x":2,"y":2}')
         self.assertRegex(answers, rb'(?s)^HTTP/1.1 200 .*{"sum":2}HTTP/1.1 200 .*{"sum":4}$')
         self.assertRegex(self.send(head + b"Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"), b"^HTTP/1.1 400")
