@@ -41,7 +41,8 @@ TEST(AddressTest, SaysWhatIsWrong) {
   for (const char* text : {"", "host", "[::1]"}) expect(text, "no port");
   for (const char* text : {"h:", "h:65536", "h:-1", "h:+1", "h:80 ", "h:0x50", "h:http"}) expect(text, "port is not");
   for (const char* text : {":80", "[]:80"}) expect(text, "no host");
-  for (const char* text : {"::1:80", "http://h:80"}) expect(text, "more than one colon");
+  expect("::1:80", "more than one colon");
+  for (const char* text : {"http://h:80", "dns:///h"}) expect(text, "grpc://");
   for (const char* text : {"a b:80", "a\n:80", "[h:80"}) expect(text, "its host has");
   expect(std::string("a\0b:80", 6), "its host has");
   expect("[::g]:80", "IPv6");

@@ -88,8 +88,9 @@ class Program {
   CLI::App& AddCommand(const std::string& name, const std::string& help, std::function<Status()> action) {
     actions_[name] = std::move(action);
     CLI::App& command = *app_.add_subcommand(name, help);
-    command.add_option("ADDRESS", target_.address,
-                       "host:port, [::1]:port or unix:path, or several with commas between");
+    command.add_option(
+        "ADDRESS", target_.address,
+        "host:port, [::1]:port or unix:path, or several with commas between; for gRPC, begin with grpc:// or grpcs://");
     return command;
   }
 

@@ -82,6 +82,7 @@ std::string UnknownName(const Value& json, const Descriptor& type) {
 // NOLINTEND(misc-no-recursion)
 
 Status ParseJson(const std::string& text, Message& message) {
+  KRPC_RETURN_IF_ERROR(internal::CheckJsonEscapes(text).Prepend("it is not JSON"));
   const Status parsed = FromJson(text, message);
   if (parsed.ok()) return Status::OK();
   Value json;

@@ -7,6 +7,7 @@
 
 #include <memory>
 
+#include "base/text.h"
 #include "base/utf8.h"
 #include "call/message_scan.h"
 #include "exchange.h"
@@ -129,6 +130,8 @@ Result<std::string> JsonToProtobuf(const std::string& type, std::string_view jso
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (json.starts_with(kByteOrderMark)) json.remove_prefix(kByteOrderMark.size());
   if (!internal::IsUtf8(json)) return Status::InvalidArgument("bad JSON: it is not in UTF-8");
+  if (json.empty()) return Status::InvalidArgument("bad JSON: the body is empty; a request with no fields is {}");
+  KRPC_RETURN_IF_ERROR(internal::CheckJsonEscapes(json).Prepend("bad JSON"));
   thread_local const std::unique_ptr<util::TypeResolver> types(util::NewTypeResolverForDescriptorPool(
       "type.googleapis.com", google::protobuf::DescriptorPool::generated_pool()));
   std::string bytes;

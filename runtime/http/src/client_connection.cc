@@ -18,6 +18,9 @@ namespace {
 // Only its issuer knows how long a token lasts, so a lane gives way to one with a fresh token this often.
 constexpr Duration kTimeWithOneToken = std::chrono::minutes(1);
 
+// For a connection's first call, so that a server which takes none cannot keep calls going round.
+constexpr int kMostMovesOfFirstCall = 3;
+
 // The rules of KRPC's own wire.
 Status CheckMayCall(const internal::ClientPolicy& policy, bool uses_tls, bool is_local) {
   const ClientSecurity& security = policy.security;
@@ -39,12 +42,18 @@ Status CheckMayCall(const internal::ClientPolicy& policy, bool uses_tls, bool is
 // Keeps what the request of a call that has moved to another connection refers to.
 struct MovedCall final : internal::CallSink {
   MovedCall(std::shared_ptr<CallSink> sink, internal::Block block)
-      : CallSink(&sink->control()), caller(std::move(sink)), packet(std::move(block)) {}
+      : CallSink(&sink->control()), moves(MovesOf(*sink) + 1), caller(std::move(sink)), packet(std::move(block)) {}
+
+  static int MovesOf(const CallSink& sink) {
+    const auto* const moved = dynamic_cast<const MovedCall*>(&sink);
+    return moved != nullptr ? moved->moves : 0;
+  }
 
   void Complete(internal::Outcome&& outcome, internal::WakeBatch& wake) override {
     caller->Complete(std::move(outcome), wake);
   }
 
+  int moves;
   std::shared_ptr<CallSink> caller;
   internal::Block packet;
   std::vector<MetadataEntry> metadata;
@@ -154,8 +163,11 @@ void ClientConnection::Turn(const std::function<Status()>& step) {
     if (status.ok() && is_broken()) status = internal::OutOfMemory();
     if (link_.is_open()) {
       if (status.ok()) status = Flush();
-      if (status.ok() && http_.is_done())
+      // A GOAWAY may come with the server's settings. The lane still opens, so that the calls that wait for it can
+      // move.
+      if (status.ok() && http_.is_done() && (done_ == nullptr || !http_.has_heard_settings())) {
         status = Status::NetworkError("the server ended HTTP/2, or does not speak it");
+      }
     }
     if (!status.ok()) OnLost(status);
     for (const int32_t call_id : maybe_over_) {
@@ -224,9 +236,11 @@ void ClientConnection::EndCall(int32_t call_id, internal::Outcome&& outcome) {
   if (std::optional<Entry> entry = TakeCall(call_id, wake)) Answer(*entry, std::move(outcome), wake);
 }
 
-// A connection's first call is not moved, so that a server which takes none cannot keep a call going round.
-bool ClientConnection::MayMoveCall(int32_t call_id) const {
-  return !http_.takes_requests() && call_id != first_call_id_ && !peer().has_alternatives();
+bool ClientConnection::MayMoveCall(int32_t call_id) {
+  if (http_.takes_requests() || peer().has_alternatives()) return false;
+  const internal::MutexLock lock(mutex_);
+  const Entry* const entry = calls_.Find(call_id);
+  return entry != nullptr && (call_id != first_call_id_ || MovedCall::MovesOf(*entry->sink) < kMostMovesOfFirstCall);
 }
 
 void ClientConnection::MoveCall(internal::Block&& block, Streaming streaming) {
@@ -259,7 +273,11 @@ void ClientConnection::MoveCall(internal::Block&& block, Streaming streaming) {
 void ClientConnection::OnLost(const Status& cause) {
   if (const Done done = std::exchange(done_, nullptr)) {
     TearDown();
-    return done(cause);
+    if (!cause.IsNetworkError() && cause.message().find("wrong version number") == std::string::npos)
+      return done(cause);
+    return done(cause.Prepend(terms().encrypted
+                                  ? "the server may want a certificate that it trusts, or grpc:// for want of TLS"
+                                  : "the server may want grpcs://, or may not speak gRPC"));
   }
   const auto is_waiting = [](const auto& it) { return it.second->is_waiting_for_reader(); };
   if (http_.takes_requests() && std::ranges::none_of(exchanges_, is_waiting)) return Close(cause);

@@ -66,7 +66,7 @@ class ClientConnection final : public internal::Lane, private Mailbox {
   void EndCall(int32_t call_id, internal::Outcome&& outcome);
   // For a call that the server has not taken. It goes on another connection if this one is leaving, as a proxy's does
   // after so many calls. Among several servers, it fails instead, and so goes to another.
-  bool MayMoveCall(int32_t call_id) const;
+  bool MayMoveCall(int32_t call_id);
   void MoveCall(internal::Block&& block, Streaming streaming);
   void NoteMaybeOver(int32_t call_id) { maybe_over_.push_back(call_id); }
 

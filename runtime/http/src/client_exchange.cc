@@ -140,6 +140,11 @@ Status ClientExchange::StatusOfAnswer() const {
                                    "the answer is not gRPC's, and has the HTTP status " + std::to_string(http_status_)),
                     std::nullopt);
   }
+  // The server's timer races ours, and gRPC's counts whole milliseconds. The caller gets one status, whichever wins.
+  if (grpc_status_ == static_cast<uint64_t>(GrpcCode::kDeadlineExceeded) && !code_ &&
+      deadline_ <= connection_.loop()->Now() + std::chrono::milliseconds(2)) {
+    return {StatusCode::kTimedOut, "the server ended the call at its deadline", Execution::kMayHaveRun};
+  }
   const bool is_known = *grpc_status_ <= static_cast<uint64_t>(GrpcCode::kUnauthenticated);
   GrpcStatus status =
       MakeGrpcStatus(is_known ? static_cast<GrpcCode>(*grpc_status_) : GrpcCode::kUnknown, message_text_);

@@ -153,7 +153,11 @@ Status FromGrpc(const GrpcStatus& status, std::optional<RpcErrorCode> code) {
       extensions = start.SerializeAsString();
     }
   }
-  if (code) return internal::StatusOf(ErrorWithExtensions(*code, status, std::move(extensions)));
+  if (code) {
+    const Status ours = internal::StatusOf(ErrorWithExtensions(*code, status, std::move(extensions)));
+    // On KRPC's own wire that code refuses a connection. Here it refuses one call, before its handler.
+    return code == RpcErrorCode::kInvalidAuthenticationToken ? ours.WithExecution(Execution::kNotRun) : ours;
+  }
   // Any handler may give any code, so none proves that it did not run.
   const bool ran = RowOf(status.code()).is_from_service;
   RpcErrorCode nearest = ran ? RpcErrorCode::kApplication : RpcErrorCode::kUnknown;

@@ -40,7 +40,7 @@ Result<std::string_view> Inbox::TakeMessages(size_t wanted) {
     for (size_t i = 1; i < kMessagePrefixBytes; ++i) size = size << 8 | static_cast<uint8_t>(rest[end + i]);
     if (end > 0 && (flag != 0 || size > largest_)) break;
     if (flag != 0 && (flag != 1 || !is_gzip_)) {
-      return Status::Corruption("a message is not in gRPC's form, or is compressed with no grpc-encoding");
+      return Status::Corruption("a message is not in gRPC's form, or is compressed and its grpc-encoding is not gzip");
     }
     if (size > largest_) return TooLarge();
     if (size > rest.size() - end - kMessagePrefixBytes) break;

@@ -21,6 +21,16 @@ std::string Quoted(std::string_view text) {
   return quoted + (text.size() > kLongest ? "\"..." : "\"");
 }
 
+Status CheckJsonEscapes(std::string_view json) {
+  constexpr std::string_view kEscapes = "\"\\/bfnrtu";
+  for (size_t at = json.find('\\'); at < json.size() - 1; at = json.find('\\', at + 2)) {
+    if (kEscapes.find(json[at + 1]) != std::string_view::npos) continue;
+    return Status::InvalidArgument("a backslash before " + Quoted(json.substr(at + 1, 1)) +
+                                   " is not an escape; write a backslash twice");
+  }
+  return {};
+}
+
 std::string DurationText(Duration duration) {
   const double millis = std::chrono::duration<double, std::milli>(duration).count();
   std::ostringstream text;

@@ -13,6 +13,9 @@ namespace krpc::internal {
 // A peer's text in quotes, cut short and escaped, so that it cannot forge or flood a log line.
 KRPC_EXPORT std::string Quoted(std::string_view text);
 
+// Protobuf's parser of JSON drops the backslash of an unknown escape, and so would change a Windows path in silence.
+KRPC_EXPORT Status CheckJsonEscapes(std::string_view json);
+
 // As in "1.5 s" or "20 ms".
 KRPC_EXPORT std::string DurationText(Duration duration);
 

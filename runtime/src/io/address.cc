@@ -120,6 +120,10 @@ Status Address::Parse(std::string_view text) {
     }
     return {};
   }
+  if (text.find("://") != std::string_view::npos) {
+    return Status::InvalidArgument(
+        "its prefix is unknown; write host:port, or for gRPC grpc:// or grpcs:// before that");
+  }
   const size_t colon = text.rfind(':');
   if (colon == std::string_view::npos || text.ends_with(']')) {
     return Status::InvalidArgument("it has no port; write host:port, [IPv6]:port or unix:path");

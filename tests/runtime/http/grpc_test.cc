@@ -374,7 +374,7 @@ TEST_F(GrpcTest, ACallerIsKnownByItsCertificateOrItsToken) {
     return TestServiceProxy(client, At(scheme), {.server_name = name}).Run({});
   };
   const auto is_unproven = [](const Result<Response>& outcome, const char* words) {
-    return Failed(outcome, RpcErrorCode::kInvalidAuthenticationToken, Execution::kMayHaveRun, words);
+    return Failed(outcome, RpcErrorCode::kInvalidAuthenticationToken, Execution::kNotRun, words);
   };
   const TlsOptions verifying{.ca_file = files.Path("ca.pem")};
   EXPECT_EQ(call({.tls = tls("ann")})->text(), "ann");

@@ -159,6 +159,8 @@ class PlainHttpTest(Served):
         for status, words, path, flags, body in [
             (400, b'"invalid_argument"', ADD, JSON, b'{"x": 2, "y": 3, "z": 4}'),
             (400, b"bad JSON", ADD, JSON, b'{"x":' + b"[" * 100_000),
+            (400, b"backslash", ECHO, JSON, rb'{"data": "\AAAA"}'),
+            (400, b"{}", ADD, JSON, b""),
             (429, b"limit", ADD, JSON, b" " * (5 << 20)),
             (429, b"limit", ADD, [*JSON, "-H", "Content-Encoding: gzip"], gzip.compress(b" " * (5 << 20))),
             (501, b"stream", "/krpc.probe.Streams/Count", JSON, b"{}"),

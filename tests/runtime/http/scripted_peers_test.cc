@@ -120,6 +120,33 @@ TEST_F(ScriptedServerTest, AResetAtTheDeadlineIsATimeOut) {
   EXPECT_TRUE(Failed(call.Get(), StatusCode::kTimedOut, Execution::kMayHaveRun));
 }
 
+TEST_F(ScriptedServerTest, AServersTimeOutIsOursOnlyAtOurDeadline) {
+  const auto expired = [](int stream) {
+    return http2::Headers(http2::kEndStream, stream,
+                          {{":status", "200"}, {"content-type", "application/grpc"}, {"grpc-status", "4"}});
+  };
+  PendingCall<Response> early = proxy_.EchoAsync({}, {.timeout = 1s});
+  const RawSocket peer = AcceptCall();
+  peer.Send(expired(1));
+  EXPECT_TRUE(Failed(early.Get(), StatusCode::kRemoteError));
+
+  PendingCall<Response> due = proxy_.EchoAsync({}, {.timeout = 1s});
+  AwaitFrame(peer, http2::kData, http2::kEndStream);
+  clock_->Advance(999ms);
+  peer.Send(expired(3));
+  EXPECT_TRUE(Failed(due.Get(), StatusCode::kTimedOut, Execution::kMayHaveRun));
+}
+
+TEST_F(ScriptedServerTest, ACallTriesFourConnectionsToAServerThatTakesNone) {
+  PendingCall<Response> call = proxy_.EchoAsync({});
+  for (int i = 0; i < 4; ++i) {
+    const RawSocket peer(accept4(listener_.fd(), nullptr, nullptr, SOCK_CLOEXEC));
+    peer.Send(http2::Frame(http2::kSettings, 0, 0, "") + http2::Frame(http2::kGoAway, 0, 0, std::string(8, '\0')));
+    peer.ReceiveUntilClosed();
+  }
+  EXPECT_TRUE(Failed(call.Get(), StatusCode::kNetworkError, Execution::kNotRun, "did not take the call"));
+}
+
 TEST_F(ScriptedServerTest, AStreamRanOnlyIfAMessageCame) {
   for (const bool speaks : {false, true}) {
     auto mirror = streams_.Mirror();

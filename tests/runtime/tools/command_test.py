@@ -334,6 +334,7 @@ class Calls(CommandTest):
             (f"{once} --format=text 'fial: true'", "did you mean fail?"),
             (f'{once} \'{{"sleep_millis": "soon"}}\'', "soon"),
             (f"{once} '{{\"fail\": '", "not JSON"),
+            (f"{once} '{{\"f\\ail\": true}}'", "write a backslash twice"),
             (f"{once} {{ }}", "one argument too many"),
             (f"{once} @absent.json", "absent.json: No such file"),
             (f"{once} @wide.json", "UTF-16"),

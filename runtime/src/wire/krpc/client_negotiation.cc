@@ -104,7 +104,9 @@ Duration ClientNegotiation::lifetime() const {
 
 Status ClientNegotiation::Consume(std::string_view& input) {
   const Result<FrameEvent> event = reader_.Next(input);
-  if (!event.ok()) return event.status().Prepend("the peer does not seem to be a KRPC server");
+  if (!event.ok()) {
+    return event.status().Prepend("the peer does not seem to be a KRPC server (for gRPC's, write grpc://host:port)");
+  }
   if (*event != FrameEvent::kFrame) return {};
   const wire::ResponseHeader& header = reader_.header();
   const Payload payload = reader_.TakePayload();

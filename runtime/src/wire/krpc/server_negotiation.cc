@@ -54,7 +54,9 @@ Status ServerNegotiation::ReadConnectionHeader(std::string_view& input) {
     const char byte = input.front();
     input.remove_prefix(1);
     if (header_bytes_read_ > kMagicBytes || byte == kConnectionHeader[header_bytes_read_]) continue;
-    if (header_bytes_read_ < kMagicBytes) return Status::Corruption("the peer is not a KRPC client");
+    if (header_bytes_read_ < kMagicBytes) {
+      return Status::Corruption("the peer is not a KRPC client (krpc::AddHttp lets a server speak gRPC and HTTP)");
+    }
     return Status::NotSupported("the client speaks version " + std::to_string(static_cast<uint8_t>(byte)) +
                                 " of the protocol, not 9");
   }
