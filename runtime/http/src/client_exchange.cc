@@ -110,6 +110,8 @@ void ClientExchange::OnFieldsEnd() {
 
 void ClientExchange::Advance() {
   if (has_finished_) return;
+  // After a body, only the trailers give the status.
+  if (inbox_.size() > 0 && !std::exchange(has_body_, true)) grpc_status_.reset();
   if (!is_discarding_) {
     if (reads_stream() && inbox_.size() > 0) BeginStream();
     const Status read = reads_stream() ? Feed() : TakeOnlyMessage();
@@ -132,7 +134,7 @@ void ClientExchange::Advance() {
 Status ClientExchange::StatusOfAnswer() const {
   const bool is_answer = http_status_ == 200 && is_grpc_;
   if (grpc_status_ == 0 && is_answer) {
-    return message_ || reads_stream() ? Status() : Status::Corruption("bad answer: it has no message");
+    return message_ || reads_stream() ? Status() : Status::NotSupported("bad answer: it has no message");
   }
   if (grpc_status_.value_or(0) == 0) {
     if (is_answer) return Status::Corruption("bad answer: it has no grpc-status");

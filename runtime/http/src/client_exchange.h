@@ -48,6 +48,7 @@ class ClientExchange final : public Exchange {
   TimePoint deadline_ = kNoDeadline;
   bool has_finished_ = false;
   bool is_closed_ = false;
+  bool has_body_ = false;
 
   // What the fields have said.
   uint64_t http_status_ = 0;

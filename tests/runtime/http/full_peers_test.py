@@ -64,9 +64,8 @@ class InteropTest(PeerTest):
 
 
 class ConformanceTest(PeerTest):
-    def check(self, side):
-        flags = ["--mode", side, "--conf", HERE / f"conformance/{side}.yaml"]
-        flags += ["--known-failing", f"@{HERE}/conformance/{side}_known_failures.txt"]
+    def check(self, side, *more):
+        flags = ["--mode", side, "--conf", HERE / f"conformance/{side}.yaml", *more]
         done = self.run_program(
             THEIRS / "connectconformance", *flags, "--", OURS / f"krpc_conformance_{side}", timeout=400
         )
@@ -74,7 +73,7 @@ class ConformanceTest(PeerTest):
         print(f"{side}: {done.stdout[done.stdout.index('Total cases') :]}")
 
     def test_our_server(self):
-        self.check("server")
+        self.check("server", "--known-failing", f"@{HERE}/conformance/server_known_failures.txt")
 
     def test_our_client(self):
         self.check("client")

@@ -147,6 +147,16 @@ TEST_F(ScriptedServerTest, ACallTriesFourConnectionsToAServerThatTakesNone) {
   EXPECT_TRUE(Failed(call.Get(), StatusCode::kNetworkError, Execution::kNotRun, "did not take the call"));
 }
 
+TEST_F(ScriptedServerTest, AStatusAheadOfTheBodyIsNoSuccess) {
+  PendingCall<Response> call = proxy_.EchoAsync({});
+  const RawSocket peer = AcceptCall();
+  peer.Send(http2::Headers(0, 1, {{":status", "200"}, {"content-type", "application/grpc"}, {"grpc-status", "0"}}) +
+            http2::Frame(http2::kData, http2::kEndStream, 1, http2::Prefixed("")));
+  const Status status = call.Get().status();
+  EXPECT_TRUE(Failed(status, StatusCode::kCorruption, "no grpc-status"));
+  EXPECT_EQ(GrpcCodeOf(status), GrpcCode::kInternal);
+}
+
 TEST_F(ScriptedServerTest, AStreamRanOnlyIfAMessageCame) {
   for (const bool speaks : {false, true}) {
     auto mirror = streams_.Mirror();

@@ -48,7 +48,7 @@ inline constexpr int kGrpcStatusExtension = 1031;
 // Fails a call with just this code. On KRPC's own wire, the error's cause() is the nearest kind of Status.
 KRPC_EXPORT void RespondGrpcError(RpcContext* context, GrpcCode code, std::string_view message);
 
-// The code that a gRPC server failed a call with. For any other status, the code that gRPC's callers would get for it.
+// The code that a gRPC server failed a call with. For a call's other failures, the code that gRPC's client would give.
 KRPC_EXPORT GrpcCode GrpcCodeOf(const Status& status);
 
 }  // namespace krpc

@@ -161,6 +161,7 @@ TEST_F(InteropCase, LargeUnaryWithCustomMetadata) {
   std::vector<krpc::MetadataEntry> echoed;
   EXPECT_EQ(proxy_.UnaryCall(request, {.metadata = sent, .response_metadata = &echoed})->payload().body().size(),
             314159U);
+  std::erase_if(echoed, [](const auto& entry) { return entry.key == "endpoint-load-metrics-bin"; });  // ORCA's report.
   EXPECT_EQ(echoed, sent);
 }
 
