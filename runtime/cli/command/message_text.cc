@@ -160,7 +160,8 @@ Status ParseMessageText(std::string text, Format format, Schema& schema, Message
     return Status::InvalidArgument("it is UTF-16; save it as UTF-8");
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  if (text.find_first_not_of(" \t\r\n") != std::string::npos) {
+  text.erase(text.find_last_not_of(" \t\r\n") + 1);  // Protobuf's newer parser refuses a space after a bare number.
+  if (!text.empty()) {
     const std::set<std::string> types = TypesNamedIn(text, format);
     KRPC_RETURN_IF_ERROR(schema.LearnTypes(types));
     Status parsed = format == Format::kJson ? ParseJson(text, message) : ParseTextFormat(text, message);
