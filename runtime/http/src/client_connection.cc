@@ -186,10 +186,13 @@ void ClientConnection::Turn(const std::function<Status()>& step) {
 }
 
 Status ClientConnection::Read(bool* got_bytes) {
-  return link_.Receive([&](std::string_view input) {
+  const size_t over_before = maybe_over_.size();
+  Status read = link_.Receive([&](std::string_view input) {
     if (got_bytes != nullptr) *got_bytes = true;
     return http_.Receive(input);
   });
+  link_.NoteCallsRead(maybe_over_.size() - over_before);
+  return read;
 }
 
 Status ClientConnection::Flush() {

@@ -1,5 +1,6 @@
 #include "link.h"
 
+#include <algorithm>
 #include <array>
 #include <tuple>
 #include <utility>
@@ -8,6 +9,8 @@ namespace krpc::http {
 namespace {
 
 constexpr size_t kBytesPerRead = size_t{128} << 10;
+constexpr size_t kFewestBytesPerRead = 1024;
+constexpr size_t kCallsPerRead = 24;
 constexpr int kWritesPerTurn = 4;
 constexpr size_t kMostIdleBytes = size_t{16} << 10;
 
@@ -29,9 +32,10 @@ Status Link::StartTls(const internal::TlsContext& context, const internal::TlsSe
 
 Status Link::Receive(const std::function<Status(std::string_view)>& take) {
   std::array<char, kBytesPerRead> bytes;
-  iovec piece{bytes.data(), bytes.size()};
+  iovec piece{bytes.data(), std::min(bytes.size(), bytes_per_read_)};
   const Result<size_t> read = socket_.Read({&piece, 1});
-  if (!read.ok() || *read == 0) return read.status();
+  last_read_bytes_ = read.ok() ? *read : 0;
+  if (last_read_bytes_ == 0) return read.status();
   std::string_view input(bytes.data(), *read);
   if (tls_ == nullptr) return take(input);
   if (is_shaking_hands_) {
@@ -45,6 +49,15 @@ Status Link::Receive(const std::function<Status(std::string_view)>& take) {
     const Result<size_t> filled = tls_->Decrypt(input, plaintext);
     if (!filled.ok() || *filled == 0) return filled.status();
     KRPC_RETURN_IF_ERROR(take({plaintext.data(), *filled}));
+  }
+}
+
+// A peer with a window of small calls would otherwise wait while we work on all of them, and we while it does.
+void Link::NoteCallsRead(size_t calls) {
+  if (calls >= kCallsPerRead) {
+    bytes_per_read_ = std::max<size_t>(last_read_bytes_ * kCallsPerRead / calls, kFewestBytesPerRead);
+  } else if (last_read_bytes_ == bytes_per_read_ && 2 * calls < kCallsPerRead) {
+    bytes_per_read_ = std::min(2 * bytes_per_read_, kBytesPerRead);
   }
 }
 

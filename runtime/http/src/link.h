@@ -35,6 +35,9 @@ class Link {
   // Closes the socket, unless the result is kept.
   internal::Socket Release();
 
+  // How many calls the last Receive began or ended. It sizes the next.
+  void NoteCallsRead(size_t calls);
+
  private:
   Status WriteSome();
 
@@ -43,6 +46,8 @@ class Link {
   bool is_shaking_hands_ = false;
   bool is_busy_ = false;
   std::string output_;
+  size_t bytes_per_read_ = SIZE_MAX;
+  size_t last_read_bytes_ = 0;
   size_t written_ = 0;
   internal::IoWatcher read_watcher_;
   internal::IoWatcher write_watcher_;

@@ -139,7 +139,9 @@ void ServerConnection::WatchPeer() {
 void ServerConnection::Read() {
   if (policy_ == nullptr) return ReadFirstByte();
   heard_at_ = now_;
+  const int32_t number_before = last_number_;
   const Status read = link_.Receive([this](std::string_view input) { return is_lingering_ ? Status() : Take(input); });
+  link_.NoteCallsRead(last_number_ - number_before);
   if (!read.ok()) failure_ = read;
   if (gate_ && gate_->has_expired()) framing_->Leave(/*at_once=*/false);
 }
