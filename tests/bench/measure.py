@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import select
 import shlex
 import statistics
 import subprocess
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +23,10 @@ START_SECONDS = 30.0
 
 # How many of a system's set-ups go on after the first round.
 FINALISTS = 3
+
+# A turn is taken again if a hypervisor kept over this share of the cores' time from us, up to so many times in all.
+MOST_STOLEN = 0.04
+MOST_TRIES = 3
 
 
 class RunError(Exception):
@@ -78,6 +84,22 @@ def run_once(program: Path, flags: Flags, seconds: float, grace_seconds: float) 
         return {name: float(figures[name]) for name in FIGURES if name in figures}
     except (RunError, OSError, ValueError, subprocess.TimeoutExpired) as error:
         raise RunError(f"{shlex.join([program.name, *flags])}: {error}") from error
+
+
+def stolen_seconds() -> float:
+    """For each core, since the machine started."""
+    ticks = int(Path("/proc/stat").read_text().split(maxsplit=9)[8])
+    return ticks / os.sysconf("SC_CLK_TCK") / (os.cpu_count() or 1)
+
+
+def least_disturbed(run: Callable[[], Figures], stolen: Callable[[], float] = stolen_seconds) -> Figures:
+    """Chooses among tries by the time that was stolen, and never by their figures."""
+    tries: list[tuple[float, Figures]] = []
+    while len(tries) < MOST_TRIES and (not tries or tries[-1][0] > MOST_STOLEN):
+        began, before = time.monotonic(), stolen()
+        figures = run()
+        tries.append(((stolen() - before) / (time.monotonic() - began), figures))
+    return min(tries, key=lambda taken: taken[0])[1]
 
 
 def medians(rounds: Sequence[Figures]) -> Figures:

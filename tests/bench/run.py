@@ -17,7 +17,7 @@ from pathlib import Path
 import calls
 from chart import draw_chart
 from keys import make_keys
-from measure import Figures, RunError, ask_setups, program_path, run_once, run_workload
+from measure import Figures, RunError, ask_setups, least_disturbed, program_path, run_once, run_workload
 from plan import SYSTEMS, WORKLOADS
 from report import Results, target_tables, to_json, workload_table
 from workload import BEST, Flags, Workload
@@ -149,7 +149,8 @@ def main(argv: Sequence[str]) -> int:
     args = parse_arguments(argv)
 
     def run(workload: Workload, system: str, flags: Flags) -> Figures:
-        figures = run_once(program_path(args.build_dir, workload, system), flags, args.seconds, workload.grace_seconds)
+        program = program_path(args.build_dir, workload, system)
+        figures = least_disturbed(lambda: run_once(program, flags, args.seconds, workload.grace_seconds))
         return {name: value for name, value in figures.items() if name not in workload.unreported}
 
     print(heading(args), flush=True)

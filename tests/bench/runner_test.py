@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import calls
-from measure import Outcome, run_workload
+from measure import Outcome, least_disturbed, run_workload
 from plan import WORKLOADS
 from report import judge, target_tables
 from workload import Target, Workload
@@ -38,6 +38,15 @@ class RoundsTest(unittest.TestCase):
 
     def test_keeps_the_highest_median_rate(self):
         self.assertEqual(self.measure("calls_per_s")["grpc"], Outcome(("b",), {"calls_per_s": 30}))
+
+    def test_takes_a_turn_again_only_if_time_was_stolen(self):
+        def kept(*readings):
+            turns, stolen = iter(range(3)), iter(readings)
+            return least_disturbed(lambda: next(turns), lambda: next(stolen))
+
+        self.assertEqual(kept(5, 5), 0)
+        self.assertEqual(kept(0, 9, 9, 9), 1)
+        self.assertEqual(kept(0, 1e12, 0, 1, 0, 1e12), 1)
 
     def test_interleaves_the_rounds(self):
         self.measure("p50_us")
