@@ -55,6 +55,7 @@ TEST_F(QueueTest, CallersTakeTurnsHoweverManyLanesTheyHave) {
   const std::vector bulk{Sidecar::FromString(Pattern(100'000))};
   for (const char* text : {"greedy 1", "greedy 2", "greedy 3"}) std::ignore = Queue(text, 1s);
   Sync();
+  WaitUntil("the ping's handler has returned", [this] { return server_->GetStats().open_calls == 4; });
   std::ignore = proxy_->BlockAsync(Text("greedy bulk"), {.sidecars = bulk});
   WaitUntil("the bulk call is queued", [this] { return server_->GetStats().open_calls == 5; });
   ASSERT_EQ(server_->GetStats().connection_count, 2);

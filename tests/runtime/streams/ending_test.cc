@@ -201,7 +201,7 @@ TEST_F(StreamEnd, AReaderThatIsWorkingThroughWhatHasComeIsNotIdle) {
   StartPipes();
   Reader<Item> in = pipes_->Down(ItemOf(INT64_MAX), {.idle_timeout = 10s});
   for (int i = 0; i < 12'000; ++i) {
-    if (i % 100 == 0) {
+    if (i % 100 == 1) {  // Not before the first, when the handshake would time out.
       clock_->Advance(6s);
       Settle(*client_->io_threads());
     }
