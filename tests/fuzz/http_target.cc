@@ -158,6 +158,7 @@ std::vector<std::string> ServerSeeds(const std::vector<Capture>& /*captures*/) {
 // Answers the request that is on its way with `answer`, and waits for the client to close.
 void Answer(const Socket& listener, std::string_view answer) {
   const Socket peer(accept(listener.fd(), nullptr, nullptr));
+  shutdown(listener.fd(), SHUT_RDWR);  // A call that moves after a GOAWAY is then refused, and does not wait.
   peer.Send(Frame(kSettings, 0, 0, ""));
   const std::string on_stream_1 = {kHeaders, kEndHeaders, 0, 0, 0, 1};
   for (std::string request; request.find(on_stream_1) == std::string::npos;) request += peer.Receive(0);
