@@ -48,8 +48,8 @@ class PlainTest(unittest.TestCase):
         self.assertEqual(connection.encrypted, self.context is not None)
         return connection
 
-    def assert_serving(self):
-        self.assertEqual(self.connect().ask(b"Echo", wire.field(1, b"hello")), {1: [b"hello"]})
+    def assert_serving(self, connection=None):
+        self.assertEqual((connection or self.connect()).ask(b"Echo", wire.field(1, b"hello")), {1: [b"hello"]})
 
     def assert_peak_is_bounded(self, what):
         self.assert_serving()
@@ -59,8 +59,11 @@ class PlainTest(unittest.TestCase):
 
     def test_idle_connections(self):
         with self.server():
-            for _ in range(CONNECTIONS):
-                self.assert_serving()
+            connections = []
+            while len(connections) < CONNECTIONS:
+                connections += [self.connect() for _ in range(1000)]
+                for connection in connections:  # Or the first would reach the server's idle timeout.
+                    self.assert_serving(connection)
             each = (memory(self.process, "VmRSS") - self.before) / CONNECTIONS
             self.assertGreater(len(list(Path(f"/proc/{self.process.pid}/fd").iterdir())), CONNECTIONS)
         print(f"{type(self).__name__}: an idle connection takes {each / KIB:.1f} KiB")

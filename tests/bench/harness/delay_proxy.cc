@@ -62,10 +62,12 @@ void Relay(int from, int to, std::chrono::microseconds delay) {
 uint16_t StartDelayProxy(uint16_t server_port, std::chrono::microseconds one_way) {
   const Listener listener = Listen();
   std::thread([=] {
-    const int client = Accept(listener);
-    const int server = Connect(server_port);
-    Relay(client, server, one_way);
-    Relay(server, client, one_way);
+    while (true) {
+      const int client = Accept(listener);
+      const int server = Connect(server_port);
+      Relay(client, server, one_way);
+      Relay(server, client, one_way);
+    }
   }).detach();
   return listener.port;
 }
