@@ -31,10 +31,9 @@ Status CheckHealth(const Target& target, const std::string& service) {
   Client client(target.client);
   AddOtherWires(client);
   const Result<health::CheckResponse> reply = AskHealth(client, target, service);
+  if (IsNotServed(reply.status())) return Status::NotSupported(target.address + " does not serve health checks");
   const RemoteError* error = reply.status().remote_error();
   const RpcErrorCode code = error != nullptr ? error->code() : RpcErrorCode::kNone;
-  if (code == RpcErrorCode::kNoSuchService)
-    return Status::NotSupported(target.address + " does not serve health checks");
   if (!reply.ok() && code != RpcErrorCode::kUnavailable && code != RpcErrorCode::kServerShuttingDown) {
     return reply.status();
   }

@@ -36,8 +36,7 @@ Result<std::string_view> Inbox::TakeMessages(size_t wanted) {
   size_t end = 0;
   while (end < wanted && rest.size() - end >= kMessagePrefixBytes) {
     const char flag = rest[end];
-    size_t size = 0;
-    for (size_t i = 1; i < kMessagePrefixBytes; ++i) size = size << 8 | static_cast<uint8_t>(rest[end + i]);
+    const size_t size = internal::SizeInMessagePrefix(&rest[end]);
     if (end > 0 && (flag != 0 || size > largest_)) break;
     if (flag != 0 && (flag != 1 || !is_gzip_)) {
       return Status::Corruption("a message is not in gRPC's form, or is compressed and its grpc-encoding is not gzip");
@@ -47,7 +46,7 @@ Result<std::string_view> Inbox::TakeMessages(size_t wanted) {
     end += kMessagePrefixBytes + size;
     if (flag == 0) continue;
     KRPC_RETURN_IF_ERROR(Inflate(rest.substr(kMessagePrefixBytes, size), kMessagePrefixBytes));
-    WritePrefix(inflated_.size() - kMessagePrefixBytes, inflated_.data());
+    internal::WriteMessagePrefix(inflated_.size() - kMessagePrefixBytes, inflated_.data());
     taken_ += end;
     return std::string_view(inflated_);
   }

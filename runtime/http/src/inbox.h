@@ -10,11 +10,6 @@
 
 namespace krpc::http {
 
-inline void WritePrefix(size_t message_size, char* out) {
-  out[0] = 0;
-  for (size_t i = 1; i < internal::kMessagePrefixBytes; ++i) out[i] = static_cast<char>(message_size >> (32 - 8 * i));
-}
-
 // The body that has come and has not been passed on. Failures are IOError for what is too large, and else Corruption.
 // What it gives lasts until it is next called.
 class Inbox {

@@ -5,7 +5,7 @@
 #include <new>
 #include <utility>
 
-#include "inbox.h"
+#include "call/stream_batch.h"
 
 namespace krpc::http {
 namespace {
@@ -23,7 +23,7 @@ internal::OutboundFrame Packet::Pack(Packet packet, const internal::MessageRef* 
   char* const fields = frame.head.bytes.get() + sizeof(Packet);
   packet.fields = {fields, packet.fields.copy(fields, packet.fields.size())};
   char* const body = fields + packet.fields.size();
-  if (prefix > 0) WritePrefix(frame.body_size, body);
+  if (prefix > 0) internal::WriteMessagePrefix(frame.body_size, body);
   if (message != nullptr) message->SerializeTo(body + prefix);
   packet.body = {body, prefix + frame.body_size};
   std::memcpy(frame.head.bytes.get(), &packet, sizeof(packet));

@@ -308,7 +308,7 @@ void ServerExchange::Reflect() {
   }
   std::string reply =
       std::string(internal::kMessagePrefixBytes, '\0') + reflector_->Answer(question).SerializeAsString();
-  WritePrefix(reply.size() - internal::kMessagePrefixBytes, reply.data());
+  internal::WriteMessagePrefix(reply.size() - internal::kMessagePrefixBytes, reply.data());
   SendMessages(Chunk::Copy(reply, connection_.packet_pool()));
 }
 

@@ -21,6 +21,17 @@ namespace krpc::internal {
 // Each message follows a zero byte and its length, in four bytes and big-endian. That is gRPC's form too.
 inline constexpr size_t kMessagePrefixBytes = 5;
 
+inline void WriteMessagePrefix(size_t message_size, char* out) {
+  out[0] = 0;
+  for (size_t i = 1; i < kMessagePrefixBytes; ++i) out[i] = static_cast<char>(message_size >> (32 - 8 * i));
+}
+
+inline size_t SizeInMessagePrefix(const char* prefix) {
+  size_t size = 0;
+  for (size_t i = 1; i < kMessagePrefixBytes; ++i) size = size << 8 | static_cast<uint8_t>(prefix[i]);
+  return size;
+}
+
 // No batch of several messages is larger. A message with sidecars is alone in its batch.
 inline constexpr size_t kLargestSharedBatch = size_t{64} << 10;
 
@@ -30,8 +41,7 @@ inline size_t CostOfBatch(size_t bytes, size_t sidecars) { return bytes + (sidec
 // Takes the first message off `batch`. Nothing if that does not begin with a whole one.
 inline std::optional<std::string_view> TakeMessage(std::string_view& batch) {
   if (batch.size() < kMessagePrefixBytes || batch[0] != 0) return std::nullopt;
-  size_t size = 0;
-  for (size_t i = 1; i < kMessagePrefixBytes; ++i) size = size << 8 | static_cast<uint8_t>(batch[i]);
+  const size_t size = SizeInMessagePrefix(batch.data());
   if (size > batch.size() - kMessagePrefixBytes) return std::nullopt;
   const std::string_view message(batch.data() + kMessagePrefixBytes, size);
   batch.remove_prefix(kMessagePrefixBytes + size);
@@ -62,8 +72,7 @@ class OutboundBatch {
   void Add(const MessageRef& message) {
     char* const out = block_.bytes.get() + used_;
     const size_t size = *message.size;
-    out[0] = 0;
-    for (size_t i = 1; i < kMessagePrefixBytes; ++i) out[i] = static_cast<char>(size >> (32 - 8 * i));
+    WriteMessagePrefix(size, out);
     message.SerializeTo(out + kMessagePrefixBytes);
     used_ += kMessagePrefixBytes + size;
     ++count_;
