@@ -81,7 +81,8 @@ TEST_F(FrameLimitTest, AFrameThatIsTooLargeForItsReceiverFailsAloneWithBothSizes
     const Reply reply = retrying.Idempotent(Text(), {.sidecars = std::vector(server_is_smaller ? 1 : 0, bytes_)});
     EXPECT_TRUE(server_is_smaller ? Failed(reply, RpcErrorCode::kInvalidRequest, Execution::kNotRun)
                                   : Failed(reply, StatusCode::kIOError, Execution::kRan));
-    EXPECT_THAT(TextOf(reply), testing::ContainsRegex("a frame of 400[0-9][0-9] bytes is over the limit of 40000"));
+    // The size includes up to 128 bytes of padding, which depends on where the sidecar lies in memory.
+    EXPECT_THAT(TextOf(reply), testing::ContainsRegex("a frame of 40[0-2][0-9]{2} bytes is over the limit of 40000"));
     service_->held.Pop()->RespondSuccess();
     EXPECT_EQ(TextOf(neighbour.Get()), "held");
     EXPECT_EQ(TextOf(proxy_->Echo(Text("next"))), "next");
