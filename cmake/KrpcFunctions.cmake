@@ -1,4 +1,4 @@
-# The functions that turn .proto files into C++: krpc_add_library and KRPC_GENERATE. See docs/cmake.md.
+# The functions that turn .proto files into C++: krpc_add_library and KRPC_GENERATE. See docs/rpc/cmake.md.
 
 include("${CMAKE_CURRENT_LIST_DIR}/KrpcImports.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/KrpcProtoc.cmake")

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/store.md, on free ports. Usage: tutorial_test.py STORE KRPC"""
+"""Runs the commands of docs/rpc/store.md, on free ports. Usage: tutorial_test.py STORE KRPC"""
 
 import os
 import re
@@ -17,7 +17,7 @@ FOLDERS = [str(Path(program).resolve().parent) for program in sys.argv[1:]]
 
 class Tutorial(unittest.TestCase):
     def test_the_commands(self):
-        script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/store.md").read_text(), re.DOTALL))
+        script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/rpc/store.md").read_text(), re.DOTALL))
         # A slow machine may hold elections of its own, which can fail a write.
         script = 'krpc() { command krpc "$@" || { [[ $3 == */Put ]] && command krpc "$@"; }; }\n' + script
         with ExitStack() as stack:

@@ -266,7 +266,7 @@ class OpenMessages(BoxTest):
 
 class Manual(CommandTest):
     def test_the_commands_of_the_manual(self):
-        lines = re.search(r"```sh\n(.*?)```", (ROOT / "docs/cli.md").read_text(), re.DOTALL)[1].splitlines()
+        lines = re.search(r"```sh\n(.*?)```", (ROOT / "docs/rpc/cli.md").read_text(), re.DOTALL)[1].splitlines()
         self.assertGreater(len(lines), 4)
         for line in lines:
             self.assertTrue(

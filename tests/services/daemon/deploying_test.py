@@ -1,4 +1,4 @@
-"""Runs the commands of docs/deploying.md. Its machines are network namespaces, with no route to anything else."""
+"""Runs the commands of docs/cluster/deploying.md. Its machines are network namespaces with no route elsewhere."""
 
 import csv
 import ctypes
@@ -65,7 +65,7 @@ class DeployingTest(ProgramTest):
         self.assertEqual(shell.wait(PATIENCE), 0)
 
     def test_the_page_gives_a_cluster_that_joins_inserts_and_drains(self):
-        page = (DOCS / "deploying.md").read_text()
+        page = (DOCS / "cluster/deploying.md").read_text()
         certify, head, worker, client, drain = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
         self.succeeds(self.finish(self.on("laptop", certify)))
         for machine, script in [("worker1", worker), ("worker2", worker), ("head", head)]:
