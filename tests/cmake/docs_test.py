@@ -4,7 +4,11 @@ The line before a block names the file: `<!-- from: PATH -->`. The block is cons
 indentation. A line that is only `// ...` or `# ...` skips ahead.
 """
 
+import html
 import re
+import subprocess
+import sys
+import tempfile
 import textwrap
 import unittest
 from pathlib import Path
@@ -95,3 +99,34 @@ class DocsTest(unittest.TestCase):
             ("```sh\n# Comment\n```\n[a](#comment)", 1),
         ]:
             self.assertEqual(len(list(broken_links_in(markdown, ROOT / "docs"))), count, markdown)
+
+
+class ReferenceTest(unittest.TestCase):
+    """What `./dev docs` makes."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="api reference ")))
+        subprocess.run([sys.executable, "-B", ROOT / "docs/api/generate.py", cls.folder], check=True)
+
+    def text_of(self, page):
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", "", (self.folder / page).read_text())).split())
+
+    def test_each_name_on_the_first_page_has_a_page(self):
+        names = re.findall(r"krpc::[\w:]+", (ROOT / "docs/api/index.md").read_text())
+        linked = re.findall(r'<a class="el"[^>]*>([^<]*)</a>', (self.folder / "index.html").read_text())
+        self.assertLessEqual({"krpc::Client", "krpc::Server", "krpc::Status", *names}, set(linked))
+
+    def test_each_comment_is_with_what_it_describes(self):
+        for page, wanted in [
+            ("classkrpc_1_1Server.html", "#include <krpc/server.h>"),
+            ("classkrpc_1_1Server.html", "Status Bind (const Address &address) Listens on address"),
+            ("classkrpc_1_1Server.html", "include <krpc/stats.h>"),
+            ("structkrpc_1_1RetryPolicy.html", "int max_attempts = 4 Counting the first"),
+            ("namespacekrpc.html", "kRoundRobin Takes them in turn"),
+            ("stream_8h.html", "Detailed Description The ends of a stream"),
+        ]:
+            self.assertTrue(wanted in self.text_of(page), f"{page} lacks: {wanted}")
+
+    def test_internals_are_left_out(self):
+        self.assertEqual(list(self.folder.glob("*krpc_1_1*internal*")), [])
