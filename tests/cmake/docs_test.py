@@ -78,6 +78,12 @@ class DocsTest(unittest.TestCase):
                 mistakes = [*mistakes_in(text), *broken_links_in(text, page.parent)]
                 self.assertFalse(mistakes, "\n".join(mistakes))
 
+    def test_the_index_lists_every_page(self):
+        index = ROOT / "docs/README.md"
+        listed = {index.parent / link["path"] for link in LINK.finditer(index.read_text())}
+        pages = set(ROOT.glob("docs/**/*.md")) - {index, ROOT / "docs/api/index.md"}
+        self.assertEqual(pages - listed, set(), "add these to docs/README.md")
+
     def test_the_check_finds_each_kind_of_mistake(self):
         source = "<!-- from: docs/examples/calculator/calculator.proto -->\n"
         for markdown, count in [
