@@ -124,15 +124,18 @@ class ReferenceTest(unittest.TestCase):
         self.assertLessEqual({"krpc::Client", "krpc::Server", "krpc::Status", *names}, set(linked))
 
     def test_each_comment_is_with_what_it_describes(self):
-        for page, wanted in [
-            ("classkrpc_1_1Server.html", "#include <krpc/server.h>"),
-            ("classkrpc_1_1Server.html", "Status Bind (const Address &address) Listens on address"),
-            ("classkrpc_1_1Server.html", "include <krpc/stats.h>"),
-            ("structkrpc_1_1RetryPolicy.html", "int max_attempts = 4 Counting the first"),
-            ("namespacekrpc.html", "kRoundRobin Takes them in turn"),
-            ("stream_8h.html", "Detailed Description The ends of a stream"),
+        for header, comment, page, name in [
+            ("server.h", r"\n\n// (.*)\n(?://.*\n)*class \w+ Server ", "classkrpc_1_1Server", "Class Reference"),
+            ("retry_policy.h", r"// (.*)\n *int max_attempts", "structkrpc_1_1RetryPolicy", r"max_attempts = \d+"),
+            ("balancing.h", r"kRoundRobin, *// (.*)", "namespacekrpc", "kRoundRobin"),
+            ("stream.h", r"\A// (.*)", "stream_8h", "Detailed Description"),
         ]:
-            self.assertTrue(wanted in self.text_of(page), f"{page} lacks: {wanted}")
+            text = re.search(comment, (ROOT / "runtime/include/krpc" / header).read_text())[1].replace("`", "")
+            self.assertRegex(self.text_of(f"{page}.html"), f"{name} {re.escape(text)}")
+
+    def test_headers_are_named_as_users_include_them(self):
+        self.assertIn("#include <krpc/server.h>", self.text_of("classkrpc_1_1Server.html"))
+        self.assertIn("#include <krpc/testing/network.h>", self.text_of("classkrpc_1_1testing_1_1Network.html"))
 
     def test_internals_are_left_out(self):
         self.assertEqual(list(self.folder.glob("*krpc_1_1*internal*")), [])
