@@ -22,6 +22,7 @@ krpc_add_service_library(exchange
     src/filter/runtime_filter.cc
     src/filter/spec.cc
     src/filter/value_sets.cc
+    src/stream/agreement.cc
     src/stream/channel.cc
     src/stream/closed_receivers.cc
     src/stream/credit_ledger.cc
@@ -32,11 +33,14 @@ krpc_add_service_library(exchange
     src/stream/outbox.cc
     src/stream/outbox_watch.cc
     src/stream/packer.cc
+    src/stream/peer.cc
+    src/stream/poll_sessions.cc
     src/stream/receiver.cc
     src/stream/registry.cc
     src/stream/router.cc
     src/stream/sender.cc
     src/stream/stream_manager.cc
     src/stream/unpacker.cc
+    src/waiting.cc
   PUBLIC krpc::common
   PRIVATE krpc::lz4)

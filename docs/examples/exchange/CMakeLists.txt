@@ -1,2 +1,4 @@
 krpc_add_example(krpc_example_shuffle shuffle.cc)
 target_link_libraries(krpc_example_shuffle PRIVATE krpc::exchange)
+krpc_add_example(krpc_example_without_threads without_threads.cc)
+target_link_libraries(krpc_example_without_threads PRIVATE krpc::exchange)

@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <future>
 #include <iostream>
 #include <utility>
 #include <vector>
@@ -35,6 +36,12 @@ krpc::Status Build(const exchange::QueryFilters& query, const exchange::FilterSp
   return query.Produce(kCustomers, producer, std::move(*part));
 }
 
+// A scan need not even open its files if the build side was empty.
+krpc::Task<bool> IsWorthScanning(exchange::FilterTarget target) {
+  const std::shared_ptr<const exchange::RuntimeFilter> filter = co_await target.WaitAsync();
+  co_return filter == nullptr || !filter->passes_nothing();
+}
+
 }  // namespace
 
 int main() {
@@ -59,6 +66,11 @@ int main() {
   target->Wait();
   std::vector<uint8_t> passes(keys.size());
   const size_t kept = target->Apply(exchange::Keys("l", keys.size(), {.values = keys.data()}), passes);
+
+  // The same wait in its other two forms.
+  if (!krpc::SyncWait(IsWorthScanning(*target))) return 1;
+  const auto runnable = std::make_shared<std::promise<void>>();
+  if (!target->TryWait([runnable] { runnable->set_value(); })) runnable->get_future().wait();
 
   std::cout << "kept " << kept << " of " << keys.size() << " rows\n";
   return kept == 2 ? 0 : 1;

@@ -80,6 +80,7 @@ ExchangeTest::Process& ExchangeTest::process(const std::string& name) {
   // The clock may jump while a connection opens.
   ServerOptions server{.io_threads = network_.io_threads(), .handshake_timeout = kNoTimeout};
   client.security.encrypt_loopback = server.security.encrypt_loopback = encrypted_;
+  server.max_calls_per_connection = max_calls_per_connection_;
   if (interceptor_) server.interceptors.push_back(interceptor_);
   process.client = std::make_unique<Client>(std::move(client));
   process.streams = std::make_unique<exchange::StreamManager>(*process.client, stream_options_);

@@ -91,6 +91,7 @@ class ExchangeTest : public testing::Test {
   bool encrypted_ = encrypt_everything;
   StreamOptions stream_options_;
   ServiceOptions service_options_;
+  size_t max_calls_per_connection_ = ServerOptions().max_calls_per_connection;
   std::function<Status(IncomingCall&)> interceptor_;
   Mailbox<SlowWait> slow_waits_;
   std::map<std::string, Process> processes_;

@@ -168,7 +168,7 @@ TEST_F(EndingTest, CancelWakesABlockedSenderAndReachesItsReceiver) {
   }
 }
 
-TEST_F(EndingTest, CancelWakesABlockedConsumerAndIsNoFailureToItsSender) {
+TEST_F(EndingTest, CancelWakesABlockedConsumerAndFailsItsSender) {
   for (const int node : {0, 1}) {
     std::stop_source stop;
     Receiver receiver = NewReceiver({.id = {.node = node}, .stop_token = stop.get_token()});
@@ -177,10 +177,39 @@ TEST_F(EndingTest, CancelWakesABlockedConsumerAndIsNoFailureToItsSender) {
     AwaitBlocked(receiver);
     if (node == 0) receiver.Cancel(Status::Aborted("the query was cancelled"));
     stop.request_stop();
-    EXPECT_TRUE(Failed(drained.get(), StatusCode::kAborted, node == 0 ? "the query" : "the receiver was cancelled"));
-    WaitUntil("the idle sender is told", [&] { return sender.receivers_closed(); });
-    EXPECT_TRUE(Succeeded(SendCounting(sender, 2, 10)));
+    const char* const words = node == 0 ? "the query was cancelled" : "the receiver was cancelled";
+    EXPECT_TRUE(Failed(drained.get(), StatusCode::kAborted, words));
+    WaitUntil("the idle sender is told", [&] { return !sender.Flush().ok(); });
+    EXPECT_TRUE(Failed(SendCounting(sender, 2, 10), StatusCode::kAborted, words));
+    EXPECT_FALSE(sender.receivers_closed());
   }
+}
+
+TEST_F(EndingTest, OfTheWaysToLeaveRowsUnreadOnlyCloseIsNoFailure) {
+  for (const std::string name : {"a", "b"}) {
+    NewReceiver({.id = {.node = 0}}, name).Close();
+    NewReceiver({.id = {.node = 1}}, name).Cancel(Status::IOError("the disk is full"));
+    NewReceiver({.id = {.node = 2}}, name);
+    const auto send_to = [&](int node) {
+      Sender sender = NewSender({.destinations = {To(name, node)}});
+      return SendCounting(sender, 1, 1000);
+    };
+    EXPECT_TRUE(Succeeded(send_to(0)));
+    EXPECT_TRUE(Failed(send_to(1), StatusCode::kIOError, "the receiver failed: the disk is full"));
+    EXPECT_TRUE(Failed(send_to(2), StatusCode::kAborted, "without Close"));
+  }
+}
+
+TEST_F(EndingTest, FailureThatIsForgottenDoesNotPassForClose) {
+  stream_options_.max_closed_receivers = 0;
+  Receiver receiver = NewReceiver();
+  Sender sender = NewSender();
+  Deliver(sender);
+  Sync();
+  const krpc::testing::Rule lost = network_.DropReplies({.method = "PollChannels", .times = 1});
+  receiver.Cancel();
+  ASSERT_TRUE(lost.WaitForHits());
+  EXPECT_TRUE(Failed(sender.Finish(), StatusCode::kAborted, "max_closed_receivers"));
 }
 
 TEST_F(EndingTest, StopThatCameFirstCounts) {

@@ -86,7 +86,8 @@ TEST_F(ExchangeFaultTest, Impala5199ReceiverThatComesAfterAnEmptySenderGaveUpFai
   Pass(7s);
   EXPECT_TRUE(Failed(finished.get(), StatusCode::kTimedOut, "start_timeout"));
   WaitUntil("the failure arrives", [&] { return streams("b").GetStats().closed_receivers == 1; });
-  EXPECT_TRUE(Failed(streams("b").CreateReceiver({.schema = NumberSchema()}), StatusCode::kTimedOut, "start_timeout"));
+  EXPECT_TRUE(Failed(NewReceiver().Next(), StatusCode::kTimedOut, "start_timeout"));
+  EXPECT_TRUE(Failed(streams("b").CreateReceiver({}), StatusCode::kAlreadyPresent));
 }
 
 TEST_F(ExchangeFaultTest, Impala2592LastFlushThatFailsEndsBothEnds) {
@@ -178,6 +179,7 @@ TEST_F(ExchangeFaultTest, Impala6609ReceiverIsDestroyedWhileHandlersAddBatches) 
     auto sent = Spawn([&] { return SendCounting(sender, 30, 100); });
     decoding->Wait();
     if (node % 2 == 0) go_on->Open();  // Otherwise the handlers are sure to outlive it.
+    receiver->Close();
     receiver.reset();
     go_on->Open();
     EXPECT_TRUE(Succeeded(sent.get()));

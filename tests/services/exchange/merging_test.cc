@@ -3,7 +3,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "batch/hash.h"
 #include "exchange/cluster.h"
 
 namespace krpc::test {
@@ -131,40 +130,21 @@ TEST_F(MergingTest, SenderThatIsNeededGetsInWhenOthersHaveFilledTheBuffer) {
   EXPECT_TRUE(Succeeded(low_done.get()));
 }
 
-// Each receiver waits for the sender whose buffer is full of rows for the other. No bounded exchange can go on.
-TEST_F(MergingTest, SkewedShuffleIntoMergesStallsIsReportedAndCanBeCancelled) {
-  std::stop_source stop;
-  std::vector<Receiver> receivers;
-  std::vector<Sender> senders;
-  for (const int i : {0, 1}) {
-    receivers.push_back(NewReceiver({.id = {.node = i},
-                                     .senders = 2,
-                                     .merge_keys = {{0}},
-                                     .buffer_bytes = 32 * kKiB,
-                                     .stop_token = stop.get_token()}));
-    senders.push_back(NewSender({.sender = senders.size(),
-                                 .destinations = {To("b", 0), To("b", 1)},
-                                 .partitioning = Partitioning::kHash,
-                                 .hash_columns = {0},
-                                 .buffer_bytes = 32 * kKiB,
-                                 .stop_token = stop.get_token()}));
-  }
-  std::vector<std::future<Status>> threads;
-  for (const size_t i : {0, 1}) {
-    int64_t key = 0;
-    while (exchange::internal::FastHash64(*CellOf(key), 0) >> 63 != i) ++key;
-    threads.push_back(Spawn([&, i] { return Drain(receivers[i]); }));
-    threads.push_back(Spawn([&, i, key] {
-      KRPC_RETURN_IF_ERROR(senders[i].Send(BatchOf(Numbers(50'000, key))));
-      return senders[i].Finish();
-    }));
-    WaitUntil("the buffer is full", [&] { return receivers[i].GetStats().calls_deferred_now == 1; });
-  }
-  PassUntil([this] { return slow_waits_.size() >= 2; });
-  EXPECT_EQ(slow_waits_.Pop().cause, SlowWait::Cause::kConsumer);
-  EXPECT_TRUE(std::ranges::none_of(threads, IsReady));
-  stop.request_stop();
-  for (auto& thread : threads) EXPECT_TRUE(Failed(thread.get(), StatusCode::kAborted));
+TEST_F(MergingTest, SlowWaitBlamesTheSenderThatTheMergeLacks) {
+  Receiver receiver = NewReceiver({.senders = 3, .merge_keys = {{0}}, .buffer_bytes = 16 * kKiB});
+  Sender stuck = NewSender({.sender = 0, .batch_bytes = 8000});
+  ASSERT_TRUE(Succeeded(NewSender({.sender = 1}).Finish()));
+  Sender slow = NewSender({.sender = 2});
+  ASSERT_TRUE(Succeeded(SendInBatches(stuck, Counting(0, 10'000), 1000)));
+  WaitUntil("the buffer is full", [&] { return receiver.GetStats().calls_deferred_now == 1; });
+  WaitUntil("a batch has come", [&] { return receiver.GetStats().batches_enqueued > 0; });
+  std::optional<Batch> none;
+  ASSERT_FALSE(receiver.TryNext(&none, {}).value());
+  PassUntil([this] { return slow_waits_.size() > 0; });
+  const SlowWait wait = slow_waits_.Pop();
+  EXPECT_EQ(wait.cause, SlowWait::Cause::kOtherSender);
+  EXPECT_EQ(wait.awaited_sender, 2);
+  EXPECT_NE(wait.ToString().find("sender 2 is to blame"), std::string::npos);
 }
 
 }  // namespace

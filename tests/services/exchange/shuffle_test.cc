@@ -74,8 +74,7 @@ class ShuffleTest : public RealTimeExchangeTest, public testing::WithParamInterf
     options.batch_bytes = 300 + random_() % 2000;
     options.max_batches_in_flight = 1 + random_() % 8;
     options.flush_interval = 2ms;
-    // Merges can wait for one another unless a sender has room for all its rows. merging_test.cc shows that.
-    if (!merging_ || partitioning_ == Partitioning::kBroadcast) options.buffer_bytes = 4000 + random_() % 20'000;
+    options.buffer_bytes = 4000 + random_() % 20'000;
     Sender& sender = senders_.emplace_back(NewSender(options, NodeOf(number)));
     return Spawn([this, &sender, &rows = sent_[number], random = std::mt19937(random_())]() mutable {
       for (size_t first = 0, count = 0; first < rows.size(); first += count) {
@@ -142,8 +141,8 @@ class ShuffleTest : public RealTimeExchangeTest, public testing::WithParamInterf
   }
 
   const unsigned seed_ = GetParam();
-  const Partitioning partitioning_ = static_cast<Partitioning>(seed_ % 3);
-  const bool merging_ = seed_ % 2 == 1;
+  const bool merging_ = seed_ % 4 == 3;
+  const Partitioning partitioning_ = merging_ ? Partitioning::kBroadcast : static_cast<Partitioning>(seed_ % 4);
   std::mt19937 random_{seed_};
   Schema schema_;
   std::array<Rows, kEnds> sent_;
@@ -172,7 +171,7 @@ TEST_P(ShuffleTest, EachRowArrivesOnceAndInOrder) {
   EXPECT_GE(std::ranges::count_if(cuts_, &krpc::testing::Rule::hits), 8);
 }
 
-// Six seeds in a row cover each partitioning with both kinds of receiver.
+// Four seeds in a row cover each partitioning, and merging receivers.
 INSTANTIATE_TEST_SUITE_P(Seeds, ShuffleTest, testing::Range(0, 6));
 INSTANTIATE_TEST_SUITE_P(DISABLED_MoreSeeds, ShuffleTest, testing::Range(6, 66));
 

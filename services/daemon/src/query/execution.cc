@@ -87,7 +87,7 @@ Status QueryExecution::Run(const std::stop_token& stop, const RowConsumer& consu
 }
 
 Status QueryExecution::Receive(const RowConsumer& consume) {
-  const std::stop_callback on_failure(query_->stop_token(), [this] { result_->Cancel(); });
+  const std::stop_callback on_failure(query_->stop_token(), [this] { result_->Close(); });
   while (true) {
     const Result<std::optional<exchange::Batch>> batch = result_->Next();
     if (!batch.ok() || !batch->has_value()) return batch.status();

@@ -52,6 +52,9 @@ struct BatchAccess {
   // The same batch under the names of `schema`, if it is a batch of that.
   static Result<Batch> WithSchema(const Batch& batch, const Schema& schema);
 
+  // Whether one is a copy of the other.
+  static bool IsSame(const Batch& left, const Batch& right) { return left.data_ == right.data_; }
+
   // The same batch, which also keeps `owner` alive.
   static Batch Holding(const Batch& batch, std::shared_ptr<const void> owner);
 };

@@ -11,8 +11,8 @@ namespace krpc::exchange::internal {
 
 // What all the parts of one filter manager use. Any thread may use it.
 struct FilterContext {
-  FilterContext(const FilterOptions& filter_options, std::shared_ptr<IoThreads> io_threads)
-      : options(filter_options), environment(common::Environment::On(std::move(io_threads))) {}
+  FilterContext(const FilterOptions& filter_options, std::shared_ptr<IoThreads> threads)
+      : options(filter_options), io_threads(std::move(threads)), environment(common::Environment::On(io_threads)) {}
 
   // False if they do not fit.
   bool Reserve(size_t bytes) {
@@ -24,6 +24,7 @@ struct FilterContext {
   }
 
   const FilterOptions options;
+  const std::shared_ptr<IoThreads> io_threads;
   const std::shared_ptr<common::Environment> environment;
 
   // As in FilterStats.

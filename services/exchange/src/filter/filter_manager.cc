@@ -8,11 +8,17 @@
 
 namespace krpc::exchange {
 
-std::shared_ptr<const RuntimeFilter> FilterTarget::Poll() const { return scan_->arrival().Poll(); }
+std::shared_ptr<const RuntimeFilter> FilterTarget::Poll() const { return scan_->arrival()->Poll(); }
 
 std::shared_ptr<const RuntimeFilter> FilterTarget::Wait(const std::stop_token& stop_token) const {
-  return scan_->arrival().Wait(stop_token);
+  return scan_->arrival()->Wait(stop_token);
 }
+
+Task<std::shared_ptr<const RuntimeFilter>> FilterTarget::WaitAsync() const {
+  return internal::FilterArrival::WaitAsync(scan_->arrival());
+}
+
+bool FilterTarget::TryWait(const Waker& waker) const { return scan_->arrival()->TryWait(waker); }
 
 size_t FilterTarget::Apply(const Keys& keys, std::span<uint8_t> passes) const { return scan_->Apply(keys, passes); }
 

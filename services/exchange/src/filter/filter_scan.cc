@@ -1,9 +1,10 @@
 #include "filter/filter_scan.h"
 
-#include <krpc/io_threads.h>
-
 #include <algorithm>
+#include <tuple>
 #include <utility>
+
+#include "waiting.h"
 
 namespace krpc::exchange::internal {
 
@@ -13,25 +14,32 @@ bool FilterArrival::IsWanted() const {
 }
 
 void FilterArrival::Set(std::shared_ptr<const RuntimeFilter> filter, Duration after) {
-  const std::lock_guard lock(mutex_);
-  if (!std::exchange(wanted_, false)) return;
-  filter_ = std::move(filter);
-  arrived_after_ = after;
-  worth_waiting_ = false;
-  changed_.notify_all();
+  {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(wanted_, false)) return;
+    filter_ = std::move(filter);
+    arrived_after_ = after;
+  }
+  EndWaits();
 }
 
 void FilterArrival::EndWaits() {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   worth_waiting_ = false;
-  changed_.notify_all();
+  std::vector<Waker> wakers = std::exchange(wakers_, {});
+  lock.unlock();
+  if (wakers.empty()) return;
+  // Not on this thread, which may hold the locks of the query.
+  io_threads_->Execute([wakers = std::move(wakers)] { std::ranges::for_each(wakers, Wake); });
 }
 
 void FilterArrival::Close() {
-  const std::lock_guard lock(mutex_);
-  filter_.reset();
-  wanted_ = worth_waiting_ = false;
-  changed_.notify_all();
+  {
+    const std::lock_guard lock(mutex_);
+    filter_.reset();
+    wanted_ = false;
+  }
+  EndWaits();
 }
 
 std::shared_ptr<const RuntimeFilter> FilterArrival::Poll() const {
@@ -39,10 +47,24 @@ std::shared_ptr<const RuntimeFilter> FilterArrival::Poll() const {
   return filter_;
 }
 
+bool FilterArrival::TryWait(const Waker& waker) {
+  const std::lock_guard lock(mutex_);
+  if (worth_waiting_ && waker) wakers_.push_back(waker);
+  return !worth_waiting_;
+}
+
 std::shared_ptr<const RuntimeFilter> FilterArrival::Wait(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  if (!IoThreads::OnIoThread()) changed_.wait(lock, stop, [this] { return !worth_waiting_; });
-  return filter_;
+  if (IoThreads::OnIoThread()) return Poll();
+  Blocker blocker;
+  const std::stop_callback on_stop(stop, blocker.waker());
+  std::ignore = blocker.Until([&](const Waker& waker) { return stop.stop_requested() || TryWait(waker); });
+  return Poll();
+}
+
+Task<std::shared_ptr<const RuntimeFilter>> FilterArrival::WaitAsync(std::shared_ptr<FilterArrival> self) {
+  Task<Status> wait = AwaitUntil(self->io_threads_, [&self](const Waker& waker) { return self->TryWait(waker); });
+  std::ignore = co_await wait;  // A task that is stopped gets the filter if it is there, as from Wait.
+  co_return self->Poll();
 }
 
 std::optional<Duration> FilterArrival::arrived_after() const {

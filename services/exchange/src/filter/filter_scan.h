@@ -2,16 +2,19 @@
 #pragma once
 
 #include <krpc/exchange/filter_manager.h>
+#include <krpc/io_threads.h>
 
-#include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 namespace krpc::exchange::internal {
 
 // Where the scans of one host find one filter.
 class FilterArrival {
  public:
+  explicit FilterArrival(std::shared_ptr<IoThreads> io_threads) : io_threads_(std::move(io_threads)) {}
+
   bool IsWanted() const;
 
   // The first one wins.
@@ -23,12 +26,16 @@ class FilterArrival {
   void Close();
 
   std::shared_ptr<const RuntimeFilter> Poll() const;
+  bool TryWait(const Waker& waker);
   std::shared_ptr<const RuntimeFilter> Wait(const std::stop_token& stop);
+  static Task<std::shared_ptr<const RuntimeFilter>> WaitAsync(std::shared_ptr<FilterArrival> self);
   std::optional<Duration> arrived_after() const;
 
  private:
-  mutable std::mutex mutex_;
-  std::condition_variable_any changed_;
+  const std::shared_ptr<IoThreads> io_threads_;
+
+  mutable std::mutex mutex_;  // Guards what follows.
+  std::vector<Waker> wakers_;
   std::shared_ptr<const RuntimeFilter> filter_;
   std::optional<Duration> arrived_after_;
   bool wanted_ = true;
@@ -40,7 +47,7 @@ class FilterScan {
  public:
   explicit FilterScan(std::shared_ptr<FilterArrival> arrival) : arrival_(std::move(arrival)) {}
 
-  FilterArrival& arrival() const { return *arrival_; }
+  const std::shared_ptr<FilterArrival>& arrival() const { return arrival_; }
   size_t Apply(const Keys& keys, std::span<uint8_t> passes);
   FilterTargetStats GetStats() const;
 

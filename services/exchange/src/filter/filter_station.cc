@@ -73,7 +73,7 @@ FilterStation::FilterStation(const std::shared_ptr<FilterContext>& context, Clie
       bytes_needed_(roles.count() * GreatestSize(route.spec)),
       host_parts_(roles.local_producers, route.broadcast_join),
       all_parts_(roles.awaited_producers, route.broadcast_join) {
-  if (roles.is_target) arrival_ = std::make_shared<FilterArrival>();
+  if (roles.is_target) arrival_ = std::make_shared<FilterArrival>(context_->io_threads);
   if (roles.sends_part) {
     to_coordinator_ = std::make_shared<Courier>(context, client, plan.hosts[plan.coordinator],
                                                 Courier::Label{plan.query_id, route.id, local_producers_});

@@ -105,6 +105,8 @@ void Channel::OnResponse(const Call& call, const StreamResponsePB& response, Tim
   if (state_ == State::kOpening) manager_token_ = response.manager_token();
   state_ = call.kind == Call::Kind::kEnd ? State::kEnded : State::kOpen;
   credit_ = std::max(credit_, response.credit());
+  awaited_sender_.reset();
+  if (response.has_awaited_sender()) awaited_sender_ = response.awaited_sender();
   if (call.kind != Call::Kind::kBatch) return;
 
   progress_at_ = now;
@@ -151,9 +153,12 @@ Status Channel::CheckTimeouts(const StreamOptions& options, TimePoint now) const
 
 SlowWait::Cause Channel::cause_of_wait(const StreamOptions& options, TimePoint now) const {
   using enum SlowWait::Cause;
-  if (!last_failure_.ok()) return last_failure_.IsRemoteError() ? kServerBusy : kNetwork;
+  if (!last_failure_.ok()) {
+    return last_failure_.IsRemoteError() || last_failure_.execution() == Execution::kRan ? kServerBusy : kNetwork;
+  }
   if (has_unacknowledged() || end_in_flight_ || (now - heard_at_) / 2 > options.heartbeat_interval) return kNetwork;
-  return state_ == State::kOpening ? kReceiverNotCreated : kConsumer;
+  if (state_ == State::kOpening) return kReceiverNotCreated;
+  return awaited_sender_ ? kOtherSender : kConsumer;
 }
 
 void Channel::SetStarved(bool starved, TimePoint now) {

@@ -76,6 +76,7 @@ class Channel {
   Duration waited(TimePoint now) const { return has_work() ? now - progress_at_ : Duration::zero(); }
   SlowWait::Cause cause_of_wait(const StreamOptions& options, TimePoint now) const;
   const Status& last_failure() const { return last_failure_; }
+  std::optional<size_t> awaited_sender() const { return awaited_sender_; }
   Duration credit_wait_time(TimePoint now) const { return starved_.total(now); }
 
  private:
@@ -117,6 +118,7 @@ class Channel {
   Status last_failure_;
   bool paused_ = false;
 
+  std::optional<size_t> awaited_sender_;
   TimePoint heard_at_;
   TimePoint progress_at_;
   BusyTime starved_;

@@ -5,22 +5,22 @@
 
 namespace krpc::exchange::internal {
 
-void ClosedReceivers::Add(const ReceiverId& id, Inbox::Epitaph epitaph) {
+void ClosedReceivers::Add(const ReceiverId& id, Inbox::Tombstone tombstone) {
   if (records_.contains(id)) return;
-  const auto awaited = static_cast<size_t>(std::count(epitaph.awaited.begin(), epitaph.awaited.end(), true));
+  const auto awaited = static_cast<size_t>(std::count(tombstone.awaited.begin(), tombstone.awaited.end(), true));
   std::list<ReceiverId>& order = awaited > 0 ? awaiting_ : settled_;
-  records_.emplace(id, Record{std::move(epitaph), awaited, order.insert(order.end(), id)});
+  records_.emplace(id, Record{std::move(tombstone), awaited, order.insert(order.end(), id)});
   Trim(order);
 }
 
 const Status* ClosedReceivers::Find(const ReceiverId& id) const {
   const auto found = records_.find(id);
-  return found == records_.end() ? nullptr : &found->second.epitaph.failure;
+  return found == records_.end() ? nullptr : &found->second.tombstone.failure;
 }
 
 void ClosedReceivers::Reached(const ReceiverId& id, size_t sender) {
   Record& record = records_.at(id);
-  std::vector<bool>& awaited = record.epitaph.awaited;
+  std::vector<bool>& awaited = record.tombstone.awaited;
   if (sender >= awaited.size() || !awaited[sender]) return;
   awaited[sender] = false;
   if (--record.awaited_senders > 0) return;

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <map>
+#include <utility>
 
 #include "stream/inbox.h"
 
@@ -13,10 +14,13 @@ class ClosedReceivers {
  public:
   explicit ClosedReceivers(size_t capacity) : capacity_(capacity) {}
 
-  void Add(const ReceiverId& id, Inbox::Epitaph epitaph);
+  void Add(const ReceiverId& id, Inbox::Tombstone tombstone);
 
   // Null if it is not remembered. OK means that it closed.
   const Status* Find(const ReceiverId& id) const;
+
+  // For one that is remembered. True the first time, if a sender had ended it before it was created.
+  bool NoteCreated(const ReceiverId& id) { return !std::exchange(records_.at(id).tombstone.created, true); }
 
   // Notes that `sender` is being told.
   void Reached(const ReceiverId& id, size_t sender);
@@ -25,7 +29,7 @@ class ClosedReceivers {
 
  private:
   struct Record {
-    Inbox::Epitaph epitaph;
+    Inbox::Tombstone tombstone;
     size_t awaited_senders;
     std::list<ReceiverId>::iterator place;
   };

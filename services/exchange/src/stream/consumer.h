@@ -7,6 +7,7 @@
 
 #include "stream/merger.h"
 #include "stream/registry.h"
+#include "waiting.h"
 
 namespace krpc::exchange::internal {
 
@@ -16,13 +17,16 @@ class Consumer {
   static Status Check(const ReceiverOptions& options);
 
   Consumer(std::shared_ptr<Registry> registry, std::shared_ptr<Inbox> inbox);
-  ~Consumer() { End({}); }
+  ~Consumer();
 
+  Result<bool> TryNext(std::optional<Batch>* out, const Waker& waker);
   Result<std::optional<Batch>> Next();
+  Task<Result<std::optional<Batch>>> NextAsync();
   void End(const Inbox::Outcome& outcome) { registry_->Close(*inbox_, outcome); }
   const Inbox& inbox() const { return *inbox_; }
 
  private:
+  Result<bool> IsReady(const Waker& waker);
   Result<std::optional<Batch>> NextSlice();
 
   const std::shared_ptr<Registry> registry_;
@@ -32,6 +36,7 @@ class Consumer {
   std::optional<Inbox::Entry> current_;
   size_t next_row_ = 0;
   bool at_end_ = false;
+  Blocker blocker_;
   const std::stop_callback<std::function<void()>> on_stop_;
 };
 

@@ -31,6 +31,7 @@ void Inbox::OnPoll(const TransmitDataRequestPB& request, Respond respond, bool e
   const bool heard =
       Hear(request.channel(), opening, afterwards) &&
       (!opening || Require(CheckFormats(request).Prepend("its schema is not the receiver's"), sender, afterwards)) &&
+      (!opening || Require(agreement_.Admit(sender, request.routing()), sender, afterwards)) &&
       NoteWanted(request, afterwards);
   const uint64_t needed = request.wanted_credit().empty() || !heard ? 0 : request.wanted_credit(1);
   if (!heard || opening || sources_[sender].ended || (needed != 0 && needed <= ledger_.credit(sender))) {
@@ -105,7 +106,7 @@ StreamResponsePB Inbox::OnEnd(const EndDataStreamRequestPB& request) {
   AnswerPoll(sender, afterwards);
   ledger_.End(sender, source.enqueued.charge(), raised_);
   AnswerRaised(afterwards);
-  changed_.notify_all();
+  WakeIfReady(afterwards);
   return ResponseFor(sender);
 }
 
@@ -205,7 +206,7 @@ void Inbox::Accept(uint64_t sequence, Entry entry, common::Afterwards& afterward
     totals.set_charge(totals.charge() + next.charge);
     ++stats_.batches_enqueued;
   }
-  if (waiting_since_ && !queue.empty()) afterwards.Run([this] { changed_.notify_all(); });
+  WakeIfReady(afterwards);
 }
 
 StreamResponsePB Inbox::ResponseFor(size_t sender) const {
@@ -213,6 +214,7 @@ StreamResponsePB Inbox::ResponseFor(size_t sender) const {
   StreamResponsePB response;
   response.set_state(StreamResponsePB::OPEN);
   response.set_credit(ledger_.credit(sender));
+  if (merging() && wait_ && wait_->sender != sender) response.set_awaited_sender(wait_->sender);
   return response;
 }
 

@@ -2,13 +2,14 @@
 
 #include <krpc/exchange/receiver.h>
 
-#include <condition_variable>
 #include <list>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <span>
 
 #include "common/afterwards.h"
+#include "stream/agreement.h"
 #include "stream/busy_time.h"
 #include "stream/credit_ledger.h"
 #include "stream/protocol.h"
@@ -27,6 +28,7 @@ class Inbox {
 
   struct Outcome {
     static Outcome Failed(const Status& failure) { return {failure, failure}; }
+    static Outcome Cancelled(const Status& reason) { return {reason, reason.Prepend("the receiver failed")}; }
 
     Status for_consumer = Status::Aborted("the receiver was closed");
     // OK means that it wants no more rows.
@@ -34,10 +36,12 @@ class Inbox {
   };
 
   // How a receiver ended, for the senders that call later.
-  struct Epitaph {
+  struct Tombstone {
     Status failure;
     // Empty, or for each sender whether it never reached the receiver.
     std::vector<bool> awaited;
+    // False if a sender gave up before there was a receiver.
+    bool created = true;
   };
 
   Inbox(std::shared_ptr<const SharedState> shared, ReceiverOptions options);
@@ -52,16 +56,15 @@ class Inbox {
   void OnHeartbeat();
 
   // The consumer's side, in inbox_consuming.cc.
-  // Waits for the next batch of `sender` if the receiver merges, and else for any. Nothing means that there are no
-  // more.
+  // Whether Take has a batch or the end for each of `senders`. If it gives false, it runs `waker` later.
+  Result<bool> IsReady(std::span<const size_t> senders, const Waker& waker);
+  // The next batch of `sender` if the receiver merges, and else of any. Nothing means that there are no more.
   Result<std::optional<Entry>> Take(size_t sender);
   // Gives the room of a batch that was taken back to the senders.
   void Free(const Entry& entry);
-  // A failure once the receiver has ended.
-  Status status() const;
   // Only the first call counts.
   void End(const Outcome& outcome);
-  Epitaph epitaph() const;
+  Tombstone tombstone() const;
   ReceiverStats GetStats() const;
 
  private:
@@ -81,6 +84,12 @@ class Inbox {
     bool ended = false;
   };
 
+  struct Wait {
+    size_t sender;
+    TimePoint since;
+    Waker waker;
+  };
+
   bool merging() const { return !options_.merge_keys.empty(); }
 
   // These need the lock. Those that give false have ended the receiver, or found it ended.
@@ -93,13 +102,16 @@ class Inbox {
   StreamResponsePB ResponseFor(size_t sender) const;
   void AnswerPoll(size_t sender, common::Afterwards& afterwards);
   void AnswerRaised(common::Afterwards& afterwards);
+  bool CanTake(size_t sender) const;
+  void WakeIfReady(common::Afterwards& afterwards);
+  Waker EndWait();
   void EndLocked(const Outcome& outcome, common::Afterwards& afterwards);
 
   const std::shared_ptr<const SharedState> shared_;
   const ReceiverOptions options_;
 
   mutable std::mutex mutex_;  // Guards what follows.
-  std::condition_variable changed_;
+  Agreement agreement_{options_};
   std::vector<Source> sources_;
   std::vector<std::list<Entry>> queues_;  // One for each sender if the receiver merges, and else one.
   size_t open_sources_;
@@ -107,7 +119,7 @@ class Inbox {
   std::vector<size_t> raised_;
   std::optional<Outcome> outcome_;
   TimePoint first_take_at_ = kNoDeadline;
-  std::optional<TimePoint> waiting_since_;
+  std::optional<Wait> wait_;
   BusyTime deferred_;
   ReceiverStats stats_;
 };

@@ -5,12 +5,14 @@
 
 namespace krpc::exchange::internal {
 
-Link::Link(Client& client, std::shared_ptr<Registry> registry, const SenderOptions& options,
-           const Destination& destination, uint64_t sender_token)
-    : registry_(std::move(registry)), options_(options), receiver_(destination.receiver), sender_token_(sender_token) {
-  if (!destination.address) return;
-  proxy_.emplace(client, *destination.address, ProxyOptions{.plane = "exchange"});
-  retrying_proxy_.emplace(client, *destination.address, ProxyOptions{.plane = "exchange", .retry = RetryPolicy{}});
+Link::Link(Peers& peers, std::shared_ptr<Registry> registry, const SenderOptions& options, const RoutingPB& routing,
+           size_t position, uint64_t sender_token)
+    : registry_(std::move(registry)),
+      options_(options),
+      routing_(routing),
+      position_(position),
+      sender_token_(sender_token) {
+  if (const std::optional<Address>& address = options.destinations[position].address) peer_ = peers.At(*address);
 }
 
 std::optional<StreamResponsePB> Link::Send(const Envelope& envelope, Respond respond) const {
@@ -21,24 +23,24 @@ std::optional<StreamResponsePB> Link::Send(const Envelope& envelope, Respond res
     Describe(envelope.manager_token, request.mutable_channel());
     *request.mutable_totals() = envelope.totals;
     if (local) return registry_->OnEnd(request);
-    proxy_->EndDataStreamAsync(request, OptionsForCall()).Then(std::move(respond));
+    peer_->proxy().EndDataStreamAsync(request, OptionsForCall()).Then(std::move(respond));
+    return {};
+  }
+
+  if (call.kind == Channel::Call::Kind::kPoll && !local) {
+    peer_->Poll([this, envelope](TransmitDataRequestPB* poll) { Describe(envelope, poll); }, std::move(respond));
     return {};
   }
 
   TransmitDataRequestPB request;
-  Describe(envelope.manager_token, request.mutable_channel());
-  request.set_sequence(call.sequence);
-  request.mutable_wanted_credit()->Assign(call.wanted_credit.begin(), call.wanted_credit.end());
-  for (size_t i = 0; envelope.manager_token == 0 && i < options_.schema.size(); ++i) {
-    request.add_column_formats(options_.schema.field(i).format);
-  }
+  Describe(envelope, &request);
   CallOptions options = OptionsForCall();
   if (call.parcel != nullptr && call.parcel->encoded) {
     *request.mutable_batch() = call.parcel->encoded->header;
     options.sidecars = call.parcel->encoded->sidecars;
   }
   if (local) return SendLocally(request, call.parcel.get(), std::move(respond));
-  proxy_->TransmitDataAsync(request, options).Then(std::move(respond));
+  peer_->proxy().TransmitDataAsync(request, options).Then(std::move(respond));
   return {};
 }
 
@@ -68,21 +70,32 @@ void Link::SendFailure(uint64_t manager_token, const Status& failure) const {
   if (IsLocal(manager_token)) {
     registry_->OnEnd(request);
   } else {
-    std::ignore = retrying_proxy_->EndDataStreamAsync(request);
+    std::ignore = peer_->retrying_proxy().EndDataStreamAsync(request);
   }
 }
 
 void Link::Describe(uint64_t manager_token, ChannelPB* channel) const {
-  common::ToProto(receiver_.fragment_instance, channel->mutable_fragment_instance());
-  channel->set_node(receiver_.node);
+  const ReceiverId& receiver = options_.destinations[position_].receiver;
+  common::ToProto(receiver.fragment_instance, channel->mutable_fragment_instance());
+  channel->set_node(receiver.node);
   channel->set_sender(options_.sender);
   channel->set_sender_token(sender_token_);
   channel->set_manager_token(manager_token);
 }
 
-// A call that is lost on a connection that stays open is sent again in good time.
+void Link::Describe(const Envelope& envelope, TransmitDataRequestPB* request) const {
+  const Channel::Call& call = envelope.call;
+  Describe(envelope.manager_token, request->mutable_channel());
+  request->set_sequence(call.sequence);
+  request->mutable_wanted_credit()->Assign(call.wanted_credit.begin(), call.wanted_credit.end());
+  if (envelope.manager_token != 0) return;
+  for (size_t i = 0; i < options_.schema.size(); ++i) request->add_column_formats(options_.schema.field(i).format);
+  *request->mutable_routing() = routing_;
+  request->mutable_routing()->set_position(position_);
+}
+
 CallOptions Link::OptionsForCall() const {
-  return {.timeout = registry_->shared()->options.silence_timeout / 2, .stop_token = &stop_token_};
+  return {.timeout = registry_->shared()->call_timeout(), .stop_token = &stop_token_};
 }
 
 }  // namespace krpc::exchange::internal

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <krpc/exchange/data_stream_service.proxy.h>
 #include <krpc/exchange/sender.h>
 
 #include <memory>
@@ -8,11 +7,12 @@
 #include <stop_token>
 
 #include "stream/channel.h"
+#include "stream/peer.h"
 #include "stream/registry.h"
 
 namespace krpc::exchange::internal {
 
-// Carries one channel's calls: through a proxy, or straight to this process's registry. Any thread may call it.
+// Carries one channel's calls: to a peer, or straight to this process's registry. Any thread may call it.
 class Link {
  public:
   // What a call's request takes from its channel.
@@ -22,16 +22,17 @@ class Link {
     StreamTotalsPB totals{};
   };
 
-  // `options` must outlive it.
-  Link(Client& client, std::shared_ptr<Registry> registry, const SenderOptions& options, const Destination& destination,
-       uint64_t sender_token);
+  // To destination `position` of `options`. Those and `routing` must outlive it.
+  Link(Peers& peers, std::shared_ptr<Registry> registry, const SenderOptions& options, const RoutingPB& routing,
+       size_t position, uint64_t sender_token);
 
-  bool IsLocal(uint64_t manager_token) const { return !proxy_ || manager_token == registry_->token(); }
+  bool IsLocal(uint64_t manager_token) const { return peer_ == nullptr || manager_token == registry_->token(); }
 
-  // Gives the response if it has one at once, and else runs `respond` later, on an I/O thread.
+  // Gives the response if it has one at once, and else runs `respond` later, on an I/O thread. That must keep the link
+  // alive.
   std::optional<StreamResponsePB> Send(const Envelope& envelope, Respond respond) const;
 
-  // Cancels its calls, so that their batches leave the connection.
+  // Cancels the calls that carry batches, so that those leave the connection.
   void Stop() { stop_.request_stop(); }
 
   // Tells the receiver, if that can be done soon. Otherwise it will find out from the silence.
@@ -39,16 +40,17 @@ class Link {
 
  private:
   void Describe(uint64_t manager_token, ChannelPB* channel) const;
+  void Describe(const Envelope& envelope, TransmitDataRequestPB* request) const;
   CallOptions OptionsForCall() const;
   std::optional<StreamResponsePB> SendLocally(const TransmitDataRequestPB& request, const Parcel* parcel,
                                               Respond respond) const;
 
   const std::shared_ptr<Registry> registry_;
   const SenderOptions& options_;
-  const ReceiverId receiver_;
+  const RoutingPB& routing_;
+  const size_t position_;
   const uint64_t sender_token_;
-  std::optional<DataStreamServiceProxy> proxy_;
-  std::optional<DataStreamServiceProxy> retrying_proxy_;
+  std::shared_ptr<Peer> peer_;  // Null for a destination with no address.
   std::stop_source stop_;
   const std::stop_token stop_token_ = stop_.get_token();
 };

@@ -18,6 +18,8 @@ class Merger {
 
   // The rows up to where some sender's batch runs out, so that none waits for a later batch. Nothing at the end.
   Result<std::optional<Batch>> Next();
+  // The senders that Next will take from, so the inbox must be ready for each.
+  const std::vector<size_t>& needed() const { return spent_; }
 
  private:
   struct Cursor {

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "stream/agreement.h"
 #include "stream/router.h"
+#include "waiting.h"
 
 namespace krpc::exchange::internal {
 namespace {
@@ -14,17 +16,20 @@ constexpr Duration kLongestPause = std::chrono::seconds(1);
 
 }  // namespace
 
-Outbox::Lane::Lane(Client& client, const std::shared_ptr<Registry>& registry, const SenderOptions& options,
-                   size_t index, uint64_t token)
-    : channel(options.max_batches_in_flight, registry->shared()->Now()),
-      link(client, registry, options, options.destinations[index], token) {}
+Outbox::Lane::Lane(Peers& peers, const std::shared_ptr<Registry>& registry, const Outbox& outbox, size_t index,
+                   uint64_t token)
+    : channel(outbox.options_.max_batches_in_flight, registry->shared()->Now()),
+      link(peers, registry, outbox.options_, outbox.routing_, index, token) {}
 
-Outbox::Outbox(Client& client, const std::shared_ptr<Registry>& registry, SenderOptions options)
-    : shared_(registry->shared()), options_(std::move(options)), unfinished_channels_(options_.destinations.size()) {
+Outbox::Outbox(Peers& peers, const std::shared_ptr<Registry>& registry, SenderOptions options)
+    : shared_(registry->shared()),
+      options_(std::move(options)),
+      routing_(RoutingOf(options_)),
+      unfinished_channels_(options_.destinations.size()) {
   // Each channel has its own token, so that a receiver finds out if two of them lead to it. All stay odd, so none is 0.
   const uint64_t token = NewToken();
   for (size_t i = 0; i < options_.destinations.size(); ++i) {
-    lanes_.emplace_back(client, registry, options_, i, token + 2 * i);
+    lanes_.emplace_back(peers, registry, *this, i, token + 2 * i);
   }
 }
 
@@ -95,6 +100,7 @@ void Outbox::Do(Work work) {
   }
   for (const size_t index : work.closed) lanes_[index].link.Stop();
   for (const auto& [index, manager_token] : work.abandoned) lanes_[index].link.SendFailure(manager_token, status());
+  std::ranges::for_each(work.wakers, Wake);
 }
 
 void Outbox::OnReturn(size_t index, const Channel::Call& call, TimePoint sent_at,
@@ -103,7 +109,7 @@ void Outbox::OnReturn(size_t index, const Channel::Call& call, TimePoint sent_at
   if (call.kind == Channel::Call::Kind::kBatch) in_flight_.End(shared_->Now());
   Channel& channel = lanes_[index].channel;
   // This may have been the last reply that a blocked sender was sleeping through.
-  if (in_flight_.count() == 0 && stats_.buffered_bytes < wake_below_) changed_.notify_all();
+  if (in_flight_.count() == 0 && stats_.buffered_bytes < wake_below_) EndWait(work);
   if (channel.done()) return;
   const uint64_t counted = call.kind == Channel::Call::Kind::kPoll ? 0 : 1;
   if (const Status verdict = response.ok() ? common::FromProto(response->status()) : Status(); !verdict.ok()) {
@@ -152,7 +158,7 @@ void Outbox::OnResponse(size_t index, const Channel::Call& call, TimePoint sent_
   work.closed.push_back(index);
   if (--unfinished_channels_ > 0) return;
   cancel_heartbeat_();
-  changed_.notify_all();
+  EndWait(work);
 }
 
 void Outbox::OnResume(size_t index) {
@@ -172,38 +178,46 @@ void Outbox::Release(Parcels parcels, Work& work) {
   }
   // While more replies are coming, the sender sleeps until it has room for several batches.
   const size_t wake_below = in_flight_.count() > 0 ? wake_below_ - wake_below_ / 8 : wake_below_;
-  if (stats_.buffered_bytes < wake_below) changed_.notify_all();
+  if (stats_.buffered_bytes < wake_below) EndWait(work);
 }
 
-template <typename Ready>
-Status Outbox::Block(std::unique_lock<std::mutex>& lock, const Ready& ready) {
-  if (ready()) return failure_;
-  blocked_.Begin(shared_->Now());
-  changed_.wait(lock, [&] { return ready() || !failure_.ok(); });
-  blocked_.End(shared_->Now());
-  return failure_;
-}
-
-Status Outbox::AwaitRoom(size_t limit) {
-  std::unique_lock lock(mutex_);
-  wake_below_ = limit;
-  Status status = Block(lock, [&] { return stats_.buffered_bytes < limit; });
-  wake_below_ = 0;
-  return status;
-}
-
-Status Outbox::Finish() {
+void Outbox::Finish() {
   Work work;
-  std::unique_lock lock(mutex_);
-  const TimePoint now = shared_->Now();
-  for (size_t index = 0; index < lanes_.size(); ++index) {
-    lanes_[index].channel.Finish(now);
-    Pump(index, now, work);
+  {
+    const std::lock_guard lock(mutex_);
+    const TimePoint now = shared_->Now();
+    for (size_t index = 0; index < lanes_.size(); ++index) {
+      lanes_[index].channel.Finish(now);
+      Pump(index, now, work);
+    }
   }
-  lock.unlock();
   Do(std::move(work));
-  lock.lock();
-  return Block(lock, [this] { return unfinished_channels_ == 0; });
+}
+
+Result<bool> Outbox::HasRoom(size_t limit, const Waker& waker) {
+  Waker replaced;  // The application's, so it is destroyed without the lock.
+  const std::lock_guard lock(mutex_);
+  if (!failure_.ok()) return failure_;
+  replaced = SetWait(stats_.buffered_bytes >= limit, limit, waker);
+  return stats_.buffered_bytes < limit;
+}
+
+Result<bool> Outbox::HasFinished(const Waker& waker) {
+  Waker replaced;
+  const std::lock_guard lock(mutex_);
+  if (!failure_.ok()) return failure_;
+  replaced = SetWait(unfinished_channels_ > 0, /*wake_below=*/0, waker);
+  return unfinished_channels_ == 0;
+}
+
+Waker Outbox::SetWait(bool waits, size_t wake_below, const Waker& waker) {
+  if (waits != (blocked_.count() > 0)) waits ? blocked_.Begin(shared_->Now()) : blocked_.End(shared_->Now());
+  wake_below_ = waits ? wake_below : 0;
+  return std::exchange(waker_, waits ? waker : nullptr);
+}
+
+void Outbox::EndWait(Work& work) {
+  if (blocked_.count() > 0) work.wakers.push_back(SetWait(/*waits=*/false, 0, nullptr));
 }
 
 void Outbox::Fail(const Status& failure) {
@@ -234,7 +248,7 @@ void Outbox::FailLocked(const Status& failure, Work& work) {
   }
   Release(std::move(released), work);
   cancel_heartbeat_();
-  changed_.notify_all();
+  EndWait(work);
 }
 
 Status Outbox::status() const {

@@ -2,7 +2,6 @@
 
 #include <krpc/exchange/sender.h>
 
-#include <condition_variable>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -33,9 +32,10 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
     std::vector<size_t> closed;
     // The channels to tell of the failure, with their managers' tokens.
     std::vector<std::pair<size_t, uint64_t>> abandoned;
+    std::vector<Waker> wakers;
   };
 
-  Outbox(Client& client, const std::shared_ptr<Registry>& registry, SenderOptions options);
+  Outbox(Peers& peers, const std::shared_ptr<Registry>& registry, SenderOptions options);
 
   const SenderOptions& options() const { return options_; }
   const SharedState& shared() const { return *shared_; }
@@ -47,9 +47,12 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
   void Push(size_t channel, const std::shared_ptr<Parcel>& parcel, Work& work);
   void Do(Work work);
 
-  // Blocks while `limit` bytes or more are buffered.
-  Status AwaitRoom(size_t limit);
-  Status Finish();
+  // Ends each channel once its batches have been acknowledged.
+  void Finish();
+
+  // Each runs `waker` later if it gives false. There is room while less than `limit` bytes are buffered.
+  Result<bool> HasRoom(size_t limit, const Waker& waker);
+  Result<bool> HasFinished(const Waker& waker);
 
   // Only the first failure counts.
   void Fail(const Status& failure);
@@ -62,8 +65,7 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
 
  private:
   struct Lane {
-    Lane(Client& client, const std::shared_ptr<Registry>& registry, const SenderOptions& options, size_t index,
-         uint64_t token);
+    Lane(Peers& peers, const std::shared_ptr<Registry>& registry, const Outbox& outbox, size_t index, uint64_t token);
 
     Channel channel;
     Link link;
@@ -90,16 +92,18 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
   void FailChannel(size_t index, const Status& failure, Work& work);
   void FailLocked(const Status& failure, Work& work);
   std::optional<SlowWait> FindSlowWait(TimePoint now);
-  template <typename Ready>
-  Status Block(std::unique_lock<std::mutex>& lock, const Ready& ready);
+  // Gives the waker that it had.
+  Waker SetWait(bool waits, size_t wake_below, const Waker& waker);
+  void EndWait(Work& work);
 
   const std::shared_ptr<const SharedState> shared_;
   const SenderOptions options_;
+  const RoutingPB routing_;
   std::deque<Lane> lanes_;
 
   mutable std::mutex mutex_;  // Guards the channels, and what follows.
-  std::condition_variable changed_;
-  size_t wake_below_ = 0;
+  Waker waker_;
+  size_t wake_below_ = 0;  // 0 unless the sender waits for room.
   Status failure_;
   size_t unfinished_channels_;
   size_t closed_channels_ = 0;

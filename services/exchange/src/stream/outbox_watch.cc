@@ -11,14 +11,17 @@ namespace krpc::exchange {
 namespace internal {
 namespace {
 
-std::string_view CauseText(SlowWait::Cause cause) {
-  switch (cause) {
+std::string CauseText(const SlowWait& wait) {
+  switch (wait.cause) {
     case SlowWait::Cause::kNetwork:
       return "the network is to blame, or the process is down or stuck: calls are not answered";
     case SlowWait::Cause::kServerBusy:
       return "the receiver is to blame: its server refuses calls";
     case SlowWait::Cause::kReceiverNotCreated:
       return "the receiver is to blame: it has not been created";
+    case SlowWait::Cause::kOtherSender:
+      return "sender " + std::to_string(wait.awaited_sender.value_or(0)) +
+             " is to blame: the receiver merges, and is waiting for that sender's rows";
     case SlowWait::Cause::kConsumer:
       break;
   }
@@ -76,8 +79,13 @@ std::optional<SlowWait> Outbox::FindSlowWait(TimePoint now) {
   const bool same_wait = reported_ && reported_->since == now - waited && reported_->cause == cause;
   if (same_wait && waited / 2 < reported_->waited) return {};
   reported_ = {now - waited, waited, cause};
-  return SlowWait{options_.sender, options_.destinations[slowest], cause,
-                  waited,          channel.last_failure(),         slow_channels - 1};
+  return SlowWait{.sender = options_.sender,
+                  .destination = options_.destinations[slowest],
+                  .cause = cause,
+                  .waited = waited,
+                  .error = channel.last_failure(),
+                  .other_channels = slow_channels - 1,
+                  .awaited_sender = cause == SlowWait::Cause::kOtherSender ? channel.awaited_sender() : std::nullopt};
 }
 
 }  // namespace internal
@@ -85,7 +93,7 @@ std::optional<SlowWait> Outbox::FindSlowWait(TimePoint now) {
 std::string SlowWait::ToString() const {
   std::string text = "slow exchange: sender " + std::to_string(sender) + " has waited " +
                      krpc::internal::DurationText(waited) + " for " + internal::DestinationText(destination) + "; " +
-                     std::string(internal::CauseText(cause));
+                     internal::CauseText(*this);
   if (!error.ok()) text += " (" + krpc::internal::Quoted(error.ToString()) + ")";
   if (other_channels > 0) text += "; " + std::to_string(other_channels) + " more of its channels are slow";
   return text;

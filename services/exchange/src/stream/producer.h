@@ -2,9 +2,11 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 
 #include "stream/packer.h"
+#include "waiting.h"
 
 namespace krpc::exchange::internal {
 
@@ -17,18 +19,36 @@ class Producer {
   explicit Producer(std::shared_ptr<Outbox> outbox);
   ~Producer();
 
-  Status Send(const Result<Batch>& batch);
+  Result<bool> TrySend(const Result<Batch>& batch, const Waker& waker);
+  Result<bool> TryFinish(const Waker& waker);
   Status Flush();
-  Status Finish();
+
+  // The first two as attempts, which Block and Await repeat until they are done.
+  Attempt Sending(Result<Batch> batch) { return std::bind_front(&Producer::TrySend, this, std::move(batch)); }
+  Attempt Finishing() { return std::bind_front(&Producer::TryFinish, this); }
+  Status Block(const Attempt& attempt);
+  Task<Status> Await(Attempt attempt);
+
   Outbox& outbox() const { return *outbox_; }
 
  private:
-  Status CheckCall() const;
-  Status SendInSlices(const Batch& batch);
+  // A batch that has not all been taken.
+  struct InHand {
+    Batch given;
+    Batch checked;
+    size_t next_row = 0;
+  };
+
+  Status TakeInHand(const Result<Batch>& batch);
+  Result<bool> SendInHand(const Waker& waker);
+  Batch SliceFrom(const Batch& batch, size_t first_row) const;
+  Status Fail(const Status& failure);
 
   const std::shared_ptr<Outbox> outbox_;
   const std::shared_ptr<Packer> packer_;
+  std::optional<InHand> in_hand_;
   bool finished_ = false;
+  Blocker blocker_;
   const std::stop_callback<std::function<void()>> on_stop_;
 };
 

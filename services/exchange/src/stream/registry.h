@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "stream/closed_receivers.h"
@@ -34,7 +35,7 @@ class Registry : public std::enable_shared_from_this<Registry> {
 
  private:
   struct EarlyPoll {
-    TransmitDataRequestPB request;
+    std::string request;  // Serialized, which for a wide schema is many times smaller.
     Respond respond;
   };
 
@@ -55,6 +56,7 @@ class Registry : public std::enable_shared_from_this<Registry> {
   mutable std::mutex mutex_;  // Guards what follows.
   std::map<ReceiverId, std::shared_ptr<Inbox>> open_;
   std::multimap<ReceiverId, EarlyPoll> early_;
+  size_t early_bytes_ = 0;
   ClosedReceivers closed_;
   bool beating_ = false;
   bool shut_down_ = false;

@@ -10,6 +10,13 @@
 
 namespace krpc::exchange {
 namespace internal {
+namespace {
+
+Status LeftInHand() {
+  return Status::IllegalState("TrySend gave false, and was not called again with the same batch until it gave true");
+}
+
+}  // namespace
 
 Status Producer::Check(const SenderOptions& options, const StreamOptions& limits) {
   const auto mistake = [](const std::string& what) { return Status::InvalidArgument("SenderOptions::" + what); };
@@ -47,49 +54,79 @@ Producer::Producer(std::shared_ptr<Outbox> outbox)
 
 Producer::~Producer() { outbox_->Fail(Status::Aborted("the sender was destroyed before it had finished")); }
 
-Status Producer::CheckCall() const {
-  if (IoThreads::OnIoThread()) outbox_->Fail(Status::IllegalState("a Sender was used on an I/O thread"));
-  return outbox_->status();
+Result<bool> Producer::TrySend(const Result<Batch>& batch, const Waker& waker) {
+  const Status taken = TakeInHand(batch);
+  Result<bool> done = taken.ok() ? SendInHand(waker) : taken;
+  if (!done.ok() || *done) in_hand_.reset();
+  return done;
 }
 
-Status Producer::Send(const Result<Batch>& batch) {
-  KRPC_RETURN_IF_ERROR(CheckCall());
+Status Producer::TakeInHand(const Result<Batch>& batch) {
+  KRPC_RETURN_IF_ERROR(outbox_->status());
   if (finished_) return Status::IllegalState("Send was called after Finish");
-  const Result<Batch> own = batch.ok() ? BatchAccess::WithSchema(*batch, outbox_->options().schema) : batch;
-  if (own.ok()) return SendInSlices(*own);
-  // The receivers must not take the stream for complete.
-  outbox_->Fail(own.status().Prepend("bad batch"));
-  return outbox_->status();
+  if (in_hand_) return batch.ok() && BatchAccess::IsSame(*batch, in_hand_->given) ? Status() : Fail(LeftInHand());
+  const Result<Batch> checked = batch.ok() ? BatchAccess::WithSchema(*batch, outbox_->options().schema) : batch;
+  if (!checked.ok()) return Fail(checked.status().Prepend("bad batch"));
+  in_hand_ = InHand{*batch, *checked};
+  return {};
 }
 
-Status Producer::SendInSlices(const Batch& batch) {
+Result<bool> Producer::SendInHand(const Waker& waker) {
+  while (in_hand_->next_row < in_hand_->checked.rows()) {
+    Result<bool> has_room = outbox_->HasRoom(packer_->outbox_bytes(), waker);
+    if (!has_room.ok() || !*has_room) return has_room;
+    const Batch slice = SliceFrom(in_hand_->checked, in_hand_->next_row);
+    in_hand_->next_row += slice.rows();
+    packer_->Add(slice);
+  }
+  KRPC_RETURN_IF_ERROR(outbox_->status());
+  return true;
+}
+
+Batch Producer::SliceFrom(const Batch& batch, size_t first_row) const {
   const size_t weight = WeightOf(batch.bytes(), batch.rows());
   const size_t limit = packer_->slice_bytes();
-  if (batch.rows() <= 1 || weight <= limit + limit / 8) {
-    if (batch.rows() == 0) return {};
-    KRPC_RETURN_IF_ERROR(outbox_->AwaitRoom(packer_->outbox_bytes()));
-    packer_->Add(batch);
-    return outbox_->status();
-  }
+  if (batch.rows() <= 1 || weight <= limit + limit / 8) return batch;
   // Whole bytes of a bitmap need no shifting. A slice with more than its part of the strings is sliced again.
   const size_t parts = (weight + limit - 1) / limit;
   size_t rows = (batch.rows() + parts - 1) / parts;
   if (rows >= 64) rows = (rows + 7) / 8 * 8;
-  for (size_t first = 0; first < batch.rows(); first += rows)
-    KRPC_RETURN_IF_ERROR(SendInSlices(batch.Slice(first, rows)));
-  return {};
+  return SliceFrom(batch.Slice(first_row, rows), 0);
+}
+
+Result<bool> Producer::TryFinish(const Waker& waker) {
+  if (std::exchange(in_hand_, std::nullopt)) return Fail(LeftInHand());
+  if (!finished_) {
+    KRPC_RETURN_IF_ERROR(Flush());
+    finished_ = true;
+    outbox_->Finish();
+  }
+  return outbox_->HasFinished(waker);
 }
 
 Status Producer::Flush() {
-  KRPC_RETURN_IF_ERROR(CheckCall());
+  KRPC_RETURN_IF_ERROR(outbox_->status());
   packer_->Flush();
   return outbox_->status();
 }
 
-Status Producer::Finish() {
-  KRPC_RETURN_IF_ERROR(Flush());
-  finished_ = true;
-  return outbox_->Finish();
+Status Producer::Block(const Attempt& attempt) {
+  if (!IoThreads::OnIoThread()) return blocker_.Until(attempt);
+  return Fail(Status::IllegalState("a Sender would block an I/O thread: use SendAsync and FinishAsync there"));
+}
+
+Task<Status> Producer::Await(Attempt attempt) {
+  const Status status = co_await AwaitUntil(outbox_->shared().io_threads, std::move(attempt));
+  if (!status.IsAborted()) co_return status;
+  // The task may have been stopped in the middle of a batch.
+  in_hand_.reset();
+  co_return Fail(status);
+}
+
+// The receivers are told, so that they do not take the stream for complete.
+Status Producer::Fail(const Status& failure) {
+  outbox_->Fail(failure);
+  return outbox_->status();
 }
 
 }  // namespace internal
@@ -104,10 +141,19 @@ Sender::Sender(Sender&&) noexcept = default;
 Sender& Sender::operator=(Sender&&) noexcept = default;
 Sender::~Sender() = default;
 
-Status Sender::Send(const Batch& batch) { return producer_->Send(batch); }
-Status Sender::Send(ArrowArray* array) { return producer_->Send(Batch::Import(schema(), array)); }
+Status Sender::Send(const Batch& batch) { return producer_->Block(producer_->Sending(batch)); }
+Status Sender::Send(ArrowArray* array) { return producer_->Block(producer_->Sending(Batch::Import(schema(), array))); }
 Status Sender::Flush() { return producer_->Flush(); }
-Status Sender::Finish() { return producer_->Finish(); }
+Status Sender::Finish() { return producer_->Block(producer_->Finishing()); }
+
+Task<Status> Sender::SendAsync(Batch batch) { return producer_->Await(producer_->Sending(std::move(batch))); }
+Task<Status> Sender::SendAsync(ArrowArray* array) {
+  return producer_->Await(producer_->Sending(Batch::Import(schema(), array)));
+}
+Task<Status> Sender::FinishAsync() { return producer_->Await(producer_->Finishing()); }
+
+Result<bool> Sender::TrySend(const Batch& batch, const Waker& waker) { return producer_->TrySend(batch, waker); }
+Result<bool> Sender::TryFinish(const Waker& waker) { return producer_->TryFinish(waker); }
 
 void Sender::Cancel(const Status& reason) {
   producer_->outbox().Fail(reason.ok() ? Status::Aborted("the sender was cancelled") : reason);

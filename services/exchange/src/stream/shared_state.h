@@ -13,6 +13,8 @@ namespace krpc::exchange::internal {
 // What all the parts of one stream manager use.
 struct SharedState {
   TimePoint Now() const { return io_threads->Now(); }
+  // A call that is lost on a connection that stays open is sent again in good time.
+  Duration call_timeout() const { return options.silence_timeout / 2; }
 
   const StreamOptions options;
   const std::shared_ptr<IoThreads> io_threads;

@@ -26,9 +26,9 @@ Status CheckShared(const internal::SharedState& shared) {
 }  // namespace
 
 StreamManager::StreamManager(Client& client, StreamOptions options)
-    : client_(client),
-      registry_(std::make_shared<internal::Registry>(
-          std::make_shared<internal::SharedState>(internal::SharedState{std::move(options), client.io_threads()}))) {}
+    : registry_(std::make_shared<internal::Registry>(
+          std::make_shared<internal::SharedState>(internal::SharedState{std::move(options), client.io_threads()}))),
+      peers_(std::make_unique<internal::Peers>(client, registry_->shared()->call_timeout())) {}
 
 StreamManager::~StreamManager() { registry_->Shutdown(); }
 
@@ -43,7 +43,7 @@ Result<Receiver> StreamManager::CreateReceiver(ReceiverOptions options) {
 Result<Sender> StreamManager::CreateSender(SenderOptions options) {
   KRPC_RETURN_IF_ERROR(CheckShared(*registry_->shared()));
   KRPC_RETURN_IF_ERROR(internal::Producer::Check(options, registry_->shared()->options));
-  const auto outbox = std::make_shared<internal::Outbox>(client_, registry_, std::move(options));
+  const auto outbox = std::make_shared<internal::Outbox>(*peers_, registry_, std::move(options));
   outbox->Open();
   return Sender(std::make_unique<internal::Producer>(outbox));
 }

@@ -50,10 +50,12 @@ Status Inputs::Open(const BuildFinder& find_build) {
     } else if (input.has_exchange()) {
       exchange::ReceiverOptions options = query_.layout.ReceiverOf(instance_.fragment(), instance_.position());
       options.buffer_bytes = query_.memory.stream_buffer;
-      options.stop_token = stop_;
       Result<exchange::Receiver> receiver = query_.resources.streams.CreateReceiver(std::move(options));
       KRPC_RETURN_IF_ERROR(receiver.status());
       receiver_ = *std::move(receiver);
+      // To cancel it would fail the senders. But a stop may only mean that a LIMIT is met, and control reports
+      // failures.
+      close_on_stop_.emplace(stop_, [this] { receiver_->Close(); });
     } else {
       std::vector<exchange::FilterTarget>& targets = targets_[i];
       for (const catalog::ScanFilterPB& use : input.scan().filters()) {

@@ -54,6 +54,7 @@ class Inputs {
   const std::stop_token stop_;
 
   std::optional<exchange::Receiver> receiver_;
+  std::optional<std::stop_callback<std::function<void()>>> close_on_stop_;
   bool closed_ = false;
   // By input.
   std::map<int, std::shared_ptr<Build>> builds_;

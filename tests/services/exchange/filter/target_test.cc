@@ -1,3 +1,5 @@
+#include <krpc/task_group.h>
+
 #include <future>
 #include <thread>
 
@@ -51,6 +53,30 @@ TEST_F(FilterTargetTest, WaitEndsOnArrivalStopCancelAndDrop) {
   EXPECT_FALSE(WaitThrough([&] { hosts_.clear(); }));
   Produce(0, {1});
   EXPECT_EQ(Target(0).Poll(), nullptr);
+}
+
+TEST_F(FilterTargetTest, TryWaitRunsEachWakerWhenTheWaitIsOver) {
+  const auto woken = std::make_shared<Mailbox<int>>();
+  for (const int scan : {1, 2}) EXPECT_FALSE(Target(0).TryWait([woken, scan] { woken->Push(scan); }));
+  clock_->Advance(1s);
+  for (const int scan : {1, 2}) EXPECT_EQ(woken->Pop(), scan);
+  EXPECT_TRUE(Target(0).TryWait({}));
+  EXPECT_EQ(Target(0).Poll(), nullptr);
+}
+
+TEST_F(FilterTargetTest, AwaitEndsOnStopAndOnArrival) {
+  Mailbox<bool> arrived;
+  const auto scan = [&]() -> Task<> {
+    const std::shared_ptr<const RuntimeFilter> filter = co_await Target(0).WaitAsync();
+    arrived.Push(filter != nullptr);
+  };
+  TaskGroup stopped(network_.io_threads());
+  stopped.Spawn(scan);
+  krpc::Spawn(scan());  // It is suspended when this returns.
+  stopped.Stop();
+  EXPECT_FALSE(arrived.Pop());
+  Produce(0, {1});
+  EXPECT_TRUE(arrived.Pop());
 }
 
 TEST_F(FilterTargetTest, WaitDoesNotBlockAnIoThread) {

@@ -8,8 +8,9 @@
 namespace krpc::exchange {
 
 // Serves krpc.exchange.DataStreamService for `streams`. Call it before Server::Start. Either may be destroyed first.
-// Unless `options` says otherwise, EndDataStream goes ahead of data and has room of its own in the queue.
-// With no `authorizer`, only the server's own identity may call.
+// Unless `options` says otherwise, it has at most a worker for each core, or two on a single core, and polls and ends
+// go ahead of data and have room of their own in the queue. With no `authorizer`, only the server's own identity may
+// call.
 void AddDataStreamService(Server& server, StreamManager& streams, ServiceOptions options = {},
                           const Authorizer& authorizer = {});
 

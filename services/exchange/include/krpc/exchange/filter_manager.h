@@ -3,8 +3,10 @@
 #include <krpc/address.h>
 #include <krpc/clock.h>
 #include <krpc/exchange/runtime_filter.h>
+#include <krpc/exchange/waker.h>
 #include <krpc/fwd.h>
 #include <krpc/result.h>
+#include <krpc/task.h>
 #include <krpc/unique_id.h>
 
 #include <cstddef>
@@ -78,6 +80,13 @@ class FilterTarget {
   // The same, once it has arrived, FilterPlan::wait_timeout is over, a stop is requested or the query is cancelled.
   // On an I/O thread it does not wait.
   std::shared_ptr<const RuntimeFilter> Wait(const std::stop_token& stop_token = {}) const;
+
+  // Wait without a thread. To stop the task ends the wait.
+  Task<std::shared_ptr<const RuntimeFilter>> WaitAsync() const;
+
+  // True if Wait would return at once, so that Poll gives its result. Otherwise it keeps `waker`, beside those of any
+  // earlier calls, and runs it on an I/O thread when the wait is over.
+  bool TryWait(const Waker& waker) const;
 
   // As RuntimeFilter::Apply. Every row passes until the filter arrives, and again from when 16 batches together have
   // lost under 10% of their rows.

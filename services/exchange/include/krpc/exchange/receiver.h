@@ -2,7 +2,9 @@
 
 #include <krpc/clock.h>
 #include <krpc/exchange/batch.h>
+#include <krpc/exchange/waker.h>
 #include <krpc/result.h>
+#include <krpc/task.h>
 #include <krpc/unique_id.h>
 
 #include <compare>
@@ -61,6 +63,7 @@ struct ReceiverOptions {
 
   // If there are any, each sender's rows must come in this order, and the receiver merges them. Of rows with equal
   // keys, those of the lower sender go first. Otherwise batches are given as they arrive, each sender's in its order.
+  // A merge of several senders refuses one that divides its rows among several receivers, since that can deadlock.
   std::vector<SortKey> merge_keys{};
 
   // The most decoded bytes that are queued or on their way. A batch over half of this may exceed it, one at a time.
@@ -97,19 +100,19 @@ struct ReceiverStats {
 
   Duration dispatch_time{};  // From the arrival of batches to their handlers.
   Duration deserialize_time{};
-  Duration data_wait_time{};  // In Next.
+  Duration data_wait_time{};  // In any form of Next.
   Duration first_batch_wait_time{};
 };
 
 // The consuming end of a stream. Each row arrives once and in its sender's order, or Next fails.
-// One thread at a time may call Next. Any thread may call the rest, at any time. One that was moved from may only be
-// destroyed or assigned to.
+// One thread or task at a time may use the forms of Next. Any thread may call the rest, at any time. One that was moved
+// from may only be destroyed or assigned to.
 class Receiver {
  public:
   Receiver(Receiver&&) noexcept;
   Receiver& operator=(Receiver&&) noexcept;
 
-  // Closes.
+  // Cancels, unless it was closed or Next has reached the end.
   ~Receiver();
 
   // Blocks for a batch, which is never empty. Gives nothing once every sender has ended and all rows have been given.
@@ -119,11 +122,19 @@ class Receiver {
   // The same into `out`, which the caller releases. At the end it gives false, and leaves `out` released.
   Result<bool> Next(ArrowArray* out);
 
+  // Next without a thread. The receiver must outlive the task. If that is stopped, it gives Aborted and loses no row,
+  // and the receiver stays usable.
+  Task<Result<std::optional<Batch>>> NextAsync();
+
+  // Next without waiting. True means that `out` has what Next would give: a batch, or nothing at the end. False means
+  // that `waker` will say when to try again.
+  Result<bool> TryNext(std::optional<Batch>* out, const Waker& waker);
+
   // Wants no more rows, as when a LIMIT is met. The senders are told at once, and that is no failure to them.
   // Next then fails with Aborted, unless it had reached the end.
   void Close();
 
-  // The same, but Next fails with `reason`.
+  // Fails the stream at both ends with `reason`, and ends any wait.
   void Cancel(const Status& reason = Status::Aborted("the receiver was cancelled"));
 
   const Schema& schema() const;

@@ -4,7 +4,9 @@
 #include <krpc/clock.h>
 #include <krpc/exchange/batch.h>
 #include <krpc/exchange/receiver.h>
+#include <krpc/exchange/waker.h>
 #include <krpc/status.h>
+#include <krpc/task.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -28,7 +30,7 @@ struct Destination {
 enum class Partitioning {
   kBroadcast,   // Every row to every destination.
   kRoundRobin,  // Whole batches in rotation.
-  kHash,        // Equal keys meet, if the senders have the same key types, seed and order of destinations.
+  kHash,        // Equal keys to one destination. Senders fail if they differ in key types, seed or destinations.
 };
 
 enum class Compression {
@@ -89,7 +91,7 @@ struct SenderStats {
   uint64_t call_failures = 0;
 
   Duration serialize_time{};  // Partitioning and compressing.
-  Duration blocked_time{};    // In Send and Finish.
+  Duration blocked_time{};    // In any form of Send and Finish.
   Duration in_flight_time{};
   // Of each batch's round trip, the part at the receiver and the rest.
   Duration receiver_time{};
@@ -99,8 +101,8 @@ struct SenderStats {
 };
 
 // The producing end of a stream. Any failure is final, and reaches its receivers too.
-// One thread at a time may call Send, Flush and Finish, and not an I/O thread. Any thread may call the rest. One
-// that was moved from may only be destroyed or assigned to.
+// One thread or task at a time may use Flush and the forms of Send and Finish. Those that block fail on an I/O thread.
+// Any thread may call the rest. One that was moved from may only be destroyed or assigned to.
 class Sender {
  public:
   Sender(Sender&&) noexcept;
@@ -121,6 +123,18 @@ class Sender {
 
   // Flushes, and waits until each receiver has confirmed that it has every row, or has closed.
   Status Finish();
+
+  // Send and Finish without a thread. The sender must outlive the task. To stop the task cancels the sender, as a part
+  // of the batch may have gone.
+  Task<Status> SendAsync(Batch batch);
+  Task<Status> SendAsync(ArrowArray* array);
+  Task<Status> FinishAsync();
+
+  // Send and Finish without waiting. True means that it is done. False means that `waker` will say when to make the
+  // same call again. TrySend may have taken a part of the batch by then, so to go on with another batch, or to finish,
+  // fails the stream.
+  Result<bool> TrySend(const Batch& batch, const Waker& waker);
+  Result<bool> TryFinish(const Waker& waker);
 
   // Fails the stream at both ends with `reason`, and ends any wait.
   void Cancel(const Status& reason = Status::Aborted("the sender was cancelled"));

@@ -9,11 +9,13 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace krpc::exchange {
 namespace internal {
 class DataStreamService;
+class Peers;
 class Registry;
 }  // namespace internal
 
@@ -24,6 +26,7 @@ struct SlowWait {
     kServerBusy,          // The destination's server refuses calls.
     kReceiverNotCreated,  // The destination answers, and has no such receiver yet.
     kConsumer,            // The receiver answers, and its consumer has not made room.
+    kOtherSender,         // The receiver merges, and is waiting for the rows of `awaited_sender`.
   };
 
   // One line for a log.
@@ -37,11 +40,13 @@ struct SlowWait {
   Status error{};
   // How many more of this sender's channels are slow. This one has waited longest.
   size_t other_channels = 0;
+  // For kOtherSender.
+  std::optional<size_t> awaited_sender{};
 };
 
 // Give all the managers of a cluster the same times.
 struct StreamOptions {
-  // An idle channel makes a call this often, and the times below are checked this often.
+  // The ends of an idle channel hear from each other this often, and the times below are checked this often.
   TimeLimit heartbeat_interval = std::chrono::seconds(5);
 
   // Either end fails after this long without a word from the other. Until then a sender sends again, on a new
@@ -65,7 +70,7 @@ struct StreamOptions {
   // memory counts against the server's budgets, so keep this well below max_memory_bytes_per_connection.
   size_t max_uncopied_bytes = size_t{32} << 20;
 
-  // Polls that are held for receivers not yet created. More are refused, and sent again.
+  // Channels that wait here for receivers not yet created. More are refused and ask again, as are those beyond 64 MiB.
   size_t max_early_senders = 65'536;
 
   // Closed receivers are remembered for their late senders, with no time limit: this many that some sender has yet to
@@ -94,7 +99,7 @@ class StreamManager {
   // Cancels its receivers. They, its senders and its service stay safe to use.
   ~StreamManager();
 
-  // Senders and receivers may be created in any order. This fails if a sender has already given up on the receiver.
+  // Senders and receivers may be created in any order. If a sender has already given up, the first Next says so.
   Result<Receiver> CreateReceiver(ReceiverOptions options);
 
   // Opens the channels, and does not wait.
@@ -105,8 +110,8 @@ class StreamManager {
  private:
   friend class internal::DataStreamService;
 
-  Client& client_;
   std::shared_ptr<internal::Registry> registry_;
+  std::unique_ptr<internal::Peers> peers_;
 };
 
 }  // namespace krpc::exchange

@@ -1,0 +1,91 @@
+#include "stream/agreement.h"
+
+#include <algorithm>
+#include <string>
+
+#include "batch/columns.h"
+#include "batch/hash.h"
+
+namespace krpc::exchange::internal {
+namespace {
+
+// Whether equal values have equal hashes in two columns. The encoding of a string or binary makes no difference.
+bool HashAlike(const Schema& schema, size_t left, size_t right) {
+  if (schema.type(left).has_offsets()) return schema.type(left).kind == schema.type(right).kind;
+  return ShortestFormat(schema.field(left).format) == ShortestFormat(schema.field(right).format);
+}
+
+std::string KeysText(const Schema& schema, const RoutingPB& routing) {
+  constexpr int kMostNamed = 8;
+  std::string text;
+  for (int i = 0; i < std::min(routing.hash_columns_size(), kMostNamed); ++i) {
+    text += (i == 0 ? "" : " and ") + ColumnName(schema, routing.hash_columns(i));
+  }
+  return routing.hash_columns_size() > kMostNamed ? text + " and more" : text;
+}
+
+std::string PlaceText(const RoutingPB& routing) {
+  return "destination " + std::to_string(routing.position()) + " of " + std::to_string(routing.destinations());
+}
+
+}  // namespace
+
+RoutingPB RoutingOf(const SenderOptions& options) {
+  RoutingPB routing;
+  if (options.partitioning == Partitioning::kBroadcast) return routing;
+  routing.set_destinations(options.destinations.size());
+  if (options.partitioning != Partitioning::kHash) return routing;
+  routing.mutable_hash_columns()->Assign(options.hash_columns.begin(), options.hash_columns.end());
+  routing.set_hash_seed(options.hash_seed);
+  // Addresses are left out, since senders may know one process by different names.
+  uint64_t digest = 0;
+  for (const Destination& destination : options.destinations) {
+    digest = FastHash64(destination.receiver.ToString(), digest);
+  }
+  routing.set_receivers_digest(digest);
+  return routing;
+}
+
+Status Agreement::Admit(size_t sender, const RoutingPB& routing) {
+  // Each merge could wait for a sender whose buffer is full of rows for another merge, which waits in the same way.
+  if (routing.destinations() > 1 && !receiver_.merge_keys.empty() && receiver_.senders > 1) {
+    return Status::InvalidArgument(
+        "it divides its rows among several receivers, and this one merges several senders, which can deadlock; "
+        "leave out ReceiverOptions::merge_keys and sort after the shuffle, or send to one merging receiver");
+  }
+  if (routing.hash_columns().empty()) return {};
+  for (const size_t column : routing.hash_columns()) {
+    KRPC_RETURN_IF_ERROR(CheckColumnIndex(receiver_.schema, column, "SenderOptions::hash_columns"));
+  }
+  if (first_) {
+    return CheckAgainstFirst(routing).Prepend("it disagrees with sender " + std::to_string(first_sender_) +
+                                              ", so equal keys would go to different receivers");
+  }
+  first_ = routing;
+  first_sender_ = sender;
+  return {};
+}
+
+Status Agreement::CheckAgainstFirst(const RoutingPB& routing) const {
+  const Schema& schema = receiver_.schema;
+  if (routing.position() != first_->position() || routing.destinations() != first_->destinations()) {
+    return Status::InvalidArgument("its SenderOptions::destinations have this receiver as " + PlaceText(routing) +
+                                   ", not " + PlaceText(*first_));
+  }
+  if (routing.destinations() == 1) return {};  // Every row comes here, whatever its hash.
+  if (routing.receivers_digest() != first_->receivers_digest()) {
+    return Status::InvalidArgument("its SenderOptions::destinations have other receivers, or another order");
+  }
+  if (routing.hash_seed() != first_->hash_seed()) {
+    return Status::InvalidArgument("its SenderOptions::hash_seed is " + std::to_string(routing.hash_seed()) + ", not " +
+                                   std::to_string(first_->hash_seed()));
+  }
+  if (!std::ranges::equal(routing.hash_columns(), first_->hash_columns(),
+                          [&schema](size_t left, size_t right) { return HashAlike(schema, left, right); })) {
+    return Status::InvalidArgument("its SenderOptions::hash_columns have the types of " + KeysText(schema, routing) +
+                                   ", not of " + KeysText(schema, *first_));
+  }
+  return {};
+}
+
+}  // namespace krpc::exchange::internal

@@ -1,0 +1,31 @@
+// What a receiver checks when a channel opens, so that a shuffle neither splits a key nor deadlocks.
+#pragma once
+
+#include <krpc/exchange/data_stream_service.pb.h>
+#include <krpc/exchange/sender.h>
+
+#include <optional>
+
+namespace krpc::exchange::internal {
+
+// What a sender tells all its receivers. Each channel adds its own position.
+RoutingPB RoutingOf(const SenderOptions& options);
+
+// Compares how each sender of one receiver divides its rows with the receiver's options, and with the other senders.
+class Agreement {
+ public:
+  // `receiver` must outlive it.
+  explicit Agreement(const ReceiverOptions& receiver) : receiver_(receiver) {}
+
+  Status Admit(size_t sender, const RoutingPB& routing);
+
+ private:
+  Status CheckAgainstFirst(const RoutingPB& routing) const;
+
+  const ReceiverOptions& receiver_;
+  // Of the senders that hash. The others promise nothing about where a key goes, so they may be mixed with those.
+  std::optional<RoutingPB> first_;
+  size_t first_sender_ = 0;
+};
+
+}  // namespace krpc::exchange::internal

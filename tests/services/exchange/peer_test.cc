@@ -1,0 +1,134 @@
+// The channels between two processes share a few calls for their polls.
+#include <krpc/exchange/data_stream_service.service.h>
+#include <krpc/stats.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "exchange/cluster.h"
+
+namespace krpc::test {
+namespace {
+
+class SharedPollTest : public ExchangeTest {
+ protected:
+  // `count` senders in "a", each with a channel to each of `count` receivers in "b".
+  void OpenIdleChannels(int count) {
+    SenderOptions options;
+    for (int node = 1; node <= count; ++node) options.destinations.push_back(To("b", node));
+    for (; std::cmp_less(options.sender, count); ++options.sender) senders_.push_back(NewSender(options));
+    WaitUntil("all are early", [&] { return std::cmp_equal(streams("b").GetStats().early_senders, count * count); });
+    for (int node = 1; node <= count; ++node) {
+      receivers_.push_back(NewReceiver({.id = {.node = node}, .senders = senders_.size()}));
+    }
+  }
+
+  void ExpectAnotherStreamToWork() {
+    Receiver receiver = NewReceiver();
+    Sender sender = NewSender();
+    EXPECT_TRUE(Succeeded(SendCounting(sender, 1, 10)));
+    EXPECT_EQ(DrainNumbers(receiver), Counting(0, 10));
+  }
+
+  void CloseAndExpectAllSendersToLearnIt(Duration step = {}) {
+    for (Receiver& receiver : receivers_) receiver.Close();
+    WaitUntil("all senders are told", [&] {
+      clock_->Advance(step);
+      return std::ranges::all_of(senders_, &Sender::receivers_closed);
+    });
+  }
+
+  size_t CallsInFlight() {
+    size_t calls = 0;
+    for (const auto& connection : process("a").client->GetStats().connections) calls += connection.calls_in_flight;
+    return calls;
+  }
+
+  std::vector<Sender> senders_;
+  std::vector<Receiver> receivers_;
+};
+
+TEST_F(SharedPollTest, FarMoreIdleChannelsThanCallsDoNotStopAnotherStream) {
+  max_calls_per_connection_ = 32;
+  OpenIdleChannels(40);
+  EXPECT_LE(CallsInFlight(), 8);
+  ExpectAnotherStreamToWork();  // The clock stands still, so it waited for no heartbeat and no retry.
+  EXPECT_LE(CallsInFlight(), 8);
+  CloseAndExpectAllSendersToLearnIt();
+  WaitUntil("no call is left", [&] { return CallsInFlight() == 0; });
+}
+
+TEST_F(SharedPollTest, HeartbeatsKeepEveryChannelAlive) {
+  OpenIdleChannels(4);
+  Pass(130s);
+  for (Sender& sender : senders_) EXPECT_TRUE(Succeeded(sender.Finish()));
+  for (Receiver& receiver : receivers_) EXPECT_TRUE(Succeeded(Drain(receiver)));
+}
+
+TEST_F(SharedPollTest, AnswersThatAreLostAreAskedForAgain) {
+  OpenIdleChannels(4);
+  ExpectAnotherStreamToWork();
+  const krpc::testing::Rule lost = network_.DropReplies({.method = "PollChannels", .times = 1});
+  for (Receiver& receiver : receivers_) receiver.Close();
+  ASSERT_TRUE(lost.WaitForHits());
+  EXPECT_LE(PassUntil([&] { return std::ranges::all_of(senders_, &Sender::receivers_closed); }), 40s);
+}
+
+TEST_F(SharedPollTest, BrokenConnectionLosesNoChannel) {
+  OpenIdleChannels(4);
+  ExpectAnotherStreamToWork();
+  EXPECT_GE(network_.Disconnect({"a"}, {"b"}), 1);
+  CloseAndExpectAllSendersToLearnIt(/*step=*/1ms);  // Tries to connect may be spaced out.
+}
+
+TEST_F(SharedPollTest, LargeBatchesTakeOtherLanesThanThePolls) {
+  Receiver receiver = NewReceiver({.senders = 2});
+  Sender idle = NewSender({.sender = 0});
+  Sync();
+  Sender busy = NewSender({.sender = 1, .compression = Compression::kNone});
+  ASSERT_TRUE(Succeeded(SendCounting(busy, 4, 32'000)));
+  EXPECT_GE(process("a").client->GetStats().connections.size(), 2);
+}
+
+// It has the methods that the service had in release 0.1, and says that every receiver has closed.
+class ServiceWithSinglePolls final : public exchange::DataStreamServiceIf {
+ public:
+  void TransmitData(const exchange::TransmitDataRequestPB* /*request*/, exchange::StreamResponsePB* response,
+                    RpcContext* context) override {
+    response->set_state(exchange::StreamResponsePB::CLOSED);
+    context->RespondSuccess();
+  }
+  void PollChannels(const exchange::PollChannelsRequestPB* /*request*/, exchange::PollChannelsResponsePB* /*response*/,
+                    RpcContext* context) override {
+    context->RespondRpcFailure(RpcErrorCode::kNoSuchMethod, Status::InvalidArgument("there is no such method"));
+  }
+  void EndDataStream(const exchange::EndDataStreamRequestPB* /*request*/, exchange::StreamResponsePB* /*response*/,
+                     RpcContext* context) override {
+    Refuse(context);
+  }
+  void UpdateFilter(const exchange::UpdateFilterRequestPB* /*request*/, exchange::FilterResponsePB* /*response*/,
+                    RpcContext* context) override {
+    Refuse(context);
+  }
+  void PublishFilter(const exchange::PublishFilterRequestPB* /*request*/, exchange::FilterResponsePB* /*response*/,
+                     RpcContext* context) override {
+    Refuse(context);
+  }
+
+ private:
+  static void Refuse(RpcContext* context) {
+    context->RespondFailure(Status::NotSupported("this test needs only polls"));
+  }
+};
+
+TEST_F(SharedPollTest, ServerWithoutTheMethodGetsEachPollByItself) {
+  Server server({.io_threads = network_.io_threads()});
+  server.AddService(std::make_shared<ServiceWithSinglePolls>());
+  ASSERT_TRUE(Succeeded(server.Start(*network_.ListenAddress("old:27000"))));
+  Sender sender = NewSender({.destinations = {{.address = "old:27000"}}});
+  EXPECT_TRUE(Succeeded(sender.Finish()));
+  EXPECT_TRUE(sender.receivers_closed());
+}
+
+}  // namespace
+}  // namespace krpc::test
