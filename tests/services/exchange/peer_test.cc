@@ -90,6 +90,82 @@ TEST_F(SharedPollTest, LargeBatchesTakeOtherLanesThanThePolls) {
   EXPECT_GE(process("a").client->GetStats().connections.size(), 2);
 }
 
+// The calls of one session, made by hand.
+class PollSessionTest : public ExchangeTest {
+ protected:
+  using Answer = Result<exchange::PollChannelsResponsePB>;
+
+  // Brings a poll for each of `nodes`, with that as its id.
+  void Call(uint64_t epoch, const std::vector<int>& nodes) {
+    exchange::PollChannelsRequestPB request;
+    request.set_session(1);
+    request.set_epoch(epoch);
+    for (const int node : nodes) {
+      exchange::PollPB& poll = *request.add_polls();
+      poll.set_id(node);
+      poll.mutable_request()->mutable_channel()->set_node(node);
+      poll.mutable_request()->mutable_channel()->set_sender_token(1);
+      poll.mutable_request()->add_column_formats("l");
+      *poll.mutable_request()->mutable_routing() = routing_;
+    }
+    NewProxy().PollChannelsAsync(request, {.timeout = 1h}).Then([answers = answers_](Answer answer) {
+      answers->Push(std::move(answer));
+    });
+  }
+
+  void AwaitEarly(size_t count) {
+    WaitUntil("the polls are held", [&] { return streams("b").GetStats().early_senders == count; });
+  }
+
+  exchange::RoutingPB routing_;
+  const std::shared_ptr<Mailbox<Answer>> answers_ = std::make_shared<Mailbox<Answer>>();
+};
+
+TEST_F(PollSessionTest, AnswerWaitsForACallUntilItsCallerHasBeenSilentTooLong) {
+  Call(0, {1, 2, 3});
+  AwaitEarly(3);
+  const Receiver first = NewReceiver({.id = {.node = 1}});
+  EXPECT_TRUE(answers_->Pop()->call_again());
+
+  const Receiver second = NewReceiver({.id = {.node = 2}});
+  Call(0, {});
+  const Answer fetched = answers_->Pop();
+  ASSERT_EQ(fetched->answers_size(), 1);
+  EXPECT_EQ(fetched->answers(0).id(), 2);
+  EXPECT_TRUE(fetched->call_again());
+
+  linked_ = false;
+  Pass(66s);
+  Call(0, {});
+  const Answer forgotten = answers_->Pop();
+  EXPECT_EQ(forgotten->answers_size(), 0);
+  EXPECT_FALSE(forgotten->call_again());
+}
+
+TEST_F(PollSessionTest, NewEpochReleasesTheCallsOfTheOld) {
+  Call(0, {1});
+  AwaitEarly(1);
+  Call(1, {2});
+  EXPECT_EQ(answers_->Pop()->answers_size(), 0);
+  AwaitEarly(2);
+  Call(0, {});
+  EXPECT_TRUE(Failed(answers_->Pop(), RpcErrorCode::kServerTooBusy, Execution::kNotRun));
+
+  const Receiver given_up = NewReceiver({.id = {.node = 1}});
+  const Receiver wanted = NewReceiver({.id = {.node = 2}});
+  const Answer answer = answers_->Pop();
+  ASSERT_EQ(answer->answers_size(), 1);
+  EXPECT_EQ(answer->answers(0).id(), 2);
+}
+
+TEST_F(PollSessionTest, KeyThatIsNoColumnIsAnErrorToBothEnds) {
+  Receiver receiver = NewReceiver();
+  routing_.add_hash_columns(UINT32_MAX);
+  Call(0, {0});
+  EXPECT_TRUE(answers_->Pop()->answers(0).response().has_status());
+  EXPECT_TRUE(Failed(Drain(receiver), StatusCode::kInvalidArgument, "hash_columns"));
+}
+
 // It has the methods that the service had in release 0.1, and says that every receiver has closed.
 class ServiceWithSinglePolls final : public exchange::DataStreamServiceIf {
  public:

@@ -16,7 +16,7 @@ constexpr Duration kLongestPause = std::chrono::seconds(1);
 
 }  // namespace
 
-Outbox::Lane::Lane(Peers& peers, const std::shared_ptr<Registry>& registry, const Outbox& outbox, size_t index,
+Outbox::Path::Path(Peers& peers, const std::shared_ptr<Registry>& registry, const Outbox& outbox, size_t index,
                    uint64_t token)
     : channel(outbox.options_.max_batches_in_flight, registry->shared()->Now()),
       link(peers, registry, outbox.options_, outbox.routing_, index, token) {}
@@ -29,7 +29,7 @@ Outbox::Outbox(Peers& peers, const std::shared_ptr<Registry>& registry, SenderOp
   // Each channel has its own token, so that a receiver finds out if two of them lead to it. All stay odd, so none is 0.
   const uint64_t token = NewToken();
   for (size_t i = 0; i < options_.destinations.size(); ++i) {
-    lanes_.emplace_back(peers, registry, *this, i, token + 2 * i);
+    paths_.emplace_back(peers, registry, *this, i, token + 2 * i);
   }
 }
 
@@ -38,22 +38,22 @@ void Outbox::Open() {
   {
     const std::lock_guard lock(mutex_);
     KeepBeating();
-    for (size_t index = 0; index < lanes_.size(); ++index) Pump(index, shared_->Now(), work);
+    for (size_t index = 0; index < paths_.size(); ++index) Pump(index, shared_->Now(), work);
   }
   Do(std::move(work));
 }
 
 std::pair<size_t, size_t> Outbox::RangeOf(size_t channel) const {
-  return channel == Router::kEveryChannel ? std::pair(size_t{0}, lanes_.size()) : std::pair(channel, channel + 1);
+  return channel == Router::kEveryChannel ? std::pair(size_t{0}, paths_.size()) : std::pair(channel, channel + 1);
 }
 
 Outbox::Audience Outbox::AudienceOf(size_t channel) const {
   const std::lock_guard lock(mutex_);
   Audience audience;
   for (auto [index, end] = RangeOf(channel); index < end; ++index) {
-    const Lane& lane = lanes_[index];
-    if (!lane.channel.done())
-      (lane.link.IsLocal(lane.channel.manager_token()) ? audience.local : audience.remote) = true;
+    const Path& path = paths_[index];
+    if (!path.channel.done())
+      (path.link.IsLocal(path.channel.manager_token()) ? audience.local : audience.remote) = true;
   }
   return audience;
 }
@@ -65,9 +65,9 @@ void Outbox::Push(size_t channel, const std::shared_ptr<Parcel>& parcel, Work& w
   // Senders start at different channels, so that a broadcast does not reach one receiver from all at once.
   for (size_t i = 0; i < end - first; ++i) {
     const size_t index = first + (i + options_.sender) % (end - first);
-    if (lanes_[index].channel.done()) continue;
+    if (paths_[index].channel.done()) continue;
     ++parcel->holders;
-    lanes_[index].channel.Push(parcel, now);
+    paths_[index].channel.Push(parcel, now);
     Pump(index, now, work);
   }
   if (parcel->holders > 0) stats_.buffered_bytes += parcel->weight;
@@ -75,7 +75,7 @@ void Outbox::Push(size_t channel, const std::shared_ptr<Parcel>& parcel, Work& w
 }
 
 void Outbox::Pump(size_t index, TimePoint now, Work& work) {
-  Channel& channel = lanes_[index].channel;
+  Channel& channel = paths_[index].channel;
   while (std::optional<Channel::Call> call = channel.NextCall(now)) {
     if (call->kind == Channel::Call::Kind::kBatch) in_flight_.Begin(now);
     work.calls.emplace_back(index, Link::Envelope{std::move(*call), channel.manager_token(), channel.totals()});
@@ -88,7 +88,7 @@ void Outbox::Do(Work work) {
     for (const auto& [index, envelope] : std::exchange(work.calls, {})) {
       const TimePoint sent_at = shared_->Now();
       const std::optional<StreamResponsePB> at_once =
-          lanes_[index].link.Send(envelope, [self = shared_from_this(), index = index, call = envelope.call,
+          paths_[index].link.Send(envelope, [self = shared_from_this(), index = index, call = envelope.call,
                                              sent_at](const Result<StreamResponsePB>& response) {
             Work more;
             self->OnReturn(index, call, sent_at, response, more);
@@ -98,8 +98,8 @@ void Outbox::Do(Work work) {
     }
     work.released.clear();
   }
-  for (const size_t index : work.closed) lanes_[index].link.Stop();
-  for (const auto& [index, manager_token] : work.abandoned) lanes_[index].link.SendFailure(manager_token, status());
+  for (const size_t index : work.closed) paths_[index].link.Stop();
+  for (const auto& [index, manager_token] : work.abandoned) paths_[index].link.SendFailure(manager_token, status());
   std::ranges::for_each(work.wakers, Wake);
 }
 
@@ -107,7 +107,7 @@ void Outbox::OnReturn(size_t index, const Channel::Call& call, TimePoint sent_at
                       const Result<StreamResponsePB>& response, Work& work) {
   const std::lock_guard lock(mutex_);
   if (call.kind == Channel::Call::Kind::kBatch) in_flight_.End(shared_->Now());
-  Channel& channel = lanes_[index].channel;
+  Channel& channel = paths_[index].channel;
   // This may have been the last reply that a blocked sender was sleeping through.
   if (in_flight_.count() == 0 && stats_.buffered_bytes < wake_below_) EndWait(work);
   if (channel.done()) return;
@@ -137,10 +137,10 @@ void Outbox::OnReturn(size_t index, const Channel::Call& call, TimePoint sent_at
 void Outbox::OnResponse(size_t index, const Channel::Call& call, TimePoint sent_at, const StreamResponsePB& response,
                         Work& work) {
   const TimePoint now = shared_->Now();
-  Lane& lane = lanes_[index];
+  Path& path = paths_[index];
   if (call.parcel != nullptr && response.state() == StreamResponsePB::OPEN) {
     const Parcel& parcel = *call.parcel;
-    const bool handed_over = parcel.batch && lane.link.IsLocal(lane.channel.manager_token());
+    const bool handed_over = parcel.batch && path.link.IsLocal(path.channel.manager_token());
     const auto round_trip = static_cast<uint64_t>(std::chrono::nanoseconds(now - sent_at).count());
     const Duration at_receiver = std::chrono::nanoseconds(std::min(response.receiver_nanos(), round_trip));
     ++stats_.batches_sent;
@@ -151,10 +151,10 @@ void Outbox::OnResponse(size_t index, const Channel::Call& call, TimePoint sent_
     stats_.network_time += now - sent_at - at_receiver;
   }
   Parcels released;
-  lane.channel.OnResponse(call, response, now, released);
+  path.channel.OnResponse(call, response, now, released);
   Release(std::move(released), work);
-  if (!lane.channel.done()) return;
-  ++(lane.channel.state() == Channel::State::kEnded ? stats_.ends_sent : closed_channels_);
+  if (!path.channel.done()) return;
+  ++(path.channel.state() == Channel::State::kEnded ? stats_.ends_sent : closed_channels_);
   work.closed.push_back(index);
   if (--unfinished_channels_ > 0) return;
   cancel_heartbeat_();
@@ -165,7 +165,7 @@ void Outbox::OnResume(size_t index) {
   Work work;
   {
     const std::lock_guard lock(mutex_);
-    lanes_[index].channel.Resume();
+    paths_[index].channel.Resume();
     Pump(index, shared_->Now(), work);
   }
   Do(std::move(work));
@@ -186,8 +186,8 @@ void Outbox::Finish() {
   {
     const std::lock_guard lock(mutex_);
     const TimePoint now = shared_->Now();
-    for (size_t index = 0; index < lanes_.size(); ++index) {
-      lanes_[index].channel.Finish(now);
+    for (size_t index = 0; index < paths_.size(); ++index) {
+      paths_[index].channel.Finish(now);
       Pump(index, now, work);
     }
   }
@@ -239,8 +239,8 @@ void Outbox::FailLocked(const Status& failure, Work& work) {
   if (!failure_.ok()) return;
   failure_ = failure;
   Parcels released;
-  for (size_t index = 0; index < lanes_.size(); ++index) {
-    Channel& channel = lanes_[index].channel;
+  for (size_t index = 0; index < paths_.size(); ++index) {
+    Channel& channel = paths_[index].channel;
     if (channel.done()) continue;
     channel.Close(shared_->Now(), released);
     work.closed.push_back(index);
@@ -258,7 +258,7 @@ Status Outbox::status() const {
 
 bool Outbox::receivers_closed() const {
   const std::lock_guard lock(mutex_);
-  return closed_channels_ == lanes_.size();
+  return closed_channels_ == paths_.size();
 }
 
 void Outbox::AddSerializeTime(Duration time) {
@@ -272,7 +272,7 @@ SenderStats Outbox::GetStats() const {
   SenderStats stats = stats_;
   stats.in_flight_time = in_flight_.total(now);
   stats.blocked_time = blocked_.total(now);
-  for (const Lane& lane : lanes_) stats.credit_wait_time += lane.channel.credit_wait_time(now);
+  for (const Path& path : paths_) stats.credit_wait_time += path.channel.credit_wait_time(now);
   return stats;
 }
 

@@ -64,8 +64,9 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
   SenderStats GetStats() const;
 
  private:
-  struct Lane {
-    Lane(Peers& peers, const std::shared_ptr<Registry>& registry, const Outbox& outbox, size_t index, uint64_t token);
+  // To one destination.
+  struct Path {
+    Path(Peers& peers, const std::shared_ptr<Registry>& registry, const Outbox& outbox, size_t index, uint64_t token);
 
     Channel channel;
     Link link;
@@ -99,7 +100,7 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
   const std::shared_ptr<const SharedState> shared_;
   const SenderOptions options_;
   const RoutingPB routing_;
-  std::deque<Lane> lanes_;
+  std::deque<Path> paths_;
 
   mutable std::mutex mutex_;  // Guards the channels, and what follows.
   Waker waker_;

@@ -45,8 +45,8 @@ void Outbox::OnHeartbeat() {
   Work work;
   std::unique_lock lock(mutex_);
   const TimePoint now = shared_->Now();
-  for (size_t index = 0; index < lanes_.size(); ++index) {
-    const Status timely = lanes_[index].channel.CheckTimeouts(shared_->options, now);
+  for (size_t index = 0; index < paths_.size(); ++index) {
+    const Status timely = paths_[index].channel.CheckTimeouts(shared_->options, now);
     if (!timely.ok()) FailChannel(index, timely, work);
   }
   const std::optional<SlowWait> slow = FindSlowWait(now);
@@ -66,14 +66,14 @@ std::optional<SlowWait> Outbox::FindSlowWait(TimePoint now) {
   const Duration threshold = shared_->options.slow_wait_threshold;
   size_t slowest = 0;
   size_t slow_channels = 0;
-  for (size_t index = 0; index < lanes_.size(); ++index) {
-    const Duration waited = lanes_[index].channel.waited(now);
+  for (size_t index = 0; index < paths_.size(); ++index) {
+    const Duration waited = paths_[index].channel.waited(now);
     if (waited >= threshold) ++slow_channels;
-    if (waited > lanes_[slowest].channel.waited(now)) slowest = index;
+    if (waited > paths_[slowest].channel.waited(now)) slowest = index;
   }
   if (slow_channels == 0) return {};
 
-  const Channel& channel = lanes_[slowest].channel;
+  const Channel& channel = paths_[slowest].channel;
   const Duration waited = channel.waited(now);
   const SlowWait::Cause cause = channel.cause_of_wait(shared_->options, now);
   const bool same_wait = reported_ && reported_->since == now - waited && reported_->cause == cause;
