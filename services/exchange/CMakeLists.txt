@@ -1,12 +1,16 @@
 krpc_add_service_library(exchange
   PROTOS krpc/exchange/data_stream_service.proto krpc/exchange/runtime_filter.proto
   SOURCES
+    src/arrow_stream.cc
     src/batch/arrow_export.cc
     src/batch/arrow_import.cc
     src/batch/batch.cc
-    src/batch/builder.cc
     src/batch/checks.cc
-    src/batch/codec.cc
+    src/batch/column.cc
+    src/batch/decoder.cc
+    src/batch/dictionaries.cc
+    src/batch/encoder.cc
+    src/batch/gather.cc
     src/batch/hash.cc
     src/batch/order.cc
     src/batch/schema.cc

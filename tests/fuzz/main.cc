@@ -1,5 +1,6 @@
 // One program for all targets, because linking is slow. libFuzzer ignores the flags that start with two dashes:
-//   --target=NAME                   frames, stream, server or client; in krpc-fuzz-http, http_server or http_client
+//   --target=NAME                   frames, stream, server or client; in krpc-fuzz-http, http_server or http_client;
+//                                   in krpc-fuzz-exchange, batch
 //   --captures=DIR --corpus=DIR     first write seeds, made from the recordings, into the corpus
 #include <array>
 #include <filesystem>
@@ -15,6 +16,8 @@ namespace {
 
 #ifdef KRPC_FUZZ_HTTP
 constexpr std::array kTargets = {&kHttpServerTarget, &kHttpClientTarget};
+#elif defined(KRPC_FUZZ_EXCHANGE)
+constexpr std::array kTargets = {&kBatchTarget};
 #else
 constexpr std::array kTargets = {&kFramesTarget, &kStreamTarget, &kServerTarget, &kClientTarget};
 #endif

@@ -34,6 +34,7 @@ extern const Target kServerTarget;
 extern const Target kClientTarget;
 extern const Target kHttpServerTarget;
 extern const Target kHttpClientTarget;
+extern const Target kBatchTarget;
 
 inline void Check(bool holds, const char* condition, const char* file, int line) {
   if (holds) return;

@@ -37,24 +37,7 @@ TEST(BatchTest, SlicesOfSlicesSurviveExportAndImport) {
   EXPECT_EQ(batch.Slice(1000).rows(), 0);
 }
 
-TEST(BatchTest, RefusesOtherTypesByName) {
-  const std::pair<const char*, std::string> refused[] = {{"n", "null"},
-                                                         {"vu", "string view"},
-                                                         {"vz", "binary view"},
-                                                         {"+l", "list"},
-                                                         {"+L", "large list"},
-                                                         {"+vl", "list view"},
-                                                         {"+vL", "large list view"},
-                                                         {"+w:3", "fixed-size list"},
-                                                         {"+s", "struct"},
-                                                         {"+m", "map"},
-                                                         {"+ud:0,1", "dense union"},
-                                                         {"+us:0,1", "sparse union"},
-                                                         {"+r", "run-end encoded"}};
-  for (const auto& [format, name] : refused) {
-    EXPECT_TRUE(Failed(Schema::Create({{"id", "l"}, {"odd", format}}), StatusCode::kNotSupported,
-                       "column 1 (\"odd\"): the exchange cannot carry the type " + name + " ("));
-  }
+TEST(BatchTest, RefusesWhatIsNotAFormat) {
   for (const char* format : {"", "ll", "nn", "w:", "w:0", "w:-1", "w:1,2", "w:99999999999", "d:", "d:9", "d:0,0",
                              "d:39,0", "d:10,0,32", "d:9,0,48", "d:9,0,", "tss", "tsx:"}) {
     EXPECT_TRUE(Failed(exchange::Type::Parse(format), StatusCode::kInvalidArgument, "not an Arrow format")) << format;
@@ -75,8 +58,6 @@ TEST(BatchTest, SchemaKeepsNamesFlagsAndMetadata) {
   EXPECT_TRUE(schema.field(1).nullable);
 
   EXPECT_TRUE(Failed(Schema::Import(*exported.children[0]), StatusCode::kInvalidArgument, "must be a struct"));
-  exported.children[0]->dictionary = exported.children[1];
-  EXPECT_TRUE(Failed(Schema::Import(exported), StatusCode::kNotSupported, "the type dictionary"));
   exported.release(&exported);
   EXPECT_TRUE(Failed(Schema::Import(exported), StatusCode::kInvalidArgument, "released"));
 }
@@ -109,7 +90,7 @@ TEST(BatchTest, MalformedArrayIsRefusedAndReleasedOnce) {
       {"length or offset is negative", [](ArrowArray& a) { a.length = -1; }},
       {"length or offset is negative", [](ArrowArray& a) { a.offset = -1; }},
       {"shorter than the batch", [](ArrowArray& a) { a.offset = 1; }},
-      {"shorter than the batch", [](ArrowArray& a) { a.length = INT64_MAX; }},
+      {"cannot have", [](ArrowArray& a) { a.length = INT64_MAX; }},
       {"offset is negative", [](ArrowArray& a) { a.children[0]->offset = -1; }},
       {"cannot have", [](ArrowArray& a) { a.length = a.children[0]->length = int64_t{1} << 31; }},
       {"cannot itself be null", [](ArrowArray& a) { a.null_count = 1; }},

@@ -21,7 +21,10 @@ Result<Batch> DecodeCopy(const Schema& schema, const exchange::BatchHeaderPB& he
     bytes += piece.size();
   }
   KRPC_RETURN_IF_ERROR(codec::CheckHeader(schema, header, bytes));
-  return codec::Decode(schema, header, sidecars, prefer_in_place && codec::CanDecodeInPlace(header, sidecars));
+  const auto decoded =
+      codec::Decode(schema, header, sidecars, prefer_in_place && codec::CanDecodeInPlace(header, sidecars));
+  if (!decoded.ok()) return decoded.status();
+  return decoded->batch;
 }
 
 std::string BodyOf(const EncodedBatch& encoded) {
@@ -52,7 +55,7 @@ TEST(CodecTest, MoreLargeBuffersThanSidecarsStillFit) {
   const Batch batch = Batch::FromBuffers(schema, values.size(), {schema.size(), {values.data()}}, nullptr).value();
   const EncodedBatch encoded = Encoder().Encode(batch, false);
   EXPECT_LE(encoded.sidecars.size(), kMaxSidecars);
-  const Batch decoded = exchange::internal::Decode(schema, encoded.header, encoded.sidecars, false).value();
+  const Batch decoded = exchange::internal::Decode(schema, encoded.header, encoded.sidecars, false)->batch;
   for (size_t i = 0; i < schema.size(); ++i) {
     ASSERT_EQ(std::string_view(static_cast<const char*>(decoded.column(i).buffers.values), values.size()), values);
   }

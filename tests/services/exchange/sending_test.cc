@@ -195,6 +195,24 @@ TEST_F(SendingTest, CompressesOnlyWhereItPaysAndIsWanted) {
   EXPECT_EQ(bytes_for(Noise(10'000), Compression::kAuto), 80'000);
 }
 
+TEST(LoopbackTest, IsNotCompressedUnlessThatIsAskedFor) {
+  Client client;
+  exchange::StreamManager near(client);
+  exchange::StreamManager far(client);
+  Server server;
+  exchange::AddDataStreamService(server, far);
+  ASSERT_TRUE(Succeeded(server.Start("127.0.0.1:0")));
+  const Batch batch = BatchOf(Numbers(30'000, 5));
+  int node = 0;
+  for (const Compression compression : {Compression::kAuto, Compression::kLz4}) {
+    // With no receiver, the batch stays in the buffer.
+    Sender sender = *near.CreateSender(
+        {.schema = batch.schema(), .destinations = {{server.address(), {.node = ++node}}}, .compression = compression});
+    ASSERT_TRUE(Succeeded(sender.Send(batch)));
+    EXPECT_EQ(sender.GetStats().buffered_bytes < batch.bytes(), compression == Compression::kLz4);
+  }
+}
+
 TEST_F(SendingTest, ReceiverInTheSameProcessGetsTheSendersMemory) {
   const krpc::testing::Rule later_calls = network_.DropRequests({.skip = 1});
   Receiver unnamed = NewReceiver({}, "a");

@@ -56,11 +56,9 @@ TEST(ScheduleTest, ConnectsSendersBuildersAndFilters) {
   EXPECT_EQ(layout->ReceiverOf(0, 3).senders, 4);
   const exchange::SenderOptions second_branch = layout->SenderOf(2, 0);
   EXPECT_EQ(second_branch.sender, 3);
-  EXPECT_EQ(second_branch.compression, exchange::Compression::kAuto);
   EXPECT_EQ(second_branch.destinations[2].address, std::nullopt);
   EXPECT_EQ(second_branch.destinations[3].address, kTwoExecutors[1]);
   EXPECT_EQ(second_branch.destinations[3].receiver, layout->ReceiverOf(0, 3).id);
-  EXPECT_EQ(layout->SenderOf(0, 1).compression, exchange::Compression::kNone);
   EXPECT_EQ(layout->BuilderPosition(3, 3), 1);
 
   const exchange::FilterPlan filters = layout->Filters();

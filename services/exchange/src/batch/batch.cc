@@ -4,14 +4,11 @@
 #include <bit>
 #include <utility>
 
-#include "base/text.h"
 #include "batch/columns.h"
 
 namespace krpc::exchange {
 namespace internal {
 namespace {
-
-using Owners = std::vector<std::shared_ptr<const void>>;
 
 // Stands for a buffer with no values, and for the offsets of no rows.
 alignas(64) constexpr char kNoBytes[64] = {};
@@ -54,61 +51,72 @@ const void* OffsetsFromZero(const Column& column, Owners& owners) {
   return offsets;
 }
 
-Column MakeColumn(const Type& type, size_t rows, const BatchAccess::Range& range, Owners& owners) {
-  Column column{.type = type, .rows = rows, .buffers = {kNoBytes, type.has_offsets() ? kNoBytes : nullptr}};
-  if (rows == 0) return column;
-  ColumnBuffers& to = column.buffers;
-  const ColumnBuffers& from = range.buffers;
-  if (from.validity != nullptr) {
-    const uint8_t* const validity = BitsFrom(from.validity, range.first_row, rows, owners);
-    column.null_count = CountZeros(validity, rows);
-    if (column.null_count > 0) to.validity = validity;
+// The run ends that `rows` lie in, counted from the first of those.
+Column CutRunEnds(const Column& run_ends, Column::Range runs, Column::Range rows, Owners& owners) {
+  const size_t width = run_ends.type.width;
+  char* const ends = AddBuffer<char>(runs.count * width, owners);
+  for (size_t i = 0; i < runs.count; ++i) {
+    StoreUnsigned(ends, width, i, std::min(UnsignedAt(run_ends, runs.first + i) - rows.first, rows.count));
   }
-  if (type.kind == Type::Kind::kBoolean) {
-    to.values = BitsFrom(from.values, range.first_row, rows, owners);
-  } else if (type.has_offsets()) {
-    to.offsets = static_cast<const char*>(from.offsets) + range.first_row * type.width;
-    const size_t base = column.OffsetAt(0);
-    if (column.OffsetAt(rows) > base) to.values = static_cast<const char*>(from.values) + base;
-    if (base != 0) {
-      to.offsets = type.width == sizeof(int32_t) ? OffsetsFromZero<int32_t>(column, owners)
-                                                 : OffsetsFromZero<int64_t>(column, owners);
-    }
-  } else {
-    to.values = static_cast<const char*>(from.values) + range.first_row * type.width;
-  }
-  return column;
+  return CutBuffers(run_ends.type, {.values = ends}, {0, runs.count}, owners);
 }
 
 }  // namespace
 
 static_assert(std::endian::native == std::endian::little, "batches travel in the byte order of the machine");
 
-std::array<std::string_view, kBuffersPerColumn> BuffersOf(const Column& column) {
-  const auto view = [](const void* data, size_t size) {
-    return data == nullptr ? std::string_view() : std::string_view(static_cast<const char*>(data), size);
-  };
-  size_t value_bytes = column.rows * column.type.width;
-  if (column.type.kind == Type::Kind::kBoolean) value_bytes = BitmapBytes(column.rows);
-  if (column.type.has_offsets()) value_bytes = column.OffsetAt(column.rows);
-  return {view(column.buffers.validity, BitmapBytes(column.rows)),
-          view(column.buffers.offsets, (column.rows + 1) * column.type.width),
-          view(column.buffers.values, value_bytes)};
-}
-
-std::string ColumnName(const Schema& schema, size_t index) {
-  const std::string& name = schema.field(index).name;
-  return "column " + std::to_string(index) + (name.empty() ? "" : " (" + krpc::internal::Quoted(name) + ")");
-}
-
-Batch BatchAccess::Make(const Schema& schema, size_t rows, const std::vector<Range>& columns, Owners owners) {
-  Batch::Data data{schema, rows, 0, {}, std::move(owners)};
-  data.columns.reserve(columns.size());
-  for (size_t i = 0; i < columns.size(); ++i) {
-    data.columns.push_back(MakeColumn(schema.type(i), rows, columns[i], data.owners));
-    for (const std::string_view buffer : BuffersOf(data.columns.back())) data.bytes += buffer.size();
+Column CutBuffers(const Type& type, const ColumnBuffers& buffers, Column::Range rows, Owners& owners) {
+  Column column{.type = type, .rows = rows.count, .buffers = {kNoBytes, OffsetBytes(type, 1) > 0 ? kNoBytes : nullptr}};
+  if (rows.count == 0) return column;
+  ColumnBuffers& to = column.buffers;
+  const char* const values = static_cast<const char*>(buffers.values);
+  if (buffers.validity != nullptr) {
+    const uint8_t* const validity = BitsFrom(buffers.validity, rows.first, rows.count, owners);
+    column.null_count = CountZeros(validity, rows.count);
+    if (column.null_count > 0) to.validity = validity;
   }
-  return Batch(std::make_shared<const Batch::Data>(std::move(data)));
+  if (type.kind == Type::Kind::kBoolean) {
+    to.values = BitsFrom(values, rows.first, rows.count, owners);
+  } else if (ValueBytes(type, 1) > 0) {
+    to.values = values + ValueBytes(type, rows.first);
+  }
+  if (to.offsets == nullptr) return column;
+  to.offsets = static_cast<const char*>(buffers.offsets) + rows.first * type.width;
+  if (!HasRunningOffsets(type)) return column;
+  const size_t base = column.OffsetAt(0);
+  if (type.has_offsets() && column.OffsetAt(rows.count) > base) to.values = values + base;
+  if (base != 0) {
+    to.offsets = type.width == sizeof(int32_t) ? OffsetsFromZero<int32_t>(column, owners)
+                                               : OffsetsFromZero<int64_t>(column, owners);
+  }
+  return column;
+}
+
+ColumnParts& AddParts(Column& column, ColumnParts parts, Owners& owners) {
+  const auto kept = std::make_shared<ColumnParts>(std::move(parts));
+  owners.push_back(kept);
+  column.parts = kept.get();
+  return *kept;
+}
+
+Column CutColumn(const Column& column, Column::Range rows, Owners& owners) {
+  Column cut = CutBuffers(column.type, column.buffers, rows, owners);
+  cut.parts = column.parts;
+  if (IsLoose(column.type) || column.children().empty()) return cut;
+  const Column::Range used = ChildRange(column, rows);
+  ColumnParts& parts = AddParts(cut, *column.parts, owners);
+  for (Column& child : parts.children) {
+    const bool is_run_ends = column.type.kind == Type::Kind::kRunEnds && &child == parts.children.data();
+    child = is_run_ends ? CutRunEnds(child, used, rows, owners) : CutColumn(child, used, owners);
+  }
+  return cut;
+}
+
+Batch BatchAccess::Make(const Schema& schema, size_t rows, std::vector<Column> columns, Owners owners) {
+  size_t bytes = 0;
+  for (const Column& column : columns) bytes += BytesOf(column, {0, rows});
+  return Batch(
+      std::make_shared<const Batch::Data>(Batch::Data{schema, rows, bytes, std::move(columns), std::move(owners)}));
 }
 
 Batch BatchAccess::Holding(const Batch& batch, std::shared_ptr<const void> owner) {
@@ -125,10 +133,11 @@ Batch Batch::Slice(size_t first_row, size_t rows) const {
   first_row = std::min(first_row, data_->rows);
   rows = std::min(rows, data_->rows - first_row);
   if (rows == data_->rows) return *this;
-  std::vector<internal::BatchAccess::Range> columns;
+  internal::Owners owners = {data_};
+  std::vector<Column> columns;
   columns.reserve(data_->columns.size());
-  for (const Column& column : data_->columns) columns.push_back({column.buffers, first_row});
-  return internal::BatchAccess::Make(data_->schema, rows, columns, {data_});
+  for (const Column& column : data_->columns) columns.push_back(internal::CutColumn(column, {first_row, rows}, owners));
+  return internal::BatchAccess::Make(data_->schema, rows, std::move(columns), std::move(owners));
 }
 
 }  // namespace krpc::exchange

@@ -1,9 +1,11 @@
 #include "batch/hash.h"
 
-#include <algorithm>
+#include <bit>
 #include <cstring>
 
+#include "batch/columns.h"
 #include "batch/floats.h"
+#include "batch/vectorized.h"
 
 namespace krpc::exchange::internal {
 namespace {
@@ -22,33 +24,62 @@ constexpr uint64_t HashWord(uint64_t word, size_t bytes, uint64_t seed) {
   return Mix((seed ^ bytes * kHashMultiplier ^ Mix(word)) * kHashMultiplier);
 }
 
-// `column` is a copy, so that the compiler need not read it again after each store.
-template <typename HashRow>
-void HashRows(const Column column, std::span<uint64_t> hashes, HashRow hash_row) {
+constexpr uint64_t HashOfNull(uint64_t seed) { return HashWord(kStandsForNull, 0, seed); }
+
+template <typename Word, bool kIsFloat>
+void HashWords(const Column& column, size_t first_row, std::span<uint64_t> hashes) {
+  const char* const values = static_cast<const char*>(column.buffers.values) + first_row * sizeof(Word);
+  const auto hash_row = [values](size_t i, uint64_t seed) {
+    auto word = LoadAt<Word>(values, i);
+    if constexpr (kIsFloat) word = CanonicalFloat(word);
+    return HashWord(word, sizeof(Word), seed);
+  };
   if (column.null_count == 0) {
-    for (size_t row = 0; row < hashes.size(); ++row) hashes[row] = hash_row(column, row, hashes[row]);
-    return;
+    return Vectorized([=] {
+      for (size_t i = 0; i < hashes.size(); ++i) hashes[i] = hash_row(i, hashes[i]);
+    });
   }
-  for (size_t row = 0; row < hashes.size(); ++row) {
-    hashes[row] = column.IsNull(row) ? HashWord(kStandsForNull, 0, hashes[row]) : hash_row(column, row, hashes[row]);
+  for (size_t i = 0; i < hashes.size(); ++i) {
+    hashes[i] = IsValid(column, first_row + i) ? hash_row(i, hashes[i]) : HashOfNull(hashes[i]);
   }
 }
 
-template <typename Word>
-void HashWords(const Column& column, std::span<uint64_t> hashes) {
-  if constexpr (sizeof(Word) > 1) {
-    if (column.type.kind == Type::Kind::kFloat) {
-      return HashRows(column, hashes, [](const Column& from, size_t row, uint64_t seed) {
-        return HashWord(CanonicalFloat(from.At<Word>(row)), sizeof(Word), seed);
-      });
-    }
+uint64_t HashValue(const Column& encoded, size_t encoded_row, uint64_t seed) {
+  if (encoded.IsNull(encoded_row)) return HashOfNull(seed);
+  const auto [column, row] = encoded.Resolve(encoded_row);
+  if (IsUnion(column->type)) {
+    const Column::Cell member = column->MemberAt(row);
+    return HashValue(*member.column, member.row, HashWord(column->At<uint8_t>(row), 1, seed));
   }
-  HashRows(column, hashes, [](const Column& from, size_t row, uint64_t seed) {
-    return HashWord(from.At<Word>(row), sizeof(Word), seed);
-  });
+  if (IsList(column->type)) {
+    const auto [first, count] = column->ElementsAt(row);
+    seed = HashWord(count, sizeof(uint64_t), seed);
+    for (size_t i = first; i < first + count; ++i) seed = HashValue(column->children()[0], i, seed);
+  } else if (column->type.kind == Type::Kind::kStruct) {
+    for (const Column& child : column->children()) seed = HashValue(child, row, seed);
+  } else if (column->type.kind == Type::Kind::kFloat) {
+    HashColumn(*column, row, {&seed, 1});
+  } else {
+    seed = FastHash64(column->BytesAt(row), seed);
+  }
+  return seed;
+}
+
+// With one spelling for all the encodings of a type.
+std::string HashedFormat(const Field& field) {
+  if (field.dictionary != nullptr) return HashedFormat(*field.dictionary);
+  if (field.format == "+r") return HashedFormat(field.children[1]);
+  std::string format(PlainFormat(field.format));
+  const Type type = *Type::Parse(format);
+  if (IsList(type)) format = "+l";
+  if (IsUnion(type)) format.replace(0, 3, "+us");
+  for (const Field& child : field.children) format += "<" + HashedFormat(child) + ">";
+  return format;
 }
 
 }  // namespace
+
+bool HashAlike(const Field& left, const Field& right) { return HashedFormat(left) == HashedFormat(right); }
 
 uint64_t FastHash64(std::string_view bytes, uint64_t seed) {
   uint64_t hash = seed ^ bytes.size() * kHashMultiplier;
@@ -65,20 +96,23 @@ uint64_t FastHash64(std::string_view bytes, uint64_t seed) {
   return Mix(hash);
 }
 
-void HashColumn(const Column& column, std::span<uint64_t> hashes) {
-  switch (column.type.has_offsets() ? 0 : column.type.width) {
-    case 1:
-      return HashWords<uint8_t>(column, hashes);
-    case 2:
-      return HashWords<uint16_t>(column, hashes);
-    case 4:
-      return HashWords<uint32_t>(column, hashes);
-    case 8:
-      return HashWords<uint64_t>(column, hashes);
-    default:
-      return HashRows(column, hashes, [](const Column& from, size_t row, uint64_t seed) {
-        return FastHash64(from.BytesAt(row), seed);
-      });
+void HashColumn(const Column& column, size_t first_row, std::span<uint64_t> hashes) {
+  const Type& type = column.type;
+  if (type.kind <= Type::Kind::kFixedBinary && type.width <= sizeof(uint64_t) && std::has_single_bit(type.width)) {
+    return WithUnsigned(type.width, [&]<typename Word>(Word /*zero*/) {
+      if constexpr (sizeof(Word) > 1) {
+        if (type.kind == Type::Kind::kFloat) return HashWords<Word, true>(column, first_row, hashes);
+      }
+      HashWords<Word, false>(column, first_row, hashes);
+    });
+  }
+  if (column.parts != nullptr) {
+    for (size_t i = 0; i < hashes.size(); ++i) hashes[i] = HashValue(column, first_row + i, hashes[i]);
+    return;
+  }
+  const Column own = column;  // A copy, so that the compiler need not read it again after each store.
+  for (size_t i = 0, row = first_row; i < hashes.size(); ++i, ++row) {
+    hashes[i] = IsValid(own, row) ? FastHash64(own.BytesAt(row), hashes[i]) : HashOfNull(hashes[i]);
   }
 }
 

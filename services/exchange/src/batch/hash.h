@@ -11,8 +11,11 @@ namespace krpc::exchange::internal {
 // Zilong Tan's FastHash. Processes must agree on it, so it is part of the protocol.
 uint64_t FastHash64(std::string_view bytes, uint64_t seed);
 
-// Replaces each of `hashes`, one for each row, by the FastHash of the row's value with it as the seed. Floats that
-// compare equal hash alike: both zeros, and all NaNs. A null has a hash of its own.
-void HashColumn(const Column& column, std::span<uint64_t> hashes);
+// Replaces each of `hashes`, one for each row from `first_row` on, by the FastHash of the row's value with it as the
+// seed. Values that are equal hash alike however they are encoded, and so do both zeros, all NaNs, and all nulls.
+void HashColumn(const Column& column, size_t first_row, std::span<uint64_t> hashes);
+
+// Whether two fields are of one type, whatever their encodings, so that equal values have equal hashes.
+bool HashAlike(const Field& left, const Field& right);
 
 }  // namespace krpc::exchange::internal

@@ -11,20 +11,6 @@ namespace internal {
 namespace {
 
 constexpr uint64_t kBloomSeed = 1234;
-constexpr size_t kRowsPerRun = 512;  // A multiple of 8, so that a run of booleans starts at a byte.
-
-// Without its nulls, whose hashes are not used.
-Column RunOfColumn(const Column& whole, size_t first_row, size_t rows) {
-  const auto skip = [](const void* array, size_t bytes) { return static_cast<const char*>(array) + bytes; };
-  Column run{.type = whole.type, .rows = rows, .buffers = {.values = whole.buffers.values}};
-  if (whole.type.has_offsets()) {
-    run.buffers.offsets = skip(whole.buffers.offsets, first_row * whole.type.width);
-  } else {
-    const bool packed = whole.type.kind == Type::Kind::kBoolean;
-    run.buffers.values = skip(whole.buffers.values, packed ? first_row / 8 : first_row * whole.type.width);
-  }
-  return run;
-}
 
 // The keys in a block follow a Poisson distribution, and each sets one bit in each of its 8 words.
 double ExpectedFalsePositives(uint64_t keys, size_t bytes) {
@@ -55,7 +41,7 @@ void BloomSet::HashRuns(const Keys& keys, const Use& use) const {
     const size_t rows = std::min(kRowsPerRun, keys.rows() - first);
     wide.fill(kBloomSeed);
     if (keys.values_ == nullptr) {
-      HashColumn(RunOfColumn(keys.column_, first, rows), std::span(wide).first(rows));
+      HashColumn(keys.column_, first, std::span(wide).first(rows));
     } else {
       for (size_t i = 0; i < rows; ++i) {
         if (!keys.IsNull(first + i)) wide[i] = FastHash64(canonical(keys.values_[first + i]), kBloomSeed);
@@ -69,7 +55,7 @@ void BloomSet::HashRuns(const Keys& keys, const Use& use) const {
 bool BloomSet::Insert(const Keys& keys) {
   if (blocks_.empty()) return false;
   HashRuns(keys, [&](size_t first_row, std::span<uint32_t> hashes) {
-    if (keys.column_.buffers.validity != nullptr) {
+    if (keys.may_have_nulls()) {
       size_t kept = 0;
       for (size_t i = 0; i < hashes.size(); ++i) {
         if (!keys.IsNull(first_row + i)) hashes[kept++] = hashes[i];

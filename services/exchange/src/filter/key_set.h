@@ -30,9 +30,16 @@ class KeySet {
   virtual std::vector<std::string> Values() const { return {}; }
 
  protected:
+  // So many hashes or ranks stay in the cache.
+  static constexpr size_t kRowsPerRun = 512;
+
   explicit KeySet(const FilterSpec& spec, const Type& type) : format_(spec.key_format), type_(type) {}
 
   const Type& type() const { return type_; }
+
+  // Calls `use(first_row, ranks)` for each run of rows. See RankOf.
+  template <typename Use>
+  void RankRuns(const Keys& keys, const Use& use) const;
 
  private:
   const std::string format_;

@@ -1,9 +1,11 @@
 #include <krpc/exchange/runtime_filter.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "batch/columns.h"
+#include "batch/vectorized.h"
 #include "filter/key_set.h"
 #include "filter/spec.h"
 
@@ -20,7 +22,7 @@ bool IsValueOfType(std::string_view value, const Type& type) {
 Keys::Keys(const Batch& batch, size_t column) : status_(internal::CheckColumnIndex(batch.schema(), column, "Keys")) {
   column_.rows = batch.rows();
   if (!status_.ok()) return;
-  format_ = batch.schema().field(column).format;
+  format_ = internal::ValueNode(internal::LayoutOf(batch.schema()).columns[column]).field->format;
   column_ = batch.column(column);
 }
 
@@ -30,17 +32,19 @@ Keys::Keys(std::string_view format, size_t rows, ColumnBuffers buffers)
   status_ = type.status();
   if (!type.ok()) return;
   column_.type = *type;
-  if (rows > 0 && (type->has_offsets() ? buffers.offsets : buffers.values) == nullptr) {
+  if (!internal::IsPlain(*type)) {
+    status_ = Status::NotSupported("keys of that type must be a column of a Batch");
+  } else if (rows > 0 && (type->has_offsets() ? buffers.offsets : buffers.values) == nullptr) {
     status_ = Status::InvalidArgument("the keys lack a buffer");
   }
 }
 
 Keys::Keys(std::string_view format, std::span<const std::string_view> values, const uint8_t* validity)
-    : Keys(format, 0, {.validity = validity}) {
-  column_.rows = values.size();
-  values_ = values.data();
+    : format_(format), column_{.rows = values.size(), .buffers = {.validity = validity}}, values_(values.data()) {
+  const Result<Type> type = internal::ParseKeyType(format);
+  status_ = type.status();
   for (size_t row = 0; row < values.size() && status_.ok(); ++row) {
-    if (!IsNull(row) && !IsValueOfType(values[row], column_.type)) {
+    if (!IsNull(row) && !IsValueOfType(values[row], *type)) {
       status_ = Status::InvalidArgument("key " + std::to_string(row) + " is not a value of its type");
     }
   }
@@ -63,7 +67,7 @@ Status RuntimeFilter::Insert(const Keys& keys) {
   if (always_true_) return checked;
 
   size_t nulls = 0;
-  for (size_t row = 0; keys.column_.buffers.validity != nullptr && row < keys.rows(); ++row) {
+  for (size_t row = 0; keys.may_have_nulls() && row < keys.rows(); ++row) {
     nulls += keys.IsNull(row) ? 1 : 0;
   }
   has_null_ |= nulls > 0;
@@ -96,10 +100,12 @@ size_t RuntimeFilter::Apply(const Keys& keys, std::span<uint8_t> passes) const {
   } else {
     std::ranges::fill(passes, 0);
   }
-  for (size_t row = 0; keys.column_.buffers.validity != nullptr && row < keys.rows(); ++row) {
+  for (size_t row = 0; keys.may_have_nulls() && row < keys.rows(); ++row) {
     if (keys.IsNull(row)) passes[row] = has_null_ ? 1 : 0;
   }
-  return std::ranges::count(passes, 1);
+  size_t passed = 0;
+  internal::Vectorized([&] { passed = std::accumulate(passes.begin(), passes.end(), size_t{0}); });
+  return passed;
 }
 
 Status RuntimeFilter::CheckKeys(const Keys& keys) const {

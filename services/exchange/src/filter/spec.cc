@@ -8,16 +8,12 @@
 #include "batch/columns.h"
 
 namespace krpc::exchange::internal {
-namespace {
 
-// The size of offsets is no part of a key's type.
-std::string_view KeyTypeOf(std::string_view format) {
-  if (format == "U") return "u";
-  if (format == "Z") return "z";
-  return ShortestFormat(format);
+Result<Type> ParseKeyType(std::string_view format) {
+  Result<Type> type = Type::Parse(PlainFormat(format));
+  if (!type.ok() || IsPlain(*type)) return type;
+  return Status::NotSupported("a filter's keys cannot be of the type " + krpc::internal::Quoted(format));
 }
-
-}  // namespace
 
 Result<Type> CheckSpec(const FilterSpec& spec) {
   if (spec.kind == FilterKind::kBloom) {
@@ -34,11 +30,11 @@ Result<Type> CheckSpec(const FilterSpec& spec) {
   } else if (spec.kind != FilterKind::kMinMax) {
     return Status::InvalidArgument("FilterSpec::kind is not a kind of filter");
   }
-  return Type::Parse(spec.key_format);
+  return ParseKeyType(spec.key_format);
 }
 
 Status CheckSameKeyType(std::string_view given, std::string_view expected) {
-  if (given == expected || KeyTypeOf(given) == KeyTypeOf(expected)) return {};
+  if (given == expected || PlainFormat(given) == PlainFormat(expected)) return {};
   return Status::InvalidArgument("the keys have the format " + krpc::internal::Quoted(given) + ", not " +
                                  krpc::internal::Quoted(expected));
 }
@@ -59,7 +55,7 @@ size_t GreatestSize(const FilterSpec& spec) {
   if (spec.kind == FilterKind::kBloom) return spec.bloom_bytes;
   if (spec.kind == FilterKind::kMinMax) return 2 * FilterSpec::kMaxBoundBytes;
   constexpr size_t kBytesPerEntry = 64;
-  const Type type = *Type::Parse(spec.key_format);
+  const Type type = *ParseKeyType(spec.key_format);
   const size_t values = type.has_offsets() ? FilterSpec::kMaxListBytes : type.width * spec.max_values;
   return std::min(values, FilterSpec::kMaxListBytes) + kBytesPerEntry * spec.max_values;
 }

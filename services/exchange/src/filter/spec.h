@@ -6,6 +6,9 @@
 
 namespace krpc::exchange::internal {
 
+// Fails for a type whose values are not bytes, such as a list. All strings give one type.
+Result<Type> ParseKeyType(std::string_view format);
+
 // Fails unless the spec is within its limits, and gives its key type.
 Result<Type> CheckSpec(const FilterSpec& spec);
 

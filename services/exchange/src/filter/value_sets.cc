@@ -7,9 +7,26 @@
 
 #include "batch/floats.h"
 #include "batch/order.h"
+#include "batch/vectorized.h"
 #include "filter/key_set.h"
 
 namespace krpc::exchange::internal {
+
+template <typename Use>
+void KeySet::RankRuns(const Keys& keys, const Use& use) const {
+  std::array<uint64_t, kRowsPerRun> all;
+  for (size_t first = 0; first < keys.rows(); first += kRowsPerRun) {
+    const std::span<uint64_t> ranks = std::span(all).first(std::min(kRowsPerRun, keys.rows() - first));
+    if (keys.values_ == nullptr) {
+      RankColumn(type_, keys.column_, first, ranks);
+    } else {
+      for (size_t i = 0; i < ranks.size(); ++i)
+        ranks[i] = keys.IsNull(first + i) ? 0 : RankOf(type_, keys.BytesAt(first + i));
+    }
+    use(first, ranks);
+  }
+}
+
 namespace {
 
 template <typename Bits>
@@ -32,12 +49,18 @@ class RangeSet final : public KeySet {
       least = bounds_.front();
       greatest = bounds_.back();
     }
-    for (size_t row = 0; row < keys.rows(); ++row) {
-      if (keys.IsNull(row)) continue;
-      const std::string_view key = keys.BytesAt(row);
-      if (!least || std::is_lt(order_(key, *least))) least = key;
-      if (!greatest || std::is_gt(order_(key, *greatest))) greatest = key;
-    }
+    uint64_t low = least ? RankOf(type(), *least) : UINT64_MAX;
+    uint64_t high = greatest ? RankOf(type(), *greatest) : 0;
+    RankRuns(keys, [&](size_t first_row, std::span<const uint64_t> ranks) {
+      for (size_t i = 0; i < ranks.size(); ++i) {
+        if ((ranks[i] > low && ranks[i] < high) || keys.IsNull(first_row + i)) continue;
+        const std::string_view key = keys.BytesAt(first_row + i);
+        if (!least || std::is_lt(order_(key, *least))) least = key;
+        if (!greatest || std::is_gt(order_(key, *greatest))) greatest = key;
+        low = std::min(low, ranks[i]);
+        high = std::max(high, ranks[i]);
+      }
+    });
     if (!least) return true;
     if (std::max(least->size(), greatest->size()) > FilterSpec::kMaxBoundBytes) return false;
     KeyCanonicalizer canonical(type());
@@ -48,11 +71,19 @@ class RangeSet final : public KeySet {
   void Find(const Keys& keys, std::span<uint8_t> found) const override {
     const std::string_view least = bounds_.front();
     const std::string_view greatest = bounds_.back();
-    for (size_t row = 0; row < keys.rows(); ++row) {
-      if (keys.IsNull(row)) continue;
-      const std::string_view key = keys.BytesAt(row);
-      found[row] = std::is_gteq(order_(key, least)) && std::is_lteq(order_(key, greatest)) ? 1 : 0;
-    }
+    const uint64_t low = RankOf(type(), least);
+    const uint64_t high = RankOf(type(), greatest);
+    RankRuns(keys, [&](size_t first_row, std::span<const uint64_t> ranks) {
+      Vectorized([=, to = &found[first_row]] {
+        for (size_t i = 0; i < ranks.size(); ++i) to[i] = ranks[i] - low <= high - low ? 1 : 0;
+      });
+      if (HasExactRanks(type())) return;
+      for (size_t i = 0, row = first_row; i < ranks.size(); ++i, ++row) {
+        if ((ranks[i] != low && ranks[i] != high) || keys.IsNull(row)) continue;
+        const std::string_view key = keys.BytesAt(row);
+        found[row] = std::is_gteq(order_(key, least)) && std::is_lteq(order_(key, greatest)) ? 1 : 0;
+      }
+    });
   }
 
   std::vector<std::string> Values() const override { return bounds_; }

@@ -9,12 +9,6 @@
 namespace krpc::exchange::internal {
 namespace {
 
-// Whether equal values have equal hashes in two columns. The encoding of a string or binary makes no difference.
-bool HashAlike(const Schema& schema, size_t left, size_t right) {
-  if (schema.type(left).has_offsets()) return schema.type(left).kind == schema.type(right).kind;
-  return ShortestFormat(schema.field(left).format) == ShortestFormat(schema.field(right).format);
-}
-
 std::string KeysText(const Schema& schema, const RoutingPB& routing) {
   constexpr int kMostNamed = 8;
   std::string text;
@@ -80,8 +74,9 @@ Status Agreement::CheckAgainstFirst(const RoutingPB& routing) const {
     return Status::InvalidArgument("its SenderOptions::hash_seed is " + std::to_string(routing.hash_seed()) + ", not " +
                                    std::to_string(first_->hash_seed()));
   }
-  if (!std::ranges::equal(routing.hash_columns(), first_->hash_columns(),
-                          [&schema](size_t left, size_t right) { return HashAlike(schema, left, right); })) {
+  if (!std::ranges::equal(routing.hash_columns(), first_->hash_columns(), [&schema](size_t left, size_t right) {
+        return HashAlike(schema.field(left), schema.field(right));
+      })) {
     return Status::InvalidArgument("its SenderOptions::hash_columns have the types of " + KeysText(schema, routing) +
                                    ", not of " + KeysText(schema, *first_));
   }

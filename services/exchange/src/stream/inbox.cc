@@ -62,18 +62,18 @@ StreamResponsePB Inbox::OnBatch(const TransmitDataRequestPB& request, const Deli
   }
 
   // A copy may be decoded meanwhile. Neither is acknowledged until one is safe.
-  const Result<Batch> batch = unpacker.Unpack(*shared_);
+  Result<Decoded> decoded = unpacker.Unpack(*shared_);
   const TimePoint unpacked = shared_->Now();
 
   common::Afterwards afterwards;
   const std::lock_guard lock(mutex_);
   if (!outcome_ && NeedsBatch(request, unpacker.charge(), afterwards) &&
-      Require(about_batch(batch.status()), sender, afterwards)) {
+      Require(about_batch(decoded.status()), sender, afterwards)) {
     ++stats_.batches_received;
     stats_.bytes_received += unpacker.travelled_bytes();
     stats_.dispatch_time += dispatched - std::min(delivery.arrived, dispatched);
     stats_.deserialize_time += unpacked - dispatched;
-    Accept(request.sequence(), {*batch, sender, unpacker.charge()}, afterwards);
+    Accept(request.sequence(), {decoded->batch, sender, unpacker.charge(), std::move(decoded->bindings)}, afterwards);
   }
   StreamResponsePB response = ResponseFor(sender);
   response.set_receiver_nanos(std::chrono::nanoseconds(unpacked - std::min(delivery.arrived, dispatched)).count());
@@ -101,6 +101,7 @@ StreamResponsePB Inbox::OnEnd(const EndDataStreamRequestPB& request) {
     return ResponseFor(sender);
   }
   source.ended = true;
+  afterwards.Drop(std::exchange(source.dictionaries, {}));
   --open_sources_;
   ++stats_.ends_received;
   AnswerPoll(sender, afterwards);
@@ -199,8 +200,9 @@ void Inbox::Accept(uint64_t sequence, Entry entry, common::Afterwards& afterward
 
   StreamTotalsPB& totals = source.enqueued;
   while (!source.ahead.empty() && source.ahead.begin()->first == totals.batches()) {
-    const Entry& next = queue.emplace_back(std::move(source.ahead.begin()->second));
+    Entry& next = queue.emplace_back(std::move(source.ahead.begin()->second));
     source.ahead.erase(source.ahead.begin());
+    if (!Require(next.bindings.Bind(source.dictionaries), next.sender, afterwards)) return;
     totals.set_batches(totals.batches() + 1);
     totals.set_rows(totals.rows() + next.batch.rows());
     totals.set_charge(totals.charge() + next.charge);

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "batch/codec.h"
 #include "common/afterwards.h"
 #include "stream/agreement.h"
 #include "stream/busy_time.h"
@@ -24,6 +25,7 @@ class Inbox {
     Batch batch;
     size_t sender;
     size_t charge;
+    Bindings bindings{};
   };
 
   struct Outcome {
@@ -81,6 +83,7 @@ class Inbox {
     std::map<uint64_t, Entry> ahead;  // Of a batch that has yet to arrive.
     uint64_t accepted_charge = 0;     // Of those too.
     StreamTotalsPB enqueued;
+    std::vector<Dictionary> dictionaries;  // As of the last batch that was enqueued.
     bool ended = false;
   };
 

@@ -71,6 +71,7 @@ void Inbox::EndLocked(const Outcome& outcome, common::Afterwards& afterwards) {
   for (size_t sender = 0; sender < sources_.size(); ++sender) {
     AnswerPoll(sender, afterwards);
     for (auto& [sequence, entry] : std::exchange(sources_[sender].ahead, {})) unread.push_back(std::move(entry));
+    if (!sources_[sender].dictionaries.empty()) afterwards.Drop(std::exchange(sources_[sender].dictionaries, {}));
   }
   afterwards.Drop(std::move(unread));
   stats_.queued_bytes = 0;

@@ -3,6 +3,8 @@
 #include <tuple>
 #include <utility>
 
+#include "batch/layout.h"
+
 namespace krpc::exchange::internal {
 
 Link::Link(Peers& peers, std::shared_ptr<Registry> registry, const SenderOptions& options, const RoutingPB& routing,
@@ -89,7 +91,7 @@ void Link::Describe(const Envelope& envelope, TransmitDataRequestPB* request) co
   request->set_sequence(call.sequence);
   request->mutable_wanted_credit()->Assign(call.wanted_credit.begin(), call.wanted_credit.end());
   if (envelope.manager_token != 0) return;
-  for (size_t i = 0; i < options_.schema.size(); ++i) request->add_column_formats(options_.schema.field(i).format);
+  for (size_t i = 0; i < options_.schema.size(); ++i) request->add_column_formats(FullFormat(options_.schema.field(i)));
   *request->mutable_routing() = routing_;
   request->mutable_routing()->set_position(position_);
 }

@@ -11,6 +11,15 @@ namespace krpc::exchange::internal {
 namespace {
 
 constexpr size_t kMergedBatchBytes = size_t{1} << 20;
+constexpr size_t kRankedAtOnce = 256;
+
+bool IsOrderedDictionary(const Node& node) { return node.dictionary != nullptr && node.field->ordered; }
+
+// With `by_index`, a dictionary's indexes as a plain column.
+Column KeyColumn(Column column, bool by_index) {
+  if (by_index) column.parts = nullptr;
+  return column;
+}
 
 }  // namespace
 
@@ -18,109 +27,162 @@ Status Merger::CheckKeys(const ReceiverOptions& options) {
   const Schema& schema = options.schema;
   for (const SortKey& key : options.merge_keys) {
     KRPC_RETURN_IF_ERROR(CheckColumnIndex(schema, key.column, "ReceiverOptions::merge_keys"));
-    if (OrderOf(schema.type(key.column)) != nullptr) continue;
+    const Node& column = LayoutOf(schema).columns[key.column];
+    if (IsOrderedDictionary(column) || OrderOf(ValueNode(column).type) != nullptr) continue;
     return Status::NotSupported(ColumnName(schema, key.column) +
-                                " cannot be a merge key: an interval of several parts (" +
-                                krpc::internal::Quoted(schema.field(key.column).format) + ") has no order");
+                                " cannot be a merge key: " + krpc::internal::Quoted(ValueNode(column).field->format) +
+                                " is nested or an interval of several parts, and has no order");
   }
   return {};
 }
 
-Merger::Merger(Inbox& inbox)
-    : inbox_(inbox), cursors_(inbox.options().senders), spent_(cursors_.size()), builder_(inbox.options().schema) {
+Merger::Merger(Inbox& inbox) : inbox_(inbox), cursors_(inbox.options().senders), spent_(cursors_.size()) {
   const Schema& schema = inbox.options().schema;
-  for (const SortKey& key : inbox.options().merge_keys) keys_.push_back({key, OrderOf(schema.type(key.column))});
+  for (const SortKey& key : inbox.options().merge_keys) {
+    const Node& column = LayoutOf(schema).columns[key.column];
+    const bool by_index = IsOrderedDictionary(column);
+    const Type type = by_index ? Type{Type::Kind::kUnsigned, column.type.width} : ValueNode(column).type;
+    keys_.push_back({key, by_index, type, OrderOf(type)});
+  }
   for (size_t i = 0; i < schema.size(); ++i) {
-    fixed_row_bytes_ += schema.type(i).width;
-    if (schema.type(i).has_offsets()) string_columns_.push_back(i);
+    const Type& type = schema.type(i);
+    if (type.kind <= Type::Kind::kFixedBinary || type.kind == Type::Kind::kDictionary) {
+      fixed_row_bytes_ += type.width;
+    } else {
+      varying_columns_.push_back(i);
+    }
   }
   std::iota(spent_.rbegin(), spent_.rend(), 0);
 }
 
 Result<std::optional<Batch>> Merger::Next() {
-  for (; !spent_.empty(); spent_.pop_back()) KRPC_RETURN_IF_ERROR(Refill(spent_.back()));
-  if (heap_.empty()) return std::optional<Batch>();
+  if (merged_.empty()) {
+    for (; !spent_.empty(); spent_.pop_back()) KRPC_RETURN_IF_ERROR(Refill(spent_.back()));
+    if (heap_.empty()) return std::optional<Batch>();
+    KRPC_RETURN_IF_ERROR(MergeRows());
+  }
+  std::optional<Batch> next = std::move(merged_.front());
+  merged_.pop_front();
+  return next;
+}
 
+Status Merger::MergeRows() {
   picks_.clear();
   const size_t most_rows = inbox_.options().max_batch_rows;
-  for (size_t bytes = 0; spent_.empty() && bytes < kMergedBatchBytes && picks_.size() < most_rows;) {
-    Cursor& cursor = cursors_[heap_.front()];
+  size_t bytes = 0;
+  for (size_t rows = 0; spent_.empty() && bytes < kMergedBatchBytes && rows < most_rows; ++rows) {
+    Head& top = heap_.front();
+    Cursor& cursor = cursors_[top.sender];
     const Batch& batch = cursor.entry->batch;
-    picks_.push_back({&batch, cursor.row});
-    bytes += RowBytes(batch, cursor.row);
+    const Column* const columns = BatchAccess::ColumnsOf(batch).data();
+    if (!picks_.empty() && picks_.back().columns == columns &&
+        picks_.back().first + picks_.back().count == cursor.row) {
+      ++picks_.back().count;
+    } else {
+      picks_.push_back({columns, cursor.row, 1});
+    }
+    bytes += fixed_row_bytes_;
+    for (const size_t column : varying_columns_) bytes += BytesOf(columns[column], {cursor.row, 1});
     if (++cursor.row == batch.rows()) {
-      spent_.push_back(std::exchange(heap_.front(), heap_.back()));
+      spent_.push_back(std::exchange(top, heap_.back()).sender);
       heap_.pop_back();
+    } else if (const uint64_t before = std::exchange(top.rank, RankAt(cursor));
+               top.rank <= before && std::is_gt(Compare(batch, cursor.row - 1, batch, cursor.row))) {
+      return Unsorted(top.sender);
     }
     SiftDown();
   }
-  builder_.Append(picks_);
-  Batch merged = builder_.Finish();
+  const Schema& schema = inbox_.options().schema;
+  const Selection selection{picks_, bytes};
+  const Result<std::vector<Packed>> gathered = Gather(schema, {&selection, 1}, SIZE_MAX);
+  if (!gathered.ok()) return gathered.status();
+  for (const Packed& packed : *gathered) merged_.push_back(Unpack(schema, packed));
+  return spent_.empty() ? Status() : Retire(cursors_[spent_.back()]);
+}
 
-  if (!spent_.empty()) {
-    Cursor& cursor = cursors_[spent_.back()];
-    BatchBuilder last_row(inbox_.options().schema);
-    last_row.Append(std::span(picks_).last(1));
-    cursor.last_row = last_row.Finish();
-    inbox_.Free(*std::exchange(cursor.entry, std::nullopt));
-  }
-  return std::optional(std::move(merged));
+Status Merger::Retire(Cursor& cursor) {
+  const Result<Packed> last_row = Pack(cursor.entry->batch.Slice(cursor.row - 1));
+  if (!last_row.ok()) return last_row.status();
+  cursor.last_row = Unpack(inbox_.options().schema, *last_row);
+  inbox_.Free(*std::exchange(cursor.entry, std::nullopt));
+  return {};
 }
 
 Status Merger::Refill(size_t sender) {
   Result<std::optional<Inbox::Entry>> entry = inbox_.Take(sender);
   if (!entry.ok() || !entry->has_value()) return entry.status();
-  KRPC_RETURN_IF_ERROR(CheckOrder(sender, (*entry)->batch));
-  cursors_[sender] = {std::move(*entry)};
-  heap_.push_back(sender);
-  std::ranges::push_heap(heap_, [this](size_t left, size_t right) { return GoesAfter(left, right); });
+  Cursor& cursor = cursors_[sender];
+  cursor.entry = std::move(*entry);
+  cursor.row = 0;
+  const Batch& batch = cursor.entry->batch = matcher_.Match(cursor.entry->batch);
+  for (Key& key : keys_) {
+    if (!key.by_index) continue;
+    const Dictionary& own = batch.column(key.sort.column).parts->dictionary;
+    if (key.dictionary == nullptr) key.dictionary = own;
+    if (key.dictionary == own) continue;
+    return Status::InvalidArgument(ColumnName(batch.schema(), key.sort.column) +
+                                   " is a merge key with an ordered dictionary, which must be the same in all batches");
+  }
+  if (cursor.last_row && std::is_gt(Compare(*cursor.last_row, 0, batch, 0))) return Unsorted(sender);
+  heap_.push_back({RankAt(cursor), sender});
+  std::ranges::push_heap(heap_, [this](const Head& left, const Head& right) { return GoesAfter(left, right); });
   return {};
 }
 
-Status Merger::CheckOrder(size_t sender, const Batch& batch) const {
-  const std::optional<Batch>& before = cursors_[sender].last_row;
-  bool sorted = !before || std::is_lteq(Compare(*before, 0, batch, 0));
-  for (size_t row = 1; sorted && row < batch.rows(); ++row) sorted = std::is_lteq(Compare(batch, row - 1, batch, row));
-  if (sorted) return {};
+// A cursor asks for each of its rows in turn.
+uint64_t Merger::RankAt(Cursor& cursor) const {
+  if (cursor.row % kRankedAtOnce == 0) {
+    const Key& key = keys_.front();
+    const Column column = KeyColumn(cursor.entry->batch.column(key.sort.column), key.by_index);
+    cursor.ranks.resize(std::min(kRankedAtOnce, column.rows - cursor.row));
+    RankColumn(key.type, column, cursor.row, cursor.ranks);
+    if (key.sort.descending) {
+      for (uint64_t& rank : cursor.ranks) rank = ~rank;
+    }
+    for (size_t i = 0; (column.null_count > 0 || column.parts != nullptr) && i < cursor.ranks.size(); ++i) {
+      if (column.IsNull(cursor.row + i)) cursor.ranks[i] = key.sort.nulls_first ? 0 : UINT64_MAX;
+    }
+  }
+  return cursor.ranks[cursor.row % kRankedAtOnce];
+}
+
+Status Merger::Unsorted(size_t sender) const {
   return AboutChannel(sender, inbox_.options().id,
                       Status::InvalidArgument("its rows are not in the order of the merge keys"));
 }
 
 std::strong_ordering Merger::Compare(const Batch& left, size_t left_row, const Batch& right, size_t right_row) const {
-  for (const auto& [key, order] : keys_) {
-    const Column& a = left.column(key.column);
-    const Column& b = right.column(key.column);
+  for (const Key& key : keys_) {
+    const Column a = KeyColumn(left.column(key.sort.column), key.by_index);
+    const Column b = KeyColumn(right.column(key.sort.column), key.by_index);
     const bool a_null = a.IsNull(left_row);
     const bool b_null = b.IsNull(right_row);
-    if (a_null != b_null) return key.nulls_first ? b_null <=> a_null : a_null <=> b_null;
+    if (a_null != b_null) return key.sort.nulls_first ? b_null <=> a_null : a_null <=> b_null;
     if (a_null) continue;
-    const std::strong_ordering result = order(a.BytesAt(left_row), b.BytesAt(right_row));
+    const std::strong_ordering result = key.order(a.BytesAt(left_row), b.BytesAt(right_row));
     if (std::is_eq(result)) continue;
-    return std::is_lt(result) != key.descending ? std::strong_ordering::less : std::strong_ordering::greater;
+    return std::is_lt(result) != key.sort.descending ? std::strong_ordering::less : std::strong_ordering::greater;
   }
   return std::strong_ordering::equal;
 }
 
-bool Merger::GoesAfter(size_t left, size_t right) const {
-  const Cursor& a = cursors_[left];
-  const Cursor& b = cursors_[right];
+bool Merger::GoesAfter(const Head& left, const Head& right) const {
+  if (left.rank != right.rank) [[likely]] {
+    return left.rank > right.rank;
+  }
+  const Cursor& a = cursors_[left.sender];
+  const Cursor& b = cursors_[right.sender];
   const std::strong_ordering order = Compare(a.entry->batch, a.row, b.entry->batch, b.row);
-  return std::is_eq(order) ? left > right : std::is_gt(order);
+  return std::is_eq(order) ? left.sender > right.sender : std::is_gt(order);
 }
 
 // The standard library can only pop and push, which takes twice the comparisons.
 void Merger::SiftDown() {
   for (size_t parent = 0, child = 1; child < heap_.size(); parent = child, child = 2 * child + 1) {
-    if (child + 1 < heap_.size() && GoesAfter(heap_[child], heap_[child + 1])) ++child;
+    if (child + 1 < heap_.size()) child += GoesAfter(heap_[child], heap_[child + 1]) ? 1 : 0;
     if (!GoesAfter(heap_[parent], heap_[child])) return;
     std::swap(heap_[parent], heap_[child]);
   }
-}
-
-size_t Merger::RowBytes(const Batch& batch, size_t row) const {
-  size_t bytes = fixed_row_bytes_;
-  for (const size_t column : string_columns_) bytes += batch.column(column).BytesAt(row).size();
-  return bytes;
 }
 
 }  // namespace krpc::exchange::internal

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <vector>
 
-#include "batch/builder.h"
+#include "batch/dictionaries.h"
+#include "batch/gather.h"
 #include "batch/order.h"
 #include "stream/inbox.h"
 
@@ -19,37 +21,52 @@ class Merger {
   // The rows up to where some sender's batch runs out, so that none waits for a later batch. Nothing at the end.
   Result<std::optional<Batch>> Next();
   // The senders that Next will take from, so the inbox must be ready for each.
-  const std::vector<size_t>& needed() const { return spent_; }
+  std::span<const size_t> needed() const { return std::span(spent_).first(merged_.empty() ? spent_.size() : 0); }
 
  private:
   struct Cursor {
     std::optional<Inbox::Entry> entry;
     size_t row = 0;
+    // Of the first key, for a window of rows that has `row`. The least goes first.
+    std::vector<uint64_t> ranks;
     // A copy of its latest row, for checking the next batch against.
     std::optional<Batch> last_row;
   };
 
   struct Key {
     SortKey sort;
+    // An ordered dictionary's order is that of its indexes.
+    bool by_index;
+    Type type;
     ValueOrder order;
+    Dictionary dictionary{};  // If by_index, the one that all batches must have.
+  };
+
+  struct Head {
+    uint64_t rank;
+    size_t sender;
   };
 
   Status Refill(size_t sender);
-  Status CheckOrder(size_t sender, const Batch& batch) const;
+  Status MergeRows();
+  // Frees a batch whose rows have all been merged.
+  Status Retire(Cursor& cursor);
+  uint64_t RankAt(Cursor& cursor) const;
+  Status Unsorted(size_t sender) const;
   std::strong_ordering Compare(const Batch& left, size_t left_row, const Batch& right, size_t right_row) const;
-  bool GoesAfter(size_t left, size_t right) const;
+  bool GoesAfter(const Head& left, const Head& right) const;
   void SiftDown();
-  size_t RowBytes(const Batch& batch, size_t row) const;
 
   Inbox& inbox_;
   std::vector<Key> keys_;
-  std::vector<size_t> string_columns_;
+  std::vector<size_t> varying_columns_;
   size_t fixed_row_bytes_ = 0;
+  DictionaryMatcher matcher_;
   std::vector<Cursor> cursors_;
   std::vector<size_t> spent_;  // Senders whose next batch is needed.
-  std::vector<size_t> heap_;   // The others that have not ended, with the least row on top.
-  std::vector<BatchBuilder::Pick> picks_;
-  BatchBuilder builder_;
+  std::vector<Head> heap_;     // The others that have not ended, with the least row on top.
+  std::vector<Picks> picks_;
+  std::deque<Batch> merged_;  // Rows that did not fit in one batch are given in several.
 };
 
 }  // namespace krpc::exchange::internal

@@ -1,18 +1,39 @@
 #include "stream/packer.h"
 
+#include <arpa/inet.h>
+
+#include <algorithm>
 #include <new>
 #include <utility>
 
 namespace krpc::exchange::internal {
 namespace {
 
-Batch CopyOf(const Batch& batch) {
-  BatchBuilder copy(batch.schema());
-  copy.Append(batch);
-  return copy.Finish();
+bool IsOnThisMachine(const Destination& destination) {
+  const std::optional<Address>& address = destination.address;
+  if (!address || address->is_unix() || address->host() == "localhost" || address->host() == "::1") return true;
+  in_addr v4{};
+  return inet_pton(AF_INET, address->host().c_str(), &v4) == 1 &&
+         ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+// For each channel. A broadcast is encoded once, so all of its channels are alike.
+std::vector<bool> WhichCompress(const SenderOptions& options) {
+  std::vector<bool> compress(options.destinations.size(), options.compression != Compression::kNone);
+  if (options.compression != Compression::kAuto) return compress;
+  for (size_t i = 0; i < compress.size(); ++i) compress[i] = !IsOnThisMachine(options.destinations[i]);
+  if (options.partitioning == Partitioning::kBroadcast)
+    compress.assign(compress.size(), std::ranges::count(compress, true) > 0);
+  return compress;
 }
 
 }  // namespace
+
+Packer::Packer(std::shared_ptr<Outbox> outbox)
+    : outbox_(std::move(outbox)),
+      compress_(WhichCompress(outbox_->options())),
+      router_(outbox_->options()),
+      sent_dictionaries_(compress_.size()) {}
 
 void Packer::Add(const Batch& slice) { Pack(std::unique_lock(mutex_), &slice, /*may_compress=*/true); }
 
@@ -25,10 +46,10 @@ void Packer::Pack(std::unique_lock<std::mutex> lock, const Batch* slice, bool ma
   Outbox::Work work;
   Status packed;
   try {
-    if (slice != nullptr) router_.Add(*slice, ready);
-    if (flush_due_.exchange(false) || slice == nullptr) router_.Flush(ready);
+    if (slice != nullptr) packed = router_.Add(*slice, ready);
+    if (packed.ok() && (flush_due_.exchange(false) || slice == nullptr)) packed = router_.Flush(ready);
     if (!router_.empty() && !std::exchange(timer_set_, true)) SetTimer();
-    packed = PushAll(ready, may_compress, work);
+    if (packed.ok()) packed = PushAll(ready, may_compress, work);
   } catch (const std::bad_alloc&) {
     packed = Status::RuntimeError("out of memory for a batch");
   }
@@ -40,34 +61,64 @@ void Packer::Pack(std::unique_lock<std::mutex> lock, const Batch* slice, bool ma
   outbox_->Do(std::move(work));
 }
 
-Status Packer::PushAll(const std::vector<Router::Routed>& ready, bool may_compress, Outbox::Work& work) {
-  for (const auto& [channel, batch] : ready) {
+Status Packer::PushAll(std::vector<Router::Routed>& ready, bool may_compress, Outbox::Work& work) {
+  for (Router::Routed& routed : ready) {
+    const size_t channel = routed.channel;
     const Outbox::Audience audience = outbox_->AudienceOf(channel);
     if (!audience.local && !audience.remote) continue;
-    if (ChargeOf(batch) > outbox_->shared().options.max_batch_bytes) {
-      return Status::InvalidArgument(std::to_string(batch.rows()) + " rows take " + std::to_string(batch.bytes()) +
-                                     " bytes, which is over StreamOptions::max_batch_bytes");
-    }
-    outbox_->Push(channel, MakeParcel(batch, audience, may_compress), work);
+    const auto parcel = std::make_shared<Parcel>();
+    KRPC_RETURN_IF_ERROR(FillParcel(std::move(routed), audience, may_compress, *parcel));
+    outbox_->Push(channel, parcel, work);
   }
   return {};
 }
 
-std::shared_ptr<Parcel> Packer::MakeParcel(const Batch& batch, Outbox::Audience audience, bool may_compress) {
-  auto parcel = std::make_shared<Parcel>(Parcel{batch.rows(), batch.bytes(), ChargeOf(batch), ChargeOf(batch)});
-  if (audience.remote) {
-    parcel->encoded = encoder_.Encode(batch, may_compress && outbox_->options().compression == Compression::kAuto);
-    parcel->weight += parcel->encoded->copied_bytes;
-  }
-  // A slice keeps all of its batch in memory, which is too much to leave with a receiver that gets only some of them.
+Status Packer::FillParcel(Router::Routed routed, Outbox::Audience audience, bool may_compress, Parcel& parcel) {
   const SenderOptions& options = outbox_->options();
-  const bool in_rotation = options.partitioning == Partitioning::kRoundRobin && options.destinations.size() > 1;
-  if (audience.local || parcel->encoded->shares_batch()) {
-    parcel->batch = audience.local && in_rotation ? CopyOf(batch) : batch;
-  } else {
-    parcel->weight -= batch.bytes();
+  std::optional<Batch>& whole = routed.whole;
+  Packed& packed = routed.packed;
+  parcel.rows = whole ? whole->rows() : packed.header.rows();
+  parcel.decoded_bytes = whole ? whole->bytes() : BytesOf(packed.header);
+  parcel.weight = parcel.charge = parcel.decoded_bytes + OverheadOf(LayoutOf(options.schema).fields);
+  KRPC_RETURN_IF_ERROR(CheckCharge(parcel));
+
+  // A slice keeps all of its batch in memory, which is too much to leave with a receiver that gets only some of them.
+  if (whole && audience.local && options.partitioning == Partitioning::kRoundRobin && options.destinations.size() > 1) {
+    Result<Packed> copy = internal::Pack(*std::exchange(whole, std::nullopt));
+    if (!copy.ok()) return copy.status();
+    packed = std::move(*copy);
   }
-  return parcel;
+  // Other batches reach a receiver in this process as they do any, so that each channel keeps its dictionaries.
+  const bool can_hand_over = LayoutOf(options.schema).self_contained();
+  if (audience.local && can_hand_over) {
+    parcel.batch = whole ? *whole : Unpack(options.schema, packed);
+    if (!audience.remote) return {};
+  }
+
+  const size_t channel = routed.channel == Router::kEveryChannel ? 0 : routed.channel;
+  const bool compress = may_compress && audience.remote && compress_[channel];
+  const Result<std::vector<EncodedDictionary>> dictionaries =
+      sent_dictionaries_.Update(channel, whole ? DictionariesOf(*whole) : packed.dictionaries, compress);
+  if (!dictionaries.ok()) return dictionaries.status();
+  const EncodedBatch& encoded =
+      parcel.encoded.emplace(whole ? encoder_.Encode(*whole, compress, *dictionaries)
+                                   : encoder_.Encode(std::move(packed), compress, *dictionaries));
+  // The channel may yet prove to lead to this process.
+  if (whole && can_hand_over && encoded.shares_batch()) parcel.batch = std::move(whole);
+  if (!dictionaries->empty()) {
+    parcel.decoded_bytes = BytesOf(encoded.header);
+    parcel.charge = ChargeOf(encoded.header);
+  }
+  const bool keeps_batch = parcel.batch || encoded.shares_batch();
+  parcel.weight = parcel.charge + encoded.copied_bytes - (keeps_batch ? 0 : parcel.decoded_bytes);
+  return CheckCharge(parcel);
+}
+
+Status Packer::CheckCharge(const Parcel& parcel) const {
+  if (parcel.charge <= outbox_->shared().options.max_batch_bytes) return {};
+  return Status::InvalidArgument(std::to_string(parcel.rows) + " rows, with any new dictionary, take " +
+                                 std::to_string(parcel.decoded_bytes) +
+                                 " bytes, which is over StreamOptions::max_batch_bytes");
 }
 
 void Packer::SetTimer() {

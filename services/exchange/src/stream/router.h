@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "batch/builder.h"
+#include "batch/dictionaries.h"
+#include "batch/gather.h"
 
 namespace krpc::exchange::internal {
 
@@ -14,13 +16,18 @@ namespace krpc::exchange::internal {
 inline size_t WeightOf(size_t bytes, size_t rows) { return std::max(bytes, rows); }
 
 // Decides which channel each row takes, and gathers rows into batches of a useful size.
+//
+// It keeps the application's batches until they come to enough for every channel, and then copies each row once, into
+// the memory that is sent. So it keeps nothing for each column of each channel.
 class Router {
  public:
   static constexpr size_t kEveryChannel = SIZE_MAX;
 
   struct Routed {
     size_t channel;
-    Batch batch;
+    // The application's own batch, or else a copy of some rows.
+    std::optional<Batch> whole{};
+    Packed packed{};
   };
 
   // `options` must outlive it.
@@ -28,34 +35,46 @@ class Router {
 
   // The size to slice the application's batches to.
   size_t slice_bytes() const { return slice_bytes_; }
-  // About the most that it gathers, which is at most half the sender's buffer.
-  size_t capacity() const { return builders_.size() * gathered_bytes_; }
+  // About the most that it keeps, with what it makes of that at once. It is at most half the sender's buffer.
+  size_t capacity() const { return capacity_; }
 
   // Each adds the batches that are ready to `ready`.
-  void Add(const Batch& batch, std::vector<Routed>& ready);
-  void Flush(std::vector<Routed>& ready);
+  Status Add(const Batch& batch, std::vector<Routed>& ready);
+  Status Flush(std::vector<Routed>& ready);
 
-  bool empty() const { return gathered_rows_ == 0; }
+  bool empty() const { return kept_.empty(); }
 
  private:
-  void Scatter(const Batch& batch, std::vector<Routed>& ready);
-  void SortRowsByChannel();
-  // Sends what builder `index` holds, if that is at least `weight`.
-  void Emit(size_t index, size_t weight, std::vector<Routed>& ready);
+  struct Kept {
+    Batch batch;
+    // How many times its rows have been copied.
+    size_t level = 0;
+  };
+
+  Status JoinSmallBatches();
+  Result<std::vector<Packed>> Join(std::span<const Kept> batches) const;
+  Status Scatter(std::span<const Kept> batches, std::vector<Routed>& ready);
+  // Lists the rows of `batch` in `rows`, channel by channel, and leaves in `ends_` where those of each channel end.
+  void SortRowsByChannel(const Batch& batch, uint32_t* rows);
   size_t ChannelForWholeBatch();
 
   const SenderOptions& options_;
   const bool hashing_;
-  std::vector<BatchBuilder> builders_;  // One for each channel when hashing, and else one.
-  const size_t slice_bytes_;
-  const size_t gathered_bytes_;
-  size_t gathered_rows_ = 0;
+  const size_t largest_bytes_;
+  size_t slice_bytes_;
+  size_t enough_bytes_;
+  size_t capacity_;
   size_t turn_;
 
+  DictionaryMatcher matcher_;
+  std::vector<Kept> kept_;  // All have the same dictionaries.
+  size_t kept_weight_ = 0;
+
   // For Scatter.
-  std::vector<uint64_t> hashes_;  // And then the channels that they pick.
+  std::vector<uint32_t> channel_of_;
   std::vector<uint32_t> ends_;
   std::vector<uint32_t> rows_;
+  std::vector<std::vector<Picks>> picks_;  // For each channel.
 };
 
 }  // namespace krpc::exchange::internal

@@ -1,7 +1,6 @@
 #include "stream/unpacker.h"
 
 #include "base/user_code.h"
-#include "batch/codec.h"
 #include "batch/columns.h"
 
 namespace krpc::exchange::internal {
@@ -44,7 +43,7 @@ Status Unpacker::Check(size_t max_batch_bytes) const {
   return Status::InvalidArgument("its " + std::to_string(charge()) + " bytes are over StreamOptions::max_batch_bytes");
 }
 
-Result<Batch> Unpacker::Unpack(const SharedState& shared) const {
+Result<Decoded> Unpacker::Unpack(const SharedState& shared) const {
   const auto reservation = std::make_shared<Reservation>();
   reservation->bytes = charge();
   if (options_.memory_account != nullptr) {
@@ -61,12 +60,25 @@ Result<Batch> Unpacker::Unpack(const SharedState& shared) const {
       *shared.uncopied_bytes -= reservation->bytes;
     }
   }
+  if (delivery_.batch != nullptr) {
+    const Result<Batch> batch = BatchAccess::WithSchema(*delivery_.batch, options_.schema);
+    if (!batch.ok()) return batch.status();
+    return Decoded{BatchAccess::Holding(*batch, reservation)};
+  }
   const bool in_place = reservation->uncopied_bytes != nullptr;
-  const Result<Batch> batch = delivery_.batch != nullptr
-                                  ? BatchAccess::WithSchema(*delivery_.batch, options_.schema)
-                                  : Decode(options_.schema, header_, delivery_.sidecars, in_place);
-  if (!batch.ok()) return batch.status();
-  return BatchAccess::Holding(*batch, reservation);
+  Result<Decoded> decoded = Decode(options_.schema, header_, delivery_.sidecars, in_place);
+  if (!decoded.ok()) return decoded;
+  // A dictionary outlives its batch, so it takes its share of the reservation with it.
+  for (const DictionaryPB& sent : header_.dictionaries()) {
+    const auto share = std::make_shared<Reservation>();
+    share->bytes = ChargeOf(sent.values());
+    share->account = reservation->account;
+    reservation->bytes -= share->bytes;
+    Dictionary& dictionary = decoded->bindings.fields[sent.number()].brought;
+    dictionary = std::make_shared<const Batch>(BatchAccess::Holding(*dictionary, share));
+  }
+  decoded->batch = BatchAccess::Holding(decoded->batch, reservation);
+  return decoded;
 }
 
 }  // namespace krpc::exchange::internal

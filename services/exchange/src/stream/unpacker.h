@@ -2,6 +2,7 @@
 
 #include <krpc/exchange/receiver.h>
 
+#include "batch/codec.h"
 #include "stream/protocol.h"
 #include "stream/shared_state.h"
 
@@ -20,7 +21,7 @@ class Unpacker {
   size_t travelled_bytes() const { return delivery_.batch != nullptr ? delivery_.batch->bytes() : body_bytes_; }
 
   // The batch counts in the receiver's memory account, and among the uncopied bytes if it is one of those.
-  Result<Batch> Unpack(const SharedState& shared) const;
+  Result<Decoded> Unpack(const SharedState& shared) const;
 
  private:
   const ReceiverOptions& options_;

@@ -28,11 +28,6 @@ exchange::Schema SchemaOf(const catalog::FragmentPB& sender) {
   return *exchange::Schema::Create(std::move(fields));
 }
 
-bool IsLoopback(const Address& address) {
-  return address.is_unix() || address.host().starts_with("127.") || address.host() == "::1" ||
-         address.host() == "localhost";
-}
-
 bool AppliesFilter(const catalog::FragmentPB& fragment, uint32_t filter) {
   return std::ranges::any_of(fragment.inputs(), [&](const catalog::InputPB& input) {
     return std::ranges::count(input.scan().filters(), filter, &catalog::ScanFilterPB::filter) > 0;
@@ -136,8 +131,6 @@ exchange::SenderOptions Layout::SenderOf(size_t fragment, size_t position) const
       options.hash_columns.assign(sink.hash_columns().begin(), sink.hash_columns().end());
     }
   }
-  const auto is_near = [](const exchange::Destination& to) { return !to.address || IsLoopback(*to.address); };
-  if (std::ranges::all_of(options.destinations, is_near)) options.compression = exchange::Compression::kNone;
   return options;
 }
 

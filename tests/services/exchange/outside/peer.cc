@@ -73,7 +73,7 @@ int main(int argc, char** argv) {
   StreamManager streams(client, {.heartbeat_interval = silence / 10, .silence_timeout = silence});
   const Status status = args.at(2) == "receive" ? Receive(streams, milliseconds(std::stoi(args.at(3))))
                                                 : Send(streams, args.at(3), std::stoll(args.at(4)),
-                                                       args.at(5) == "lz4" ? Compression::kAuto : Compression::kNone);
+                                                       args.at(5) == "lz4" ? Compression::kLz4 : Compression::kNone);
   std::cout << status.ToString() << '\n';
   std::ifstream figures("/proc/self/status");
   for (std::string line; std::getline(figures, line);) {

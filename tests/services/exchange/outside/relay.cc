@@ -1,5 +1,6 @@
-// A shared library through which another Arrow implementation sends a batch over a socket, and gets it back.
+// A shared library through which another Arrow implementation sends a stream over a socket, and gets it back.
 #include <krpc/client.h>
+#include <krpc/exchange/arrow_stream.h>
 #include <krpc/exchange/data_stream_service.h>
 
 #include <string>
@@ -7,42 +8,50 @@
 namespace krpc::exchange {
 namespace {
 
-using OnBatch = void (*)(ArrowSchema*, ArrowArray*);
-
-Status Relay(const ArrowSchema& arrow_schema, ArrowArray* array, OnBatch on_batch) {
-  const Result<Schema> schema = Schema::Import(arrow_schema);
-  if (!schema.ok()) return schema.status();
-  Client client;
-  StreamManager near(client);
-  StreamManager far(client);
-  Server server;
-  AddDataStreamService(server, far);
-  KRPC_RETURN_IF_ERROR(server.Start("127.0.0.1:0"));
-
-  // These sizes make both ends slice, in the middle of bytes.
-  Receiver receiver = far.CreateReceiver({.schema = *schema, .max_batch_rows = 101}).value();
-  Sender sender =
-      near.CreateSender({.schema = *schema, .destinations = {{server.address()}}, .batch_bytes = 50'000}).value();
-  KRPC_RETURN_IF_ERROR(sender.Send(array));
-  KRPC_RETURN_IF_ERROR(sender.Finish());
-  for (;;) {
-    ArrowArray received;
-    const Result<bool> more = receiver.Next(&received);
-    if (!more.ok() || !*more) return more.status();
-    ArrowSchema received_schema;
-    schema->Export(&received_schema);
-    on_batch(&received_schema, &received);
+// It lasts as long as the streams that it gives.
+class Relay {
+ public:
+  Relay() {
+    AddDataStreamService(server_, far_);
+    started_ = server_.Start("127.0.0.1:0");
   }
-}
+
+  // The rows must fit in the receiver's buffer.
+  Status Pass(ArrowArrayStream* in, ArrowArrayStream* out, size_t batch_bytes) {
+    KRPC_RETURN_IF_ERROR(started_);
+    const Result<Schema> schema = SchemaOfStream(in);
+    if (!schema.ok()) return schema.status();
+    const ReceiverId id{.node = ++node_};
+    // It slices in the middle of bytes.
+    Receiver receiver = far_.CreateReceiver({.id = id, .schema = *schema, .max_batch_rows = 101}).value();
+    Sender sender = near_
+                        .CreateSender({.schema = *schema,
+                                       .destinations = {{server_.address(), id}},
+                                       .compression = Compression::kLz4,
+                                       .batch_bytes = batch_bytes})
+                        .value();
+    KRPC_RETURN_IF_ERROR(SendStream(sender, in));
+    KRPC_RETURN_IF_ERROR(sender.Finish());
+    ExportStream(std::make_shared<Receiver>(std::move(receiver)), out);
+    return {};
+  }
+
+ private:
+  Client client_;
+  StreamManager near_{client_};
+  StreamManager far_{client_};
+  Server server_;
+  Status started_;
+  int32_t node_ = 0;
+};
 
 }  // namespace
 
-// Takes over both structs, and `on_batch` those that it is given. The text of the status lasts until the next call.
-extern "C" const char* KrpcRelay(ArrowSchema* schema, ArrowArray* array, OnBatch on_batch) {
+// The text of the status lasts until the next call.
+extern "C" const char* KrpcRelay(ArrowArrayStream* in, ArrowArrayStream* out, size_t batch_bytes) {
+  static Relay relay;
   static std::string outcome;
-  outcome = Relay(*schema, array, on_batch).ToString();
-  schema->release(schema);
-  if (array->release != nullptr) array->release(array);
+  outcome = relay.Pass(in, out, batch_bytes).ToString();
   return outcome.c_str();
 }
 

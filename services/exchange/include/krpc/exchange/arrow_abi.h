@@ -1,5 +1,5 @@
-// The two structs of the Arrow C Data Interface, under the guard that its specification fixes, so that this header
-// can stand beside that of any Arrow library.
+// The structs of the Arrow C Data and C Stream Interfaces, under the guards that their specifications fix, so that this
+// header can stand beside that of any Arrow library.
 #pragma once
 
 #include <cstdint>
@@ -35,6 +35,23 @@ struct ArrowArray {
   ArrowArray** children;
   ArrowArray* dictionary;
   void (*release)(ArrowArray*);
+  void* private_data;
+};
+
+}  // extern "C"
+
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+extern "C" {
+
+struct ArrowArrayStream {
+  int (*get_schema)(ArrowArrayStream*, ArrowSchema* out);
+  int (*get_next)(ArrowArrayStream*, ArrowArray* out);
+  const char* (*get_last_error)(ArrowArrayStream*);
+  void (*release)(ArrowArrayStream*);
   void* private_data;
 };
 

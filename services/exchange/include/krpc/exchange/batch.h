@@ -8,26 +8,45 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 namespace krpc::exchange {
+namespace internal {
+struct ColumnParts;
+}
 
-// One column's memory, in Arrow's layout.
+// One column's own memory, in Arrow's layout.
 struct ColumnBuffers {
-  // Values of fixed width, a bit for each boolean, or the bytes of all strings.
+  // Values of fixed width, a bit for each boolean, or the bytes of all strings. Also a dictionary's indexes, a list
+  // view's sizes and a union's type ids.
   const void* values = nullptr;
-  // For strings and binary: where each value starts, and then where the last ends.
+  // For strings, binary, lists and maps: where each value starts, and then where the last ends. Also the offsets of a
+  // list view or a dense union, and the views of strings.
   const void* offsets = nullptr;
-  // A bit for each row, 0 if it is null. Null means that no row is.
+  // A bit for each row, 0 if it is null. Null means that no bit is 0.
   const uint8_t* validity = nullptr;
 };
 
-// A view of one column of a batch, which must outlive it. Its buffers start at its first row, and its first offset
-// is 0. The accessors check nothing, and any thread may call them.
+// A view of one column of a batch, which must outlive it. Its buffers start at its first row, and a string's or list's
+// first offset is 0. The accessors check nothing, and any thread may call them.
 struct Column {
-  bool IsNull(size_t row) const { return buffers.validity != nullptr && !Bit(buffers.validity, row); }
+  struct Cell {
+    const Column* column;
+    size_t row;
+  };
+
+  struct Range {
+    size_t first;
+    size_t count;
+  };
+
+  // Also if the row stands for a null in a dictionary, a run or a union's member.
+  bool IsNull(size_t row) const {
+    return (buffers.validity != nullptr && !Bit(buffers.validity, row)) || (parts != nullptr && IsNullWithin(row));
+  }
 
   bool BoolAt(size_t row) const { return Bit(buffers.values, row); }
 
@@ -37,8 +56,10 @@ struct Column {
     return Load<T>(buffers.values, row);
   }
 
-  // A string's bytes, or those of a value of fixed width. A boolean gives one byte, 0 or 1.
+  // A string's bytes, or those of a value of fixed width, however the column is encoded. A boolean gives one byte, 0
+  // or 1. A nested value gives none.
   std::string_view BytesAt(size_t row) const {
+    if (parts != nullptr) return BytesWithin(row);
     const char* const values = static_cast<const char*>(buffers.values);
     if (type.has_offsets()) return {values + OffsetAt(row), OffsetAt(row + 1) - OffsetAt(row)};
     if (type.kind == Type::Kind::kBoolean) return {BoolAt(row) ? "\1" : "\0", 1};
@@ -49,12 +70,30 @@ struct Column {
     return type.width == sizeof(int32_t) ? Load<int32_t>(buffers.offsets, row) : Load<int64_t>(buffers.offsets, row);
   }
 
+  // As in Field::children. Row `i` of a struct is row `i` of each child.
+  std::span<const Column> children() const;
+
+  // For any kind of list, and a map: the rows of its child that a row holds.
+  Range ElementsAt(size_t row) const;
+
+  // For a union: the child, and the row of it, that a row holds.
+  Cell MemberAt(size_t row) const;
+
+  // Follows dictionaries and runs to where a row's value is. Any other row, and a null index, gives itself.
+  Cell Resolve(size_t row) const;
+
   Type type{};
   size_t rows = 0;
+  // The zeros among its validity bits.
   size_t null_count = 0;
   ColumnBuffers buffers{};
+  // Null for a plain column, which is all in its buffers.
+  const internal::ColumnParts* parts = nullptr;
 
  private:
+  bool IsNullWithin(size_t row) const;
+  std::string_view BytesWithin(size_t row) const;
+
   template <typename T>
   static T Load(const void* array, size_t index) {
     T value;
@@ -74,10 +113,11 @@ class Batch {
   Batch();
 
   // Takes over a struct array whose children are the columns, and releases it on failure too. The values are not
-  // copied. Offsets must not decrease, strings must be UTF-8, and only nullable columns may have nulls.
+  // copied. Offsets and indexes must be in range, strings must be UTF-8, and only nullable columns may have nulls.
   static Result<Batch> Import(const Schema& schema, ArrowArray* array);
 
-  // The same from plain buffers, which `owner` keeps alive and unchanged.
+  // The same from plain buffers, which `owner` keeps alive and unchanged. Nested types, views and dictionaries
+  // need Import.
   static Result<Batch> FromBuffers(const Schema& schema, size_t rows, const std::vector<ColumnBuffers>& columns,
                                    std::shared_ptr<const void> owner);
 
@@ -91,7 +131,7 @@ class Batch {
   size_t rows() const { return data_->rows; }
   const Column& column(size_t index) const { return data_->columns[index]; }
 
-  // The sum of the sizes of its buffers.
+  // The sum of the sizes of its buffers, without dictionaries. For views and dense unions, about what its rows use.
   size_t bytes() const { return data_->bytes; }
 
  private:

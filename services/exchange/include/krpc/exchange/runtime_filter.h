@@ -23,6 +23,7 @@ class KeySet;
 // has the type of no filter. Immutable, and safe to share among threads.
 class Keys {
  public:
+  // With a dictionary or runs, the keys are the values that the rows stand for.
   Keys(const Batch& batch, size_t column);
 
   // From memory in Arrow's layout, which is not checked.
@@ -38,6 +39,9 @@ class Keys {
  private:
   friend class RuntimeFilter;
   friend class internal::BloomSet;
+  friend class internal::KeySet;
+
+  bool may_have_nulls() const { return column_.buffers.validity != nullptr || column_.parts != nullptr; }
 
   std::string_view format_;
   Status status_;
@@ -61,7 +65,8 @@ struct FilterSpec {
 
   FilterKind kind = FilterKind::kBloom;
 
-  // An Arrow format string. Units, scales and time zones are part of the type, and the size of offsets is not.
+  // An Arrow format string. Units, scales and time zones are part of the type, and how strings are laid out
+  // is not. Nested types cannot be keys.
   std::string key_format{};
 
   // A power of two. The default is for a planner with no statistics; see BloomBytesFor.

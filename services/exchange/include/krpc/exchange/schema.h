@@ -12,7 +12,8 @@
 namespace krpc::exchange {
 namespace internal {
 struct BatchAccess;
-}
+struct Layout;
+}  // namespace internal
 
 // How the values of an Arrow type are stored and ordered. Later releases may add kinds.
 struct Type {
@@ -25,37 +26,61 @@ struct Type {
     kFixedBinary,
     kString,
     kBinary,
+    kStringView,
+    kBinaryView,
+    kNull,
+    kList,
+    kListView,
+    kFixedList,
+    kMap,
+    kStruct,
+    kSparseUnion,
+    kDenseUnion,
+    kRunEnds,
+    kDictionary,  // Of a Field that has one. No format names it.
   };
 
-  // From an Arrow format string, such as "l" or "d:38,2". NotSupported names any type that the exchange cannot carry.
+  // From an Arrow format string, such as "l" or "d:38,2".
   static Result<Type> Parse(std::string_view format);
 
+  // Whether it is a string or binary whose values lie end to end.
   bool has_offsets() const { return kind == Kind::kString || kind == Kind::kBinary; }
   bool operator==(const Type&) const = default;
 
   Kind kind = Kind::kBoolean;
-  // The bytes of a value or, if there are offsets, of an offset. 0 for booleans.
+  // The bytes of a value, an offset, a view or a dictionary's index. The elements of a fixed-size list. Otherwise 0.
   size_t width = 0;
 };
 
 struct Field {
   std::string name{};
-  // An Arrow format string.
+  // An Arrow format string. With a dictionary, it is that of the indexes.
   std::string format{};
   bool nullable = true;
-  // In the C Data Interface's encoding, or empty. It is kept for Export, and does not travel.
+  // In the C Data Interface's encoding, or empty. It names an extension type. It is kept for Export, and does not
+  // travel.
   std::string metadata{};
+  // Of a nested type, as Arrow lays them out.
+  std::vector<Field> children{};
+  // The type of the values, if the field is dictionary-encoded.
+  std::shared_ptr<const Field> dictionary{};
+  // Arrow's flags for a dictionary, and for a map.
+  bool ordered = false;
+  bool keys_sorted = false;
 };
 
 // The columns of a batch. Immutable, cheap to copy, and safe to share among threads.
 class Schema {
  public:
+  // The fields within columns count too.
   static constexpr size_t kMaxColumns = 32'768;
+  // A column is at depth 1. Its children and its dictionary are at depth 2.
+  static constexpr size_t kMaxDepth = 32;
 
   // No columns. Its batches are counts of rows.
   Schema();
 
-  // Fails for a format that the exchange cannot carry.
+  // Fails for a field that is not an Arrow type, and beyond the limits.
   static Result<Schema> Create(std::vector<Field> fields);
 
   // Copies a struct type ("+s"), whose children are the columns. The caller still owns `schema`.
@@ -74,6 +99,7 @@ class Schema {
   struct Data {
     std::vector<Field> fields;
     std::vector<Type> types;
+    std::shared_ptr<const internal::Layout> layout;
   };
 
   std::shared_ptr<const Data> data_;

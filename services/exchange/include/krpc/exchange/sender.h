@@ -34,8 +34,9 @@ enum class Partitioning {
 };
 
 enum class Compression {
-  kAuto,  // LZ4 for each buffer that it shrinks by an eighth. One that it does not is tried ever more rarely.
-  kNone,  // For a link that is faster than LZ4, such as loopback.
+  kAuto,  // kNone to a loopback address or a Unix socket, which are faster than LZ4, and else kLz4.
+  kNone,  // For a network that is faster than LZ4.
+  kLz4,   // For each buffer that it shrinks by an eighth. One that it does not is tried ever more rarely.
 };
 
 struct SenderOptions {
