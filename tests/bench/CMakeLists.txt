@@ -89,7 +89,8 @@ krpc_add_bench_program(krpc krpc_bench_krpc_stubs krpc_bench_record krpc::http)
 krpc_add_bench_program(failover krpc_bench_krpc_stubs)
 krpc_add_bench_program(overload krpc_bench_krpc_stubs)
 krpc_add_bench_program(exchange krpc::exchange krpc::control)
-target_sources(krpc_bench_exchange PRIVATE programs/cancels.cc)
+target_sources(krpc_bench_exchange PRIVATE programs/cancels.cc programs/exchange_rows.cc)
+krpc_add_bench_program(filter krpc::exchange)
 krpc_add_bench_program(admission krpc::admission krpc_bench_krpc_stubs)
 target_include_directories(krpc_bench_admission PRIVATE
   "${PROJECT_SOURCE_DIR}/services/admission/src" "${PROJECT_SOURCE_DIR}/services/common/src"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import calls
 import failover
 import growth
@@ -20,6 +22,8 @@ SYSTEMS: dict[str, tuple[str, Flags]] = {
     "krpc_overloaded": ("overload", ("--load=tenfold",)),
     "krpc_peak": ("overload", ("--load=peak",)),
     "krpc_stop_and_wait": ("exchange", ("--window=one",)),
+    "krpc_lz4": ("exchange", ("--compression=lz4",)),
+    "krpc_narrow": ("exchange", ()),
     "krpc_jni": ("jni", ("--call=typed",)),
     "bare_jni": ("jni", ("--call=bare",)),
     "krpc_admitting": ("admission", ("--work=cycle",)),
@@ -78,6 +82,43 @@ WORKLOADS["shuffle"] = exchange("4 senders by hash to 4 receivers", 32_768, 4, {
 WORKLOADS["exchange_delayed"] = exchange(
     "2 ms added to each round trip", 2_048, 1, {"krpc_stop_and_wait": each(["--delay-ms=2"])}, 8
 )
+WORKLOADS["exchange_mixed"] = Workload(
+    summary="one sender to one receiver, with strings, decimals, nulls, a dictionary and a list, 1 MiB a batch",
+    judged_by="mib_per_s",
+    flags=("--method=put", f"--bytes={1 << 20}", "--in-flight=1", "--rows=mixed"),
+    setups={"krpc": BLOCKING, "krpc_lz4": BLOCKING, **FLIGHT},
+    targets=[Target("krpc", "flight", 2)],
+    programs={"krpc": "exchange"},
+)
+WORKLOADS["shuffle_wide"] = Workload(
+    summary="4 senders by hash to 64 receivers, 200 int64 columns, 1 MiB a batch, beside shuffle",
+    judged_by="mib_per_s",
+    flags=("--method=put", f"--bytes={1 << 20}", "--in-flight=4"),
+    setups={"krpc": each(["--rows=wide"]), "krpc_narrow": BLOCKING},
+    targets=[Target("krpc", "krpc_narrow", 0.5)],
+    programs={"krpc": "exchange"},
+)
+for routing, senders, summary in (
+    ("broadcast", 1, "one sender to 4 receivers, counting each row once"),
+    ("merge", 4, "4 senders whose rows alternate at random to one merging receiver"),
+):
+    WORKLOADS[f"exchange_{routing}"] = Workload(
+        summary=f"{summary}, four int64 columns, 32,768 rows a batch",
+        judged_by="mib_per_s",
+        flags=("--method=put", f"--bytes={1 << 20}", f"--in-flight={senders}", f"--routing={routing}"),
+        setups={"krpc": BLOCKING},
+        targets=[],
+        programs={"krpc": "exchange"},
+    )
+for kind, keys in itertools.product(("bloom", "range", "list"), ("integers", "strings")):
+    WORKLOADS[f"filter_{kind}_{keys}"] = Workload(
+        summary="a runtime filter applied to 65,536 keys, of which it was given one in 64",
+        judged_by="p50_us",
+        flags=("--in-flight=1", f"--kind={kind}", f"--keys={keys}"),
+        setups={"krpc": BLOCKING},
+        targets=[],
+        programs={"krpc": "filter"},
+    )
 for name, channels in (("exchange_large", 1), ("shuffle", 4)):
     WORKLOADS[f"cancel_in_{name.removesuffix('_large')}"] = Workload(
         summary=f"from Query::Cancel to the executor's stop token, while both processes run {name}",
