@@ -77,14 +77,15 @@ function(krpc_add_library name)
   endif()
 endfunction()
 
-# KRPC_GENERATE(SRCS HDRS TGTS [SOURCE_ROOT dir] [BINARY_ROOT dir] [EXTRA_PROTO_PATHS dir...] PROTO_FILES file...)
+# KRPC_GENERATE(SRCS HDRS TGTS [SOURCE_ROOT dir] [BINARY_ROOT dir] [EXTRA_PROTO_PATHS dir...] [OPTIONS option...]
+#               PROTO_FILES file...)
 #
 # Kudu's form: sets the three variables to the generated sources, the headers, and targets that generate them.
 function(KRPC_GENERATE sources_var headers_var targets_var)
-  cmake_parse_arguments(PARSE_ARGV 3 arg "" "SOURCE_ROOT;BINARY_ROOT" "EXTRA_PROTO_PATHS;PROTO_FILES")
+  cmake_parse_arguments(PARSE_ARGV 3 arg "" "SOURCE_ROOT;BINARY_ROOT" "EXTRA_PROTO_PATHS;OPTIONS;PROTO_FILES")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "KRPC_GENERATE: unknown argument \"${arg_UNPARSED_ARGUMENTS}\". After the names of three "
-                        "variables, it takes SOURCE_ROOT, BINARY_ROOT, EXTRA_PROTO_PATHS and PROTO_FILES.")
+                        "variables, it takes SOURCE_ROOT, BINARY_ROOT, EXTRA_PROTO_PATHS, OPTIONS and PROTO_FILES.")
   endif()
   set(protos ${arg_PROTO_FILES})
   _krpc_check_protos(KRPC_GENERATE PROTO_FILES protos)
@@ -110,7 +111,7 @@ function(KRPC_GENERATE sources_var headers_var targets_var)
     set(headers "")
     _krpc_find_prerequisites(after libraries "${proto}" "${protos}" "${import_dirs}")
     _krpc_add_protoc_rule(sources headers MESSAGES STUBS ROOT "${root}" NAME "${proto_name}" OUT_DIR "${out_dir}"
-                          IMPORT_DIRS ${import_dirs} "${bundled_dir}" AFTER ${after})
+                          IMPORT_DIRS ${import_dirs} "${bundled_dir}" OPTIONS ${arg_OPTIONS} AFTER ${after})
 
     # The hash tells a/b.proto from a_b.proto, and one BINARY_ROOT from another.
     file(RELATIVE_PATH place "${CMAKE_BINARY_DIR}" "${out_dir}/${proto_name}")

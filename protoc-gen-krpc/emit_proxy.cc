@@ -52,7 +52,7 @@ std::vector<CallForm> CallForms(const Method& method) {
   const std::string response = method.response + "* response";
   const std::string options = "const ::krpc::CallOptions& options";
   const std::string controller = "::krpc::RpcController* controller";
-  return {
+  std::vector<CallForm> forms = {
       {.result = "::krpc::Result" + of_response,
        .name = method.name,
        .parameters = {request, options},
@@ -78,6 +78,10 @@ std::vector<CallForm> CallForms(const Method& method) {
        .channel_function = "CallAsync",
        .arguments = {wire_name, "request", "response", "controller", "::std::move(callback)"}},
   };
+  if (method.has_only_kudu_forms) {
+    std::erase_if(forms, [&](const CallForm& form) { return form.parameters.back() == options; });
+  }
+  return forms;
 }
 
 std::vector<std::string> ConstructorParameters() {

@@ -23,6 +23,7 @@ struct Method {
   bool streams_responses = false;
   bool track_result = false;
   bool idempotent = false;
+  bool has_only_kudu_forms = false;
   bool deprecated = false;
 };
 

@@ -142,6 +142,7 @@ class ModelBuilder {
     }
     method.idempotent =
         descriptor.options().idempotency_level() != google::protobuf::MethodOptions::IDEMPOTENCY_UNKNOWN;
+    method.has_only_kudu_forms = options_.kudu_forms;
     method.deprecated = descriptor.options().deprecated();
     return method;
   }

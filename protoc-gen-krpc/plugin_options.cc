@@ -12,8 +12,10 @@ namespace {
 
 // Returns what is wrong with the option, if anything.
 std::string Apply(const std::string& key, const std::string& value, PluginOptions& options) {
-  for (const auto& [name, flag] :
-       {std::pair("mocks", &options.mocks), {"pb", &options.pb}, {"skip_streaming", &options.skip_streaming}}) {
+  for (const auto& [name, flag] : {std::pair("mocks", &options.mocks),
+                                   {"pb", &options.pb},
+                                   {"skip_streaming", &options.skip_streaming},
+                                   {"kudu_forms", &options.kudu_forms}}) {
     if (key != name) continue;
     if (!value.empty()) return "option " + key + " takes no value; write it alone, or leave it out";
     *flag = true;

@@ -41,8 +41,9 @@ krpc::Result<uint16_t> ServeStatus(const krpc::Server& /*server*/, uint16_t /*po
 }
 #endif
 
-int Serve(uint16_t port, std::optional<uint16_t> status_port, const krpc::ServerSecurity& security,
-          const krpc::ServiceOptions& options, [[maybe_unused]] bool speaks_http) {
+int Serve(uint16_t port, std::optional<int> socket_fd, std::optional<uint16_t> status_port,
+          const krpc::ServerSecurity& security, const krpc::ServiceOptions& options,
+          [[maybe_unused]] bool speaks_http) {
   // Blocked before any thread starts, so that only sigwait sees them.
   sigset_t signals;
   sigemptyset(&signals);
@@ -59,7 +60,9 @@ int Serve(uint16_t port, std::optional<uint16_t> status_port, const krpc::Server
 #ifdef KRPC_HAS_HTTP
   if (speaks_http) krpc::AddHttp(server);
 #endif
-  if (const krpc::Status started = server.Start({"127.0.0.1", port}); !started.ok()) {
+  krpc::Status started = socket_fd ? server.BindToSocket(*socket_fd) : server.Bind({"127.0.0.1", port});
+  if (started.ok()) started = server.Start();
+  if (!started.ok()) {
     std::cerr << "krpc-probe-server: " << started << '\n';
     return 1;
   }
@@ -87,12 +90,15 @@ int Serve(uint16_t port, std::optional<uint16_t> status_port, const krpc::Server
 
 int main(int argc, char** argv) try {
   uint16_t port = 0;
+  std::optional<int> socket_fd;
   std::optional<uint16_t> status_port;
   krpc::ServiceOptions options;
   bool run_inline = false;
   CLI::App app(
       "Serves probe.proto on loopback and prints 'PORT n'. SIGTERM drains it; SIGHUP reloads its certificates.");
   app.add_option("--port", port, "The port to listen on; 0 picks a free one");
+  app.add_option("--socket_fd", socket_fd, "Accept on this inherited socket instead; systemd's first is 3")
+      ->excludes("--port");
   app.add_option("--status_port", status_port,
                  "Also serve /metrics and /rpcz over HTTP, and print 'STATUS_PORT n'; 0 picks a free port");
   app.add_option("--threads", options.threads, "The most handlers that run at once")->check(CLI::PositiveNumber);
@@ -132,7 +138,7 @@ int main(int argc, char** argv) try {
 
   FLAGS_logtostderr = true;
   google::InitGoogleLogging(argv[0]);
-  return Serve(port, status_port, security, options, speaks_http);
+  return Serve(port, socket_fd, status_port, security, options, speaks_http);
 } catch (const std::exception& error) {
   std::cerr << "krpc-probe-server: " << error.what() << '\n';
   return 1;

@@ -38,6 +38,9 @@ class FunctionsTest(ProjectTest):
         lists = """
             krpc_add_library(commas PROTOS s.proto OPTIONS skip_streaming,dllexport_decl=MY_API)
             krpc_add_library(by_plugin PROTOS s.proto OPTIONS pb skip_streaming)
+            KRPC_GENERATE(SRCS HDRS TGTS BINARY_ROOT kudu_form OPTIONS dllexport_decl=MY_API PROTO_FILES s.proto)
+            add_custom_target(generate ALL)
+            add_dependencies(generate ${TGTS})
             krpc_add_library(expressions PROTOS i.proto
               IMPORT_DIRS "$<1:${CMAKE_SOURCE_DIR}/x;${CMAKE_SOURCE_DIR}/y>" "$<0:/nowhere>"
               OPTIONS "$<1:dllexport_decl=MY_API>" "$<0:no_such_option>")
@@ -47,7 +50,7 @@ class FunctionsTest(ProjectTest):
         files = {"s.proto": STREAMING, "x/x.proto": proto(), "y/y.proto": proto()}
         files["i.proto"] = proto("x.proto", "y.proto", body="message M {} service S {}")
         project = self.build(lists, files)
-        for stem in ["commas.krpc/s", "expressions.krpc/i"]:
+        for stem in ["commas.krpc/s", "expressions.krpc/i", "kudu_form/s"]:
             self.assertIn("class MY_API M ", (project.binary / f"{stem}.pb.h").read_text())
             self.assertIn("MY_API SProxy", (project.binary / f"{stem}.proxy.h").read_text())
         self.assertIn("class M ", (project.binary / "by_plugin.krpc/s.pb.h").read_text())

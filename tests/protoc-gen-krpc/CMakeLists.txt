@@ -34,10 +34,15 @@ krpc_add_library(krpc_generator_related
     cases/related_packages/shop/types/order.proto
     cases/related_packages/shopping/cart.proto
   IMPORT_DIRS cases/related_packages)
-krpc_add_library(krpc_generator_kudu_style PROTOS kudu_style/data_stream_service.proto IMPORT_DIRS kudu_style)
+krpc_add_library(krpc_generator_kudu_style PROTOS kudu_style/data_stream_service.proto IMPORT_DIRS kudu_style
+  OPTIONS kudu_forms)
 krpc_add_gtest(generated_calls_test
   SOURCES generated_calls_test.cc kudu_style_test.cc
   LIBRARIES krpc_generator_cases krpc_generator_related krpc_generator_kudu_style krpc::kudu_compat)
+
+add_test(NAME kudu_fwd_is_cxx17_test
+  COMMAND "${CMAKE_CXX_COMPILER}" -std=c++17 -pedantic-errors -fsyntax-only -x c++ -include kudu/rpc/fwd.h /dev/null
+          "-I${PROJECT_SOURCE_DIR}/runtime/include" "-I${PROJECT_SOURCE_DIR}/runtime/kudu_compat/include")
 
 krpc_add_library(krpc_generator_foreign PROTOS foreign/vault.proto foreign/kudu/rpc/rpc_header.proto
   IMPORT_DIRS foreign)

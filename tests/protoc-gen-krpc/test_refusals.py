@@ -50,7 +50,7 @@ class Refusals(GeneratorTest):
     def test_plugin_options(self):
         workspace = self.workspace({"a.proto": proto2("")})
         for options, cause in (
-            ("pb,fast", 'unknown option "fast"; the options are mocks, pb, skip_streaming, dllexport_decl'),
+            ("pb,fast", 'unknown option "fast"; the options are mocks, pb, skip_streaming, kudu_forms,'),
             ("pb=false", "option pb takes no value"),
             ("dllexport_decl", "needs a macro's name"),
         ):

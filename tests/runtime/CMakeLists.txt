@@ -39,6 +39,7 @@ krpc_add_runtime_gtest(krpc_server_test
   lifetime_test.cc
   limits_test.cc
   listening_test.cc
+  queue_hooks_test.cc
   queue_test.cc
   serving_test.cc
   shutdown_test.cc

@@ -92,5 +92,29 @@ TEST_F(ErrorsTest, AServerWithoutTheServiceNamesIt) {
                      Execution::kNotRun, "krpc.test.TestService"));
 }
 
+TEST_F(ErrorsTest, ThePosixCodeSaysWhatBecameOfTheConnection) {
+  const DeadPort dead;
+  StartClient(dead.address());
+  EXPECT_EQ(proxy_->Echo(Text()).status().posix_code(), ECONNREFUSED);
+
+  const RawServer server;
+  StartClient(server.address());
+  Call call = proxy_->EchoAsync(Text());
+  RawSocket connection = server.AcceptAndNegotiate();
+  connection.ReceiveFrame();
+  connection.Close();
+  EXPECT_EQ(call.Get().status().posix_code(), ESHUTDOWN);
+  EXPECT_EQ(Status::NotFound("").posix_code(), -1);
+  EXPECT_EQ(Status::OK().posix_code(), 0);
+}
+
+TEST_F(ErrorsTest, TheRequestorIsWrittenAsKuduWritesIt) {
+  client_options_.user = "ann";
+  StartClient(server_->address());
+  std::ignore = proxy_->HoldAsync(Text());
+  const CallHandle held = service_->held.Pop();
+  EXPECT_EQ(held->requestor_string(), "{username='ann'} at " + held->remote_address().ToString());
+}
+
 }  // namespace
 }  // namespace krpc::test

@@ -1,6 +1,9 @@
 // What a server takes when it binds, and what it gives up when it stops.
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,6 +28,24 @@ class ListeningTest : public RpcTest {
   ~ListeningTest() override {
     fs::current_path(original_folder_);
     fs::remove_all(folder_);
+  }
+
+  // Bound, and blocking, as another process may hand it over.
+  template <typename RawAddress>
+  static RawSocket BoundSocket(int family, const RawAddress& address, int type = SOCK_STREAM) {
+    RawSocket bound(socket(family, type | SOCK_CLOEXEC, 0));
+    EXPECT_EQ(bind(bound.fd(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)), 0);
+    return bound;
+  }
+
+  static RawSocket LoopbackSocket(int type = SOCK_STREAM) {
+    return BoundSocket(AF_INET, sockaddr_in{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}}, type);
+  }
+
+  void StartServerOn(const RawSocket& listening) {
+    server_ = NewServer();
+    ASSERT_TRUE(Succeeded(server_->BindToSocket(listening.fd())));
+    ASSERT_TRUE(Succeeded(server_->Start()));
   }
 
   const fs::path original_folder_ = fs::current_path();
@@ -68,6 +89,48 @@ TEST_F(ListeningTest, AForkedChildKeepsNothingOfAStoppedServerOpen) {
   EXPECT_TRUE(Succeeded(NewServer()->Start(address)));
   kill(child, SIGKILL);
   waitpid(child, nullptr, 0);
+}
+
+TEST_F(ListeningTest, AConnectionToAnInheritedSocketWaitsForTheNextServer) {
+  const RawSocket listening = LoopbackSocket();
+  ASSERT_EQ(listen(listening.fd(), 8), 0);
+  server_options_.io_threads = NewIoThreads(1);  // Its epoll set outlives the first server's descriptor.
+  StartServerOn(listening);
+  const Address address = server_->address();
+  StartClient(address);
+  EXPECT_TRUE(Succeeded(proxy_->Echo(Text())));
+  server_ = nullptr;
+
+  RawSocket waiting = RawSocket::Connected(address);
+  Settle(*server_options_.io_threads);
+  StartServerOn(listening);
+  waiting.Negotiate();
+  waiting.Send(CallFrame(7, "Echo"));
+  EXPECT_EQ(waiting.ReceiveFrame().response_id(), 7);
+}
+
+TEST_F(ListeningTest, AnInheritedSocketMayBeClosedAtOnceAndItsFileStays) {
+  RawSocket listening = BoundSocket(AF_UNIX, sockaddr_un{AF_UNIX, "api"});
+  ASSERT_EQ(listen(listening.fd(), 8), 0);
+  StartServerOn(listening);
+  listening.Close();
+  StartClient(server_->address());
+  EXPECT_TRUE(Succeeded(proxy_->Echo(Text())));
+  server_ = nullptr;
+  EXPECT_TRUE(fs::exists("api"));
+}
+
+TEST_F(ListeningTest, ADescriptorThatCannotAcceptIsRefusedWithTheCause) {
+  const std::unique_ptr<Server> server = NewServer();
+  const auto is_refused = [&](int descriptor, std::string_view cause) {
+    return Failed(server->BindToSocket(descriptor), StatusCode::kInvalidArgument, cause);
+  };
+  EXPECT_TRUE(is_refused(-1, "not open"));
+  EXPECT_TRUE(is_refused(LoopbackSocket().fd(), "not listening"));
+  EXPECT_TRUE(is_refused(LoopbackSocket(SOCK_DGRAM).fd(), "not a TCP or Unix stream"));
+  const int folder = open(".", O_RDONLY);
+  EXPECT_TRUE(is_refused(folder, "not a socket"));
+  close(folder);
 }
 
 TEST_F(ListeningTest, AnAnswerThatIsNeverAcknowledgedEndsItsConnectionAsSilenceWould) {

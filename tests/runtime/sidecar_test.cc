@@ -169,5 +169,15 @@ TEST_F(SidecarTest, AHandlerMayFreeBorrowedBytesOnceItHasResponded) {
   }
 }
 
+TEST_F(SidecarTest, TheTransferSizeCountsThemUntilTheyAreDiscarded) {
+  Start();
+  const std::vector sidecars{Sidecar::FromString(Pattern(1000)), Sidecar::FromString(Pattern(24))};
+  std::ignore = proxy_->HoldAsync(Text("abc"), {.sidecars = sidecars});
+  const CallHandle held = service_->held.Pop();
+  EXPECT_EQ(held->GetTransferSize(), 1024 + Text("abc").ByteSizeLong());
+  held->DiscardTransfer();
+  EXPECT_EQ(held->GetTransferSize(), 0);
+}
+
 }  // namespace
 }  // namespace krpc::test

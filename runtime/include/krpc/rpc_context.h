@@ -80,6 +80,10 @@ class KRPC_EXPORT RpcContext {
   // Lets go of the request's sidecars, for a call that is held long after they were used.
   void DiscardTransfer();
 
+  // The bytes of the request and its sidecars as they arrived, without headers. As in Kudu, DiscardTransfer makes it 0,
+  // and nothing else changes it. It leaves out the messages of a stream.
+  size_t GetTransferSize() const;
+
   // When the caller stops waiting, counted from the call's arrival, or kNoDeadline.
   TimePoint GetClientDeadline() const;
   TimePoint GetTimeReceived() const;
@@ -130,6 +134,8 @@ class KRPC_EXPORT RpcContext {
   bool is_confidential() const;
   const Address& remote_address() const;
   const Address& local_address() const;
+  // The caller, for a log, in Kudu's form: "{username='ann'} at 10.0.0.7:40312". Control characters are escaped.
+  std::string requestor_string() const;
 
   // As on the wire: the service's name has its package, and the method's is bare.
   const std::string& service_name() const;

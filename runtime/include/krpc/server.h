@@ -12,6 +12,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -54,6 +55,19 @@ struct MethodOptions {
   TimeLimit idle_timeout = kNoTimeout;
 };
 
+// For a program that keeps its own account of the calls that wait, as of their memory. Either may be left out. Both run
+// on several threads at once, I/O threads among them, so they must not block.
+struct QueueHooks {
+  // Runs as a call is about to join the queue, or to pass it by, before its request is parsed. A failure or an
+  // exception refuses the call with kServerTooBusy, and `on_dropped` does not hear of it.
+  std::function<Status(const RpcContext&)> on_queued{};
+
+  // Runs once for each call that was let in and is answered without its handler, just before that answer is sent: it
+  // was evicted, was late, was cancelled, or failed a later check, such as authorization. The status is the one that
+  // its caller gets, so it is OK for a retry that is given a stored response.
+  std::function<void(const RpcContext&, const Status&)> on_dropped{};
+};
+
 struct ServiceOptions {
   Dispatch dispatch = Dispatch::kAdaptive;
 
@@ -68,6 +82,8 @@ struct ServiceOptions {
 
   // By the name in the .proto file.
   std::map<std::string, MethodOptions> methods{};
+
+  QueueHooks queue_hooks{};
 };
 
 // Limits on the results kept for methods with `track_rpc_result`.
@@ -174,6 +190,11 @@ class KRPC_EXPORT Server {
   // A host name is resolved here, and all of its addresses that this machine has are bound, on one port. An address
   // that other machines can reach is refused unless `security` says how to verify them, or allows them unverified.
   Status Bind(const Address& address);
+
+  // The same for a TCP or Unix socket that is listening already, such as one inherited from systemd. The server makes
+  // it non-blocking and works on a duplicate, so `descriptor` is still yours to close. Shutting down leaves the socket
+  // and its file alone: while a copy is open anywhere, new connections wait there for the next server.
+  Status BindToSocket(int descriptor);
 
   // Begins to serve on all that was bound. The second form binds first.
   Status Start();

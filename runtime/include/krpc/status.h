@@ -94,6 +94,10 @@ class [[nodiscard]] KRPC_EXPORT Status {
   // out of time before it had one. Lives as long as any copy of this status.
   const Address* address() const;
 
+  // The errno behind a failure of this process, such as ECONNREFUSED. As in Kudu, it is ESHUTDOWN if the peer closed
+  // the connection, -1 if there is none, and 0 for success. It is not sent to a peer.
+  int posix_code() const;
+
   // "OK", or the kind and the message, as in "Not found: no table t".
   std::string ToString() const;
 
@@ -105,6 +109,9 @@ class [[nodiscard]] KRPC_EXPORT Status {
 
   // The same failure with another address(). Success stays as it is.
   Status WithAddress(const Address& address) const;
+
+  // The same failure with another posix_code(). Success stays as it is.
+  Status WithPosixCode(int posix_code) const;
 
  private:
   struct Failure;

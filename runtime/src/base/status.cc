@@ -14,6 +14,7 @@ struct Status::Failure {
   std::string message;
   std::shared_ptr<const RemoteError> remote_error;
   std::shared_ptr<const Address> address{};
+  int posix_code = -1;
 };
 
 Status::Status(Failure failure) : failure_(std::make_shared<const Failure>(std::move(failure))) {}
@@ -36,6 +37,8 @@ Execution Status::execution() const { return ok() ? Execution::kRan : failure_->
 const RemoteError* Status::remote_error() const { return ok() ? nullptr : failure_->remote_error.get(); }
 
 const Address* Status::address() const { return ok() ? nullptr : failure_->address.get(); }
+
+int Status::posix_code() const { return ok() ? 0 : failure_->posix_code; }
 
 std::string Status::ToString() const {
   const std::string kind(krpc::ToString(code()));
@@ -60,6 +63,13 @@ Status Status::WithAddress(const Address& address) const {
   if (ok()) return {};
   Failure changed = *failure_;
   changed.address = std::make_shared<const Address>(address);
+  return Status(std::move(changed));
+}
+
+Status Status::WithPosixCode(int posix_code) const {
+  if (ok()) return {};
+  Failure changed = *failure_;
+  changed.posix_code = posix_code;
   return Status(std::move(changed));
 }
 

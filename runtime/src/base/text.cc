@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <cerrno>
 #include <exception>
 #include <sstream>
 #include <system_error>
@@ -44,8 +45,11 @@ std::string DurationText(Duration duration) {
 }
 
 Status SystemError(std::string_view what, int error_number) {
-  return Status::NetworkError(std::string(what) + ": " + std::system_category().message(error_number));
+  return Status::NetworkError(std::string(what) + ": " + std::system_category().message(error_number))
+      .WithPosixCode(error_number);
 }
+
+Status PeerClosed() { return Status::NetworkError("the peer closed the connection").WithPosixCode(ESHUTDOWN); }
 
 std::string CurrentExceptionText() {
   try {

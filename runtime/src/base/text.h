@@ -22,6 +22,9 @@ KRPC_EXPORT std::string DurationText(Duration duration);
 // A NetworkError that reads "what: the system's words for `error_number`".
 KRPC_EXPORT Status SystemError(std::string_view what, int error_number);
 
+// The NetworkError for the end of a connection's bytes.
+Status PeerClosed();
+
 // The text of the exception that is being handled.
 KRPC_EXPORT std::string CurrentExceptionText();
 

@@ -79,7 +79,7 @@ bool Lane::Start(const std::shared_ptr<CallSink>& sink, const OutboundRequest& r
     const bool is_alone = calls_.empty();
     // If the server went while the lane was idle, find out now, while the call can still go on a new one.
     if (is_alone && HasServerGoneLocked()) {
-      const Status cause = Status::NetworkError("the peer closed the connection");
+      const Status cause = PeerClosed();
       SealLocked(cause);  // Or another caller could slip in, and would have to be told that its call may have run.
       lock.Unlock();
       Close(cause);

@@ -1,5 +1,6 @@
 #include "io/listening_socket.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <string>
 #include <utility>
 
 #include "base/text.h"
@@ -38,6 +40,23 @@ bool BindAndListen(const Socket& socket, const Address& address, const SocketAdd
   return bind(socket.fd(), raw.get(), raw.size) == 0 && listen(socket.fd(), SOMAXCONN) == 0;
 }
 
+// Gives -1 after a failure, and errno says why.
+int OptionOf(int descriptor, int option) {
+  int value = 0;
+  socklen_t size = sizeof(value);
+  return getsockopt(descriptor, SOL_SOCKET, option, &value, &size) == 0 ? value : -1;
+}
+
+// Empty if a server can accept on it.
+std::string WhyUnfit(int descriptor) {
+  const int family = OptionOf(descriptor, SO_DOMAIN);
+  if (family < 0) return errno == EBADF ? "it is not open" : "it is not a socket";
+  if ((family != AF_INET && family != AF_INET6 && family != AF_UNIX) || OptionOf(descriptor, SO_TYPE) != SOCK_STREAM) {
+    return "it is not a TCP or Unix stream socket";
+  }
+  return OptionOf(descriptor, SO_ACCEPTCONN) == 1 ? "" : "it is not listening; with systemd, set Accept=no";
+}
+
 }  // namespace
 
 Result<ListeningSocket> ListeningSocket::Open(const Address& address, int& cause) {
@@ -45,7 +64,7 @@ Result<ListeningSocket> ListeningSocket::Open(const Address& address, int& cause
   const Result<SocketAddress> raw = SocketAddress::From(address);
   if (!raw.ok()) return raw.status();
   Socket socket = Socket::Create(raw->family());
-  if (BindAndListen(socket, address, *raw)) return ListeningSocket(std::move(socket));
+  if (BindAndListen(socket, address, *raw)) return ListeningSocket(std::move(socket), /*is_shared=*/false);
   cause = errno;
   return SystemError("cannot listen on " + address.ToString(), cause);
 }
@@ -78,15 +97,29 @@ Result<std::vector<ListeningSocket>> ListeningSocket::OpenAllOnce(const std::vec
   return sockets;
 }
 
-ListeningSocket::ListeningSocket(Socket socket) : socket_(std::move(socket)), address_(socket_.LocalAddress()) {
+Result<ListeningSocket> ListeningSocket::Share(int descriptor) {
+  const std::string what = "cannot listen on descriptor " + std::to_string(descriptor);
+  if (const std::string why = WhyUnfit(descriptor); !why.empty()) return Status::InvalidArgument(what + ": " + why);
+  if (fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK) != 0) return SystemError(what, errno);
+  Socket duplicate(fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+  if (!duplicate.valid()) return SystemError(what, errno);
+  return ListeningSocket(std::move(duplicate), /*is_shared=*/true);
+}
+
+ListeningSocket::ListeningSocket(Socket socket, bool is_shared)
+    : socket_(std::move(socket)), address_(socket_.LocalAddress()), is_shared_(is_shared) {
   struct stat made {};
-  if (!NamesAFile(address_) || lstat(address_.path().c_str(), &made) != 0) return;
+  if (is_shared || !NamesAFile(address_) || lstat(address_.path().c_str(), &made) != 0) return;
   std::error_code ignored;
   file_ = {std::filesystem::absolute(address_.path(), ignored), made.st_dev, made.st_ino};
 }
 
 // The socket is still open here, and so the number of its inode cannot have gone to another file.
 ListeningSocket::~ListeningSocket() {
+  if (is_shared_) {
+    const Descriptor only_closed = std::move(socket_);  // A Socket would shut it down for all who have it.
+    return;
+  }
   struct stat found {};
   if (socket_.valid() && lstat(file_.path.c_str(), &found) == 0 && found.st_dev == file_.device &&
       found.st_ino == file_.inode) {

@@ -19,6 +19,9 @@ class KRPC_EXPORT ListeningSocket {
   // would be split between two servers. The file of a Unix socket that nothing listens on is replaced.
   static Result<std::vector<ListeningSocket>> OpenAll(const std::vector<Address>& addresses);
 
+  // Accepts on a duplicate of `descriptor`, which others may go on using. So it is never shut down, and its file stays.
+  static Result<ListeningSocket> Share(int descriptor);
+
   ListeningSocket(ListeningSocket&&) noexcept = default;
   // Removes a Unix socket's file, unless another has taken its place.
   ~ListeningSocket();
@@ -40,10 +43,11 @@ class KRPC_EXPORT ListeningSocket {
   // After a failure, `cause` has its errno, or 0.
   static Result<ListeningSocket> Open(const Address& address, int& cause);
   static Result<std::vector<ListeningSocket>> OpenAllOnce(const std::vector<Address>& addresses, int& cause);
-  explicit ListeningSocket(Socket socket);
+  ListeningSocket(Socket socket, bool is_shared);
 
   Socket socket_;
   Address address_;
+  bool is_shared_;
   File file_;
 };
 

@@ -87,7 +87,7 @@ Result<size_t> Socket::Read(std::span<iovec> into, Waiting waiting) const {
   const ssize_t bytes =
       into.size() == 1 ? recv(fd(), into[0].iov_base, into[0].iov_len, flags) : recvmsg(fd(), &message, flags);
   if (bytes > 0) return static_cast<size_t>(bytes);
-  if (bytes == 0) return Status::NetworkError("the peer closed the connection");
+  if (bytes == 0) return PeerClosed();
   return NothingMovedOrError("lost the connection");
 }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
 #include "io/certificate.h"
 #include "io/openssl.h"
 #include "io/tls_resumption.h"
@@ -146,7 +147,7 @@ Result<size_t> TlsSession::Decrypt(std::string_view& ciphertext, std::span<char>
         SSL_get_error(ssl_, SSL_read_ex(ssl_, plaintext.data() + filled, plaintext.size() - filled, &read));
     filled += read;
     if (error == SSL_ERROR_ZERO_RETURN) {
-      failure_ = Status::NetworkError("the peer closed the connection");
+      failure_ = PeerClosed();
     } else if (error != SSL_ERROR_NONE && error != SSL_ERROR_WANT_READ) {
       failure_ = IsAlertAboutCertificate(ERR_peek_error())
                      ? OpenSslError(StatusCode::kNotAuthorized, "the peer refused our certificate")

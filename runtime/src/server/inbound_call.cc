@@ -12,6 +12,7 @@
 #include "base/user_code.h"
 #include "base/utf8.h"
 #include "call/interceptors.h"
+#include "call/sink.h"
 #include "server/method_executor.h"
 #include "server/server_core.h"
 #include "server/session.h"
@@ -64,9 +65,36 @@ void InboundCall::Guarded(const auto& step) {
   } catch (...) {
     LogCurrentException("the runtime");
     if (!ClaimAnswer()) return;
+    ReportDrop(OutOfMemory());
     session_->Abort(call_id_, this);
     Settle();
   }
+}
+
+bool InboundCall::PassQueueHook() {
+  const QueueHooks& hooks = *method_.host->queue_hooks();
+  bool passes = false;
+  Guarded([&] {
+    Status verdict;
+    try {
+      const ApplicationCode running("QueueHooks::on_queued", method_.name);
+      if (hooks.on_queued) verdict = hooks.on_queued(*this);
+    } catch (...) {
+      verdict = HideCurrentException("QueueHooks::on_queued");
+    }
+    passes = verdict.ok();
+    if (!passes) FailIfUnanswered(RpcErrorCode::kServerTooBusy, verdict);
+  });
+  reports_drop_ = passes && hooks.on_dropped;
+  if (passes) return true;
+  Settle();
+  return false;
+}
+
+void InboundCall::ReportDrop(const Status& outcome) {
+  if (!std::exchange(reports_drop_, false)) return;
+  const ApplicationCode running("QueueHooks::on_dropped", method_.name);
+  RunLoggingExceptions("QueueHooks::on_dropped", [&] { method_.host->queue_hooks()->on_dropped(*this, outcome); });
 }
 
 TimePoint InboundCall::Run(TimePoint now, bool more_follow) {
@@ -180,6 +208,7 @@ void InboundCall::Handle() {
   if (!session_->server().options().interceptors.empty() && !Intercept()) return;
   if (spec.authorizer != nullptr && !Authorize()) return;
   if (spec.track_result && attempt_ != nullptr && !BeginTracking()) return;
+  reports_drop_ = false;
   spec.handler(&method_.host->service(), &request(), response_message_, this);
 }
 
@@ -296,10 +325,12 @@ void InboundCall::Send(const Error& error, MessageRef message, bool is_stored) {
   GiveUpPlace();  // First, so that the caller's next call finds it free.
   try {
     const std::vector<Sidecar> sidecars = std::exchange(response_sidecars_, {});
+    if (reports_drop_) ReportDrop(error != nullptr ? StatusOf(error) : Status());
     if (!finishers_.empty()) RunFinishers(error);
     EncodeAndSend({error, message, sidecars, response_metadata_}, is_stored);
   } catch (...) {
     LogCurrentException("the runtime");
+    ReportDrop(OutOfMemory());
     session_->Abort(call_id_, this);
   }
   Settle();

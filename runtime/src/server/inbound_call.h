@@ -47,6 +47,9 @@ class InboundCall final : public RpcContext {
   // Logs the exception that is being handled, and gives the status for the caller, which leaves its text out.
   Status ReportException() const;
 
+  // Once, on arrival, if its service has queue hooks. False if they refused it, which has dealt with it.
+  bool PassQueueHook();
+
   // Runs the handler unless something stands in the way, and gives the time after. If `more_follow`, its answer may
   // wait to be written with theirs.
   TimePoint Run(TimePoint now, bool more_follow);
@@ -101,6 +104,8 @@ class InboundCall final : public RpcContext {
   void Respond(const Error& error, MessageRef message, bool is_stored = true);
   void FailIfUnanswered(RpcErrorCode code, const Status& reason);
   void FailAsDropped();
+  // Tells QueueHooks::on_dropped, if that is waiting to hear.
+  void ReportDrop(const Status& outcome);
   void Send(const Error& error, MessageRef message, bool is_stored);
   Status SetMetadataOfAnswer(MetadataEntry entry);
   void RunFinishers(const Error& error);
@@ -143,8 +148,10 @@ class InboundCall final : public RpcContext {
   bool is_released_ = false;  // See ParkedCalls.
   bool more_follow_ = true;
   bool tracked_ = false;
-  bool joined_ = false;  // It waits for another attempt's answer.
-  OpenCall counted_;     // Under the session's lock, until the call is answered.
+  bool is_transfer_discarded_ = false;
+  bool reports_drop_ = false;  // From when it passes the queue hook until its handler begins.
+  bool joined_ = false;        // It waits for another attempt's answer.
+  OpenCall counted_;           // Under the session's lock, until the call is answered.
 
   mutable Mutex mutex_;
   mutable CallTrace trace_ KRPC_GUARDED_BY(mutex_);

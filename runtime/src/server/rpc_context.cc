@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/utf8.h"
 #include "io/detached.h"
 #include "server/inbound_call.h"
 #include "server/method_executor.h"
@@ -102,7 +103,14 @@ Status RpcContext::GetInboundSidecar(int index, Sidecar* sidecar) const {
   return internal::MoveTo(GetInboundSidecar(index), sidecar);
 }
 
-void RpcContext::DiscardTransfer() { CallOf(this).DropSidecars(); }
+void RpcContext::DiscardTransfer() {
+  CallOf(this).DropSidecars();
+  CallOf(this).is_transfer_discarded_ = true;
+}
+
+size_t RpcContext::GetTransferSize() const {
+  return CallOf(this).is_transfer_discarded_ ? 0 : CallOf(this).request_bytes_;
+}
 
 TimePoint RpcContext::GetClientDeadline() const { return CallOf(this).deadline_; }
 
@@ -144,6 +152,16 @@ bool RpcContext::is_confidential() const { return CallOf(this).session_->encrypt
 const Address& RpcContext::remote_address() const { return CallOf(this).session_->remote_address(); }
 
 const Address& RpcContext::local_address() const { return CallOf(this).session_->local_address(); }
+
+std::string RpcContext::requestor_string() const {
+  const RemoteUser& user = remote_user();
+  const std::string principal = user.principal() ? ", principal='" + *user.principal() + "'" : "";
+  std::string text =
+      internal::ReadableText("{username='" + user.username() + "'" + principal + "} at " + remote_address().ToString());
+  // A caller may choose the name of its Unix socket, and must not add lines to a log with it.
+  for (size_t at = text.find('\n'); at != std::string::npos; at = text.find('\n', at)) text.replace(at, 1, "\\x0A");
+  return text;
+}
 
 const std::string& RpcContext::service_name() const { return CallOf(this).method().host->name(); }
 

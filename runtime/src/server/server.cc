@@ -20,6 +20,8 @@ void Server::AddService(std::shared_ptr<Service> service, const ServiceOptions& 
 
 Status Server::Bind(const Address& address) { return core_->Bind(address); }
 
+Status Server::BindToSocket(int descriptor) { return core_->BindToSocket(descriptor); }
+
 Status Server::Start() { return core_->Start(); }
 
 Status Server::Start(const Address& address) {

@@ -81,10 +81,21 @@ Status ServerCore::CheckCanStartLocked() const {
 Status ServerCore::Bind(const Address& address) {
   KRPC_RETURN_IF_ERROR(unusable_);
   Result<std::vector<ListeningSocket>> sockets = Listen(address, *policy());
-  if (!sockets.ok()) return sockets.status();
+  return sockets.ok() ? AddListeners(*sockets) : sockets.status();
+}
+
+Status ServerCore::BindToSocket(int descriptor) {
+  KRPC_RETURN_IF_ERROR(unusable_);
+  Result<ListeningSocket> socket = ListeningSocket::Share(descriptor);
+  if (!socket.ok()) return socket.status();
+  KRPC_RETURN_IF_ERROR(policy()->CheckCanListen(socket->address()));
+  return AddListeners({&*socket, 1});
+}
+
+Status ServerCore::AddListeners(std::span<ListeningSocket> sockets) {
   const MutexLock lock(mutex_);
   if (state_ == State::kStopping) return Status::IllegalState("the server has shut down");
-  for (ListeningSocket& socket : *sockets) {
+  for (ListeningSocket& socket : sockets) {
     addresses_.push_back(socket.address());
     listeners_.push_back(std::make_shared<Listener>(
         loops_->NextLoop(), std::move(socket), [this](Result<Socket> accepted) { OnAccepted(std::move(accepted)); }));

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -63,6 +64,7 @@ class KRPC_EXPORT ServerCore : public std::enable_shared_from_this<ServerCore> {
   Acceptor own_acceptor() const { return own_acceptor_; }
   Status CheckCanStart() const;
   Status Bind(const Address& address);
+  Status BindToSocket(int descriptor);
   Status Start();
   std::vector<Address> addresses() const;
   ServerState state() const { return state_; }
@@ -96,6 +98,7 @@ class KRPC_EXPORT ServerCore : public std::enable_shared_from_this<ServerCore> {
   using State = ServerState;
 
   Status CheckCanStartLocked() const KRPC_REQUIRES(mutex_);
+  Status AddListeners(std::span<ListeningSocket> sockets);
   void OnAccepted(Result<Socket> socket);
 
   bool CanWaitHere() const;

@@ -39,6 +39,9 @@ ServiceHost::ServiceHost(std::shared_ptr<Service> service, const ServiceOptions&
       service_(std::move(service)),
       weak_service_(service_),
       pool_(std::make_shared<WorkerPool>(options, loops.clock())) {
+  if (const QueueHooks& hooks = options.queue_hooks; hooks.on_queued || hooks.on_dropped) {
+    queue_hooks_ = std::make_unique<const QueueHooks>(hooks);
+  }
   while (batches_.size() < loops.most_loops()) batches_.push_back(std::make_shared<LoopBatch>(pool_));
   for (const MethodSpec& spec : service_->methods_) {
     HostedMethod& method = methods_[std::string(spec.name)];

@@ -32,6 +32,8 @@ class ServiceHost {
 
   const std::string& name() const { return name_; }
   WorkerPool& pool() const { return *pool_; }
+  // Null if there are none.
+  const QueueHooks* queue_hooks() const { return queue_hooks_.get(); }
   HostedMethod* FindMethod(std::string_view name);
   const ByName<HostedMethod>& methods() const { return methods_; }
 
@@ -55,6 +57,7 @@ class ServiceHost {
   const std::weak_ptr<Service> weak_service_;
   ByName<HostedMethod> methods_;
   const std::shared_ptr<WorkerPool> pool_;
+  std::unique_ptr<const QueueHooks> queue_hooks_;
   std::vector<std::shared_ptr<LoopBatch>> batches_;  // By the index of the loop.
 };
 

@@ -100,7 +100,8 @@ Status Session::Dispatch(int32_t call_id, const RequestHead& head, Payload&& pay
   unanswered_count_.store(unanswered_.size(), std::memory_order_relaxed);
   ++calls_accepted_;
   lock.Unlock();
-  route.method->host->Submit(call, *loop_, more_follow);
+  const ServiceHost& host = *route.method->host;
+  if (host.queue_hooks() == nullptr || call->PassQueueHook()) host.Submit(call, *loop_, more_follow);
   return {};
 }
 

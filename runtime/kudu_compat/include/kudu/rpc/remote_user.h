@@ -2,9 +2,4 @@
 #pragma once
 
 #include <krpc/remote_user.h>
-
-namespace kudu::rpc {
-
-using RemoteUser = ::krpc::RemoteUser;
-
-}  // namespace kudu::rpc
+#include <kudu/rpc/fwd.h>

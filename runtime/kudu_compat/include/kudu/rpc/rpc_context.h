@@ -2,9 +2,4 @@
 #pragma once
 
 #include <krpc/rpc_context.h>
-
-namespace kudu::rpc {
-
-using RpcContext = ::krpc::RpcContext;
-
-}  // namespace kudu::rpc
+#include <kudu/rpc/fwd.h>

@@ -2,9 +2,4 @@
 #pragma once
 
 #include <krpc/rpc_controller.h>
-
-namespace kudu::rpc {
-
-using RpcController = ::krpc::RpcController;
-
-}  // namespace kudu::rpc
+#include <kudu/rpc/fwd.h>
