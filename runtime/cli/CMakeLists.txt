@@ -22,6 +22,9 @@ endif()
 add_executable(krpc_command
   command/bench.cc
   command/bench_report.cc
+  command/bench_requests.cc
+  command/bench_schedule.cc
+  command/blank_message.cc
   command/call.cc
   command/call_output.cc
   command/describe.cc
@@ -34,6 +37,7 @@ add_executable(krpc_command
   command/message_text.cc
   command/near_name.cc
   command/prepared_call.cc
+  command/request_template.cc
   command/request_texts.cc
   command/schema.cc
   command/schema_files.cc)

@@ -1,6 +1,5 @@
 #include "bench_report.h"
 
-#include <google/protobuf/struct.pb.h>
 #include <krpc/remote_error.h>
 
 #include <algorithm>
@@ -18,8 +17,6 @@ namespace {
 constexpr std::array<std::pair<const char*, double>, 7> kPercentiles = {
     {{"min", 0}, {"p50", 50}, {"p90", 90}, {"p95", 95}, {"p99", 99}, {"p99.9", 99.9}, {"max", 100}}};
 
-double Seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
-
 // With three digits.
 std::string TimeText(double seconds) {
   const auto [scale, unit] = seconds < 999.5e-6 ? std::pair(1e6, " us")
@@ -32,11 +29,14 @@ std::string TimeText(double seconds) {
 
 double Rate(uint64_t calls, Duration elapsed) { return static_cast<double>(calls) / std::max(Seconds(elapsed), 1e-9); }
 
-std::string RateText(uint64_t calls, Duration elapsed, const char* unit = "calls") {
+std::string RateFigure(double rate) {
   std::ostringstream text;
-  text << std::fixed << std::setprecision(Rate(calls, elapsed) < 100 ? 1 : 0) << Rate(calls, elapsed) << ' ' << unit
-       << "/s";
+  text << std::fixed << std::setprecision(rate < 100 ? 1 : 0) << rate;
   return text.str();
+}
+
+std::string RateText(uint64_t calls, Duration elapsed, const char* unit = "calls") {
+  return RateFigure(Rate(calls, elapsed)) + " " + unit + "/s";
 }
 
 // A peer chooses its errors' codes from a fixed set, so there are few kinds.
@@ -99,10 +99,29 @@ std::string BenchReport::HistogramText() const {
   return text.str();
 }
 
-std::string BenchReport::Text(Duration elapsed) const {
+std::string BenchReport::RampText(const RunSummary& run) {
+  std::ostringstream text;
+  const auto add_row = [&text](const auto&... cells) { ((text << std::setw(12) << cells), ...) << '\n'; };
+  add_row("from", run.unstarted ? "asked/s" : "in flight", "calls/s", "p50", "p99", "failed");
+  for (const auto& [start, length, load, outcomes] : run.steps) {
+    const bool is_timed = outcomes->successes_ > 0;
+    add_row(TimeText(Seconds(start)), run.unstarted ? RateFigure(load) : std::to_string(std::lround(load)),
+            RateFigure(Rate(outcomes->successes_, length)),
+            is_timed ? TimeText(Seconds(outcomes->Percentile(50))) : "-",
+            is_timed ? TimeText(Seconds(outcomes->Percentile(99))) : "-", outcomes->failures_);
+  }
+  return text.str();
+}
+
+std::string BenchReport::Text(const RunSummary& run) const {
+  const Duration elapsed = run.elapsed;
   std::ostringstream text;
   text << "Calls:       " << calls() << " in " << TimeText(Seconds(elapsed)) << ", of which " << failures_
        << " failed\nThroughput:  " << RateText(successes_, elapsed) << '\n';
+  if (run.unstarted.value_or(0) > 0) {
+    text << "Behind:      " << *run.unstarted
+         << " more were due and never started; lower --rate, or raise --concurrency\n";
+  }
   if (messages_ != nullptr) {
     text << "Sent:        " << messages_->sent << ", " << RateText(messages_->sent, elapsed, "messages")
          << "\nReceived:    " << messages_->received << ", " << RateText(messages_->received, elapsed, "messages")
@@ -117,12 +136,13 @@ std::string BenchReport::Text(Duration elapsed) const {
     }
     text << "\nHistogram:\n" << HistogramText();
   }
+  if (!run.steps.empty()) text << "\nRamp:\n" << RampText(run);
   if (failures_ > 0) text << "\nFailures:\n";
   for (const auto& [name, kind] : failure_kinds_) text << "  " << kind.count << " like: " << kind.example << '\n';
   return text.str();
 }
 
-std::string BenchReport::Json(Duration elapsed) const {
+google::protobuf::Struct BenchReport::Figures(Duration elapsed) const {
   google::protobuf::Struct report;
   auto& fields = *report.mutable_fields();
   fields["calls"].set_number_value(static_cast<double>(calls()));
@@ -142,6 +162,19 @@ std::string BenchReport::Json(Duration elapsed) const {
   if (successes_ > 0) {
     latency["mean"].set_number_value(histogram_.sum.count() * 1e6 / static_cast<double>(successes_));
     for (const auto& [name, percent] : kPercentiles) latency[name].set_number_value(Seconds(Percentile(percent)) * 1e6);
+  }
+  return report;
+}
+
+std::string BenchReport::Json(const RunSummary& run) const {
+  google::protobuf::Struct report = Figures(run.elapsed);
+  auto& fields = *report.mutable_fields();
+  if (run.unstarted) fields["unstarted"].set_number_value(static_cast<double>(*run.unstarted));
+  for (const RampStep& step : run.steps) {
+    google::protobuf::Struct& figures = *fields["ramp"].mutable_list_value()->add_values()->mutable_struct_value();
+    figures = step.outcomes->Figures(step.length);
+    (*figures.mutable_fields())["start_seconds"].set_number_value(Seconds(step.start));
+    (*figures.mutable_fields())[run.unstarted ? "rate" : "concurrency"].set_number_value(step.load);
   }
   return *ToJson(report, /*emit_defaults=*/false);
 }

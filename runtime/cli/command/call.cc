@@ -99,13 +99,12 @@ class StreamCall {
 
 }  // namespace
 
-Status Call(const Target& target, const CallFlags& flags, const OutputFlags& output_flags) {
-  Client client(target.client);
-  AddOtherWires(client);
+Status Call(Client& client, const Target& target, const CallFlags& flags, const OutputFlags& output_flags) {
   Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());
-  const Result<PreparedCall> call = PreparedCall::Prepare(*schema, target, flags, PreparedCall::Reading::kAsTheyCome);
+  Result<PreparedCall> call = PreparedCall::Prepare(*schema, target, flags);
   KRPC_RETURN_IF_ERROR(call.status());
+  KRPC_RETURN_IF_ERROR(call->ReadRequests(*schema));
   CallOutput output(*schema, *call, flags.format, output_flags);
   KRPC_RETURN_IF_ERROR(output.MakeSidecarsDir());
 

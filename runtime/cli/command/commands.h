@@ -7,8 +7,6 @@
 #include <krpc/proxy.h>
 
 #ifdef KRPC_HAS_HTTP
-#include <krpc/http.h>
-
 #include "standard_services.h"
 #endif
 
@@ -37,12 +35,6 @@ struct Target {
   bool is_grpc() const { return Address(address).scheme() != Address::Scheme::kNone; }
 };
 
-inline void AddOtherWires([[maybe_unused]] Client& client) {
-#ifdef KRPC_HAS_HTTP
-  AddHttp(client);
-#endif
-}
-
 // Whether a call failed because the server has no such service.
 inline bool IsNotServed(const Status& failure) {
   return failure.remote_error() != nullptr && failure.remote_error()->code() == RpcErrorCode::kNoSuchService;
@@ -55,6 +47,7 @@ struct CallFlags {
   std::string method;
   // The message or messages themselves, "@FILE", or "-" for standard input.
   std::string request;
+  std::string requests_file;  // In place of that, with one for each call of `bench`.
   Format format = Format::kJson;
   std::vector<std::string> sidecar_files;
   std::vector<uint32_t> required_features;
@@ -73,16 +66,20 @@ struct BenchFlags {
   uint32_t concurrency = 16;
   uint32_t connections = 1;
   std::optional<double> calls_per_second;
+  Duration ramp = Duration::zero();
+  bool is_template = false;
   uint64_t repeat = 1;  // How often each stream is sent the requests.
   bool json = false;
 };
 
 // An empty `service` lists the services.
-Status List(const Target& target, const std::string& service);
+Status List(Client& client, const Target& target, const std::string& service);
 // An empty `name` describes every service.
-Status Describe(const Target& target, const std::string& name);
-Status Call(const Target& target, const CallFlags& flags, const OutputFlags& output_flags);
-Status Bench(const Target& target, const CallFlags& flags, const BenchFlags& load);
-Status CheckHealth(const Target& target, const std::string& service);
+Status Describe(Client& client, const Target& target, const std::string& name);
+// `name` is a method's or a message's.
+Status PrintBlankRequest(Client& client, const Target& target, const std::string& name, Format format);
+Status Call(Client& client, const Target& target, const CallFlags& flags, const OutputFlags& output_flags);
+Status Bench(Client& client, const Target& target, const CallFlags& flags, const BenchFlags& load);
+Status CheckHealth(Client& client, const Target& target, const std::string& service);
 
 }  // namespace krpc::cli

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
+#include "blank_message.h"
 #include "commands.h"
 #include "near_name.h"
 #include "schema.h"
@@ -41,11 +42,16 @@ void PrintServices(const Schema& schema) {
   }
 }
 
+std::string SymbolOf(const std::string& name) {
+  // Declarations write types with a leading dot.
+  std::string symbol = name.substr(name.starts_with('.') ? 1 : 0);
+  std::ranges::replace(symbol, '/', '.');
+  return symbol;
+}
+
 }  // namespace
 
-Status List(const Target& target, const std::string& service) {
-  Client client(target.client);
-  AddOtherWires(client);
+Status List(Client& client, const Target& target, const std::string& service) {
   const Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());
   if (service.empty()) {
@@ -58,14 +64,10 @@ Status List(const Target& target, const std::string& service) {
   return Status::OK();
 }
 
-Status Describe(const Target& target, const std::string& name) {
-  Client client(target.client);
-  AddOtherWires(client);
+Status Describe(Client& client, const Target& target, const std::string& name) {
   const Result<Schema> schema = Schema::Load(target, client);
   KRPC_RETURN_IF_ERROR(schema.status());
-  // Declarations write types with a leading dot.
-  std::string symbol = name.substr(name.starts_with('.') ? 1 : 0);
-  std::ranges::replace(symbol, '/', '.');
+  const std::string symbol = SymbolOf(name);
   const google::protobuf::DescriptorPool& pool = schema->pool();
   if (symbol.empty()) {
     PrintServices(*schema);
@@ -84,6 +86,24 @@ Status Describe(const Target& target, const std::string& name) {
                                    DidYouMean(symbol, schema->AllNames()));
   }
   return Status::OK();
+}
+
+Status PrintBlankRequest(Client& client, const Target& target, const std::string& name, Format format) {
+  Result<Schema> schema = Schema::Load(target, client);
+  KRPC_RETURN_IF_ERROR(schema.status());
+  const std::string symbol = SymbolOf(name);
+  if (symbol.empty() || std::ranges::binary_search(schema->service_names(), symbol)) {
+    return Status::InvalidArgument("--request needs a method, as package.Service/Method, or a message");
+  }
+  const google::protobuf::Descriptor* type = schema->pool().FindMessageTypeByName(symbol);
+  if (type == nullptr) {
+    const Result<const google::protobuf::MethodDescriptor*> method = schema->FindMethod(name);
+    KRPC_RETURN_IF_ERROR(method.status());
+    type = (*method)->input_type();
+  }
+  const Result<std::string> text = BlankMessageText(*type, format, *schema);
+  if (text.ok()) std::cout << internal::ReadableText(*text);
+  return text.status();
 }
 
 }  // namespace krpc::cli

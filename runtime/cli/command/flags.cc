@@ -148,13 +148,17 @@ void AddBalancingFlag(CLI::App& command, Target& target) {
             "How calls are spread over a list of addresses. Default: sticky, which loads one");
 }
 
+CLI::Option* AddFormatFlag(CLI::App& command, Format& format, const std::string& help) {
+  return AddChoice(command, "--format", format, {{"json", Format::kJson}, {"text", Format::kText}},
+                   help + ". Default: json");
+}
+
 void AddCallFlags(CLI::App& command, CallFlags& flags) {
   command.add_option("METHOD", flags.method, "package.Service/Method")->required();
   command.add_option("REQUEST", flags.request,
                      "The message, @FILE, or - for standard input. Default: an empty one. A stream takes one after "
                      "another, and `call` reads them from standard input by default");
-  AddChoice(command, "--format", flags.format, {{"json", Format::kJson}, {"text", Format::kText}},
-            "Of the request and the response. Default: json");
+  AddFormatFlag(command, flags.format, "Of the request and the response");
   AddRepeatedFlag(command, "--sidecar", flags.sidecar_files, "Send this file as the next sidecar, counting from 0")
       ->type_name("FILE");
   AddRepeatedFlag(command, "--require_feature", flags.required_features, "A feature that the service must have");

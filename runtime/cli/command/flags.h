@@ -16,6 +16,7 @@ void AddDurationFlag(CLI::App& command, const std::string& name, const std::func
 void AddSchemaFlags(CLI::App& command, Target& target);
 void AddConnectionFlags(CLI::App& command, Target& target);
 void AddBalancingFlag(CLI::App& command, Target& target);
+CLI::Option* AddFormatFlag(CLI::App& command, Format& format, const std::string& help);
 // The method and the request, which are positional, and what goes with them.
 void AddCallFlags(CLI::App& command, CallFlags& flags);
 

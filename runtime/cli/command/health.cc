@@ -27,9 +27,7 @@ Result<health::CheckResponse> AskHealth(Client& client, const Target& target, co
 
 }  // namespace
 
-Status CheckHealth(const Target& target, const std::string& service) {
-  Client client(target.client);
-  AddOtherWires(client);
+Status CheckHealth(Client& client, const Target& target, const std::string& service) {
   const Result<health::CheckResponse> reply = AskHealth(client, target, service);
   if (IsNotServed(reply.status())) return Status::NotSupported(target.address + " does not serve health checks");
   const RemoteError* error = reply.status().remote_error();

@@ -15,6 +15,10 @@
 #include "flags.h"
 #include "near_name.h"
 
+#ifdef KRPC_HAS_HTTP
+#include <krpc/http.h>
+#endif
+
 namespace krpc::cli {
 namespace {
 
@@ -35,16 +39,23 @@ class Program {
     app_.set_version_flag("--version", "krpc " KRPC_VERSION_TEXT);
     app_.require_subcommand(0, 1)->allow_extras();
 
-    CLI::App& list =
-        AddCommand("list", "List the services, or the methods of one", [this] { return List(target_, name_); });
+    CLI::App& list = AddCommand("list", "List the services, or the methods of one",
+                                [this](Client& client) { return List(client, target_, name_); });
     list.add_option("SERVICE", name_, "package.Service");
     AddSchemaFlags(list, target_);
 
-    CLI::App& describe = AddCommand("describe", "Show a declaration", [this] { return Describe(target_, name_); });
+    CLI::App& describe = AddCommand("describe", "Show a declaration", [this](Client& client) {
+      return wants_blank_request_ ? PrintBlankRequest(client, target_, name_, call_.format)
+                                  : Describe(client, target_, name_);
+    });
     describe.add_option("NAME", name_, "The full name of a service, method, message or enum. Default: all services");
+    describe.add_flag("--request", wants_blank_request_,
+                      "Print a request for that method, or that message, to fill in");
+    AddFormatFlag(describe, call_.format, "Of that request")->needs("--request");
     AddSchemaFlags(describe, target_);
 
-    CLI::App& call = AddCommand("call", "Call a method", [this] { return Call(target_, call_, output_); });
+    CLI::App& call =
+        AddCommand("call", "Call a method", [this](Client& client) { return Call(client, target_, call_, output_); });
     AddCallFlags(call, call_);
     call.add_flag("--emit_defaults", output_.emit_defaults, "In JSON, also print the fields that have default values");
     call.add_flag("--emit_metadata", output_.emit_metadata, "Print the answer's metadata on standard error");
@@ -52,15 +63,17 @@ class Program {
         ->type_name("DIR");
     AddSchemaFlags(call, target_);
 
-    CLI::App& bench =
-        AddCommand("bench", "Load a method, and time it", [this] { return Bench(target_, call_, load_); });
+    CLI::App& bench = AddCommand("bench", "Load a method, and time it",
+                                 [this](Client& client) { return Bench(client, target_, call_, load_); });
     AddCallFlags(bench, call_);
     AddLoadFlags(bench);
+    // The concurrency bounds them.
+    bench.callback([this] { target_.client.max_unsent_bytes_per_connection = SIZE_MAX; });
     AddBalancingFlag(bench, target_);
     AddSchemaFlags(bench, target_);
 
-    AddCommand("health", "Ask whether a server wants calls", [this] {
-      return CheckHealth(target_, name_);
+    AddCommand("health", "Ask whether a server wants calls", [this](Client& client) {
+      return CheckHealth(client, target_, name_);
     }).add_option("SERVICE", name_, "package.Service. Default: the server as a whole");
     for (CLI::App* command : app_.get_subcommands({})) AddConnectionFlags(*command, target_);
   }
@@ -81,11 +94,21 @@ class Program {
     }
     const std::string command = app_.get_subcommands().front()->get_name();
     const Status address = SettleAddress(/*reads_only_schema=*/command == "list" || command == "describe");
-    return Report(address.ok() ? actions_.at(command)() : address);
+    return Report(address.ok() ? RunCommand(command) : address);
   }
 
  private:
-  CLI::App& AddCommand(const std::string& name, const std::string& help, std::function<Status()> action) {
+  using Action = std::function<Status(Client&)>;
+
+  Status RunCommand(const std::string& name) const {
+    Client client(target_.client);
+#ifdef KRPC_HAS_HTTP
+    AddHttp(client);
+#endif
+    return actions_.at(name)(client);
+  }
+
+  CLI::App& AddCommand(const std::string& name, const std::string& help, Action action) {
     actions_[name] = std::move(action);
     CLI::App& command = *app_.add_subcommand(name, help);
     command.add_option(
@@ -95,16 +118,27 @@ class Program {
   }
 
   void AddLoadFlags(CLI::App& bench) {
+    bench
+        .add_option("--requests", call_.requests_file,
+                    "Give each call the next request of this file: JSON values, or with --format=text lines")
+        ->type_name("FILE")
+        ->excludes("REQUEST");
+    bench.add_flag("--template", load_.is_template,
+                   "For each call, fill in {{number}}, {{random LOWEST HIGHEST}}, {{letters COUNT}} and {{uuid}}");
     bench.add_option("-n,--calls", load_.calls, "Stop after this many")
         ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
     AddDurationFlag(
         bench, "-z,--duration", [this](Duration time) { load_.duration = time; },
-        "Stop after this long. Default: 10s, unless --calls is given");
+        "Stop after this long. Default: 10s more than the ramp, unless --calls is given");
     bench.add_option("-c,--concurrency", load_.concurrency, "Calls in flight. Default: 16")
         ->check(CLI::Range(1, 65'536).description(""));
     bench.add_option("--connections", load_.connections, "Connections that share them. Default: 1")
         ->check(CLI::Range(1, 65'536).description(""));
-    bench.add_option("--rate", load_.calls_per_second, "Start at most this many calls a second");
+    bench.add_option("--rate", load_.calls_per_second,
+                     "Start this many calls a second, and time each from when it was due");
+    AddDurationFlag(
+        bench, "--ramp", [this](Duration time) { load_.ramp = time; },
+        "Take this long to rise to the rate, or else to the concurrency, and report each tenth of it");
     bench.add_option("--repeat", load_.repeat, "Send each stream the requests this many times. Default: 1")
         ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""));
     bench.add_flag("--json", load_.json, "Print the report as JSON");
@@ -139,7 +173,19 @@ class Program {
       return Status::OK();
     }
     if (target_.address.empty()) return Status::InvalidArgument("ADDRESS is required; see --help");
-    return Address(target_.address).status();
+    KRPC_RETURN_IF_ERROR(Address(target_.address).status());
+    return target_.is_grpc() ? CheckFlagsSuitGrpc() : Status::OK();
+  }
+
+  // Otherwise the call would go as somebody other than the user had asked for.
+  Status CheckFlagsSuitGrpc() const {
+    for (const std::string flag :
+         {"--user", "--token_file", "--keytab", "--principal", "--credential_cache", "--kerberos_service"}) {
+      if (app_.get_subcommands().front()->count(flag) == 0) continue;
+      return Status::InvalidArgument(flag +
+                                     " does not work with gRPC, which knows a caller only by --cert or --jwt_file");
+    }
+    return Status::OK();
   }
 
   static int Report(Status status) {
@@ -152,9 +198,10 @@ class Program {
 
   CLI::App app_{"Lists, describes, calls and loads KRPC services. `krpc COMMAND --help` gives a command's flags.",
                 "krpc"};
-  std::map<std::string, std::function<Status()>> actions_;
+  std::map<std::string, Action> actions_;
   Target target_;
   std::string name_;
+  bool wants_blank_request_ = false;
   CallFlags call_;
   OutputFlags output_;
   BenchFlags load_;

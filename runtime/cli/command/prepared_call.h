@@ -4,6 +4,7 @@
 #include <google/protobuf/empty.pb.h>
 #include <krpc/proxy.h>
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,10 +21,14 @@ using AnyMessage = google::protobuf::Empty;
 // All that a call sends, read and checked. It must not outlive its schema, target or flags.
 class PreparedCall {
  public:
-  // When the requests of a stream are read, if they come from a file or standard input.
-  enum class Reading { kBeforehand, kAsTheyCome };
+  // Reads the sidecars, and leaves the requests to one of the next two.
+  static Result<PreparedCall> Prepare(Schema& schema, const Target& target, const CallFlags& flags);
 
-  static Result<PreparedCall> Prepare(Schema& schema, const Target& target, const CallFlags& flags, Reading reading);
+  // For one call. Those of a stream are left to come, unless they are on the command line.
+  Status ReadRequests(Schema& schema);
+
+  // Reads all the requests now. It stops at the first that `use` fails, and adds its place to the failure.
+  Status ForEachRequestText(const std::function<Status(std::string)>& use) const;
 
   const google::protobuf::MethodDescriptor& method() const { return *method_; }
   internal::Streaming streaming() const;
@@ -38,17 +43,20 @@ class PreparedCall {
   RequestTexts* requests_to_come() const { return requests_to_come_.get(); }
   const std::vector<Sidecar>& sidecars() const { return sidecars_; }
 
+  size_t max_text_bytes() const { return max_text_bytes_; }
   Result<AnyMessage> ParseRequest(std::string text, Schema& schema) const;
   std::unique_ptr<google::protobuf::Message> NewMessage(const google::protobuf::Descriptor& type) const;
 
  private:
-  Status ReadRequests(const std::string& source, Reading reading, size_t max_bytes, Schema& schema);
+  // Whether a JSON array is one request, and so cannot be a list of them.
+  bool TakesArrays() const;
 
   const google::protobuf::MethodDescriptor* method_ = nullptr;
   std::string method_name_;
   std::unique_ptr<google::protobuf::DynamicMessageFactory> factory_ =
       std::make_unique<google::protobuf::DynamicMessageFactory>();
-  Format format_ = Format::kJson;
+  const CallFlags* flags_ = nullptr;
+  size_t max_text_bytes_ = 0;
   AnyMessage request_;
   std::vector<AnyMessage> streamed_requests_;
   std::unique_ptr<RequestTexts> requests_to_come_;

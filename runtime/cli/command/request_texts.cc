@@ -38,6 +38,8 @@ class JsonExtent {
     return depth_ == 0 && kBlanks.find(byte) != std::string_view::npos;
   }
 
+  bool is_within_brackets_or_quotes() const { return depth_ > 0 || in_string_; }
+
  private:
   ptrdiff_t depth_ = 0;
   bool in_string_ = false;
@@ -80,22 +82,33 @@ Status RequestTexts::Fill() {
   return Status::OK();
 }
 
+bool RequestTexts::TakeAsPunctuation(char byte) {
+  if (byte != (is_in_array_ ? ']' : '[')) return is_in_array_ && byte == ',';
+  is_in_array_ = !is_in_array_;
+  return true;
+}
+
 Result<std::optional<std::string>> RequestTexts::Next() {
   std::string text;
   JsonExtent json;
   while (true) {
     if (position_ == buffer_.size() && has_more_) KRPC_RETURN_IF_ERROR(Fill());
     const bool is_end = position_ == buffer_.size();
-    const char byte = is_end ? '\n' : buffer_[position_++];
+    char byte = is_end ? '\n' : buffer_[position_++];
+    if (text.empty()) line_of_text_ = line_;
+    if (byte == '\n' && !is_end) ++line_;
+    if (opens_arrays_ && !json.is_within_brackets_or_quotes() && TakeAsPunctuation(byte)) byte = ' ';
     if (!text.empty() || kBlanks.find(byte) == std::string_view::npos) text += byte;
     if (text == kByteOrderMark) text.clear();  // Also where files that have one were joined.
     if (text.size() > max_bytes_) {
       return Status::InvalidArgument("it has more than " + std::to_string(max_bytes_) +
                                      " bytes; see --max_frame_bytes");
     }
-    const bool is_whole = !text.empty() && (is_end || (format_ == Format::kJson ? json.EndsWith(byte) : byte == '\n'));
+    const bool is_whole =
+        !text.empty() && (is_end || (format_ == Format::kJson ? json.EndsWith(byte) : byte == '\n' || byte == '\r'));
     if (is_whole && format_ == Format::kText && text.starts_with('#')) text.clear();
     if (is_whole && !text.empty()) return std::optional(std::move(text));
+    if (is_end && is_in_array_) return Status::InvalidArgument("the array of requests has no ] at its end");
     if (is_end) return std::optional<std::string>();
   }
 }

@@ -13,7 +13,7 @@
 
 namespace krpc::cli {
 
-// The requests of a stream, each as soon as all its text has come: one JSON value after another, or in the text format
+// Several requests, each as soon as all its text has come: one JSON value after another, or in the text format
 // one on each line.
 class RequestTexts {
  public:
@@ -24,14 +24,22 @@ class RequestTexts {
   RequestTexts& operator=(const RequestTexts&) = delete;
   ~RequestTexts();
 
+  // From now on, a JSON array stands for its elements.
+  void OpenArrays() { opens_arrays_ = format_ == Format::kJson; }
+
   // Nothing at the end. It only finds where a text ends, and leaves mistakes to the parser.
   Result<std::optional<std::string>> Next();
+
+  // Where the last text began, counting from 1.
+  size_t line() const { return line_of_text_; }
 
   // Makes a Next that has to wait fail, now or later. Any thread may call it.
   void Interrupt() const;
 
  private:
   Status Fill();
+  // For a byte outside any value. True if it opens or closes an array of requests, or separates two of them.
+  bool TakeAsPunctuation(char byte);
 
   const Format format_;
   std::string name_;
@@ -41,6 +49,10 @@ class RequestTexts {
   bool has_more_ = false;
   std::string buffer_;
   size_t position_ = 0;
+  size_t line_ = 1;
+  size_t line_of_text_ = 1;
+  bool opens_arrays_ = false;
+  bool is_in_array_ = false;
 };
 
 }  // namespace krpc::cli

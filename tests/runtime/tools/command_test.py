@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import select
 import shlex
 import signal
 import socket
@@ -264,6 +265,53 @@ class OpenMessages(BoxTest):
         self.assertIn("nested too deeply", echo(deep, status=1).stderr)
 
 
+class BlankRequests(CommandTest):
+    SCHEMA = """syntax = "proto3"; package krpc.probe;
+        import "google/protobuf/any.proto"; import "google/protobuf/struct.proto";
+        import "google/protobuf/timestamp.proto"; import "old.proto";
+        enum Color { RED = 0; GREEN = 1; }
+        message Part { int64 id = 1; Order order = 2; map<string, Part> spares = 3; }
+        message Order { string name = 3; repeated Color colors = 4; map<int32, Part> parts = 5; Old old = 6;
+                        oneof pay { Order earlier = 7; bool cash = 8; string card = 9; } optional bytes note = 10;
+                        google.protobuf.Timestamp at = 11; google.protobuf.Any any = 12;
+                        google.protobuf.Value value = 13; int32 gone = 14 [deprecated = true]; }
+        service Probe { rpc WhoAmI(Order) returns (Order); rpc Once(Wide0) returns (Order); }"""
+    OLD = """syntax = "proto2"; message Old { required int32 size = 1 [default = 5]; optional string s = 2 [default = "é\\""];
+        repeated group Tag = 3 { repeated double weights = 4; } }"""
+
+    def setUp(self):
+        super().setUp()
+        wide = "".join(f"message Wide{i} {{ Wide{i + 1} a = 3; Wide{i + 1} b = 4; }}" for i in range(60))
+        self.write("new.proto", self.SCHEMA + wide + "message Wide60 {}")
+        self.write("old.proto", self.OLD)
+
+    def blank(self, name, *flags):
+        return self.krpc("describe", name, "--request", "--proto=new.proto", *flags).stdout
+
+    def test_each_field_is_shown(self):
+        expected = {
+            "name": "",
+            "colors": ["RED"],
+            "parts": {"0": {"id": "0", "spares": {}}},
+            "old": {"size": 5, "s": 'é"', "tag": [{"weights": [0]}]},
+            "cash": False,
+            "note": "",
+            "at": "1970-01-01T00:00:00Z",
+            "any": {},
+            "value": None,
+        }
+        blank = json.loads(self.blank(f"{PROBE}/WhoAmI"))
+        self.assertEqual({key: value for key, value in blank.items() if key != "gone"}, expected)
+        self.assertIn('name: ""\ncolors: RED\nparts {\n  key: 0\n', self.blank("krpc.probe.Order", "--format=text"))
+
+    def test_it_can_be_sent_as_it_is_however_large_the_schema(self):
+        for method in "WhoAmI", "Once":
+            for form in "--format=json", "--format=text":
+                blank = self.blank(f"{PROBE}/{method}", form)
+                self.assertLess(len(blank), 20_000)
+                self.krpc("call", self.address, f"{PROBE}/{method}", "-", "--proto=new.proto", form, stdin=blank)
+
+
 class Manual(CommandTest):
     def test_the_commands_of_the_manual(self):
         lines = re.search(r"```sh\n(.*?)```", (ROOT / "docs/rpc/cli.md").read_text(), re.DOTALL)[1].splitlines()
@@ -350,6 +398,9 @@ class Calls(CommandTest):
             (f"{once} --proto=broken.proto", "broken.proto:2:9"),
             (f"bench {self.address} {PROBE}/Once -c 0", "--concurrency"),
             (f"bench {self.address} {PROBE}/Once --rate=nan", "--rate"),
+            (f"{once} '{{}} {{}}'", "--requests FILE"),
+            (f"call grpc://{self.address} {PROBE}/Once --user=ann", "--user does not work with gRPC"),
+            (f"describe {self.address} {PROBE} --request", "--request needs a method"),
         ]:
             with self.subTest(line):
                 result = self.krpc(*shlex.split(line), status=2)
@@ -484,6 +535,27 @@ class Bench(CommandTest):
         times = [report["latency_us"][name] for name in ["min", "p50", "p90", "p99", "max"]]
         self.assertEqual([3000, *times], sorted([3000, *times]))
 
+    def test_a_call_is_timed_from_when_it_was_due(self):
+        # Each takes 20 ms or more, one at a time, so the tenth ends at least 191 ms after it was due.
+        sleep = "bench", self.address, f"{PROBE}/Sleep", '{"millis": 20}', "--rate=1000", "-c1"
+        self.assertGreaterEqual(json.loads(self.krpc(*sleep, "-n10", "--json").stdout)["latency_us"]["max"], 191_000)
+        report = json.loads(self.krpc(*sleep, "-z200ms", "--json").stdout)
+        self.assertAlmostEqual(report["calls"] + report["unstarted"], 190, delta=1)
+        self.assertIn("never started", self.krpc(*sleep, "-z100ms").stdout)
+
+    def test_a_ramp_raises_the_rate_or_else_the_concurrency(self):
+        ramp = "bench", self.address, f"{PROBE}/Sleep", '{"millis": 10}', "--ramp=200ms", "-z300ms"
+        report = json.loads(self.krpc(*ramp, "--rate=100", "--json").stdout)
+        self.assertLessEqual(report["calls"], 20)
+        self.assertEqual([round(step["rate"]) for step in report["ramp"]], [*range(5, 100, 10), 100])
+        self.assertEqual(sum(step["calls"] for step in report["ramp"]), report["calls"])
+        report = json.loads(self.krpc(*ramp, "-c20", "--json").stdout)
+        self.assertEqual([step["concurrency"] for step in report["ramp"]], [*range(2, 21, 2), 20])
+        for step in range(1, 11):  # Each place ends at most one call in 10 ms, from when it opens.
+            self.assertLessEqual(sum(row["calls"] for row in report["ramp"][:step]), step * (2 * step + 1))
+        self.assertRegex(self.krpc(*ramp).stdout, r"Ramp:\n +from +in flight")
+        self.assertIn("--ramp", self.krpc(*ramp[:-1], "-z100ms", status=2).stderr)
+
     def test_failures_are_counted_and_a_dead_server_ends_it(self):
         result = self.krpc("bench", self.address, f"{PROBE}/Fail", '{"message": "no"}', "-n20", status=1)
         self.assertRegex(result.stdout, "20 like: .*no")
@@ -502,6 +574,75 @@ class Bench(CommandTest):
             process.send_signal(signal.SIGINT)
             self.assertRegex(process.communicate(timeout=PATIENCE)[0], "Calls: +1 in")
             self.assertEqual(process.returncode, 0)
+
+
+class DifferentRequests(CommandTest):
+    def count(self, *arguments, status=0):
+        """Streams.Count gives as many numbers as it is asked for, which shows what was sent."""
+        return self.krpc("bench", self.address, "krpc.probe.Streams/Count", "--json", *arguments, status=status)
+
+    def received(self, *arguments):
+        return json.loads(self.count(*arguments).stdout)["messages_received"]
+
+    def test_calls_take_the_requests_of_a_file_in_turn(self):
+        for form, text in [
+            ("json", '{"last": 1}\n{"last": 10}\n{"last": 100}'),
+            ("json", '\ufeff{"last": 1}\r\n\r\n{"last": 10}\r\n{"last": 100}\r\n'),
+            ("json", '\ufeff[\r\n {\r\n  "last": 1\r\n },\r\n {"last": 10},{"last": 100}\r\n]\r\n'),
+            ("text", "\ufeff# Three\r\nlast: 1\r\n\r\nlast: 10\rlast: 100"),
+        ]:
+            self.write("requests", text)
+            self.assertEqual(self.received("--requests=requests", f"--format={form}", "-n5"), 122, text)
+        self.write("requests", '{"fail": true} {} {}')
+        result = self.krpc("bench", self.address, f"{PROBE}/Once", "--requests=requests", "-n30", status=1)
+        self.assertIn("10 of 30", result.stderr)
+
+    def test_a_template_is_filled_in_for_each_call(self):
+        self.assertEqual(self.received("--template", '{"last":{{number}}}', "-n30"), sum(range(30)))
+        self.assertEqual(self.received("--template", "last: {{ number 5 }}", "--format=text", "-n2", "--rate=500"), 11)
+        self.assertIn(self.received("--template", '{"last": "{{random 2 3}}"}', "-n60"), range(121, 180))
+        self.write("requests", '{"last": {{number}}}\n{"last": 100}\n')
+        self.assertEqual(self.received("--template", "--requests=requests", "-n4"), 202)
+        request = '{"message": "{{letters 5}} {{uuid}}."}'
+        result = self.krpc("bench", self.address, f"{PROBE}/Fail", "--template", request, "-n2", status=1)
+        self.assertRegex(result.stdout, r" [a-z]{5} [0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f-]{16}\.")
+        stream = "krpc.probe.Streams/Mirror", "--template", '{"value": {{number}}} {}', "-n3", "--json"
+        self.assertEqual(json.loads(self.krpc("bench", self.address, *stream).stdout)["messages_received"], 6)
+
+    def test_a_template_that_goes_out_of_range_ends_the_run(self):
+        request = '{"x": {{number 2147483645}}, "y": 0}'
+        self.assertIn("at call 3", self.krpc("bench", self.address, ADD, "--template", request, status=1).stderr)
+
+    def test_mistakes_are_found_before_any_call(self):
+        for text, flags, words in [
+            ('{}\n\n{"lats": 1}', [], "bad request 2, from line 3"),
+            ("[{}, {}", [], "no ]"),
+            ("\r\n", [], "has no requests"),
+            ("{}".encode("utf-16"), [], "UTF-16"),
+            ("{}", ["{}"], "--requests"),
+            ("{}", ["--template"], "needs a request with a placeholder"),
+            ('{"last": {{number}}}', [], "need --template"),
+            ('{"last": {{.RequestNumber}}}', ["--template"], "there are {{number}}"),
+            ('{"last": {{random 3 2}}}', ["--template"], "not a placeholder"),
+            ('{"last": {{number 1x}}}', ["--template"], "not a placeholder"),
+            ('{"last": "{{number"}', ["--template"], "no }}"),
+            ('{"failure": "{{letters 99999999999}}"}', ["--template"], "--max_frame_bytes"),
+        ]:
+            with self.subTest(text):
+                self.write("requests", text)
+                self.assertIn(words, self.count("--requests=requests", *flags, status=2).stderr)
+
+
+class InheritedSocket(CommandTest):
+    def test_a_call_that_comes_before_the_server_is_served(self):
+        listening = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        call = [KRPC, "health", f"127.0.0.1:{listening.getsockname()[1]}", f"--connect_timeout={PATIENCE}s"]
+        client = self.enterContext(subprocess.Popen(call, stdout=subprocess.PIPE, text=True))
+        self.assertTrue(select.select([listening], [], [], PATIENCE)[0])
+        serve = [SERVER, f"--socket_fd={listening.fileno()}"]
+        server = self.enterContext(subprocess.Popen(serve, pass_fds=[listening.fileno()], stdout=subprocess.DEVNULL))
+        self.addCleanup(server.kill)
+        self.assertEqual(client.communicate(timeout=PATIENCE)[0], "SERVING\n")
 
 
 if __name__ == "__main__":
