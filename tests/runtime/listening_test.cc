@@ -102,8 +102,11 @@ TEST_F(ListeningTest, AConnectionToAnInheritedSocketWaitsForTheNextServer) {
   server_ = nullptr;
 
   RawSocket waiting = RawSocket::Connected(address);
-  Settle(*server_options_.io_threads);
-  StartServerOn(listening);
+  server_ = NewServer();
+  ASSERT_TRUE(Succeeded(server_->BindToSocket(listening.fd())));
+  for (int turn = 0; turn < 3; ++turn) Settle(*server_options_.io_threads);
+  EXPECT_EQ(server_->GetStats().connection_count, 0);
+  ASSERT_TRUE(Succeeded(server_->Start()));
   waiting.Negotiate();
   waiting.Send(CallFrame(7, "Echo"));
   EXPECT_EQ(waiting.ReceiveFrame().response_id(), 7);

@@ -105,7 +105,8 @@ std::string BenchReport::RampText(const RunSummary& run) {
   add_row("from", run.unstarted ? "asked/s" : "in flight", "calls/s", "p50", "p99", "failed");
   for (const auto& [start, length, load, outcomes] : run.steps) {
     const bool is_timed = outcomes->successes_ > 0;
-    add_row(TimeText(Seconds(start)), run.unstarted ? RateFigure(load) : std::to_string(std::lround(load)),
+    add_row(start == Duration::zero() ? "0 s" : TimeText(Seconds(start)),
+            run.unstarted ? RateFigure(load) : std::to_string(std::lround(load)),
             RateFigure(Rate(outcomes->successes_, length)),
             is_timed ? TimeText(Seconds(outcomes->Percentile(50))) : "-",
             is_timed ? TimeText(Seconds(outcomes->Percentile(99))) : "-", outcomes->failures_);

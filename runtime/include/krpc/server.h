@@ -191,9 +191,10 @@ class KRPC_EXPORT Server {
   // that other machines can reach is refused unless `security` says how to verify them, or allows them unverified.
   Status Bind(const Address& address);
 
-  // The same for a TCP or Unix socket that is listening already, such as one inherited from systemd. The server makes
-  // it non-blocking and works on a duplicate, so `descriptor` is still yours to close. Shutting down leaves the socket
-  // and its file alone: while a copy is open anywhere, new connections wait there for the next server.
+  // Listens on a TCP or Unix socket that is listening already, such as one inherited from systemd. The server makes it
+  // non-blocking and works on a duplicate, so `descriptor` is still yours to close. Connections wait in the socket
+  // until Start. Shutting down leaves it and its file alone, so while a copy is open they wait there for the next
+  // server.
   Status BindToSocket(int descriptor);
 
   // Begins to serve on all that was bound. The second form binds first.

@@ -27,6 +27,7 @@ class KRPC_EXPORT ListeningSocket {
   ~ListeningSocket();
 
   int fd() const { return socket_.fd(); }
+  bool is_shared() const { return is_shared_; }
   // With the real port.
   const Address& address() const { return address_; }
 

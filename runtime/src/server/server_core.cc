@@ -96,10 +96,12 @@ Status ServerCore::AddListeners(std::span<ListeningSocket> sockets) {
   const MutexLock lock(mutex_);
   if (state_ == State::kStopping) return Status::IllegalState("the server has shut down");
   for (ListeningSocket& socket : sockets) {
+    // Callers may be waiting there already, and would be refused just before the server could have served them.
+    const bool awaits_start = socket.is_shared() && state_ == State::kSettingUp;
     addresses_.push_back(socket.address());
     listeners_.push_back(std::make_shared<Listener>(
         loops_->NextLoop(), std::move(socket), [this](Result<Socket> accepted) { OnAccepted(std::move(accepted)); }));
-    listeners_.back()->Start();
+    awaits_start ? listeners_awaiting_start_.push_back(listeners_.back()) : listeners_.back()->Start();
   }
   return {};
 }
@@ -111,6 +113,7 @@ Status ServerCore::Start() {
   for (const auto& [name, host] : router_.hosts()) KRPC_RETURN_IF_ERROR(host->Start(this, loops_));
   started_ = true;
   state_ = State::kServing;
+  for (const std::shared_ptr<Listener>& listener : std::exchange(listeners_awaiting_start_, {})) listener->Start();
   return {};
 }
 
@@ -252,6 +255,7 @@ bool ServerCore::Stop(IoThreads& io) {
 
   MutexLock lock(mutex_);
   const std::vector<std::shared_ptr<Listener>> listeners = std::exchange(listeners_, {});
+  listeners_awaiting_start_.clear();
   lock.Unlock();
   for (const std::shared_ptr<Listener>& listener : listeners) listener->Stop();
   for (const std::shared_ptr<Session>& session : sessions_.All()) session->AnnounceDrain();

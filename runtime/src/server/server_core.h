@@ -137,6 +137,7 @@ class KRPC_EXPORT ServerCore : public std::enable_shared_from_this<ServerCore> {
   Status first_mistake_ KRPC_GUARDED_BY(mutex_);
   std::vector<Address> addresses_ KRPC_GUARDED_BY(mutex_);
   std::vector<std::shared_ptr<Listener>> listeners_ KRPC_GUARDED_BY(mutex_);
+  std::vector<std::shared_ptr<Listener>> listeners_awaiting_start_ KRPC_GUARDED_BY(mutex_);
   std::thread background_stop_ KRPC_GUARDED_BY(mutex_);
 
   Mutex stop_mutex_;  // Held while stopping.
