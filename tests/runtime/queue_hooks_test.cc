@@ -26,6 +26,7 @@ class QueueHooksTest : public RpcTest {
                                         }};
     service_->SetHandler([this](const Request*, Response*, RpcContext* context) {
       charged_ -= context->GetTransferSize();
+      if (context->method_name() == "Once") return context->RespondSuccess();
       context->RespondFailure(Status::IOError("the handler's own failure"));
     });
   }
@@ -79,8 +80,8 @@ TEST_F(QueueHooksTest, CallsThatALaterCheckAnswersAreDropped) {
   RequestTracker tracker;
   const RequestId first = tracker.NewRequest();
   const RequestId second = tracker.NextAttempt(first);
-  for (const RequestId* id : {&first, &second}) EXPECT_FALSE(proxy_->Once(Text("x"), {.request_id = id}).ok());
-  EXPECT_TRUE(Failed(dropped_.Pop(), RpcErrorCode::kApplication, Execution::kRan, "own failure"));
+  for (const RequestId* id : {&first, &second}) EXPECT_TRUE(Succeeded(proxy_->Once(Text("x"), {.request_id = id})));
+  EXPECT_TRUE(Succeeded(dropped_.Pop()));
   EXPECT_EQ(service_->runs, 1);
 }
 

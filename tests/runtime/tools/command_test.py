@@ -276,7 +276,8 @@ class BlankRequests(CommandTest):
                         google.protobuf.Timestamp at = 11; google.protobuf.Any any = 12;
                         google.protobuf.Value value = 13; int32 gone = 14 [deprecated = true]; }
         service Probe { rpc WhoAmI(Order) returns (Order); rpc Once(Wide0) returns (Order); }"""
-    OLD = """syntax = "proto2"; message Old { required int32 size = 1 [default = 5]; optional string s = 2 [default = "é\\""];
+    OLD = """syntax = "proto2"; message Old { required int32 size = 1 [default = 5];
+        optional string s = 2 [default = "é\\""];
         repeated group Tag = 3 { repeated double weights = 4; } }"""
 
     def setUp(self):
@@ -470,6 +471,7 @@ class Streams(CommandTest):
                               rpc Mirror(stream Noted) returns (stream Noted); }""",
         )
         self.assertEqual(self.stream("Sum", "--proto=other.proto", stdin='1 "2"\n4').stdout, '"7"\n')
+        self.assertEqual(self.stream("Sum", "--proto=other.proto", stdin='[1,"2",4]').stdout, '"7"\n')
         notes = [{"note": '}"{\\'}, {"note": "]"}]
         echoed = self.stream("Mirror", "--proto=other.proto", stdin="".join(map(json.dumps, notes))).stdout
         self.assertEqual(list(map(json.loads, echoed.splitlines())), notes)
@@ -481,7 +483,7 @@ class Streams(CommandTest):
     def test_a_bad_request_is_named_and_never_looks_like_the_end(self):
         self.assertIn("bad request 2", self.stream("Sum", '{} {"valu": 1}', status=2).stderr)
         self.assertIn("absent.json", self.stream("Sum", "@absent.json", status=2).stderr)
-        for rest in '{"valu": 1}', '{"value": 1', ', {"value": 1}', "[{}]":
+        for rest in '{"valu": 1}', '{"value": 1', ', {"value": 1}', "[[{}]]":
             result = self.stream("Sum", stdin='{"value": 1}' + rest, status=1)
             self.assertEqual(result.stdout, "")
             self.assertIn("cancelled at bad request 2", result.stderr)
