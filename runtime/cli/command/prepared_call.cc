@@ -69,9 +69,9 @@ Status PreparedCall::ReadRequests(Schema& schema) {
   }
   return ForEachRequestText([&](std::string text) {
     Result<AnyMessage> request = ParseRequest(std::move(text), schema);
-    if (request.ok())
-      (method_->client_streaming() ? streamed_requests_.emplace_back() : request_) = *std::move(request);
-    return request.status();
+    KRPC_RETURN_IF_ERROR(request.status());
+    (method_->client_streaming() ? streamed_requests_.emplace_back() : request_) = *std::move(request);
+    return Status::OK();
   });
 }
 
@@ -81,7 +81,7 @@ Status PreparedCall::ForEachRequestText(const std::function<Status(std::string)>
   KRPC_RETURN_IF_ERROR(all.status());
   if (flags_->requests_file.empty() && (!method_->client_streaming() || flags_->request.empty())) {
     const Status used = use(*all);
-    if (used.ok()) return used;
+    if (used.ok()) return Status::OK();
     return Status(used.code(), "bad request: " + used.message() + HintAboutSeveral(*all, flags_->format));
   }
   RequestTexts texts(*std::move(all), flags_->format);
