@@ -239,7 +239,8 @@ class Load {
 
   RunSummary Summarize() const {
     // The last call has its share of the rate's time too, and one that hangs past the end does not dilute the rate.
-    const TimePoint end = interrupted ? io_.Now() : std::max(finish_, start_ + schedule_.DueTime(started_));
+    TimePoint end = started_ == flags_.calls ? std::max(finish_, start_ + schedule_.DueTime(started_)) : deadline_;
+    if (interrupted) end = io_.Now();
     RunSummary run{.elapsed = std::min(end, deadline_) - start_};
     if (flags_.calls_per_second) {
       const uint64_t due =
