@@ -26,7 +26,7 @@ CallHandle CallObserver CallOptions CandidateAddress Certificate CertificateRule
 ClientSecurity ClientStats Clock CurrentStopToken Dispatch Duplex Duration Event Execution Executor FindMetadata First
 GrpcCode GrpcCodeOf HealthOptions HedgePolicy IncomingCall IoOptions IoThreads JwtOptions JwtVerifier MetadataEntry
 MetadataObserver MethodOptions MethodStats MockAnswer MockStream OutgoingCall PendingCall PrometheusWriter ProxyOptions
-Reader RedactedText ReflectionOptions RemoteError RemoteUser RequestId RequestTracker Requirement Resolver
+QueueHooks Reader RedactedText ReflectionOptions RemoteError RemoteUser RequestId RequestTracker Requirement Resolver
 RespondGrpcError ResponseCallback Rest Result ResultTrackerOptions ResumeOn RetryPolicy RpcContext RpcController
 RpcErrorCode Semaphore SendResponseHeaders Server ServerInterceptor ServerOptions ServerSecurity ServerState ServerStats
 Service ServiceOptions Sidecar SignToken SlowCallOptions Spawn Status StatusCell StatusCode StatusServer
