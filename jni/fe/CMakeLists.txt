@@ -4,7 +4,11 @@ find_program(KRPC_MAVEN mvn DOC "Maven")
 if(NOT KRPC_MAVEN)
   message(FATAL_ERROR "KRPC_BUILD_CATALOG needs Maven, which was not found (on Debian: maven).")
 endif()
-get_property(protoc GLOBAL PROPERTY KRPC_PROTOC)
+set(KRPC_FE_PROTOC "" CACHE FILEPATH "protoc 3.21 for the jars, if the C++ is built with another protobuf")
+set(protoc "${KRPC_FE_PROTOC}")
+if(NOT protoc)
+  get_property(protoc GLOBAL PROPERTY KRPC_PROTOC)
+endif()
 
 set(KRPC_FE_BUILD_DIR "${CMAKE_CURRENT_BINARY_DIR}/maven"
     CACHE PATH "Where to build the jars. Build folders can share one")

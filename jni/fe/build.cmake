@@ -28,7 +28,8 @@ endif()
 
 execute_process(COMMAND "${PROTOC}" --version OUTPUT_VARIABLE protoc_version COMMAND_ERROR_IS_FATAL ANY)
 if(NOT protoc_version MATCHES " 3\\.21\\.")
-  message(FATAL_ERROR "The jars need protoc 3.21, to match protobuf-java in pom.xml, but this is ${protoc_version}")
+  message(FATAL_ERROR "The jars need protoc 3.21, to match protobuf-java in pom.xml, but this is ${protoc_version}"
+                      "Set KRPC_FE_PROTOC to one.")
 endif()
 
 # Maven would leave behind the classes of a source, or the jar of a version, that has gone.

@@ -5,6 +5,7 @@
 #include <limits>
 #include <memory>
 #include <string>
+#include <tuple>
 
 #include "exceptions.h"
 
@@ -39,7 +40,7 @@ Status ToByteArray(JNIEnv* env, const Message& message, jbyteArray* array) {
   *array = env->NewByteArray(static_cast<jsize>(size));
   if (*array == nullptr) return TakeException(env).Prepend("no room for " + std::to_string(size) + " bytes");
   Scratch bytes(size);
-  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
+  std::ignore = message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes.data()));
   env->SetByteArrayRegion(*array, 0, static_cast<jsize>(size), bytes.data());
   return Status::OK();
 }

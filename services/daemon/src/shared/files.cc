@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <system_error>
+#include <tuple>
 
 #include "base/text.h"
 
@@ -66,7 +67,7 @@ Status ReadMessage(const std::filesystem::path& path, google::protobuf::Message*
 
 Status WriteMessage(const std::filesystem::path& path, const google::protobuf::Message& message) {
   std::string text;
-  google::protobuf::TextFormat::PrintToString(message, &text);
+  std::ignore = google::protobuf::TextFormat::PrintToString(message, &text);  // Only a stream can fail.
   return ReplaceFile(path, text);
 }
 

@@ -1,5 +1,6 @@
 #include "stream/registry.h"
 
+#include <tuple>
 #include <utility>
 
 namespace krpc::exchange::internal {
@@ -36,7 +37,7 @@ Result<std::shared_ptr<Inbox>> Registry::Open(ReceiverOptions options) {
   lock.unlock();
   for (EarlyPoll& poll : early) {
     TransmitDataRequestPB request;
-    request.ParseFromString(poll.request);
+    std::ignore = request.ParseFromString(poll.request);  // We wrote it ourselves.
     inbox->OnPoll(request, std::move(poll.respond), /*early=*/true);
   }
   return inbox;
