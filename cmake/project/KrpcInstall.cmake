@@ -34,11 +34,14 @@ foreach(name IN LISTS libraries)
 endforeach()
 if(TARGET krpc_protoc_gen_krpc)
   install(TARGETS krpc_protoc_gen_krpc EXPORT krpc)
+  # So that it, like the tools below, finds a protobuf that is outside the system's folders.
+  set_target_properties(krpc_protoc_gen_krpc PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 foreach(tool IN ITEMS krpc_command krpc_probe_server)
   if(TARGET ${tool})
     install(TARGETS ${tool})
+    set_target_properties(${tool} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
     if(KRPC_RUNTIME_TYPE STREQUAL "SHARED_LIBRARY")
       set_property(TARGET ${tool} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
     endif()
@@ -52,6 +55,8 @@ install(DIRECTORY runtime/include/ runtime/kudu_compat/include/ runtime/kudu_com
                   "$<TARGET_PROPERTY:krpc_kudu_compat,KRPC_GENERATED_DIR>/"
                   "$<TARGET_PROPERTY:krpc_kudu_pb_util,KRPC_GENERATED_DIR>/"
         TYPE INCLUDE FILES_MATCHING PATTERN "*.h" PATTERN "*.proto")
+# For other languages and tools. Its C++ classes stay private to the runtime.
+install(FILES runtime/proto/krpc/wire.proto DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/krpc")
 
 # The CMake package. A project that asks for one release builds with any later one.
 install(EXPORT krpc NAMESPACE krpc:: FILE krpcTargets.cmake DESTINATION "${package_dir}")
@@ -63,6 +68,9 @@ file(GLOB modules CONFIGURE_DEPENDS cmake/*.cmake)
 install(FILES ${modules} "${PROJECT_BINARY_DIR}/package/krpcConfig.cmake"
               "${PROJECT_BINARY_DIR}/package/krpcConfigVersion.cmake"
         DESTINATION "${package_dir}")
+
+# The Bazel module, which finds the rest through pkg-config's files, two folders up.
+install(DIRECTORY cmake/bazel/ DESTINATION "${CMAKE_INSTALL_LIBDIR}/bazel/krpc")
 
 # pkg-config. Users of a static runtime must link its private libraries too, even without --static.
 block()
@@ -80,8 +88,17 @@ block()
     set(pc_${dir} "\${prefix}")
     cmake_path(APPEND pc_${dir} "${CMAKE_INSTALL_${dir}}")
   endforeach()
-  foreach(file IN ITEMS krpc.pc krpc-kudu-compat.pc)
-    configure_file(cmake/project/${file}.in package/${file} @ONLY)
-    install(FILES "${PROJECT_BINARY_DIR}/package/${file}" DESTINATION "${pkg_config_dir}")
+  configure_file(cmake/project/krpc.pc.in package/krpc.pc @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/package/krpc.pc" DESTINATION "${pkg_config_dir}")
+
+  # Each other library of the RPC part, and what it links beside the runtime.
+  foreach(part IN ITEMS reflection testing "kudu_compat;-lkrpc_kudu_pb_util" "http;-lkrpc_reflection -lnghttp2 -lz"
+                        "jwt;-lcjose -ljansson" "status_http;-lmicrohttpd")
+    list(POP_FRONT part name)
+    if(TARGET krpc_${name})
+      string(REPLACE "_" "-" module "krpc-${name}")
+      configure_file(cmake/project/krpc-part.pc.in package/${module}.pc @ONLY)
+      install(FILES "${PROJECT_BINARY_DIR}/package/${module}.pc" DESTINATION "${pkg_config_dir}")
+    endif()
   endforeach()
 endblock()

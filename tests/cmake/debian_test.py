@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from unittest import TestCase
 
-from support import BUILD_DIR, CMAKE, SANITIZE_FLAG, SOURCE_DIR, Project, run
+from support import BUILD_DIR, CALCULATOR, CMAKE, Project, run
 
 
 class DebianTest(TestCase):
@@ -23,8 +23,8 @@ class DebianTest(TestCase):
 
         run("dpkg-deb", "--extract", package, folder / "root")
         prefix = folder / "root/usr"
-        project = Project(folder, SOURCE_DIR / "docs/examples/calculator")
-        project.configure(CMAKE_PREFIX_PATH=prefix, CMAKE_EXE_LINKER_FLAGS=SANITIZE_FLAG)
+        project = Project(folder, prefix, CALCULATOR)
+        project.configure()
         project.build()
         run(project.binary / "calculator")
         listed = run(prefix / "bin/krpc", "list", "--proto", project.source / "calculator.proto")

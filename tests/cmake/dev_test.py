@@ -42,7 +42,24 @@ class DevTest(unittest.TestCase):
         self.add_apt(missing="none")
         output = self.dev("install", "my prefix").stdout
         self.assertNotIn("apt-get", output)
-        self.assertIn(f"cmake --install build/release --prefix {self.bin.resolve()}/my prefix\n", output)
+        self.assertIn(f"cmake --install build/rpc --prefix {self.bin.resolve()}/my prefix\n", output)
+
+    def dev_install(self, *arguments):
+        """Gives the packages that `./dev install` asks for, the preset that it builds, and the folder it installs."""
+        self.add_apt(missing="libev-dev|libcli11-dev|maven|npm|cargo-web")
+        output = self.dev("install", *arguments, "prefix").stdout
+        patterns = [r"--no-install-recommends (.*)", r"--build --preset (\w+)", r"--install (\S+)"]
+        return [re.search(pattern, output)[1] for pattern in patterns]
+
+    def test_only_the_whole_install_needs_maven_cargo_and_npm(self):
+        self.assertEqual(self.dev_install("--minimal"), ["libev-dev", "minimal", "build/rpc"])
+        self.assertEqual(self.dev_install(), ["libev-dev libcli11-dev", "rpc", "build/rpc"])
+        everything = "libev-dev libcli11-dev maven cargo-web npm"
+        self.assertEqual(self.dev_install("--all"), [everything, "release", "build/release"])
+
+    def test_a_prefix_that_has_the_services_is_upgraded_whole(self):
+        (self.bin / "prefix/include/krpc/exchange").mkdir(parents=True)
+        self.assertEqual(self.dev_install()[1:], ["release", "build/release"])
 
     def test_cluster_shows_a_query_and_replaces_the_cluster_of_its_last_run(self):
         self.add_apt(missing="libedit-dev")
@@ -70,19 +87,20 @@ class DevTest(unittest.TestCase):
         (checkout / "build/grpc-peers/proto").mkdir(parents=True, exist_ok=True)
         self.add_apt(missing="none")
         self.add_program("nice", 'shift 2; exec "$@"')
-        for name in ["cmp", "promtool", "etcd"]:
+        for name in ["cmp", "promtool", "etcd", "micromamba"]:
             self.add_program(name, "true")
         for name in ["cmake", "ctest"]:
             self.add_program(name, f'echo {name} "$@"; case "{name} $* " in "{failing} "*) exit 1 ;; esac')
         result = self.dev("test", *arguments, script=shutil.copy(DEV, checkout))
-        patterns = [r"^cmake --build --preset (\w+)", r"^ctest --preset (\w+)"]
+        patterns = [r"^cmake --build --preset (\S+)", r"^ctest --preset (\w+)"]
         return result, *(re.findall(pattern, result.stdout, re.MULTILINE) for pattern in patterns)
 
     def test_each_stage_is_built_tested_and_timed(self):
         usual = ["asan", "optimized", "tsan"]
         for arguments, stages in [([], usual), (["tsan"], ["tsan"]), (["--full"], [*usual, "bench"])]:
             result, built, tested = self.dev_test(*arguments)
-            self.assertEqual((result.returncode, built, tested), (0, stages, stages), result.stderr)
+            only_built = ["newest-services"] if "--full" in arguments else []
+            self.assertEqual((result.returncode, built, tested), (0, stages + only_built, stages), result.stderr)
             for step in ["Building", "Testing"]:
                 self.assertEqual(re.findall(rf"== {step} (\w+) took \d+ s", result.stderr), stages)
 
@@ -97,7 +115,8 @@ class DevTest(unittest.TestCase):
         self.assertIn("these Debian packages: g++ ninja-build protobuf-compiler", result.stderr)
 
     def test_misuse_prints_the_usage(self):
-        for arguments in [[], ["deploy"], ["install"], ["install", "--help"], ["test", "--fast"], ["cluster", "stop"]]:
+        installs = [["install", *rest] for rest in [[], ["--help"], ["--all"], ["--all", "--minimal"], ["a", "--all"]]]
+        for arguments in [[], ["deploy"], ["test", "--fast"], ["cluster", "stop"], *installs]:
             result = self.dev(*arguments)
             self.assertEqual(result.returncode, 2, arguments)
             self.assertIn("Usage: ./dev COMMAND", result.stderr)

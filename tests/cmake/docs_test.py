@@ -40,7 +40,7 @@ def is_excerpt(code, text):
 
 def mistakes_in(markdown):
     for block in BLOCK.finditer("\n" + markdown):
-        if block["language"].lower() not in CHECKED_LANGUAGES:
+        if block["language"].lower() not in CHECKED_LANGUAGES and "<!-- from:" not in block["before"]:
             continue
         source = re.fullmatch(r" *<!-- from: ((?:docs/examples|tests|jni/fe/src/test)/\S+) -->", block["before"])
         if not source:
@@ -91,6 +91,7 @@ class DocsTest(unittest.TestCase):
             ("```text\nanything\n```\n", 0),
             (source + "```proto\nint64 sum = 1;\n// ...\nint64 x = 1;\n```\n", 1),
             (source + "```proto\nint32 x = 1;\n```\n", 1),
+            (source + "```yaml\nx: 1\n```\n", 1),
             ("```sh\nls\n```\n```cpp\nint x;\n```\n", 1),
             ("<!-- from: tests/absent.cc -->\n```cpp\nint x;\n```\n", 1),
         ]:

@@ -4,9 +4,7 @@ import os
 import re
 import shutil
 
-from support import BUILD_DIR, LIBDIR, MAKE, SANITIZE_FLAG, SOURCE_DIR, ProjectTest, proto, run
-
-CALCULATOR = SOURCE_DIR / "docs/examples/calculator"
+from support import BUILD_DIR, CALCULATOR, LIBDIR, MAKE, SANITIZE_FLAG, SOURCE_DIR, ProjectTest, proto, run
 
 
 class PackageTest(ProjectTest):
@@ -30,7 +28,7 @@ class PackageTest(ProjectTest):
             "include/kudu/util/pb_util.pb.h",
         ]:
             self.assertTrue((self.prefix / name).is_file(), name)
-        self.assertEqual(list(self.prefix.rglob("wire.*")), [])
+        self.assertEqual(list(self.prefix.rglob("wire.*")), [self.prefix / "include/krpc/wire.proto"])
 
     def test_no_file_names_the_place_where_it_was_built(self):
         files = [*self.prefix.rglob("*.cmake"), *self.prefix.rglob("*.pc")]
@@ -153,7 +151,9 @@ class PackageTest(ProjectTest):
     def test_go_can_be_generated_from_the_installed_schemas_and_one_that_imports_them(self):
         include = self.prefix / "include"
         names = [str(path.relative_to(include)) for path in include.rglob("*.proto")]
-        folder = self.new_project().write({"a.proto": proto(*names, body='option go_package = "shop/a";')}).source
+        # Only a lite file may import another, such as wire.proto.
+        options = 'option go_package = "shop/a"; option optimize_for = LITE_RUNTIME;'
+        folder = self.new_project().write({"a.proto": proto(*names, body=options)}).source
         run("protoc", "-I.", f"-I{include}", "--go_out=.", "a.proto", *names, cwd=folder)
         self.assertIn('_ "krpc/kudu/rpc"', (folder / "shop/a/a.pb.go").read_text())
         self.assertEqual(len(list(folder.glob("krpc/**/*.pb.go"))), len(names))

@@ -11,6 +11,7 @@ import unittest
 from pathlib import Path
 
 SOURCE_DIR = Path(__file__).resolve().parents[2]
+CALCULATOR = SOURCE_DIR / "docs/examples/calculator"
 BUILD_DIR = Path(os.environ["KRPC_BUILD_DIR"])
 CMAKE = os.environ["KRPC_CMAKE"]
 LIBDIR = os.environ["KRPC_LIBDIR"]
@@ -29,6 +30,11 @@ def run(*command, succeeds=True, **options):
     if (result.returncode == 0) != succeeds:
         raise AssertionError(f"{shlex.join(words)} exited with {result.returncode}:\n{result.stdout}")
     return result.stdout
+
+
+def conda_tool(name):
+    """A program that `./dev test --full` installs from conda-forge."""
+    return Path(os.environ["KRPC_CONDA_TOOLS"], "bin", name)
 
 
 def install_and_move(build_dir, prefix):
