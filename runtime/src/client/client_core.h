@@ -18,6 +18,7 @@
 #include "call/buffer.h"
 #include "client/call_meters.h"
 #include "client/lane.h"
+#include "client/small_call_meter.h"
 #include "io/blocking_pool.h"
 #include "io/descriptor_pressure.h"
 #include "io/handshake_permit.h"
@@ -65,6 +66,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
   const std::shared_ptr<BufferPool>& stream_windows() const { return stream_windows_; }
   WaitQueue& sleepers() { return sleepers_; }
+  SmallCallMeter& small_calls() { return small_calls_; }
   RequestTracker& requests() { return requests_; }
   // Null unless metrics are collected.
   CallMeters* meters() const { return meters_.get(); }
@@ -115,6 +117,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
   const std::shared_ptr<BufferPool> stream_windows_ = std::make_shared<BufferPool>(size_t{512} << 20);
   const std::unique_ptr<CallMeters> meters_ = options_.collect_metrics ? std::make_unique<CallMeters>() : nullptr;
   std::stop_source shutting_down_;
+  SmallCallMeter small_calls_;
 
   alignas(64) WaitQueue sleepers_;
   RequestTracker requests_;

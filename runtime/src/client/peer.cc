@@ -1,6 +1,7 @@
 #include "client/peer.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/machine.h"
@@ -54,6 +55,7 @@ bool Peer::Place(const std::shared_ptr<CallSink>& sink, const OutboundRequest& r
   const bool is_bulk = !key_.single_lane && (request.bytes >= kBulkBytes || bulk_methods_.Contains(method_key) ||
                                              request.head.streaming != Streaming::kNone);
   if (!is_bulk) {
+    client_->small_calls().NoteCall();
     const std::shared_ptr<Lane> lane = TakeShortcut(blocking, request.now);
     if (lane != nullptr && lane->Start(sink, request, {method_key, kSmallCalls})) return true;
   }
@@ -111,14 +113,17 @@ Peer::Choice Peer::Choose(Traffic traffic, const OutboundRequest& request, bool 
 }
 
 Peer::Choice Peer::ChooseAmongOpenLocked(Traffic traffic, TimePoint now, bool blocking) {
-  const Lanes& lanes = lanes_[traffic];
   const bool is_small = traffic == kSmallCalls;
+  // With bulk data on every core, a small call would wait for one.
+  const bool leaves_a_core = !is_small && client_->small_calls().AreFrequent(RealNow());
+  const size_t most = is_small ? SIZE_MAX : std::max<size_t>(client_->cores() - (leaves_a_core ? 1 : 0), 1);
+  const std::span lanes = std::span(lanes_[traffic]).first(std::min(lanes_[traffic].size(), most));
   if (is_small && (!blocking || (this_thread.has_been_asynchronous >> caller_id_ % 64 & 1) != 0)) return {lanes[0]};
   // Among equals, a callback takes a lane that its own loop can write.
   const auto load = [](const auto& lane) { return 2 * lane->call_count() + (lane->loop()->IsCurrent() ? 0 : 1); };
   const size_t best =
       is_small ? CurrentCore() % lanes.size() : std::ranges::min_element(lanes, {}, load) - lanes.begin();
-  if (lanes[best]->call_count() > 0) GrowLocked(traffic, now);
+  if (lanes[best]->call_count() > 0 && lanes.size() < most) GrowLocked(traffic, now);
   return {.lane = lanes[best], .is_one_of_several = lanes.size() > 1};
 }
 

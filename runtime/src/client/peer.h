@@ -26,7 +26,7 @@ class LaneOpener;
 // bulk calls as soon as they overlap, and small ones when blocking callers keep meeting. A blocking caller takes the
 // lane of the core that it is on, so that cores neither share a lane's memory nor wake each other. Small asynchronous
 // calls all stay on the first lane, and so arrive in order. A call is also bulk if its method has lately given bulk
-// responses.
+// responses. While the client's small calls are frequent, bulk ones leave a core to them.
 class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
  public:
   // `endpoint` is the numeric address that `address` stands for. A peer in an AddressGroup has `on_change`, which is
