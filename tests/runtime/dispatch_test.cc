@@ -70,6 +70,21 @@ TEST_F(DispatchTest, AQuickMethodThatBlocksStallsNoCallConnectionOrTimer) {
   EXPECT_EQ(TextOf(blocked.Get()), "blocked");
 }
 
+TEST_F(DispatchTest, AQuickMethodThatComputesForLongStallsNoCall) {
+  StartWithAQuickMethodThatBlocks();
+  std::atomic<bool> may_end = false;
+  service_->SetHandler([&](const Request*, Response*, RpcContext* context) {
+    service_->started.Push("");
+    while (!may_end) std::this_thread::yield();
+    context->RespondSuccess();
+  });
+  Call computing = proxy_->RunAsync(Text());
+  service_->started.Pop();
+  EXPECT_EQ(TextOf(proxy_->Echo(Text("same"))), "same");
+  may_end = true;
+  EXPECT_TRUE(Succeeded(computing.Get()));
+}
+
 TEST_F(DispatchTest, ABurstOfABriefMethodThatBlocksAfterAllIsNotHeldToAThreadForEachCore) {
   handler_cost_ = std::chrono::microseconds(25);
   StartWithAQuickMethodThatBlocks();

@@ -37,12 +37,22 @@ pid_t ThreadId() {
   return id;
 }
 
+clockid_t ThreadClock() {
+  clockid_t clock{};
+  pthread_getcpuclockid(pthread_self(), &clock);
+  return clock;
+}
+
+std::chrono::nanoseconds ProcessorTime(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 ThreadUsage ThreadUsage::Read() {
   rusage usage{};
   getrusage(RUSAGE_THREAD, &usage);
-  timespec time{};  // Exact, as that in `usage` is not.
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return {std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec), usage.ru_nvcsw};
+  return {ProcessorTime(CLOCK_THREAD_CPUTIME_ID), usage.ru_nvcsw};  // The time in `usage` is not exact.
 }
 
 bool IsRunnable(pid_t thread) {

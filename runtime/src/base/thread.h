@@ -26,6 +26,10 @@ inline uint32_t ThreadIndex() {
 // The kernel's number for this thread.
 pid_t ThreadId();
 
+// The clock of this thread's processor time, which any thread may read. One whose thread has ended reads 0.
+clockid_t ThreadClock();
+std::chrono::nanoseconds ProcessorTime(clockid_t clock);
+
 // What this thread has used so far.
 struct ThreadUsage {
   static ThreadUsage Read();

@@ -16,6 +16,10 @@ namespace {
 // others.
 constexpr std::chrono::nanoseconds kPatience = std::chrono::microseconds(500);
 
+// For a driver that is not blocked: how much more it may compute, and how long it may wait for a core.
+constexpr std::chrono::nanoseconds kFurtherWork = kPatience / 2;
+constexpr std::chrono::nanoseconds kLongestPatience = std::chrono::milliseconds(8);
+
 constexpr Duration kSpareLifetime = std::chrono::seconds(30);
 constexpr int kMostDefaultLoops = 16;
 
@@ -123,6 +127,8 @@ void LoopGroup::RunThread(Slot* slot) {
 void LoopGroup::Drive(Slot& slot) {
   EventLoop& loop = *slot.loop;
   std::vector<std::shared_ptr<OffLoopWork>> work;
+  slot.driver = ThreadId();
+  slot.drivers_clock = ThreadClock();
   loop.Enter();
   loop.HandOverWork();  // That of a driver which was displaced.
   do {
@@ -209,6 +215,15 @@ LoopGroup::Slot* LoopGroup::StandBy() {
   return taken;
 }
 
+// A driver that has only lost its core is left alone. Another would wait for a core too, and the method that was
+// running would be blamed.
+bool LoopGroup::IsHeldUp(Slot& slot, int64_t absence, int64_t now) {
+  if (now - absence >= kLongestPatience.count() || !IsRunnable(slot.driver)) return true;
+  const std::chrono::nanoseconds used = ProcessorTime(slot.drivers_clock);
+  if (std::exchange(slot.overdue_absence, absence) != absence) slot.used_when_overdue = used;
+  return used - slot.used_when_overdue >= kFurtherWork;
+}
+
 LoopGroup::Slot* LoopGroup::WatchLocked() {
   bool stalls_possible = true;
   while (running_loops_ > 0) {
@@ -220,12 +235,14 @@ LoopGroup::Slot* LoopGroup::WatchLocked() {
     for (Slot& slot : started()) {
       int64_t absence = slot.absence;
       const int64_t overdue_at = absence + kPatience.count();
-      if (IsAway(absence) && overdue_at <= now && slot.absence.compare_exchange_strong(absence, absence + 1)) {
-        vigilance_ = Vigilance::kAlert;
+      recently_left |= IsAway(absence) || overdue_at > now;
+      if (!IsAway(absence)) continue;
+      vigilance_ = Vigilance::kAlert;
+      if (overdue_at > now) {
+        next_look = std::min(next_look, overdue_at);
+      } else if (IsHeldUp(slot, absence, now) && slot.absence.compare_exchange_strong(absence, absence + 1)) {
         return &slot;
       }
-      if (IsAway(absence)) next_look = std::min(next_look, overdue_at);
-      recently_left |= IsAway(absence) || overdue_at > now;
     }
     if (RealNow() >= next_stall_look_) {
       next_stall_look_ = RealNow() + StallRecord::kLookPeriod;

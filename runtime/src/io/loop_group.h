@@ -2,6 +2,8 @@
 
 #include <krpc/io_threads.h>
 
+#include <sys/types.h>
+
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -57,6 +59,12 @@ class LoopGroup : public std::enable_shared_from_this<LoopGroup> {
     // When the driver last left, in nanoseconds, rounded to be odd while it is away and even once it is back or has
     // been replaced. Whoever makes it even is the driver.
     std::atomic<int64_t> absence = 0;
+    std::atomic<pid_t> driver = 0;
+    std::atomic<clockid_t> drivers_clock = 0;  // Of its processor time.
+
+    // The watchdog's: the last absence that it found overdue, and the driver's processor time then.
+    int64_t overdue_absence = 0;
+    std::chrono::nanoseconds used_when_overdue{};
   };
 
   // How long the watchdog is going to sleep: for ever, for StallRecord::kLookPeriod, or until a driver is overdue.
@@ -80,6 +88,7 @@ class LoopGroup : public std::enable_shared_from_this<LoopGroup> {
   // Waits to be the watchdog, and then for a loop to take. Null once all loops have stopped, or if this thread has
   // been spare for long.
   Slot* StandBy();
+  static bool IsHeldUp(Slot& slot, int64_t absence, int64_t now);
   Slot* WatchLocked() KRPC_REQUIRES(mutex_);
 
   const std::shared_ptr<Clock> clock_;

@@ -22,7 +22,7 @@ class HandlerCost {
     if (const int left = suspicion(); left > 0) suspicion_.store(left - 1, std::memory_order_relaxed);
     // Most calls of a busy server end here, and write nothing that other cores read.
     if (sample < kTrivial && is_trivial() && typical() < kTrivial) return;
-    Blend(average_, std::min(sample, kLargestSample));
+    Blend(average_, std::min(sample, average() < kTrivial ? kLargestLoneSample : kLargestSample));
     if (average() >= kNeverQuick) doubt_.store(kMostDoubt, std::memory_order_relaxed);
     Blend(typical_, sample);
   }
@@ -67,6 +67,8 @@ class HandlerCost {
   static constexpr Duration kSlow = std::chrono::microseconds(100);
   // So that one long call costs a method some twenty calls on the workers, not hundreds.
   static constexpr Duration kLargestSample = std::chrono::milliseconds(2);
+  // One long call among trivial ones has most likely lost its core, and leaves the method quick.
+  static constexpr Duration kLargestLoneSample = std::chrono::microseconds(150);
   static constexpr int kCallsOnProbation = 8192;
   static constexpr unsigned kCallsPerProbe = 13;  // A prime, so as not to follow a pattern in the calls.
   static constexpr int kTooMuchDoubt = 8;

@@ -28,5 +28,14 @@ TEST(HandlerCostTest, ABriefMethodIsQuickOnlyWhileItComputes) {
   EXPECT_FALSE(cost.is_quick());
 }
 
+TEST(HandlerCostTest, ATrivialMethodIsForgivenOneLongCallButNotTwoInARow) {
+  internal::HandlerCost cost;
+  ASSERT_TRUE(BecomesQuick(cost, microseconds(2), microseconds(2), /*sleeps=*/true));
+  cost.Add(microseconds(3000));
+  EXPECT_TRUE(cost.is_quick());
+  cost.Add(microseconds(3000));
+  EXPECT_FALSE(cost.is_quick());
+}
+
 }  // namespace
 }  // namespace krpc::test
