@@ -43,6 +43,29 @@ TEST_F(CallingTest, CallbacksRunOnAnIoThread) {
   EXPECT_EQ(texts.Pop(), "kudu");
 }
 
+TEST_F(CallingTest, ACallbackSeesNothingOfAnEarlierResponse) {
+  Start();
+  // The first has text and the second only an unknown field, and both are large enough to be parsed into a spare.
+  service_->SetHandler([](const Request* request, Response* response, RpcContext* context) {
+    request->has_text() ? response->set_text(request->text())
+                        : response->mutable_unknown_fields()->AddLengthDelimited(9, Pattern(1000));
+    context->RespondSuccess();
+  });
+  Mailbox<Response> seen;
+  for (int round = 0; round < 20; ++round) {
+    const std::string text = Pattern(2000 - round);
+    proxy_->RunAsync(Text(text)).Then([&](const Reply& reply) { seen.Push(*reply); });
+    const Response with_text = seen.Pop();
+    EXPECT_EQ(with_text.text(), text);
+    EXPECT_TRUE(with_text.unknown_fields().empty());
+
+    proxy_->RunAsync(Request()).Then([&](Reply reply) { seen.Push(*std::move(reply)); });
+    const Response without = seen.Pop();
+    EXPECT_FALSE(without.has_text());
+    EXPECT_EQ(without.unknown_fields().field_count(), 1);
+  }
+}
+
 Task<std::string> EchoBoth(TestServiceProxy& proxy, Executor* executor) {
   Call first = proxy.EchoAsync(Text("a"), {.executor = executor});
   const Reply second = co_await proxy.EchoAsync(Text("b"), {.timeout = 5s, .executor = executor});

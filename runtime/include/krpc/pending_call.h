@@ -40,7 +40,24 @@ class KRPC_EXPORT UntypedCall {
     return result;
   }
 
+  // A response that the callback only looks at is parsed into again, which saves allocating each of its fields.
+  template <typename Response>
+  void Deliver(auto& callback) const {
+    Result<Response> result = Response();
+    auto spare = TakeSpare(*result);
+    if (spare != nullptr) *result = std::move(static_cast<Response&>(*spare));
+    if (Status read = ReadResponse(&*result); !read.ok()) result = std::move(read);
+    std::invoke(std::move(callback), std::move(result));
+    if (spare == nullptr || !result.ok()) return;                // NOLINT(bugprone-use-after-move)
+    static_cast<Response&>(*spare) = std::move(result).value();  // NOLINT(bugprone-use-after-move)
+    KeepSpare(std::move(spare));
+  }
+
  private:
+  // A message of the same type, or null if this response is not worth one.
+  std::unique_ptr<google::protobuf::MessageLite> TakeSpare(const google::protobuf::MessageLite& like) const;
+  static void KeepSpare(std::unique_ptr<google::protobuf::MessageLite> spare);
+
   std::shared_ptr<OutboundCall> call_;
 };
 
@@ -86,18 +103,20 @@ class [[nodiscard]] PendingCall {
     return call_.ReadResult<Response>();
   }
 
-  // Runs `callback` once, on an I/O thread or the call's executor.
-  void Then(std::function<void(Result<Response>)> callback) {
-    auto deliver = [call = call_, callback = std::move(callback)] { callback(call.template ReadResult<Response>()); };
-    if (const std::function<void()> returned = call_.OnCompletion(std::move(deliver))) returned();
-  }
-  // The same for one that can only be moved, which std::function cannot hold.
+  // Runs `callback` once, on an I/O thread or the call's executor. It takes a Result<Response>, and is quicker for
+  // large ones if it takes a const reference.
   template <std::invocable<Result<Response>> Callback>
-    requires(!std::copy_constructible<Callback>)
   void Then(Callback callback) {
-    Then([shared = std::make_shared<Callback>(std::move(callback))](Result<Response> result) {
-      std::move (*shared)(std::move(result));
-    });
+    if constexpr (std::copy_constructible<Callback>) {
+      auto deliver = [call = call_, callback = std::move(callback)]() mutable {
+        call.template Deliver<Response>(callback);
+      };
+      if (const std::function<void()> returned = call_.OnCompletion(std::move(deliver))) returned();
+    } else {  // std::function cannot hold it.
+      Then([shared = std::make_shared<Callback>(std::move(callback))](Result<Response>&& result) {
+        std::invoke(std::move(*shared), std::move(result));
+      });
+    }
   }
 
   // The call is cancelled if the task that awaits it is stopped.

@@ -1,8 +1,10 @@
 #include "client/outbound_call.h"
 
+#include <google/protobuf/message_lite.h>
 #include <krpc/pending_call.h>
 
 #include <new>
+#include <typeinfo>
 #include <utility>
 
 #include "base/recycling.h"
@@ -12,6 +14,18 @@
 #include "client/client_stream.h"
 
 namespace krpc::internal {
+namespace {
+
+// Smaller responses have too few fields to gain, and a larger one would hold much memory while it waited.
+constexpr size_t kSmallestSpareResponse = 256;
+constexpr size_t kLargestSpareResponse = size_t{64} << 10;
+// A message keeps the most that each of its fields has held, so it is replaced now and then.
+constexpr unsigned kUsesOfSpareResponse = 256;
+
+// Only for threads that drive a loop: others may run a callback after their thread-local objects have gone.
+thread_local std::unique_ptr<google::protobuf::MessageLite> spare_response;
+
+}  // namespace
 
 std::shared_ptr<OutboundCall> OutboundCall::Create(const std::shared_ptr<const Target>& target, std::string_view method,
                                                    const CallOptions& options, bool blocking) {
@@ -151,6 +165,19 @@ Status UntypedCall::Wait() const {
   call_->Wait();
   return {};
 }
+
+std::unique_ptr<google::protobuf::MessageLite> UntypedCall::TakeSpare(const google::protobuf::MessageLite& like) const {
+  const size_t size = call_->payload().message().size();
+  if (size < kSmallestSpareResponse || size > kLargestSpareResponse || !EventLoop::OnAnyLoop()) return nullptr;
+  thread_local constinit unsigned uses = 0;
+  const google::protobuf::MessageLite* const kept = spare_response.get();
+  if (kept == nullptr || typeid(*kept) != typeid(like) || ++uses % kUsesOfSpareResponse == 0) {
+    spare_response.reset(like.New());
+  }
+  return std::move(spare_response);
+}
+
+void UntypedCall::KeepSpare(std::unique_ptr<google::protobuf::MessageLite> spare) { spare_response = std::move(spare); }
 
 Status UntypedCall::ReadResponse(google::protobuf::MessageLite* response) const {
   return call_->ReadResponse(response);
