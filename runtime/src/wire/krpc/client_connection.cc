@@ -244,13 +244,15 @@ Ticket ClientConnection::EnqueueLocked(OutboundFrame&& frame, CallControl& call,
 
 void ClientConnection::SendQueued(bool is_blocking, bool is_alone, bool loop_writes) {
   if (loop_writes && !loop()->IsCurrent()) return FlushSoon();
-  if (sender().has_full_batch()) return Flush();
+  // Callbacks that all went in one batch would leave each end idle while the other worked.
+  const bool is_callback = loop()->IsCurrent();
+  if (sender().has_full_batch(is_callback ? calls_before_read_ : SIZE_MAX)) return Flush();
   if (is_blocking) {
     if (!turn_.has_callers_waking()) Flush();
     return;
   }
   // One made among others, or from a callback, is likely to have more right behind it.
-  is_alone && !loop()->IsCurrent() ? Flush() : FlushSoon();
+  is_alone && !is_callback ? Flush() : FlushSoon();
 }
 
 void ClientConnection::OnCallerAwake() {
@@ -298,6 +300,7 @@ bool ClientConnection::HasReadAllUpTo(TimePoint now) {
 void ClientConnection::OnReadable() {
   std::array<char, kReadBytesPerTurn> scratch;
   Responses responses(*this, scratch);
+  calls_before_read_ = call_count();
   if (responses.Receive(Socket::Waiting::kNone) == ReadTurn::Received::kBytes &&
       responses.has_one_for_a_blocking_caller()) {
     RunLoggingExceptions("the runtime", [this] {
@@ -305,6 +308,7 @@ void ClientConnection::OnReadable() {
     });
   }
   responses.Deliver();
+  calls_before_read_ = SIZE_MAX;
 }
 
 void ClientConnection::WaitFor(CallControl& call, bool was_offered_reading) {

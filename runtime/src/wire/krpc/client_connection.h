@@ -71,6 +71,7 @@ class ClientConnection final : public Lane, private Connection {
 
   // On the loop.
   std::string surplus_;
+  size_t calls_before_read_ = SIZE_MAX;  // While it delivers what it has read.
   TimePoint judging_at_ = kNoDeadline;
   uint64_t bytes_to_judge_by_ = 0;
   uint64_t bytes_heard_ = 0;

@@ -57,16 +57,18 @@ class FrameSender::FlushRole {
 
 void FrameSender::Open(std::shared_ptr<ByteStream> stream) {
   const MutexLock lock(mutex_);
-  if (queue_ != nullptr) stream_ = std::move(stream);
+  if (!closed_) stream_ = std::move(stream);
 }
 
 // Frames are always destroyed after the locks are released, because that runs the release callbacks of sidecars.
 void FrameSender::Close() {
-  std::unique_ptr<Queue> dropped;
+  Entries dropped;
   const MutexLock write_lock(write_mutex_);
   const MutexLock lock(mutex_);
   stream_ = nullptr;
-  dropped.swap(queue_);
+  closed_ = true;
+  dropped.swap(entries_);
+  sent_entries_ = withdrawn_entries_ = 0;
   SetUnsentLocked(0);
 }
 
@@ -82,11 +84,19 @@ void FrameSender::Break() {
 
 Ticket FrameSender::Enqueue(OutboundFrame&& frame) {
   const MutexLock lock(mutex_);
-  if (queue_ != nullptr) {
-    const Entry& entry = queue_->emplace_back(next_ticket_, std::move(frame));
+  if (!closed_) {
+    if (entries_.size() == 1) entries_.reserve(kFullBatchFrames / 2);
+    const Entry& entry = entries_.emplace_back(next_ticket_, std::move(frame));
     SetUnsentLocked(unsent_bytes_.load(std::memory_order_relaxed) + entry.frame.size + kOverheadPerFrame);
   }
   return next_ticket_++;
+}
+
+void FrameSender::DropSpentEntriesLocked() {
+  if (sent_entries_ + withdrawn_entries_ <= entries_.size() / 2) return;
+  std::erase_if(entries_, [](const Entry& each) { return each.is_spent(); });
+  sent_entries_ = withdrawn_entries_ = 0;
+  if (entries_.empty()) entries_ = Entries();
 }
 
 FrameSender::Progress FrameSender::Flush() try {
@@ -132,7 +142,7 @@ bool FrameSender::WriteOnceLocked(std::vector<OutboundFrame>& finished) {
   return true;
 }
 
-size_t FrameSender::GatherLocked(std::span<iovec> pieces, std::span<char> joined) const {
+size_t FrameSender::GatherLocked(std::span<iovec> pieces, std::span<char> joined) {
   size_t count = 0;
   bool joining = false;
   size_t skip = front_bytes_sent_;
@@ -154,9 +164,10 @@ size_t FrameSender::GatherLocked(std::span<iovec> pieces, std::span<char> joined
     }
     joining = joins;
   };
-  for (auto entry = queue_->begin(); entry != queue_->end() && count < pieces.size(); ++entry) {
-    add(entry->frame.head.bytes.get(), entry->frame.head.size);
-    for (const Sidecar& sidecar : entry->frame.sidecars) add(sidecar.data(), sidecar.size());
+  for (const Entry& entry : queue()) {
+    if (count == pieces.size()) break;
+    add(entry.frame.head.bytes.get(), entry.frame.head.size);
+    for (const Sidecar& sidecar : entry.frame.sidecars) add(sidecar.data(), sidecar.size());
   }
   return count;
 }
@@ -164,9 +175,9 @@ size_t FrameSender::GatherLocked(std::span<iovec> pieces, std::span<char> joined
 void FrameSender::AdvanceLocked(size_t bytes, std::vector<OutboundFrame>& finished) {
   size_t freed = bytes;
   front_bytes_sent_ += bytes;
-  while (!queue_->empty() && front_bytes_sent_ >= queue_->front().frame.size) {
-    Entry& sent = queue_->front();
-    if (sent.is_withdrawn()) {
+  while (!queue().empty() && front_bytes_sent_ >= queue().front().frame.size) {
+    Entry& sent = queue().front();
+    if (sent.is_spent()) {
       --withdrawn_entries_;
     } else {
       freed += kOverheadPerFrame;
@@ -175,13 +186,15 @@ void FrameSender::AdvanceLocked(size_t bytes, std::vector<OutboundFrame>& finish
     first_unsent_ = std::max(first_unsent_, sent.ticket + 1);
     if (BufferPool::IsWorthReturning(sent.frame.head)) budget_->Return(std::move(sent.frame.head));
     if (!sent.frame.sidecars.empty()) finished.push_back(std::move(sent.frame));
-    queue_->pop_front();
+    sent.frame = {};
+    ++sent_entries_;
   }
+  DropSpentEntriesLocked();
   SetUnsentLocked(unsent_bytes_ - freed);
 }
 
 void FrameSender::SetUnsentLocked(size_t bytes) {
-  unsent_frames_.store(queue_ != nullptr ? queue_->size() - withdrawn_entries_ : 0, std::memory_order_relaxed);
+  unsent_frames_.store(queue().size() - withdrawn_entries_, std::memory_order_relaxed);
   const size_t before = unsent_bytes_.exchange(bytes);
   budget_->Charge(static_cast<ptrdiff_t>(bytes - before));
 }
@@ -197,7 +210,7 @@ bool FrameSender::Withdraw(Ticket ticket) {
   MutexLock lock(mutex_);
   Entry* const entry = FindLocked(ticket);
   if (entry == nullptr) return ticket >= first_unsent_;
-  if (ticket < first_unsent_ || (entry == &queue_->front() && front_bytes_sent_ > 0)) {
+  if (ticket < first_unsent_ || (entry == queue().data() && front_bytes_sent_ > 0)) {
     if (StopBorrowingLocked(*entry)) return false;
     lock.Unlock();
     write_lock.Unlock();
@@ -205,10 +218,8 @@ bool FrameSender::Withdraw(Ticket ticket) {
     return false;
   }
   withdrawn = std::exchange(entry->frame, {});
-  if (++withdrawn_entries_ > queue_->size() / 2) {
-    std::erase_if(*queue_, [](const Entry& each) { return each.is_withdrawn(); });
-    withdrawn_entries_ = 0;
-  }
+  ++withdrawn_entries_;
+  DropSpentEntriesLocked();
   SetUnsentLocked(unsent_bytes_ - withdrawn.size - kOverheadPerFrame);
   return true;
 }
@@ -227,7 +238,7 @@ bool FrameSender::StopBorrowingLocked(Entry& entry) {
   size_t start = frame.head.size;
   for (Sidecar& sidecar : frame.sidecars) {
     if (sidecar.borrowed()) {
-      const bool begun = &entry == &queue_->front() && front_bytes_sent_ > start;
+      const bool begun = &entry == queue().data() && front_bytes_sent_ > start;
       const size_t sent = begun ? std::min(front_bytes_sent_ - start, sidecar.size()) : 0;
       try {
         sidecar = Sidecar::FromString(std::string(sidecar.view().substr(sent)));
@@ -245,9 +256,8 @@ bool FrameSender::StopBorrowingLocked(Entry& entry) {
 }
 
 FrameSender::Entry* FrameSender::FindLocked(Ticket ticket) {
-  if (queue_ == nullptr) return nullptr;
-  const auto found = std::ranges::lower_bound(*queue_, ticket, {}, &Entry::ticket);
-  return found != queue_->end() && found->ticket == ticket ? &*found : nullptr;
+  const auto found = std::ranges::lower_bound(queue(), ticket, {}, &Entry::ticket);
+  return found != queue().end() && found->ticket == ticket ? &*found : nullptr;
 }
 
 }  // namespace krpc::internal

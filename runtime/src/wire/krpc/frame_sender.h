@@ -1,9 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/mutex.h"
@@ -50,10 +51,11 @@ class FrameSender {
   size_t unsent_bytes() const { return unsent_bytes_; }
 
   // Whether so much is waiting that a write should not be put off for more. By then its cost is shared well enough, and
-  // the peer can begin on these frames while we make the next.
-  bool has_full_batch() const {
+  // the peer can begin on these frames while we make the next. Half of a few `calls_in_flight` is enough for that.
+  bool has_full_batch(size_t calls_in_flight = SIZE_MAX) const {
     const size_t frames = unsent_frames_.load(std::memory_order_relaxed);
-    return frames >= kFullBatchFrames || unsent_bytes_ >= (frames < kFewFrames ? 4 : 1) * kFullBatchBytes;
+    return frames >= std::clamp(calls_in_flight / 2, kFewFrames, kFullBatchFrames) ||
+           unsent_bytes_ >= (frames < kFewFrames ? 4 : 1) * kFullBatchBytes;
   }
 
  private:
@@ -67,17 +69,21 @@ class FrameSender {
   struct Entry {
     Entry(Ticket place, OutboundFrame&& unsent) : ticket(place), frame(std::move(unsent)) {}
 
-    // It is left in place, as to close the gap for each of many would take quadratic time.
-    bool is_withdrawn() const { return frame.size == 0; }
+    // Sent or withdrawn. It is left in place, as to close the gap for each of many would take quadratic time.
+    bool is_spent() const { return frame.size == 0; }
 
     Ticket ticket;
     OutboundFrame frame;
   };
-  using Queue = std::deque<Entry, Recycling<Entry>>;
+  // Not a deque, which would cost each idle connection 700 bytes.
+  using Entries = std::vector<Entry, Recycling<Entry>>;
+
+  std::span<Entry> queue() KRPC_REQUIRES(mutex_) { return std::span(entries_).subspan(sent_entries_); }
+  void DropSpentEntriesLocked() KRPC_REQUIRES(mutex_);
 
   // False if the socket has failed.
   bool WriteOnceLocked(std::vector<OutboundFrame>& finished) KRPC_REQUIRES(write_mutex_, mutex_);
-  size_t GatherLocked(std::span<iovec> pieces, std::span<char> joined) const KRPC_REQUIRES(mutex_);
+  size_t GatherLocked(std::span<iovec> pieces, std::span<char> joined) KRPC_REQUIRES(mutex_);
   void AdvanceLocked(size_t bytes, std::vector<OutboundFrame>& finished) KRPC_REQUIRES(mutex_);
   void SetUnsentLocked(size_t bytes) KRPC_REQUIRES(mutex_);
   // Null if it is not in the queue.
@@ -92,15 +98,18 @@ class FrameSender {
 
   Mutex mutex_;
   std::shared_ptr<ByteStream> stream_ KRPC_GUARDED_BY(mutex_);
-  std::unique_ptr<Queue> queue_ KRPC_GUARDED_BY(mutex_) = std::make_unique<Queue>();  // Null once closed.
-  size_t withdrawn_entries_ KRPC_GUARDED_BY(mutex_) = 0;
+  Entries entries_ KRPC_GUARDED_BY(mutex_);
+  uint32_t sent_entries_ KRPC_GUARDED_BY(mutex_) = 0;  // They come before the queue.
+  uint32_t withdrawn_entries_ KRPC_GUARDED_BY(mutex_) = 0;
   size_t front_bytes_sent_ KRPC_GUARDED_BY(mutex_) = 0;
   Ticket next_ticket_ KRPC_GUARDED_BY(mutex_) = 0;
   Ticket first_unsent_ KRPC_GUARDED_BY(mutex_) = 0;
-  bool blocked_ KRPC_GUARDED_BY(mutex_) = false;
   // They change under the lock, and are read without it.
   std::atomic<size_t> unsent_bytes_ = 0;
-  std::atomic<size_t> unsent_frames_ = 0;
+  std::atomic<uint32_t> unsent_frames_ = 0;
+
+  bool closed_ KRPC_GUARDED_BY(mutex_) = false;
+  bool blocked_ KRPC_GUARDED_BY(mutex_) = false;
   bool flushing_ KRPC_GUARDED_BY(mutex_) = false;
 };
 
