@@ -36,8 +36,9 @@ RequestRoom::Verdict RequestRoom::Ask(const RequestHead& head, size_t bytes, siz
   // Small calls share their lane with the cancels and the calls that would free memory, so they never hold it up.
   if (bytes < kBulkBytes || server_.state() != ServerState::kServing) return Verdict::kRefused;
 
-  if (!wait_ || (!wait_->is_pausing && now - wait_->last_asked > kLongestWait))
-    wait_ = {now, RealNow(), now, kFirstPause / 2};
+  if (!wait_ || (!wait_->is_pausing && now - wait_->last_asked > kLongestWait)) {
+    wait_ = std::make_unique<Wait>(Wait{now, RealNow(), now, kFirstPause / 2});
+  }
   wait_->last_asked = now;
   wait_->pause = std::min(2 * wait_->pause, kLongestPause);
   const Duration waited = std::max(now - wait_->began, RealNow() - wait_->really_began);

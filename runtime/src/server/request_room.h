@@ -3,7 +3,6 @@
 #include <krpc/export.h>
 
 #include <memory>
-#include <optional>
 #include <utility>
 
 #include "call/buffer.h"
@@ -55,7 +54,7 @@ class KRPC_EXPORT RequestRoom {
   const BufferPool& budget_;
   const std::shared_ptr<Caller> caller_;
   Shortage shortage_ = Shortage::kNone;
-  std::optional<Wait> wait_;
+  std::unique_ptr<Wait> wait_;
 };
 
 }  // namespace krpc::internal

@@ -42,25 +42,30 @@ Session::Session(const Accepted& accepted)
       loop_(accepted.loop),
       opened_(loop_->Now()),
       remote_address_(accepted.socket.PeerAddress()),
-      local_address_(accepted.socket.LocalAddress()),
+      local_address_(server_->sessions().ShareLocalAddress(accepted.socket.LocalAddress())),
       budget_(std::make_shared<BufferPool>(
           std::min(server_->options().max_memory_bytes_per_connection, server_->options().max_memory_bytes / 2 + 1),
           server_->request_budget())),
       last_active_(opened_),
       abandon_timer_(loop_, kTimeToAnswerNobody, [this] { return SweepAbandonedCalls(); }),
-      expiry_(
-          loop_, server_->authentication_pool(), [this] { return IsIdle(); }, [this] { CloseWhenFlushed(); }),
-      idle_timer_(*loop_) {
+      idle_timer_(*loop_),
+      unanswered_(/*bucket_count=*/2) {
   accepted.socket.ConfigureTcp(WholeSeconds(server_->options().tcp_keepalive));
   accepted.socket.LimitUnacknowledgedTime(WholeSeconds(server_->options().tcp_keepalive));
-  if (IsWithinOneMachine(local_address_, remote_address_)) accepted.socket.StopPacing();
+  if (IsWithinOneMachine(*local_address_, remote_address_)) accepted.socket.StopPacing();
 }
 
 void Session::Open(Identity identity) {
-  identity_ = std::move(identity);
-  room_.emplace(*server_, *budget_, server_->sessions().JoinCaller(user().username(), identity_.caller_id, budget_));
-  identity_.knows_lifetime ? expiry_.StartForToldClient(identity_.lifetime)
-                           : expiry_.Start(identity_.lifetime, std::move(identity_.recheck));
+  user_ = std::move(identity.user);
+  encrypted_ = identity.encrypted;
+  stopping_code_ = identity.stopping_code;
+  room_.emplace(*server_, *budget_, server_->sessions().JoinCaller(user().username(), identity.caller_id, budget_));
+  if (identity.lifetime != kNoTimeout) {
+    expiry_ = std::make_unique<CredentialExpiry>(
+        loop_, server_->authentication_pool(), [this] { return IsIdle(); }, [this] { CloseWhenFlushed(); });
+    identity.knows_lifetime ? expiry_->StartForToldClient(identity.lifetime)
+                            : expiry_->Start(identity.lifetime, std::move(identity.recheck));
+  }
   NoteActivity(loop_->Now());
   is_open_ = true;
   if (can_be_asked_to_leave()) WatchForIdleness();
@@ -75,7 +80,7 @@ Status Session::Dispatch(int32_t call_id, const RequestHead& head, Payload&& pay
     return refuse(RpcErrorCode::kServerTooBusy,
                   "the connection has too many unanswered calls (ServerOptions::max_calls_per_connection)");
   }
-  if (!expiry_.Admits(now)) {
+  if (expiry_ != nullptr && !expiry_->Admits(now)) {
     return refuse(RpcErrorCode::kUnavailable, "the connection's credentials have expired; open another");
   }
 
@@ -241,7 +246,7 @@ void Session::OnClosed() {
       if (call->stream() != nullptr) streams.push_back(call->stream());
     }
   }
-  expiry_.Stop();
+  if (expiry_ != nullptr) expiry_->Stop();
   idle_timer_.Cancel();
   for (const auto& stream : streams) stream->Abandon(CallerWatch::StatusOf(CallerWatch::Departure::kDisconnected));
   std::ranges::for_each(listeners, &RequestStop);

@@ -48,14 +48,14 @@ class KRPC_EXPORT Session : public Responder, public std::enable_shared_from_thi
   const std::shared_ptr<EventLoop>& loop() const { return loop_; }
   TimePoint opened() const { return opened_; }
   const Address& remote_address() const { return remote_address_; }
-  const Address& local_address() const { return local_address_; }
+  const Address& local_address() const { return *local_address_; }
   // The connection's share of the server's memory budget.
   const std::shared_ptr<BufferPool>& budget() const { return budget_; }
 
   // Fixed before the first call.
-  const RemoteUser& user() const { return identity_.user; }
-  bool encrypted() const { return identity_.encrypted; }
-  RpcErrorCode stopping_code() const { return identity_.stopping_code; }
+  const RemoteUser& user() const { return user_; }
+  bool encrypted() const { return encrypted_; }
+  RpcErrorCode stopping_code() const { return stopping_code_; }
   uint64_t caller_id() const { return room_->caller_id(); }
 
   // On the loop.
@@ -142,12 +142,14 @@ class KRPC_EXPORT Session : public Responder, public std::enable_shared_from_thi
   const std::shared_ptr<EventLoop> loop_;
   const TimePoint opened_;
   const Address remote_address_;
-  const Address local_address_;
+  const std::shared_ptr<const Address> local_address_;
   const std::shared_ptr<BufferPool> budget_;
 
-  // The first announces the other two.
+  // The first announces the others.
   std::atomic<bool> is_open_ = false;
-  Identity identity_;
+  bool encrypted_ = false;
+  RpcErrorCode stopping_code_ = RpcErrorCode::kServerShuttingDown;
+  RemoteUser user_;
   std::optional<RequestRoom> room_;
 
   std::atomic<TimePoint> last_active_;
@@ -157,7 +159,7 @@ class KRPC_EXPORT Session : public Responder, public std::enable_shared_from_thi
   // On the loop.
   HostedMethod* last_method_ = nullptr;
   std::unique_ptr<const StreamHome> stream_home_;
-  CredentialExpiry expiry_;
+  std::unique_ptr<CredentialExpiry> expiry_;  // Null if the credentials last for ever.
   LoopTimer idle_timer_;
 
   Mutex mutex_;

@@ -50,6 +50,14 @@ std::vector<std::shared_ptr<Session>> SessionList::All() const {
   return {sessions_.begin(), sessions_.end()};
 }
 
+std::shared_ptr<const Address> SessionList::ShareLocalAddress(Address address) {
+  const MutexLock lock(mutex_);
+  if (last_local_address_ == nullptr || *last_local_address_ != address) {
+    last_local_address_ = std::make_shared<const Address>(std::move(address));
+  }
+  return last_local_address_;
+}
+
 std::shared_ptr<Caller> SessionList::JoinCaller(const std::string& user, uint64_t claimed_id,
                                                 const std::shared_ptr<BufferPool>& budget) {
   const MutexLock lock(callers_mutex_);

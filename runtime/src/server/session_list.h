@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/address.h>
 #include <krpc/clock.h>
 
 #include <cstdint>
@@ -34,6 +35,9 @@ class SessionList {
   size_t size() const;
   std::vector<std::shared_ptr<Session>> All() const;
 
+  // Most sessions have the same as the one before, and can do without a copy.
+  std::shared_ptr<const Address> ShareLocalAddress(Address address);
+
   // `claimed_id` is 0 if the peer gave none.
   std::shared_ptr<Caller> JoinCaller(const std::string& user, uint64_t claimed_id,
                                      const std::shared_ptr<BufferPool>& budget);
@@ -47,6 +51,7 @@ class SessionList {
   mutable Mutex mutex_;
   Sessions sessions_ KRPC_GUARDED_BY(mutex_);  // Those that were looked at longest ago are first.
   std::unordered_map<const Session*, Sessions::iterator> places_ KRPC_GUARDED_BY(mutex_);
+  std::shared_ptr<const Address> last_local_address_ KRPC_GUARDED_BY(mutex_);
 
   Mutex callers_mutex_;
   std::map<CallerKey, std::weak_ptr<Caller>> callers_ KRPC_GUARDED_BY(callers_mutex_);
