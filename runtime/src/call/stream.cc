@@ -16,9 +16,11 @@ namespace {
 
 using Signals = StreamSignals;
 
-// In a burst, a writer that is this far ahead of the loop writes to the socket itself, and at twice this it waits.
-constexpr size_t kFullOutboxBytes = size_t{1} << 20;
-constexpr size_t kMostOutboxBytes = 2 * kFullOutboxBytes;
+// In a burst, a writer that is this far ahead of the loop waits until half has gone. If it wrote too, the two threads
+// would keep waking each other.
+constexpr size_t kMostOutboxBytes = size_t{2} << 20;
+// But one message of this size is worth a write of its own, at once.
+constexpr size_t kLargeMessageBytes = size_t{1} << 20;
 
 constexpr size_t kSmallestBatch = 256;
 constexpr size_t kLargestSharingMessage = kLargestSharedBatch / 4;
@@ -272,16 +274,16 @@ Status Stream::WriteBatch(std::unique_ptr<OutboundBatch> batch, Written* written
     return status;
   }
   const bool follows_pause = now - std::exchange(last_batch_at_, now) > kBurstGap && outbox_.empty();
+  const bool is_large = batch->size() >= kLargeMessageBytes;
   QueueLocked(std::move(batch));
   CountBatchLocked();
   *written = batches_without_wait_ == kMostBatchesWithoutWait ? Written::kHeld : Written::kQueued;
   const bool is_reply = is_caught_up_.exchange(false, std::memory_order_relaxed);
-  const bool is_full = outbox_bytes_ >= kFullOutboxBytes;
   const std::shared_ptr<StreamCarrier> carrier = carrier_;
   lock.Unlock();
 
   if (carrier == nullptr) return {};
-  carrier->FlushStreams(/*on_this_thread=*/follows_pause || is_reply || is_full);
+  carrier->FlushStreams(/*on_this_thread=*/follows_pause || is_reply || is_large);
   if (follows_pause) {  // Or a slow write would make a pause of its own, and each message would have one.
     lock.Lock();
     last_batch_at_ = RealNow();
@@ -325,7 +327,7 @@ void Stream::QueueLocked(std::unique_ptr<OutboundBatch> batch) {
 }
 
 bool Stream::AdmitHeldLocked(Aftermath& after) {
-  if (held_ == nullptr || !HasRoomLocked()) return false;
+  if (held_ == nullptr || !HasRoomLocked() || outbox_bytes_ > kMostOutboxBytes / 2) return false;
   JoinLineLocked();  // First, so that the message is not lost if it throws.
   QueueLocked(TakeHeldLocked());
   WakeLocked(kWriting, after);
