@@ -16,6 +16,8 @@ namespace {
 // Parsing a request of this size makes a few megabytes at worst, with messages of a usual width.
 constexpr size_t kSmallRequestBytes = size_t{16} << 10;
 constexpr size_t kUsualWorstGrowth = 128;
+// What such a request takes of the arena if it has many small fields. To measure it takes longer than to parse it.
+constexpr size_t kLargestUsualArena = 16 * kSmallRequestBytes;
 
 // A request that is hardly larger parsed than it was on the wire is never refused, since its frame was let in.
 size_t HarmlessGrowth(size_t wire_bytes) { return (size_t{4} << 10) + wire_bytes / 8; }
@@ -76,7 +78,7 @@ Status RequestMemory::Parse(google::protobuf::MessageLite& message, const google
   uncounted_ = &message;
   uncounted_arena_bytes_ = arena_bytes;
   // The handler may drop the sidecars, and the message's bytes with them.
-  if (arena_bytes > kSmallRequestBytes || !request_.sidecars().empty()) CountSmallRequest();
+  if (arena_bytes > kLargestUsualArena || !request_.sidecars().empty()) CountSmallRequest();
   return {};
 }
 
