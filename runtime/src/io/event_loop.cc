@@ -15,8 +15,8 @@
 namespace krpc::internal {
 namespace {
 
-// About what it costs to sleep and be woken.
-constexpr Duration kLongestSpin = std::chrono::microseconds(20);
+// About what it costs to sleep and be woken, with the waker's part.
+constexpr Duration kLongestSpin = std::chrono::microseconds(35);
 
 }  // namespace
 

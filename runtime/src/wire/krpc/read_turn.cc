@@ -10,10 +10,14 @@ namespace {
 constexpr Duration kReclaimPeriod = std::chrono::milliseconds(250);
 
 // A lone caller spins for about as long as it would cost to sleep and be woken, at both ends.
-constexpr Duration kLongestSpin = std::chrono::microseconds(40);
+constexpr Duration kLongestSpin = std::chrono::microseconds(60);
 
 // Fewer callers than this do better to sleep than to take turns at the cores.
 constexpr size_t kCrowd = 3;
+
+// Responses that keep passing older calls show that some callers are in for a long wait, and so are no crowd.
+constexpr size_t kTooMuchOvertaking = 8;
+constexpr size_t kMostOvertaking = 64;
 
 // Closer than this to its deadline, a caller cannot leave its wait to the kernel's ticks.
 constexpr Duration kLongestTick = std::chrono::milliseconds(20);
@@ -81,6 +85,9 @@ void ReadTurn::Remove(CallControl& call, WakeBatch& wake) {
   Change(call.blocking() ? blocking_calls_ : asynchronous_calls_, -1);
   if (!call.blocking()) return;
   const MutexLock lock(mutex_);
+  const size_t overtaking = overtaking_.load(std::memory_order_relaxed);
+  overtaking_.store(call.next == nullptr ? overtaking / 2 : std::min(overtaking + 1, kMostOvertaking),
+                    std::memory_order_relaxed);
   (call.previous != nullptr ? call.previous->next : newest_blocking_) = call.next;
   if (call.next != nullptr) call.next->previous = call.previous;
   if (reader_ != &call) return;
@@ -132,7 +139,7 @@ void ReadTurn::NoteWaking(CallControl& call) {
 bool ReadTurn::Poll(const auto& found) {
   if (busy_poll_) return *busy_poll_ > Duration::zero() && PollUntil(RealNow() + *busy_poll_, found);
   const size_t callers = blocking_calls_ + callers_waking_;
-  return asynchronous_calls_ == 0 && callers >= kCrowd && poll_.Try(callers, found);
+  return asynchronous_calls_ == 0 && callers >= kCrowd && overtaking_ < kTooMuchOvertaking && poll_.Try(callers, found);
 }
 
 void ReadTurn::Wait(CallControl& call) {

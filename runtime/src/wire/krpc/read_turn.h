@@ -86,6 +86,7 @@ class ReadTurn {
   // They change under the lane's lock.
   std::atomic<size_t> asynchronous_calls_ = 0;
   std::atomic<size_t> blocking_calls_ = 0;
+  std::atomic<size_t> overtaking_ = 0;  // It rises when a blocking call ends before an older one, and else halves.
 
   Mutex mutex_;
   State state_ KRPC_GUARDED_BY(mutex_) = State::kLoop;
