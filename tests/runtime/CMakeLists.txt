@@ -87,7 +87,7 @@ if(NOT BUILD_SHARED_LIBS)
     internals/negotiation_test.cc
     internals/result_tracker_test.cc
     internals/silence_meter_test.cc
-  internals/small_call_meter_test.cc)
+    internals/small_call_meter_test.cc)
   target_sources(krpc_security_test PRIVATE internals/kerberos_negotiation_test.cc internals/resumption_test.cc)
   foreach(name IN ITEMS krpc_unit_test krpc_security_test)
     target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/runtime/src")

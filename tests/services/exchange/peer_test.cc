@@ -14,12 +14,30 @@ class SharedPollTest : public ExchangeTest {
  protected:
   // `count` senders in "a", each with a channel to each of `count` receivers in "b".
   void OpenIdleChannels(int count) {
-    SenderOptions options;
-    for (int node = 1; node <= count; ++node) options.destinations.push_back(To("b", node));
-    for (; std::cmp_less(options.sender, count); ++options.sender) senders_.push_back(NewSender(options));
-    WaitUntil("all are early", [&] { return std::cmp_equal(streams("b").GetStats().early_senders, count * count); });
+    OpenEarlySenders(count, count);
     for (int node = 1; node <= count; ++node) {
       receivers_.push_back(NewReceiver({.id = {.node = node}, .senders = senders_.size()}));
+    }
+  }
+
+  void OpenEarlySenders(int count, int channels) {
+    SenderOptions options;
+    for (int node = 1; node <= channels; ++node) options.destinations.push_back(To("b", node));
+    for (; std::cmp_less(options.sender, count); ++options.sender) senders_.push_back(NewSender(options));
+    WaitUntil("all are early", [&] { return std::cmp_equal(streams("b").GetStats().early_senders, count * channels); });
+  }
+
+  // On an I/O thread, Shutdown does not wait for the calls that are held.
+  void BeginToDrain() {
+    Mailbox<bool> begun;
+    network_.io_threads()->Execute([&begun, &server = *process("b").server] { begun.Push(server.Shutdown()); });
+    begun.Pop();
+  }
+
+  void ExpectAllSendersToLearnThatTheManagerHasGone() {
+    for (Sender& sender : senders_) {
+      WaitUntil("the sender is told", [&] { return !sender.Flush().ok(); });
+      EXPECT_TRUE(Failed(sender.Finish(), StatusCode::kAborted, "has shut down"));
     }
   }
 
@@ -81,6 +99,24 @@ TEST_F(SharedPollTest, BrokenConnectionLosesNoChannel) {
   CloseAndExpectAllSendersToLearnIt(/*step=*/1ms);  // Tries to connect may be spaced out.
 }
 
+TEST_F(SharedPollTest, DrainingServerTellsMoreChannelsThanItHoldsCalls) {
+  OpenEarlySenders(20, 1);
+  BeginToDrain();
+  const Sender refused = NewSender();
+  WaitUntil("its call is refused", [&] { return CallsInFlight() <= 4; });
+  process("b").streams.reset();
+  ExpectAllSendersToLearnThatTheManagerHasGone();
+}
+
+TEST_F(SharedPollTest, DrainingServerTellsMoreChannelsThanFitInAUsualCall) {
+  OpenEarlySenders(700, 1);
+  BeginToDrain();
+  process("b").streams.reset();
+  linked_ = false;
+  Pass(15s);
+  ExpectAllSendersToLearnThatTheManagerHasGone();
+}
+
 TEST_F(SharedPollTest, LargeBatchesTakeOtherLanesThanThePolls) {
   Receiver receiver = NewReceiver({.senders = 2});
   Sender idle = NewSender({.sender = 0});
@@ -105,7 +141,7 @@ class PollSessionTest : public ExchangeTest {
       poll.set_id(node);
       poll.mutable_request()->mutable_channel()->set_node(node);
       poll.mutable_request()->mutable_channel()->set_sender_token(1);
-      poll.mutable_request()->add_column_formats("l");
+      poll.mutable_request()->add_column_formats(format_);
       *poll.mutable_request()->mutable_routing() = routing_;
     }
     NewProxy().PollChannelsAsync(request, {.timeout = 1h}).Then([answers = answers_](Answer answer) {
@@ -117,6 +153,7 @@ class PollSessionTest : public ExchangeTest {
     WaitUntil("the polls are held", [&] { return streams("b").GetStats().early_senders == count; });
   }
 
+  std::string format_ = "l";
   exchange::RoutingPB routing_;
   const std::shared_ptr<Mailbox<Answer>> answers_ = std::make_shared<Mailbox<Answer>>();
 };
@@ -156,6 +193,36 @@ TEST_F(PollSessionTest, NewEpochReleasesTheCallsOfTheOld) {
   const Answer answer = answers_->Pop();
   ASSERT_EQ(answer->answers_size(), 1);
   EXPECT_EQ(answer->answers(0).id(), 2);
+}
+
+TEST_F(PollSessionTest, EarlyPollsBeyond64MiBAreRefusedUntilSomeHaveGone) {
+  format_.assign(8 * kKiB * kKiB, 'l');
+  for (int node = 1; node <= 8; ++node) {
+    Call(0, {node});
+    AwaitEarly(node);
+  }
+  format_ = "l";
+  Call(0, {9});
+  Answer answer = answers_->Pop();
+  while (answer->answers().empty()) answer = answers_->Pop();
+  EXPECT_EQ(answer->answers(0).id(), 9);
+  EXPECT_TRUE(answer->answers(0).has_refusal());
+
+  const Receiver receiver = NewReceiver({.id = {.node = 1}});
+  Call(0, {9});
+  AwaitEarly(8);
+}
+
+TEST_F(PollSessionTest, PollsAreRefusedWhile64MiBOfAnswersAreUnfetched) {
+  NewReceiver().Cancel(Status::IOError(std::string(16 * kKiB, 'x')));
+  Call(0, std::vector(4200, 0));
+  EXPECT_TRUE(answers_->Pop()->call_again());
+  Call(0, {0});
+  EXPECT_TRUE(Failed(answers_->Pop(), RpcErrorCode::kServerTooBusy, Execution::kNotRun));
+  Call(0, {});
+  EXPECT_GT(answers_->Pop()->answers_size(), 0);
+  Call(1, {0});
+  EXPECT_EQ(answers_->Pop()->answers_size(), 1);
 }
 
 TEST_F(PollSessionTest, KeyThatIsNoColumnIsAnErrorToBothEnds) {

@@ -13,6 +13,12 @@ bool IsNoSuchMethod(const Status& status) {
   return status.remote_error() != nullptr && status.remote_error()->code() == RpcErrorCode::kNoSuchMethod;
 }
 
+// As when the server drains: it refuses calls on the connections that it has, and takes no new connection.
+bool IsTurnedAway(const Status& status) {
+  if (const RemoteError* error = status.remote_error()) return error->code() == RpcErrorCode::kServerShuttingDown;
+  return status.IsNetworkError() && status.execution() == Execution::kNotRun;
+}
+
 Result<StreamResponsePB> ResultOf(const PollAnswerPB& answer) {
   if (!answer.has_refusal()) return answer.response();
   return PollRefused(common::FromProto(answer.refusal()).message());
@@ -53,7 +59,7 @@ void Peer::SendCalls() {
 }
 
 std::optional<PollChannelsRequestPB> Peer::NextCall() {
-  if (calls_in_flight_ >= kMostPollCallsInFlight || (unsent_.empty() && !call_wanted_)) return {};
+  if (!refusal_.ok() || calls_in_flight_ >= kMostPollCallsInFlight || (unsent_.empty() && !call_wanted_)) return {};
   ++calls_in_flight_;
   call_wanted_ = false;
   PollChannelsRequestPB request;
@@ -92,7 +98,11 @@ void Peer::OnReturn(uint64_t epoch, const Result<PollChannelsResponsePB>& respon
     } else if (IsNoSuchMethod(failure)) {
       polls_singly_ = true;
       failure = Status::NetworkError("the receiver's process takes only one poll in a call");
+    } else if (IsTurnedAway(failure)) {
+      // The calls that the server still holds may bring its last answers.
+      refusal_ = std::exchange(failure, Status());
     }
+    if (calls_in_flight_ == 0 && !refusal_.ok()) failure = refusal_;
     // The call may have had the answer to any poll. Their channels ask again.
     if (!failure.ok()) lost = StartOver();
   }
@@ -106,6 +116,7 @@ std::map<uint64_t, Respond> Peer::StartOver() {
   calls_in_flight_ = 0;
   call_wanted_ = false;
   manager_token_ = 0;
+  refusal_ = {};
   unsent_.clear();
   return std::exchange(unanswered_, {});
 }

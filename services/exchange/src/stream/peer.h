@@ -56,6 +56,8 @@ class Peer : public std::enable_shared_from_this<Peer> {
   size_t calls_in_flight_ = 0;
   bool call_wanted_ = false;
   uint64_t manager_token_ = 0;
+  // Why a call could not be made. The epoch takes no more, and ends with this when the others have returned.
+  Status refusal_;
 };
 
 // Gives the channels that lead to one address the same Peer. Any thread may call it.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "base/time.h"
 
@@ -11,6 +10,9 @@ namespace {
 
 // While answers that no call has fetched take this much, new polls are refused.
 constexpr size_t kMostAnswerBytes = size_t{64} << 20;
+
+// For the last call that a caller can make. Over 100,000 channels can be told that their receivers have closed.
+constexpr size_t kLastCallBytes = size_t{4} << 20;
 
 size_t MemoryOf(const PollAnswerPB& answer) {
   return sizeof(PollAnswerPB) + sizeof(StreamResponsePB) + answer.ByteSizeLong();
@@ -33,6 +35,7 @@ void PollSessions::OnCall(const PollChannelsRequestPB& request, Reply reply) {
   common::Afterwards afterwards;
   const std::lock_guard lock(mutex_);
   --session->arriving;
+  session->call_expected = false;
   session->calls.push_back(std::move(reply));
   Flush(*session, afterwards);
 }
@@ -70,6 +73,7 @@ void PollSessions::OnAnswer(Session& session, uint64_t id, Result<StreamResponse
   if (session.ended) return;
   --session.unanswered;
   answer_bytes_ += MemoryOf(answer);
+  session.answer_wire_bytes += answer.ByteSizeLong();
   session.answers.push_back(std::move(answer));
   if (session.arriving == 0) Flush(session, afterwards);
 }
@@ -80,15 +84,20 @@ void PollSessions::Flush(Session& session, common::Afterwards& afterwards) {
     return std::min(kMostHeldPollCalls, session.unanswered + session.answers.size());
   };
   while (!session.calls.empty() && (!session.answers.empty() || session.calls.size() > calls_wanted())) {
+    const size_t room = RoomInNextCall(session);
+    if (room == 0) break;
     PollChannelsResponsePB response;
-    for (size_t bytes = 0; !session.answers.empty() && bytes < kPollCallBytes; session.answers.pop_front()) {
+    size_t bytes = 0;
+    for (; !session.answers.empty() && bytes < room; session.answers.pop_front()) {
       bytes += session.answers.front().ByteSizeLong();
       answer_bytes_ -= MemoryOf(session.answers.front());
       *response.add_answers() = std::move(session.answers.front());
     }
+    session.answer_wire_bytes -= bytes;
     Reply reply = std::move(session.calls.front());
     session.calls.pop_front();
     response.set_call_again(session.calls.size() < calls_wanted());
+    session.call_expected |= response.call_again();
     response.set_manager_token(registry_->token());
     afterwards.Run(
         [reply = std::move(reply), response = std::move(response)]() mutable { reply(std::move(response)); });
@@ -96,11 +105,22 @@ void PollSessions::Flush(Session& session, common::Afterwards& afterwards) {
   if (!session.ended && calls_wanted() == 0 && session.arriving == 0) sessions_.erase(session.token);
 }
 
+// A server that drains refuses the call that is expected. So until that comes, the last one that is held goes only with
+// the answers to all polls, or else some channels would never hear that their receivers have closed.
+size_t PollSessions::RoomInNextCall(const Session& session) const {
+  if (session.calls.size() > 1 || !session.call_expected) return kPollCallBytes;
+  if (session.unanswered == 0 && session.answer_wire_bytes <= kPollCallBytes) return kPollCallBytes;
+  const SharedState& shared = *registry_->shared();
+  const bool given_up = (shared.Now() - session.called_at) / 2 >= shared.options.heartbeat_interval;
+  return given_up ? kLastCallBytes : 0;
+}
+
 void PollSessions::End(Session& session, common::Afterwards& afterwards) {
   session.ended = true;
   session.unanswered = 0;
   for (const PollAnswerPB& answer : session.answers) answer_bytes_ -= MemoryOf(answer);
   session.answers.clear();
+  session.answer_wire_bytes = 0;
   sessions_.erase(session.token);
   Flush(session, afterwards);
 }
@@ -120,13 +140,13 @@ void PollSessions::OnSweep() {
   common::Afterwards afterwards;
   const std::lock_guard lock(mutex_);
   const SharedState& shared = *registry_->shared();
-  std::vector<std::shared_ptr<Session>> silent;
-  for (const auto& [token, session] : sessions_) {
+  for (const auto& [token, session] : std::map(sessions_)) {  // A copy, as each may be erased.
     if (shared.Now() >= krpc::internal::After(session->called_at, shared.options.silence_timeout)) {
-      silent.push_back(session);
+      End(*session, afterwards);
+    } else if (session->arriving == 0) {
+      Flush(*session, afterwards);
     }
   }
-  for (const std::shared_ptr<Session>& session : silent) End(*session, afterwards);
   sweeping_ = false;
   KeepSweeping();
 }

@@ -30,7 +30,10 @@ class PollSessions : public std::enable_shared_from_this<PollSessions> {
     TimePoint called_at{};
     size_t unanswered = 0;
     std::deque<PollAnswerPB> answers{};
+    size_t answer_wire_bytes = 0;
     std::deque<Reply> calls{};
+    // The caller has been asked for another call, and has not made it yet.
+    bool call_expected = false;
     // Calls whose polls are being given to the registry. Answers wait for them, so that they go together.
     size_t arriving = 0;
     bool ended = false;
@@ -42,6 +45,8 @@ class PollSessions : public std::enable_shared_from_this<PollSessions> {
 
   // These need the lock, and the caller must share the session.
   void Flush(Session& session, common::Afterwards& afterwards);
+  // How much the next call may carry. 0 if it must be kept.
+  size_t RoomInNextCall(const Session& session) const;
   void End(Session& session, common::Afterwards& afterwards);
   void KeepSweeping();
 
