@@ -5,6 +5,7 @@ krpc_add_service_library(exchange
     src/batch/arrow_export.cc
     src/batch/arrow_import.cc
     src/batch/batch.cc
+    src/batch/block_pool.cc
     src/batch/checks.cc
     src/batch/column.cc
     src/batch/decoder.cc

@@ -106,6 +106,30 @@ TEST_F(MergingTest, GivesWhatAStableSortDoesForEachTypeOfKey) {
   }
 }
 
+// The greatest number has the rank of a sender that has ended, and the batches are longer than a window of ranks.
+TEST_F(MergingTest, LongRunsAndExtremesMergeForAnyNumberOfSenders) {
+  std::mt19937 random(6);
+  for (const int senders : {1, 2, 3, 7}) {
+    Receiver receiver =
+        NewReceiver({.id = {.node = senders}, .senders = size_t(senders), .merge_keys = {{0}}, .max_batch_rows = 700});
+    std::vector<Numbers> sent(senders, {INT64_MIN});
+    for (int64_t number = 0; number < 3000; ++number) {
+      Numbers& own = sent[random() % senders];
+      own.insert(own.end(), random() % 50 == 0 ? 20 : 1, number);
+    }
+    Numbers all;
+    for (size_t number = 0; number < sent.size(); ++number) {
+      if (number % 2 == 0) sent[number].push_back(INT64_MAX);
+      all.insert(all.end(), sent[number].begin(), sent[number].end());
+      Sender sender = NewSender({.sender = number, .destinations = {To("b", senders)}, .batch_bytes = 1000});
+      ASSERT_TRUE(Succeeded(sender.Send(BatchOf(sent[number]))));
+      ASSERT_TRUE(Succeeded(sender.Finish()));
+    }
+    std::ranges::sort(all);
+    EXPECT_EQ(DrainNumbers(receiver), all);
+  }
+}
+
 TEST_F(MergingTest, UnsortedRowsFailBothEnds) {
   int node = 0;
   for (const size_t batch_bytes : {8, 800}) {  // Between batches, and within one.

@@ -320,6 +320,23 @@ TEST_F(TypesSendingTest, ViewsThatShareTheirBytesAreSentWithinTheBuffer) {
   EXPECT_EQ(DrainTexts(receiver), Texts(512, "'" + std::string(10'000, 'x') + "'"));
 }
 
+TEST_F(TypesSendingTest, RunsThatEachDestinationGetsAreSentWithinTheBuffer) {
+  const Schema schema = SchemaOfFields({{"", "l"}, RunsField("l", {"", "u"})});
+  Numbers ends(20);
+  for (size_t run = 0; run < ends.size(); ++run) ends[run] = 64 * (run + 1);
+  const Array values = StringArray("u", std::vector<Cell>(ends.size(), std::string(8000, 'x')));
+  const Batch batch = Imported(schema, {Plain(Noise(1280)), {1280, {}, {Plain(ends), values}}}).value();
+  SenderOptions options{.schema = schema,
+                        .partitioning = Partitioning::kHash,
+                        .hash_columns = {0},
+                        .compression = Compression::kNone,
+                        .buffer_bytes = 1024 * kKiB};
+  for (int node = 0; node < 16; ++node) options.destinations.push_back(To("b", node));
+  Sender sender = NewSender(options);
+  EXPECT_FALSE(sender.TrySend(batch, [] {}).value());
+  EXPECT_LE(sender.GetStats().peak_buffered_bytes, options.buffer_bytes);
+}
+
 TEST_F(TypesSendingTest, WideRowsToManyDestinationsStayWithinTheBuffer) {
   const Schema schema = SchemaOf(std::vector<std::string>(250, "l"));
   const Numbers values = Noise(500);
@@ -328,13 +345,9 @@ TEST_F(TypesSendingTest, WideRowsToManyDestinationsStayWithinTheBuffer) {
   for (int node = 0; node < 128; ++node) options.destinations.push_back(To("b", node));
   Sender sender = NewSender(options);
   // No receiver exists, so all that is sent stays.
-  auto sending = Spawn([&] {
-    return sender.Send(*Batch::FromBuffers(schema, values.size(), {schema.size(), {values.data()}}, nullptr));
-  });
-  AwaitBlocked(sender);
+  const Batch batch = *Batch::FromBuffers(schema, values.size(), {schema.size(), {values.data()}}, nullptr);
+  EXPECT_FALSE(sender.TrySend(batch, [] {}).value());
   EXPECT_LE(sender.GetStats().peak_buffered_bytes, options.buffer_bytes);
-  sender.Cancel();
-  EXPECT_TRUE(Failed(sending.get(), StatusCode::kAborted));
 }
 
 class DictionaryMergeTest : public ExchangeTest {

@@ -43,7 +43,8 @@ class Exported {
 
   static void Release(Struct* exported) {
     auto* const self = static_cast<Exported*>(exported->private_data);
-    if ((self->unreleased_ -= MarkReleased(exported)) == 0) delete self;
+    const size_t released = MarkReleased(exported);
+    if (self->unreleased_.fetch_sub(released) == released) delete self;
   }
 
   const Source source_;

@@ -110,15 +110,19 @@ Status CheckRuns(const Column& column) {
 // One more than the greatest index that is not null, or 0. It saturates.
 template <typename Index>
 size_t IndexLimit(const Column& column) {
-  size_t limit = 0;
-  Vectorized([&] {
-    Index greatest = 0;
+  Index greatest = 0;
+  if (column.null_count == 0) {
+    Vectorized([&greatest, column] {
+      Index seen = 0;
+      for (size_t row = 0; row < column.rows; ++row) seen = std::max(seen, column.At<Index>(row));
+      greatest = seen;
+    });
+  } else {
     for (size_t row = 0; row < column.rows; ++row) {
-      greatest = std::max<Index>(greatest, column.null_count == 0 || IsValid(column, row) ? column.At<Index>(row) : 0);
+      greatest = std::max<Index>(greatest, column.At<Index>(row) * Index{IsValid(column, row)});
     }
-    limit = std::max<size_t>(greatest, size_t{greatest} + 1);
-  });
-  return column.null_count < column.rows ? limit : 0;
+  }
+  return column.null_count < column.rows ? std::max<size_t>(greatest, size_t{greatest} + 1) : 0;
 }
 
 }  // namespace

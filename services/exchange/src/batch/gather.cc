@@ -1,9 +1,7 @@
 #include "batch/gather.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
-#include <new>
 #include <unordered_map>
 #include <utility>
 
@@ -113,6 +111,16 @@ class BitWriter {
   bool has_zero_ = false;
 };
 
+// A new block is seldom in the cache, and scattered loads leave the processor little room to foresee the stores.
+constexpr size_t kRowsForEachPrefetch = 32;
+
+void PrefetchAhead(const char* to, size_t bytes) {
+  constexpr size_t kDistance = 2048;
+  constexpr size_t kCacheLine = 64;
+  const uintptr_t first = reinterpret_cast<uintptr_t>(to) + kDistance;  // It may be beyond the block.
+  for (size_t at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(reinterpret_cast<const void*>(first + at), 1);
+}
+
 // With a width that the compiler knows, each copy is one move.
 template <size_t kWidth>
 void CopyFixed(const Source& source, size_t width, char* to) {
@@ -122,8 +130,11 @@ void CopyFixed(const Source& source, size_t width, char* to) {
     const size_t count = some.count;
     if (some.listed != nullptr) {
       const uint32_t* const listed = some.listed + some.first;
-#pragma GCC unroll 4
-      for (size_t i = 0; i < count; ++i) std::memcpy(to + i * width, from + listed[i] * width, width);
+      for (size_t i = 0; i < count;) {
+        const size_t end = std::min(count, i + kRowsForEachPrefetch);
+        PrefetchAhead(to + i * width, (end - i) * width);
+        for (; i < end; ++i) std::memcpy(to + i * width, from + listed[i] * width, width);
+      }
     } else if (count == 1) {
       std::memcpy(to, from + some.first * width, width);
     } else {
@@ -151,7 +162,8 @@ size_t CopyOffsets(const Source& source, char* to) {
 // Makes one batch, a column at a time. What gives false or null has found it too large, or has set the failure.
 class Gatherer {
  public:
-  Gatherer(const Layout& layout, const Selection& selection) : picks_(selection.picks) {
+  Gatherer(const Layout& layout, const Selection& selection, BlockPool* pool = nullptr)
+      : picks_(selection.picks), pool_(pool) {
     for (const Picks& some : picks_) rows_ += some.count;
     packed_.header.mutable_buffer_bytes()->Reserve(static_cast<int>(kBuffersPerColumn * layout.fields));
     packed_.header.set_rows(rows_);
@@ -166,40 +178,33 @@ class Gatherer {
   bool AddColumn(const Node& node, size_t index) { return AddField(node, {picks_, index, rows_}); }
 
   Packed Finish() {
-    // The block may wait long to be sent, and counts only for its size.
-    if (capacity_ - size_ > size_ / 4 + kBufferAlignment) Reallocate(size_ + 1);
-    const char* const data = block_.get();
-    packed_.body = Sidecar::Share(std::shared_ptr<const void>(std::move(block_)), data, size_);
+    // The block may wait long to be sent, and counts against the sender's buffer.
+    if (block_.data() == nullptr || block_.size() - size_ > size_ / 4 + kBufferAlignment) block_.Resize(size_);
+    packed_.spare_bytes = block_.size() - size_;
+    const char* const data = block_.data();
+    packed_.body = Sidecar::Share(
+        pool_ != nullptr ? pool_->Lend(std::move(block_)) : std::make_shared<const Block>(std::move(block_)), data,
+        size_);
     return std::move(packed_);
   }
 
  private:
-  struct Free {
-    void operator()(char* block) const { std::free(block); }
-  };
-
-  void Reallocate(size_t capacity) {
-    char* const moved = static_cast<char*>(std::realloc(block_.get(), capacity));
-    if (moved == nullptr) throw std::bad_alloc();
-    std::ignore = block_.release();
-    block_.reset(moved);
-    capacity_ = capacity;
-  }
-
   // The next buffer, which stays where it is only until the one after is added.
   char* AddBuffer(size_t bytes) {
     if (bytes > kLargestBlock - size_) return nullptr;
     const size_t end = size_ + Padded(bytes);
-    if (end > capacity_ || block_ == nullptr)
-      Reallocate(std::max({end + 1, expected_bytes_, capacity_ + capacity_ / 2}));
-    if (bytes > 0) std::memset(block_.get() + end - kBufferAlignment, 0, kBufferAlignment);
-    packed_.header.add_buffer_bytes(bytes);
-    return block_.get() + std::exchange(size_, end);
+    if (block_.data() == nullptr && pool_ != nullptr) block_ = pool_->Take(std::max(end, expected_bytes_));
+    if (block_.data() == nullptr || end > block_.size()) {
+      block_.Resize(std::max({end, expected_bytes_, block_.size() + block_.size() / 2}));
+    }
+    if (bytes > 0) std::memset(block_.data() + end - kBufferAlignment, 0, kBufferAlignment);
+    packed_.header.mutable_buffer_bytes()->AddAlreadyReserved(bytes);
+    return block_.data() + std::exchange(size_, end);
   }
 
   // For a buffer that the field does not have.
   bool SkipBuffer() {
-    packed_.header.add_buffer_bytes(0);
+    packed_.header.mutable_buffer_bytes()->AddAlreadyReserved(0);
     return true;
   }
 
@@ -350,7 +355,7 @@ class Gatherer {
     size_t count = 0;
     source.ForEachRow([&](const Column& column, size_t row) {
       const Column::Range elements = column.ElementsAt(row);
-      StoreUnsigned(block_.get() + start, width, count, children.rows);
+      StoreUnsigned(block_.data() + start, width, count, children.rows);
       StoreUnsigned(sizes, width, count++, elements.count);
       children.Add(column, elements);
     });
@@ -447,11 +452,11 @@ class Gatherer {
   }
 
   std::span<const Picks> picks_;
+  BlockPool* pool_;
   size_t rows_ = 0;
   size_t expected_bytes_ = 0;
-  std::unique_ptr<char, Free> block_;
+  Block block_;
   size_t size_ = 0;
-  size_t capacity_ = 0;
   Packed packed_;
   Status failure_;
 };
@@ -475,14 +480,15 @@ Status GatherInHalves(const Schema& schema, const Selection& selection, size_t r
 
 }  // namespace
 
-Result<std::vector<Packed>> Gather(const Schema& schema, std::span<const Selection> selections, size_t most_bytes) {
+Result<std::vector<Packed>> Gather(const Schema& schema, std::span<const Selection> selections, size_t most_bytes,
+                                   BlockPool* pool) {
   const Layout& layout = LayoutOf(schema);
   std::vector<Gatherer> gatherers;
   std::vector<uint8_t> fits;
   gatherers.reserve(selections.size());
   fits.reserve(selections.size());
   for (const Selection& selection : selections) {
-    const size_t rows = gatherers.emplace_back(layout, selection).rows();
+    const size_t rows = gatherers.emplace_back(layout, selection, pool).rows();
     fits.push_back(rows <= 1 || (selection.bytes <= most_bytes && rows <= Batch::kMaxRows) ? 1 : 0);
   }
   // A column is copied for every selection while it is in the cache.

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "batch/block_pool.h"
 #include "batch/columns.h"
 
 namespace krpc::exchange::internal {
@@ -42,13 +43,16 @@ struct Packed {
   BatchHeaderPB header;
   Sidecar body;
   std::vector<Dictionary> dictionaries;
+  // What its block has beyond the body.
+  size_t spare_bytes = 0;
   // Which Selection it is of.
   size_t selection = 0;
 };
 
 // Gives a batch for each selection. It gives several, in order, where one would be over `most_bytes` or beyond what its
 // offsets, run ends or indexes can count. Rows with different dictionaries get a new one of the values that they use.
-Result<std::vector<Packed>> Gather(const Schema& schema, std::span<const Selection> selections, size_t most_bytes);
+Result<std::vector<Packed>> Gather(const Schema& schema, std::span<const Selection> selections, size_t most_bytes,
+                                   BlockPool* pool = nullptr);
 
 // Fails if it cannot be one batch.
 Result<Packed> Pack(const Batch& batch);

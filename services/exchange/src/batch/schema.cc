@@ -223,8 +223,11 @@ std::string FullFormat(const Field& field) {
 }
 
 const Node& ValueNode(const Node& node) {
-  if (node.type.kind == kRunEnds) return ValueNode(node.children[1]);
-  return node.dictionary != nullptr ? ValueNode(LayoutOf(node.dictionary->values).columns[0]) : node;
+  const Node* values = &node;
+  while (values->type.kind == kRunEnds || values->dictionary != nullptr) {
+    values = values->dictionary != nullptr ? LayoutOf(values->dictionary->values).columns.data() : &values->children[1];
+  }
+  return *values;
 }
 
 }  // namespace internal

@@ -3,17 +3,18 @@
 
 namespace krpc::exchange::internal {
 
-// `flatten` inlines the loop, so that it takes the target of its caller.
+// `flatten` inlines the loop, so that it takes the target of its caller. The loop runs from a copy, or the compiler
+// would fear that each store changes what it has captured. So capture by value what it reads.
 #ifdef __x86_64__
 template <typename Loop>
 [[gnu::flatten, gnu::target("avx2,bmi2,popcnt")]] void RunWithAvx2(const Loop& loop) {
-  loop();
+  Loop{loop}();
 }
 
 template <typename Loop>
 [[gnu::flatten, gnu::target("avx2,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]] void RunWithAvx512(
     const Loop& loop) {
-  loop();
+  Loop{loop}();
 }
 #endif
 

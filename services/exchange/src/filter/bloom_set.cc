@@ -3,7 +3,6 @@
 #include <cmath>
 #include <new>
 
-#include "batch/hash.h"
 #include "filter/key_set.h"
 
 namespace krpc::exchange {
@@ -33,28 +32,19 @@ BloomSet::BloomSet(const FilterSpec& spec, const Type& type)
       blocks_(memory_.get(), memory_ != nullptr ? spec.bloom_bytes / sizeof(BloomBlock) : 0) {}
 
 template <typename Use>
-void BloomSet::HashRuns(const Keys& keys, const Use& use) const {
-  std::array<uint64_t, kRowsPerRun> wide;
+void BloomSet::NarrowHashRuns(const Keys& keys, const Use& use) const {
   std::array<uint32_t, kRowsPerRun> narrow;
-  KeyCanonicalizer canonical(type());
-  for (size_t first = 0; first < keys.rows(); first += kRowsPerRun) {
-    const size_t rows = std::min(kRowsPerRun, keys.rows() - first);
-    wide.fill(kBloomSeed);
-    if (keys.values_ == nullptr) {
-      HashColumn(keys.column_, first, std::span(wide).first(rows));
-    } else {
-      for (size_t i = 0; i < rows; ++i) {
-        if (!keys.IsNull(first + i)) wide[i] = FastHash64(canonical(keys.values_[first + i]), kBloomSeed);
-      }
-    }
-    for (size_t i = 0; i < rows; ++i) narrow[i] = static_cast<uint32_t>(wide[i] - (wide[i] >> 32));
-    use(first, std::span(narrow).first(rows));
-  }
+  HashRuns(keys, kBloomSeed, [&](size_t first_row, std::span<const uint64_t> wide) {
+    Vectorized([wide, to = narrow.data()] {
+      for (size_t i = 0; i < wide.size(); ++i) to[i] = static_cast<uint32_t>(wide[i] - (wide[i] >> 32));
+    });
+    use(first_row, std::span(narrow).first(wide.size()));
+  });
 }
 
 bool BloomSet::Insert(const Keys& keys) {
   if (blocks_.empty()) return false;
-  HashRuns(keys, [&](size_t first_row, std::span<uint32_t> hashes) {
+  NarrowHashRuns(keys, [&](size_t first_row, std::span<uint32_t> hashes) {
     if (keys.may_have_nulls()) {
       size_t kept = 0;
       for (size_t i = 0; i < hashes.size(); ++i) {
@@ -78,8 +68,8 @@ bool BloomSet::Merge(const KeySet& other) {
 }
 
 void BloomSet::Find(const Keys& keys, std::span<uint8_t> found) const {
-  HashRuns(keys,
-           [&](size_t first_row, std::span<uint32_t> hashes) { kernels_.find(blocks_, hashes, &found[first_row]); });
+  NarrowHashRuns(
+      keys, [&](size_t first_row, std::span<uint32_t> hashes) { kernels_.find(blocks_, hashes, &found[first_row]); });
 }
 
 }  // namespace internal

@@ -3,6 +3,7 @@
 
 #include <krpc/exchange/runtime_filter.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <span>
@@ -10,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "batch/hash.h"
+#include "batch/vectorized.h"
 #include "filter/bloom_kernels.h"
 
 namespace krpc::exchange::internal {
@@ -37,6 +40,10 @@ class KeySet {
 
   const Type& type() const { return type_; }
 
+  // Calls `use(first_row, hashes)` for each run of rows. The hash of a null means nothing.
+  template <typename Use>
+  void HashRuns(const Keys& keys, uint64_t seed, const Use& use) const;
+
   // Calls `use(first_row, ranks)` for each run of rows. See RankOf.
   template <typename Use>
   void RankRuns(const Keys& keys, const Use& use) const;
@@ -61,9 +68,9 @@ class BloomSet final : public KeySet {
   std::span<char> bits() const { return {reinterpret_cast<char*>(blocks_.data()), blocks_.size_bytes()}; }
 
  private:
-  // Calls `use(first_row, hashes)` for runs of rows that are short enough to stay in the cache.
+  // HashRuns, with the hashes that the kernels take.
   template <typename Use>
-  void HashRuns(const Keys& keys, const Use& use) const;
+  void NarrowHashRuns(const Keys& keys, const Use& use) const;
 
   const BloomKernels kernels_ = FastestBloomKernels();
   const std::unique_ptr<BloomBlock[]> memory_;
@@ -83,5 +90,23 @@ class KeyCanonicalizer {
   const bool is_float_;
   std::array<char, sizeof(double)> scratch_{};
 };
+
+template <typename Use>
+void KeySet::HashRuns(const Keys& keys, uint64_t seed, const Use& use) const {
+  std::array<uint64_t, kRowsPerRun> all;
+  KeyCanonicalizer canonical(type_);
+  for (size_t first = 0; first < keys.rows(); first += kRowsPerRun) {
+    const std::span<uint64_t> hashes = std::span(all).first(std::min(kRowsPerRun, keys.rows() - first));
+    Vectorized([=] { std::ranges::fill(hashes, seed); });
+    if (keys.values_ == nullptr) {
+      HashColumn(keys.column_, first, hashes);
+    } else {
+      for (size_t i = 0; i < hashes.size(); ++i) {
+        if (!keys.IsNull(first + i)) hashes[i] = FastHash64(canonical(keys.values_[first + i]), seed);
+      }
+    }
+    use(first, hashes);
+  }
+}
 
 }  // namespace krpc::exchange::internal

@@ -54,7 +54,7 @@ Status CheckSameSpec(const FilterSpec& given, const FilterSpec& expected) {
 size_t GreatestSize(const FilterSpec& spec) {
   if (spec.kind == FilterKind::kBloom) return spec.bloom_bytes;
   if (spec.kind == FilterKind::kMinMax) return 2 * FilterSpec::kMaxBoundBytes;
-  constexpr size_t kBytesPerEntry = 64;
+  constexpr size_t kBytesPerEntry = 128;
   const Type type = *ParseKeyType(spec.key_format);
   const size_t values = type.has_offsets() ? FilterSpec::kMaxListBytes : type.width * spec.max_values;
   return std::min(values, FilterSpec::kMaxListBytes) + kBytesPerEntry * spec.max_values;

@@ -1,9 +1,9 @@
 // The filters that keep keys as they are: min/max and IN-list.
+#include <krpc/unique_id.h>
+
 #include <algorithm>
 #include <cstring>
-#include <functional>
 #include <optional>
-#include <unordered_set>
 
 #include "batch/floats.h"
 #include "batch/order.h"
@@ -99,26 +99,24 @@ class ListSet final : public KeySet {
 
   bool Insert(const Keys& keys) override {
     KeyCanonicalizer canonical(type());
-    for (size_t row = 0; row < keys.rows(); ++row) {
-      if (keys.IsNull(row)) continue;
-      const std::string_view key = canonical(keys.BytesAt(row));
-      if (values_.contains(key)) continue;
-      bytes_ += key.size();
-      if (values_.size() == max_values_ || bytes_ > FilterSpec::kMaxListBytes) return false;
-      values_.emplace(key);
-    }
-    return true;
+    bool fits = true;
+    HashRuns(keys, seed_, [&](size_t first_row, std::span<const uint64_t> hashes) {
+      for (size_t i = 0, row = first_row; fits && i < hashes.size(); ++i, ++row) {
+        if (!keys.IsNull(row) && !Contains(hashes[i], keys, row)) fits = Add(hashes[i], canonical(keys.BytesAt(row)));
+      }
+    });
+    return fits;
   }
 
   void Find(const Keys& keys, std::span<uint8_t> found) const override {
-    KeyCanonicalizer canonical(type());
-    for (size_t row = 0; row < keys.rows(); ++row) {
-      if (!keys.IsNull(row)) found[row] = values_.contains(canonical(keys.BytesAt(row))) ? 1 : 0;
-    }
+    HashRuns(keys, seed_, [&](size_t first_row, std::span<const uint64_t> hashes) {
+      for (size_t i = 0; i < hashes.size(); ++i)
+        found[first_row + i] = Contains(hashes[i], keys, first_row + i) ? 1 : 0;
+    });
   }
 
   std::vector<std::string> Values() const override {
-    std::vector<std::string> sorted(values_.begin(), values_.end());
+    std::vector<std::string> sorted = values_;
     std::ranges::sort(sorted, [order = OrderOf(type())](std::string_view left, std::string_view right) {
       return order != nullptr ? std::is_lt(order(left, right)) : left < right;
     });
@@ -126,12 +124,44 @@ class ListSet final : public KeySet {
   }
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
+  // Most slots are empty, so that a key that is absent is seldom compared, and its branch is foreseen.
+  static constexpr size_t kSlotsForEachValue = 8;
+
+  bool Contains(uint64_t hash, const Keys& keys, size_t row) const {
+    for (size_t at = hash;; ++at) {
+      const uint32_t number = slots_[at & (slots_.size() - 1)];
+      if (number == 0) return false;
+      if (hashes_[number - 1] != hash) continue;
+      // No two words of one size have the same FastHash.
+      if (HasExactRanks(type()) || (!keys.IsNull(row) && values_[number - 1] == keys.BytesAt(row))) return true;
+    }
+  }
+
+  bool Add(uint64_t hash, std::string_view value) {
+    bytes_ += value.size();
+    if (values_.size() == max_values_ || bytes_ > FilterSpec::kMaxListBytes) return false;
+    values_.emplace_back(value);
+    hashes_.push_back(hash);
+    size_t placed = values_.size() - 1;
+    if (kSlotsForEachValue * values_.size() > slots_.size()) {
+      slots_.assign(2 * slots_.size(), 0);
+      placed = 0;
+    }
+    while (placed < values_.size()) {
+      size_t at = hashes_[placed];
+      while (slots_[at & (slots_.size() - 1)] != 0) ++at;
+      slots_[at & (slots_.size() - 1)] = ++placed;
+    }
+    return true;
+  }
 
   const size_t max_values_;
-  std::unordered_set<std::string, Hash, std::equal_to<>> values_;
+  // Random, so that a peer cannot choose values that fall in one slot.
+  const uint64_t seed_ = UniqueId::Random().low;
+  std::vector<std::string> values_;
+  std::vector<uint64_t> hashes_;
+  // Each is 0, or counts values from 1. There is a power of two.
+  std::vector<uint32_t> slots_ = std::vector<uint32_t>(1024);
   size_t bytes_ = 0;
 };
 

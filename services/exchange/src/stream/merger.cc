@@ -12,6 +12,8 @@ namespace {
 
 constexpr size_t kMergedBatchBytes = size_t{1} << 20;
 constexpr size_t kRankedAtOnce = 256;
+// Fewer rows of one sender are copied one by one, which costs less than the branches that they would mislead.
+constexpr size_t kShortestRange = 8;
 
 bool IsOrderedDictionary(const Node& node) { return node.dictionary != nullptr && node.field->ordered; }
 
@@ -57,8 +59,16 @@ Merger::Merger(Inbox& inbox) : inbox_(inbox), cursors_(inbox.options().senders),
 
 Result<std::optional<Batch>> Merger::Next() {
   if (merged_.empty()) {
+    const bool refills = !spent_.empty();
     for (; !spent_.empty(); spent_.pop_back()) KRPC_RETURN_IF_ERROR(Refill(spent_.back()));
-    if (heap_.empty()) return std::optional<Batch>();
+    if (cursors_.empty()) return std::optional<Batch>();
+    if (tree_.empty()) {
+      tree_.resize(cursors_.size());
+      tree_.front() = Play(1);
+    } else if (refills) {
+      tree_.front() = Replay(HeadOf(tree_.front().sender));
+    }
+    if (!cursors_[tree_.front().sender].entry) return std::optional<Batch>();
     KRPC_RETURN_IF_ERROR(MergeRows());
   }
   std::optional<Batch> next = std::move(merged_.front());
@@ -70,13 +80,15 @@ Status Merger::MergeRows() {
   picks_.clear();
   const size_t most_rows = inbox_.options().max_batch_rows;
   size_t bytes = 0;
-  for (size_t rows = 0; spent_.empty() && bytes < kMergedBatchBytes && rows < most_rows; ++rows) {
-    Head& top = heap_.front();
+  size_t latest_sender = SIZE_MAX;
+  size_t streak = 0;
+  Head top = tree_.front();
+  for (size_t rows = 0; bytes < kMergedBatchBytes && rows < most_rows; ++rows) {
     Cursor& cursor = cursors_[top.sender];
     const Batch& batch = cursor.entry->batch;
     const Column* const columns = BatchAccess::ColumnsOf(batch).data();
-    if (!picks_.empty() && picks_.back().columns == columns &&
-        picks_.back().first + picks_.back().count == cursor.row) {
+    streak = (streak + 1) * size_t{std::exchange(latest_sender, top.sender) == top.sender};
+    if (streak >= kShortestRange) {
       ++picks_.back().count;
     } else {
       picks_.push_back({columns, cursor.row, 1});
@@ -84,14 +96,14 @@ Status Merger::MergeRows() {
     bytes += fixed_row_bytes_;
     for (const size_t column : varying_columns_) bytes += BytesOf(columns[column], {cursor.row, 1});
     if (++cursor.row == batch.rows()) {
-      spent_.push_back(std::exchange(top, heap_.back()).sender);
-      heap_.pop_back();
-    } else if (const uint64_t before = std::exchange(top.rank, RankAt(cursor));
-               top.rank <= before && std::is_gt(Compare(batch, cursor.row - 1, batch, cursor.row))) {
-      return Unsorted(top.sender);
+      spent_.push_back(top.sender);
+      break;
     }
-    SiftDown();
+    const uint64_t rank = RankAt(cursor);
+    if (rank <= top.rank && std::is_gt(Compare(batch, cursor.row - 1, batch, cursor.row))) return Unsorted(top.sender);
+    top = Replay({rank, top.sender});
   }
+  tree_.front() = top;
   const Schema& schema = inbox_.options().schema;
   const Selection selection{picks_, bytes};
   const Result<std::vector<Packed>> gathered = Gather(schema, {&selection, 1}, SIZE_MAX);
@@ -123,27 +135,31 @@ Status Merger::Refill(size_t sender) {
     return Status::InvalidArgument(ColumnName(batch.schema(), key.sort.column) +
                                    " is a merge key with an ordered dictionary, which must be the same in all batches");
   }
-  if (cursor.last_row && std::is_gt(Compare(*cursor.last_row, 0, batch, 0))) return Unsorted(sender);
-  heap_.push_back({RankAt(cursor), sender});
-  std::ranges::push_heap(heap_, [this](const Head& left, const Head& right) { return GoesAfter(left, right); });
-  return {};
+  return cursor.last_row && std::is_gt(Compare(*cursor.last_row, 0, batch, 0)) ? Unsorted(sender) : Status();
+}
+
+// A sender that has ended loses to all.
+Merger::Head Merger::HeadOf(size_t sender) {
+  return {cursors_[sender].entry ? RankAt(cursors_[sender]) : UINT64_MAX, static_cast<uint32_t>(sender)};
 }
 
 // A cursor asks for each of its rows in turn.
-uint64_t Merger::RankAt(Cursor& cursor) const {
-  if (cursor.row % kRankedAtOnce == 0) {
-    const Key& key = keys_.front();
-    const Column column = KeyColumn(cursor.entry->batch.column(key.sort.column), key.by_index);
-    cursor.ranks.resize(std::min(kRankedAtOnce, column.rows - cursor.row));
-    RankColumn(key.type, column, cursor.row, cursor.ranks);
-    if (key.sort.descending) {
-      for (uint64_t& rank : cursor.ranks) rank = ~rank;
-    }
-    for (size_t i = 0; (column.null_count > 0 || column.parts != nullptr) && i < cursor.ranks.size(); ++i) {
-      if (column.IsNull(cursor.row + i)) cursor.ranks[i] = key.sort.nulls_first ? 0 : UINT64_MAX;
-    }
-  }
+inline uint64_t Merger::RankAt(Cursor& cursor) const {
+  if (cursor.row % kRankedAtOnce == 0) RankNextRows(cursor);
   return cursor.ranks[cursor.row % kRankedAtOnce];
+}
+
+void Merger::RankNextRows(Cursor& cursor) const {
+  const Key& key = keys_.front();
+  const Column column = KeyColumn(cursor.entry->batch.column(key.sort.column), key.by_index);
+  cursor.ranks.resize(std::min(kRankedAtOnce, column.rows - cursor.row));
+  RankColumn(key.type, column, cursor.row, cursor.ranks);
+  if (key.sort.descending) {
+    for (uint64_t& rank : cursor.ranks) rank = ~rank;
+  }
+  for (size_t i = 0; (column.null_count > 0 || column.parts != nullptr) && i < cursor.ranks.size(); ++i) {
+    if (column.IsNull(cursor.row + i)) cursor.ranks[i] = key.sort.nulls_first ? 0 : UINT64_MAX;
+  }
 }
 
 Status Merger::Unsorted(size_t sender) const {
@@ -166,23 +182,32 @@ std::strong_ordering Merger::Compare(const Batch& left, size_t left_row, const B
   return std::strong_ordering::equal;
 }
 
-bool Merger::GoesAfter(const Head& left, const Head& right) const {
-  if (left.rank != right.rank) [[likely]] {
-    return left.rank > right.rank;
-  }
+bool Merger::TieGoesAfter(Head left, Head right) const {
   const Cursor& a = cursors_[left.sender];
   const Cursor& b = cursors_[right.sender];
+  if (!a.entry || !b.entry) return !a.entry;
   const std::strong_ordering order = Compare(a.entry->batch, a.row, b.entry->batch, b.row);
   return std::is_eq(order) ? left.sender > right.sender : std::is_gt(order);
 }
 
-// The standard library can only pop and push, which takes twice the comparisons.
-void Merger::SiftDown() {
-  for (size_t parent = 0, child = 1; child < heap_.size(); parent = child, child = 2 * child + 1) {
-    if (child + 1 < heap_.size()) child += GoesAfter(heap_[child], heap_[child + 1]) ? 1 : 0;
-    if (!GoesAfter(heap_[parent], heap_[child])) return;
-    std::swap(heap_[parent], heap_[child]);
+Merger::Head Merger::Play(size_t node) {
+  if (node >= tree_.size()) return HeadOf(node - tree_.size());
+  Head winner = Play(2 * node);
+  tree_[node] = Play(2 * node + 1);
+  if (GoesAfter(winner, tree_[node])) std::swap(winner, tree_[node]);
+  return winner;
+}
+
+// It swaps by masks, as no processor can foresee who wins.
+inline Merger::Head Merger::Replay(Head head) {
+  for (size_t node = (tree_.size() + head.sender) / 2; node > 0; node /= 2) {
+    Head& other = tree_[node];
+    const uint64_t mask = 0 - uint64_t{GoesAfter(head, other)};
+    const Head change{(head.rank ^ other.rank) & mask, (head.sender ^ other.sender) & static_cast<uint32_t>(mask)};
+    head = {head.rank ^ change.rank, head.sender ^ change.sender};
+    other = {other.rank ^ change.rank, other.sender ^ change.sender};
   }
+  return head;
 }
 
 }  // namespace krpc::exchange::internal

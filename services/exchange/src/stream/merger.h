@@ -11,7 +11,7 @@
 
 namespace krpc::exchange::internal {
 
-// Merges the senders of an inbox with a heap, and checks that each keeps the order.
+// Merges the senders of an inbox with a tree of losers, and checks that each keeps the order.
 class Merger {
  public:
   static Status CheckKeys(const ReceiverOptions& options);
@@ -44,7 +44,8 @@ class Merger {
 
   struct Head {
     uint64_t rank;
-    size_t sender;
+    // Narrower than the rank, or GCC would pair them in a vector register, and each match would take twice as long.
+    uint32_t sender;
   };
 
   Status Refill(size_t sender);
@@ -52,10 +53,18 @@ class Merger {
   // Frees a batch whose rows have all been merged.
   Status Retire(Cursor& cursor);
   uint64_t RankAt(Cursor& cursor) const;
+  void RankNextRows(Cursor& cursor) const;
   Status Unsorted(size_t sender) const;
   std::strong_ordering Compare(const Batch& left, size_t left_row, const Batch& right, size_t right_row) const;
-  bool GoesAfter(const Head& left, const Head& right) const;
-  void SiftDown();
+  bool GoesAfter(Head left, Head right) const {
+    return left.rank != right.rank ? left.rank > right.rank : TieGoesAfter(left, right);
+  }
+  bool TieGoesAfter(Head left, Head right) const;
+  Head HeadOf(size_t sender);
+  // Fills in the tree below `node`, and gives the winner there.
+  Head Play(size_t node);
+  // For the latest winner's sender, which has moved on. Gives the new winner.
+  Head Replay(Head head);
 
   Inbox& inbox_;
   std::vector<Key> keys_;
@@ -64,7 +73,9 @@ class Merger {
   DictionaryMatcher matcher_;
   std::vector<Cursor> cursors_;
   std::vector<size_t> spent_;  // Senders whose next batch is needed.
-  std::vector<Head> heap_;     // The others that have not ended, with the least row on top.
+  // A tournament among the senders' next rows. The winner is first, and then the loser of each match, whose players
+  // come from the matches at twice its index and the next. Beyond those would lie the senders.
+  std::vector<Head> tree_;
   std::vector<Picks> picks_;
   std::deque<Batch> merged_;  // Rows that did not fit in one batch are given in several.
 };

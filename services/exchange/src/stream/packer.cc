@@ -95,6 +95,7 @@ Status Packer::FillParcel(Router::Routed routed, Outbox::Audience audience, bool
     if (!audience.remote) return {};
   }
 
+  const size_t spare_bytes = packed.spare_bytes;
   const size_t channel = routed.channel == Router::kEveryChannel ? 0 : routed.channel;
   const bool compress = may_compress && audience.remote && compress_[channel];
   const Result<std::vector<EncodedDictionary>> dictionaries =
@@ -110,7 +111,8 @@ Status Packer::FillParcel(Router::Routed routed, Outbox::Audience audience, bool
     parcel.charge = ChargeOf(encoded.header);
   }
   const bool keeps_batch = parcel.batch || encoded.shares_batch();
-  parcel.weight = parcel.charge + encoded.copied_bytes - (keeps_batch ? 0 : parcel.decoded_bytes);
+  parcel.weight = parcel.charge + encoded.copied_bytes;
+  parcel.weight = keeps_batch ? parcel.weight + spare_bytes : parcel.weight - parcel.decoded_bytes;
   return CheckCharge(parcel);
 }
 

@@ -16,6 +16,7 @@ class Packer : public std::enable_shared_from_this<Packer> {
  public:
   explicit Packer(std::shared_ptr<Outbox> outbox);
 
+  size_t WeightOf(const Batch& batch) const { return router_.WeightOf(batch); }
   size_t slice_bytes() const { return router_.slice_bytes(); }
   // The part of the sender's buffer that is left for the outbox.
   size_t outbox_bytes() const { return outbox_->options().buffer_bytes - router_.capacity(); }

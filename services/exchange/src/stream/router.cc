@@ -18,18 +18,37 @@ constexpr size_t kLargestInGathered = 4;
 constexpr size_t kMostKeptOfALevel = 16;
 constexpr size_t kNeverJoined = SIZE_MAX;
 
-// The weight of the rows that can be scattered at once in `room`. That must hold them twice, two numbers for each, and
-// the overhead of the batches that they make: one for each channel or, if they are fewer, for each row.
+// The weight of the rows that can be scattered at once in `room`. That must hold them twice with some spare, two
+// numbers for each, and the overhead of the batches that they make: one for each channel or, if they are fewer, for
+// each row.
 size_t ScatterableIn(size_t room, const Schema& schema, size_t channels) {
   size_t least_row = 0;
   for (const Node& column : LayoutOf(schema).columns) {
     least_row += ValueBytes(column.type, 8) / 8 + OffsetBytes(column.type, 1) - OffsetBytes(column.type, 0);
   }
   least_row = std::max<size_t>(least_row, 1);
-  const size_t row_cost = 2 * least_row + 2 * sizeof(uint32_t);
+  const size_t row_cost = 2 * least_row + least_row / 4 + 2 * sizeof(uint32_t);
   const size_t overhead = OverheadOf(LayoutOf(schema).fields);
   const size_t rows = std::max((room - std::min(room, channels * overhead)) / row_cost, room / (row_cost + overhead));
   return std::max<size_t>(rows, 1) * least_row;
+}
+
+// What scattering adds to some columns, as each channel that gets a row of a run gets the run's value.
+size_t BytesOfCopiedRuns(std::span<const Column> columns, size_t channels) {
+  size_t bytes = 0;
+  for (const Column& column : columns) {
+    if (column.parts == nullptr) continue;
+    const std::span<const Column> children = column.children();
+    if (column.type.kind != Type::Kind::kRunEnds) {
+      bytes += BytesOfCopiedRuns(children, channels);
+      continue;
+    }
+    for (size_t run = 0, start = 0; run < children[0].rows; start = UnsignedAt(children[0], run++)) {
+      const size_t copies = std::min(channels, UnsignedAt(children[0], run) - start) - 1;
+      bytes += copies * (children[0].type.width + BytesOf(children[1], {run, 1}));
+    }
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -43,19 +62,29 @@ Router::Router(const SenderOptions& options)
       enough_bytes_(std::min({options.batch_bytes, slice_bytes_, options.buffer_bytes / 2})),
       capacity_(enough_bytes_),
       turn_(options.sender) {
-  if (!hashing_) return;
-  const size_t channels = options.destinations.size();
-  const size_t most = ScatterableIn(options.buffer_bytes / 2, options.schema, channels);
-  slice_bytes_ = std::min(channels * options.batch_bytes, most);
-  enough_bytes_ = slice_bytes_ - slice_bytes_ / 8;
-  capacity_ = options.buffer_bytes / 2 / (most / slice_bytes_);
-  picks_.resize(channels);
+  if (hashing_) {
+    const size_t channels = options.destinations.size();
+    const size_t room = options.buffer_bytes / 4 * 3;
+    const size_t most = ScatterableIn(room, options.schema, channels);
+    slice_bytes_ = std::min(channels * options.batch_bytes, most);
+    enough_bytes_ = slice_bytes_ - slice_bytes_ / 8;
+    capacity_ = room / (most / slice_bytes_);
+    picks_.resize(channels);
+  }
+  // A sender that has had to wait is woken when an eighth of its buffer is free.
+  pool_ = std::make_shared<BlockPool>(options.buffer_bytes / 8 + enough_bytes_);
+}
+
+// Rows count too, as a batch with no columns has no bytes.
+size_t Router::WeightOf(const Batch& batch) const {
+  const size_t copied = hashing_ ? BytesOfCopiedRuns(BatchAccess::ColumnsOf(batch), picks_.size()) : 0;
+  return std::max(batch.bytes() + copied, batch.rows());
 }
 
 Status Router::Add(const Batch& given, std::vector<Routed>& ready) {
   Batch batch = matcher_.Match(given);
-  const size_t weight = WeightOf(batch.bytes(), batch.rows());
-  const bool goes_alone = !hashing_ && weight >= enough_bytes_ / 2;
+  const size_t weight = WeightOf(batch);
+  const bool goes_alone = !hashing_ && weight >= enough_bytes_ / 4;
   const bool overflows = hashing_ && kept_weight_ + weight > slice_bytes_ + slice_bytes_ / 8;
   if (!kept_.empty() && (goes_alone || overflows || DictionariesOf(batch) != DictionariesOf(kept_.front().batch))) {
     KRPC_RETURN_IF_ERROR(Flush(ready));
@@ -104,7 +133,7 @@ Result<std::vector<Packed>> Router::Join(std::span<const Kept> batches) const {
     bytes += kept.batch.bytes();
   }
   const Selection all{picks, bytes};
-  return Gather(options_.schema, {&all, 1}, largest_bytes_);
+  return Gather(options_.schema, {&all, 1}, largest_bytes_, pool_.get());
 }
 
 Status Router::Scatter(std::span<const Kept> batches, std::vector<Routed>& ready) {
@@ -132,7 +161,7 @@ Status Router::Scatter(std::span<const Kept> batches, std::vector<Routed>& ready
     selections.push_back({picks_[channel], bytes[channel]});
     channels.push_back(channel);
   }
-  Result<std::vector<Packed>> gathered = Gather(options_.schema, selections, largest_bytes_);
+  Result<std::vector<Packed>> gathered = Gather(options_.schema, selections, largest_bytes_, pool_.get());
   if (!gathered.ok()) return gathered.status();
   for (Packed& packed : *gathered)
     ready.push_back({.channel = channels[packed.selection], .packed = std::move(packed)});

@@ -12,9 +12,6 @@
 
 namespace krpc::exchange::internal {
 
-// Rows count too, as a batch with no columns has no bytes.
-inline size_t WeightOf(size_t bytes, size_t rows) { return std::max(bytes, rows); }
-
 // Decides which channel each row takes, and gathers rows into batches of a useful size.
 //
 // It keeps the application's batches until they come to enough for every channel, and then copies each row once, into
@@ -33,13 +30,16 @@ class Router {
   // `options` must outlive it.
   explicit Router(const SenderOptions& options);
 
-  // The size to slice the application's batches to.
+  // About the bytes that a batch will take once it is routed.
+  size_t WeightOf(const Batch& batch) const;
+  // The weight to slice the application's batches to.
   size_t slice_bytes() const { return slice_bytes_; }
-  // About the most that it keeps, with what it makes of that at once. It is at most half the sender's buffer.
+  // About the most that it keeps, with what it makes of that at once. It is at most three quarters of the
+  // sender's buffer.
   size_t capacity() const { return capacity_; }
 
   // Each adds the batches that are ready to `ready`.
-  Status Add(const Batch& batch, std::vector<Routed>& ready);
+  Status Add(const Batch& given, std::vector<Routed>& ready);
   Status Flush(std::vector<Routed>& ready);
 
   bool empty() const { return kept_.empty(); }
@@ -66,6 +66,7 @@ class Router {
   size_t capacity_;
   size_t turn_;
 
+  std::shared_ptr<BlockPool> pool_;
   DictionaryMatcher matcher_;
   std::vector<Kept> kept_;  // All have the same dictionaries.
   size_t kept_weight_ = 0;

@@ -84,7 +84,7 @@ Result<bool> Producer::SendInHand(const Waker& waker) {
 }
 
 Batch Producer::SliceFrom(const Batch& batch, size_t first_row) const {
-  const size_t weight = WeightOf(batch.bytes(), batch.rows());
+  const size_t weight = packer_->WeightOf(batch);
   const size_t limit = packer_->slice_bytes();
   if (batch.rows() <= 1 || weight <= limit + limit / 8) return batch;
   // Whole bytes of a bitmap need no shifting. A slice with more than its part of the strings is sliced again.

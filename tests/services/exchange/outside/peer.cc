@@ -2,6 +2,7 @@
 //
 //   krpc_exchange_peer SILENCE_MS receive PAUSE_MS        prints its port, then "streaming"
 //   krpc_exchange_peer SILENCE_MS send PORT MIB lz4|none
+//   krpc_exchange_peer SILENCE_MS scatter                 hashes wide rows to many receivers that never come
 //
 // Each ends with a line that has its status, and one with its peak of resident memory.
 #include <krpc/client.h>
@@ -24,6 +25,13 @@ using krpc::exchange::StreamManager;
 using std::chrono::milliseconds;
 
 Schema Numbers() { return Schema::Create({{"number", "l"}}).value(); }
+
+void PrintMemory(std::string_view figure) {
+  std::ifstream figures("/proc/self/status");
+  for (std::string line; std::getline(figures, line);) {
+    if (line.starts_with(figure)) std::cout << line << '\n';
+  }
+}
 
 Status Receive(StreamManager& streams, milliseconds pause) {
   krpc::Server server;
@@ -64,6 +72,28 @@ Status Send(StreamManager& streams, const std::string& port, int64_t mebibytes, 
   return sender->Finish();
 }
 
+// Fills a sender's buffer with 2,000 columns for 256 destinations, and prints how much memory that took.
+Status Scatter(StreamManager& streams) {
+  const Schema schema = Schema::Create({2000, {"", "l"}}).value();
+  std::vector<int64_t> values(4096);
+  std::iota(values.begin(), values.end(), 0);
+  const Batch batch = Batch::FromBuffers(schema, values.size(), {schema.size(), {values.data()}}, nullptr).value();
+  krpc::Client client;
+  StreamManager far(client);
+  krpc::Server server;
+  AddDataStreamService(server, far);
+  KRPC_RETURN_IF_ERROR(server.Start("127.0.0.1:0"));
+  krpc::exchange::SenderOptions options{
+      .schema = schema, .partitioning = krpc::exchange::Partitioning::kHash, .hash_columns = {0}};
+  for (int node = 0; node < 256; ++node) options.destinations.push_back({server.address(), {.node = node}});
+  krpc::exchange::Sender sender = streams.CreateSender(options).value();
+  // The requests to open are held by the other end, which shares this process.
+  while (far.GetStats().early_senders < options.destinations.size()) std::this_thread::yield();
+  PrintMemory("VmRSS");
+  const Result<bool> sent = sender.TrySend(batch, [] {});
+  return sent.ok() && *sent ? Status::IllegalState("the buffer took it all") : sent.status();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -71,13 +101,11 @@ int main(int argc, char** argv) {
   const milliseconds silence(std::stoi(args.at(1)));
   krpc::Client client;
   StreamManager streams(client, {.heartbeat_interval = silence / 10, .silence_timeout = silence});
-  const Status status = args.at(2) == "receive" ? Receive(streams, milliseconds(std::stoi(args.at(3))))
-                                                : Send(streams, args.at(3), std::stoll(args.at(4)),
-                                                       args.at(5) == "lz4" ? Compression::kLz4 : Compression::kNone);
+  const Status status = args.at(2) == "scatter"   ? Scatter(streams)
+                        : args.at(2) == "receive" ? Receive(streams, milliseconds(std::stoi(args.at(3))))
+                                                  : Send(streams, args.at(3), std::stoll(args.at(4)),
+                                                         args.at(5) == "lz4" ? Compression::kLz4 : Compression::kNone);
   std::cout << status.ToString() << '\n';
-  std::ifstream figures("/proc/self/status");
-  for (std::string line; std::getline(figures, line);) {
-    if (line.starts_with("VmHWM")) std::cout << line << '\n';
-  }
+  PrintMemory("VmHWM");
   return status.ok() ? 0 : 1;
 }

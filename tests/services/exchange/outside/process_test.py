@@ -55,6 +55,11 @@ class MemoryTest(PeerTest):
         self.assertGreater(waits, 0, "the consumer was not the slower end")
         return [int(re.search(r"VmHWM:\s*(\d+) kB", output)[1]) / 1024 for output in outputs]
 
+    def test_a_sender_of_many_columns_to_many_destinations_keeps_to_its_buffer(self):
+        before, peak = map(int, re.findall(r"(\d+) kB", self.output_of(self.start(60_000, "scatter"), 0)))
+        print(f"2,000 columns to 256 destinations take {(peak - before) / 1024:.1f} MiB")
+        self.assertLess(peak - before, 16 << 10)
+
     def test_peaks_stay_level_with_ten_times_the_data(self):
         for compression in "none", "lz4":
             peaks = zip(

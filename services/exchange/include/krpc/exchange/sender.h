@@ -58,9 +58,9 @@ struct SenderOptions {
   // up no other.
   size_t buffer_bytes = size_t{16} << 20;
 
-  // Hashed rows, and batches under half of this, are gathered into batches of about this size. Those over four times
-  // this are sliced. With many destinations, or a small buffer, the sizes are smaller.
-  size_t batch_bytes = size_t{256} << 10;
+  // Hashed rows, and batches under a quarter of this, are gathered into batches of about this size. Those over four
+  // times this are sliced. With many destinations, or a small buffer, the sizes are smaller.
+  size_t batch_bytes = size_t{512} << 10;
 
   // Gathered rows wait about this long for more, and then go.
   TimeLimit flush_interval = std::chrono::milliseconds(100);
