@@ -1,4 +1,4 @@
-// The ways to make a call, as docs/calling.md shows them.
+// The ways to make a call, as docs/rpc/calling.md shows them.
 
 #include <krpc/client.h>
 #include <krpc/server.h>

@@ -1,4 +1,4 @@
-// A service that asks three replicas and answers once two have, as docs/coroutines.md shows it.
+// A service that asks three replicas and answers once two have, as docs/rpc/coroutines.md shows it.
 
 #include <krpc/client.h>
 #include <krpc/coroutines.h>

@@ -1,4 +1,4 @@
-// Holds calls until something happens or their callers leave, as docs/serving.md shows it.
+// Holds calls until something happens or their callers leave, as docs/rpc/serving.md shows it.
 
 #include <krpc/client.h>
 #include <krpc/server.h>

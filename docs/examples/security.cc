@@ -1,4 +1,4 @@
-// A server and a client that prove themselves to each other by certificate, as docs/security.md shows it.
+// A server and a client that prove themselves to each other by certificate, as docs/rpc/security.md shows it.
 
 #include <krpc/client.h>
 #include <krpc/server.h>

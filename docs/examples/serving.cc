@@ -1,4 +1,4 @@
-// A server that passes its calls on to another, as docs/serving.md shows it.
+// A server that passes its calls on to another, as docs/rpc/serving.md shows it.
 
 #include <krpc/client.h>
 #include <krpc/server.h>

@@ -1,4 +1,4 @@
-// One proxy for three servers, as docs/several-servers.md shows it.
+// One proxy for three servers, as docs/rpc/several-servers.md shows it.
 
 #include <krpc/client.h>
 #include <krpc/server.h>

@@ -1,4 +1,4 @@
-// Carries W3C trace context through a chain of calls with interceptors, as docs/interceptors.md shows it.
+// Carries W3C trace context through a chain of calls with interceptors, as docs/rpc/interceptors.md shows it.
 
 #include <krpc/client.h>
 #include <krpc/server.h>

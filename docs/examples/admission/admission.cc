@@ -1,4 +1,4 @@
-// A controller, an executor and a coordinator, as docs/admission.md shows them. Its argument is a pools file.
+// A controller, an executor and a coordinator, as docs/services/admission.md shows them. Its argument is a pools file.
 
 #include <krpc/admission/client.h>
 #include <krpc/admission/controller.h>

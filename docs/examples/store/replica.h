@@ -1,4 +1,4 @@
-// One of the three replicas of a key-value store. docs/store.md is its tutorial.
+// One of the three replicas of a key-value store. docs/rpc/store.md is its tutorial.
 #pragma once
 
 #include <krpc/client.h>

@@ -1,4 +1,4 @@
-// A log that can be appended to and followed, as docs/streams.md shows it.
+// A log that can be appended to and followed, as docs/rpc/streams.md shows it.
 
 #include <krpc/client.h>
 #include <krpc/coroutines.h>

@@ -1,4 +1,4 @@
-// KRPC's errors as gRPC's, and back. docs/grpc.md has the table.
+// KRPC's errors as gRPC's, and back. docs/rpc/grpc.md has the table.
 #pragma once
 
 #include <krpc/http.h>

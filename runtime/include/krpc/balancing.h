@@ -1,4 +1,4 @@
-// How a proxy chooses among several addresses. docs/several-servers.md is the guide.
+// How a proxy chooses among several addresses. docs/rpc/several-servers.md is the guide.
 #pragma once
 
 #include <krpc/clock.h>

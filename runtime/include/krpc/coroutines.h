@@ -1,5 +1,5 @@
-// Waiting for several things at once, and ending a wait early; see docs/coroutines.md. It includes the other tools for
-// coroutines too.
+// Waiting for several things at once, and ending a wait early; see docs/rpc/coroutines.md. It includes the other tools
+// for coroutines too.
 //
 // Each function takes anything that can be awaited, and gives a Task. It refers to an argument that is a variable, and
 // owns one that is a temporary or has been moved.

@@ -19,7 +19,7 @@ class MessageLite;
 
 namespace krpc {
 
-// The code in an error response, with its number on the wire. docs/errors.md says when each is sent.
+// The code in an error response, with its number on the wire. docs/rpc/errors.md says when each is sent.
 enum class RpcErrorCode {
   kNone = 0,  // As in an application error with details.
   kApplication = 1,

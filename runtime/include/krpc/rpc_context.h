@@ -55,7 +55,7 @@ class KRPC_EXPORT RpcContext {
                                const google::protobuf::MessageLite& details);
 
   // Sends an error with a code of the RPC layer. Most codes, such as kServerTooBusy and kUnauthorized, promise the
-  // caller that the call had no effect; see docs/errors.md.
+  // caller that the call had no effect; see docs/rpc/errors.md.
   void RespondRpcFailure(RpcErrorCode code, const Status& status);
   template <internal::ProtoErrorCode Code>
   void RespondRpcFailure(Code code, const Status& status) {

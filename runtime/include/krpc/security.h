@@ -1,4 +1,4 @@
-// Settings for encryption and authentication. docs/security.md says what each protects against.
+// Settings for encryption and authentication. docs/rpc/security.md says what each protects against.
 #pragma once
 
 #include <krpc/certificate.h>

@@ -53,7 +53,7 @@ struct MethodStats {
   // Those that failed included.
   uint64_t calls = 0;
 
-  // By kind, such as "application" or "timed_out". docs/monitoring.md lists them.
+  // By kind, such as "application" or "timed_out". docs/rpc/monitoring.md lists them.
   std::map<std::string, uint64_t> errors{};
   std::string last_error{};
 

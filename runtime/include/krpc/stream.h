@@ -1,4 +1,4 @@
-// The ends of a stream. docs/streams.md is their manual.
+// The ends of a stream. docs/rpc/streams.md is their manual.
 #pragma once
 
 #include <krpc/continuation.h>

@@ -34,7 +34,7 @@ struct TaskValue<void> {
 
 // A coroutine that gives a T, or nothing as Task<>. It starts when it is awaited, or given to SyncWait, Spawn,
 // CallHandle::Run or a TaskGroup. An exception passes to whoever awaits it. After a wait it goes on where the task that
-// awaits it would, and it is stopped with that task; see docs/coroutines.md.
+// awaits it would, and it is stopped with that task; see docs/rpc/coroutines.md.
 template <typename T>
 class [[nodiscard]] Task {
  public:

@@ -1,4 +1,4 @@
-// The release that these headers belong to. docs/stability.md says what later ones keep.
+// The release that these headers belong to. docs/rpc/stability.md says what later ones keep.
 #pragma once
 
 // The build reads these three.

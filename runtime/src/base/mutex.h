@@ -1,4 +1,4 @@
-// Locks that Clang's -Wthread-safety checks. docs/architecture.md gives the order in which they may be taken.
+// Locks that Clang's -Wthread-safety checks. CONTRIBUTING.md gives the order in which they may be taken.
 #pragma once
 
 #include <chrono>

@@ -12,7 +12,7 @@ namespace {
 using google::protobuf::UnknownField;
 using google::protobuf::UnknownFieldSet;
 
-// See docs/protocol.md. The runtime does not export its wire messages, so fields are read by number.
+// See docs/internals/protocol.md. The runtime does not export its wire messages, so fields are read by number.
 constexpr size_t kLengthBytes = 4;
 constexpr size_t kMaxVarintBytes = 10;
 constexpr uint64_t kMaxNegotiationFrameBytes = uint64_t{128} << 10;

@@ -1,4 +1,4 @@
-// The replicated store of docs/store.md, on the faulty network and the manual clock.
+// The replicated store of docs/rpc/store.md, on the faulty network and the manual clock.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <krpc/server.h>

@@ -1,4 +1,4 @@
-// Control and admission together, in a simulation. docs/simulation.md says what it checks.
+// Control and admission together, in a simulation. docs/internals/simulation.md says what it checks.
 #include <glog/logging.h>
 #include <gtest/gtest.h>
 

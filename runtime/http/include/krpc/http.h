@@ -1,4 +1,4 @@
-// gRPC and plain HTTP, to the same handlers and from the same proxies. Link krpc::http, and see docs/grpc.md.
+// gRPC and plain HTTP, to the same handlers and from the same proxies. Link krpc::http, and see docs/rpc/grpc.md.
 #pragma once
 
 #include <krpc/export.h>

@@ -230,7 +230,8 @@ std::optional<Placement> Scheduler::PlaceOrSetAside(Query& query) {
 
 void Scheduler::Start(Query& query, std::vector<Share> shares) {
   Pool& pool = *query.pool;
-  // A pool that waited for something else, such as its own limit, has saved up one cluster's worth at most.
+  // A pool that waited for something else, such as its own limit, has fallen behind. So that it cannot now shut the
+  // others out for long, it is owed no more than a query that fills the whole cluster would count.
   pool.served = std::max(pool.served, served_ - 1.0 / pool.options.weight);
   served_ = std::max(served_, pool.served);
   if (!shares.empty()) {

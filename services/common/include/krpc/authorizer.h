@@ -1,4 +1,4 @@
-// Who may call the services by which the processes of one system work together. See docs/security.md.
+// Who may call the services by which the processes of one system work together. See docs/rpc/security.md.
 #pragma once
 
 #include <krpc/fwd.h>

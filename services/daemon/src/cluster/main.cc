@@ -1,4 +1,4 @@
-// krpc-cluster: runs a cluster on this machine, and SQL on it. See docs/cluster.md.
+// krpc-cluster: runs a cluster on this machine, and SQL on it. See docs/cluster/cluster.md.
 #include <fcntl.h>
 #include <glog/logging.h>
 #include <unistd.h>

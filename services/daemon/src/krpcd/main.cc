@@ -1,4 +1,4 @@
-// krpcd: one daemon of a cluster. See docs/cluster.md.
+// krpcd: one daemon of a cluster. See docs/cluster/cluster.md.
 #include <glog/logging.h>
 
 #include <iostream>

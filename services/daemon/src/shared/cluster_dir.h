@@ -1,4 +1,4 @@
-// The folder of a local cluster. docs/cluster.md lists what is in it.
+// The folder of a local cluster. docs/cluster/cluster.md lists what is in it.
 #pragma once
 
 #include <krpc/address.h>

@@ -1,4 +1,4 @@
-// The bits of a Bloom filter. Their layout is part of the protocol; docs/runtime-filters.md gives it.
+// The bits of a Bloom filter. Their layout is part of the protocol; docs/services/runtime-filters.md gives it.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What CREATE EXTERNAL TABLE learns from the files. See docs/tables.md.
+// What CREATE EXTERNAL TABLE learns from the files. See docs/cluster/tables.md.
 #pragma once
 
 #include <krpc/catalog/objects.pb.h>

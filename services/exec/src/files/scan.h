@@ -1,4 +1,4 @@
-// The SQL that reads a table's files. See docs/tables.md.
+// The SQL that reads a table's files. See docs/cluster/tables.md.
 #pragma once
 
 #include <krpc/catalog/internal/plan.pb.h>

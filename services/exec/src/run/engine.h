@@ -1,4 +1,4 @@
-// Runs fragments on DuckDB. See docs/execution.md.
+// Runs fragments on DuckDB. See docs/cluster/execution.md.
 #pragma once
 
 #include <krpc/control/fragment_runner.h>

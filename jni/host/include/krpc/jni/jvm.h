@@ -1,4 +1,4 @@
-// Hosts a Java virtual machine in this process. See docs/jni.md.
+// Hosts a Java virtual machine in this process. See docs/services/jni.md.
 #pragma once
 
 #include <krpc/clock.h>

@@ -1,4 +1,4 @@
-// SQL statements about databases and tables, through the Java front end and its cache. See docs/catalog.md.
+// SQL statements about databases and tables, through the Java front end and its cache. See docs/cluster/catalog.md.
 #pragma once
 
 #include <krpc/catalog/client.h>

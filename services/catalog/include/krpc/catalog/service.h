@@ -1,4 +1,4 @@
-// The catalog's side: CatalogService, over a Hive Metastore. See docs/catalog.md.
+// The catalog's side: CatalogService, over a Hive Metastore. See docs/cluster/catalog.md.
 #pragma once
 
 #include <krpc/authorizer.h>

@@ -79,7 +79,7 @@ struct ReceiverOptions {
   std::stop_token stop_token{};
 };
 
-// docs/exchange-operations.md says how to read these. A batch that arrives twice counts once.
+// docs/services/exchange-operations.md says how to read these. A batch that arrives twice counts once.
 struct ReceiverStats {
   uint64_t batches_received = 0;
   uint64_t batches_enqueued = 0;  // Received, and with all before them.

@@ -72,7 +72,8 @@ struct SenderOptions {
   std::stop_token stop_token{};
 };
 
-// docs/exchange-operations.md says how to read these. They are sums over the destinations, of acknowledged batches.
+// docs/services/exchange-operations.md says how to read these. They are sums over the destinations, of acknowledged
+// batches.
 struct SenderStats {
   // Bytes a second, over the time in which any batch was in flight.
   double network_throughput() const;
