@@ -29,7 +29,7 @@ def echo(call_id, size):
 class PlainTest(unittest.TestCase):
     flags = ()
     context = None
-    idle_limit = 3.5 * KIB
+    idle_limit = 3 * KIB
 
     @classmethod
     def setUpClass(cls):

@@ -9,13 +9,12 @@
 
 namespace krpc::internal {
 
-// The lanes of one client's plane, which take turns as one and share one part of the memory budget. Any other
-// connection is a caller by itself. Any thread may call it.
-class Caller {
+// The lanes of one client's plane, which take turns as one and share one part of the memory budget. Any thread may call
+// it.
+class CallerLanes {
  public:
-  explicit Caller(uint64_t id) : id_(id) {}
+  explicit CallerLanes(uint64_t id) : id_(id) {}
 
-  // No other of this server has had it.
   uint64_t id() const { return id_; }
 
   // False if it has more lanes than any client opens.
@@ -42,6 +41,11 @@ class Caller {
   const uint64_t id_;
   mutable Mutex mutex_;
   std::vector<std::weak_ptr<BufferPool>> lanes_ KRPC_GUARDED_BY(mutex_);
+};
+
+struct Caller {
+  uint64_t id;                           // No other of this server has had it.
+  std::shared_ptr<CallerLanes> lanes{};  // Null for a connection that is a caller by itself.
 };
 
 }  // namespace krpc::internal

@@ -19,7 +19,7 @@ constexpr Duration kLongestPause = std::chrono::milliseconds(16);
 RequestRoom::Shortage RequestRoom::FindShortage(const RequestHead& head, size_t bytes, size_t counted) const {
   if (budget_.budget_spent(bytes, counted)) return Shortage::kMemory;
   if (bytes < kBulkBytes) return Shortage::kNone;
-  const size_t in_use = caller_->bytes_in_use();
+  const size_t in_use = caller_.lanes != nullptr ? caller_.lanes->bytes_in_use() : budget_.bytes_in_use();
   const size_t others = in_use - std::min(in_use, counted);
   if (others >= budget_.budget()) return Shortage::kMemory;
   // Each caller may bring one call, so those who have filled the queue do not keep the rest out.

@@ -25,10 +25,10 @@ class KRPC_EXPORT RequestRoom {
     kRefused,   // With refusal().
   };
 
-  RequestRoom(ServerCore& server, const BufferPool& budget, std::shared_ptr<Caller> caller)
+  RequestRoom(ServerCore& server, const BufferPool& budget, Caller caller)
       : server_(server), budget_(budget), caller_(std::move(caller)) {}
 
-  uint64_t caller_id() const { return caller_->id(); }
+  uint64_t caller_id() const { return caller_.id; }
 
   // `counted` of the request's `bytes` are in memory already.
   Verdict Ask(const RequestHead& head, size_t bytes, size_t counted, TimePoint now);
@@ -52,7 +52,7 @@ class KRPC_EXPORT RequestRoom {
 
   ServerCore& server_;
   const BufferPool& budget_;
-  const std::shared_ptr<Caller> caller_;
+  const Caller caller_;
   Shortage shortage_ = Shortage::kNone;
   std::unique_ptr<Wait> wait_;
 };

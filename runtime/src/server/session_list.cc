@@ -58,21 +58,22 @@ std::shared_ptr<const Address> SessionList::ShareLocalAddress(Address address) {
   return last_local_address_;
 }
 
-std::shared_ptr<Caller> SessionList::JoinCaller(const std::string& user, uint64_t claimed_id,
-                                                const std::shared_ptr<BufferPool>& budget) {
+Caller SessionList::JoinCaller(const std::string& user, uint64_t claimed_id,
+                               const std::shared_ptr<BufferPool>& budget) {
   const MutexLock lock(callers_mutex_);
+  if (claimed_id == 0) return {++last_caller_id_};
   if (callers_.size() > 2 * callers_after_sweep_) {
     std::erase_if(callers_, [](const auto& entry) { return entry.second.expired(); });
     callers_after_sweep_ = callers_.size();
   }
   // With the user, so that nobody can use up another's share by guessing its id.
-  std::weak_ptr<Caller>* const known = claimed_id != 0 ? &callers_[{claimed_id, user}] : nullptr;
-  std::shared_ptr<Caller> caller = known != nullptr ? known->lock() : nullptr;
-  if (caller != nullptr && caller->Join(budget)) return caller;
-  caller = std::make_shared<Caller>(++last_caller_id_);
-  caller->Join(budget);
-  if (known != nullptr) *known = caller;
-  return caller;
+  std::weak_ptr<CallerLanes>& known = callers_[{claimed_id, user}];
+  std::shared_ptr<CallerLanes> lanes = known.lock();
+  if (lanes == nullptr || !lanes->Join(budget)) {
+    known = lanes = std::make_shared<CallerLanes>(++last_caller_id_);
+    lanes->Join(budget);
+  }
+  return {lanes->id(), lanes};
 }
 
 }  // namespace krpc::internal

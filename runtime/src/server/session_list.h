@@ -39,8 +39,7 @@ class SessionList {
   std::shared_ptr<const Address> ShareLocalAddress(Address address);
 
   // `claimed_id` is 0 if the peer gave none.
-  std::shared_ptr<Caller> JoinCaller(const std::string& user, uint64_t claimed_id,
-                                     const std::shared_ptr<BufferPool>& budget);
+  Caller JoinCaller(const std::string& user, uint64_t claimed_id, const std::shared_ptr<BufferPool>& budget);
 
  private:
   using Sessions = std::list<std::shared_ptr<Session>>;
@@ -54,7 +53,7 @@ class SessionList {
   std::shared_ptr<const Address> last_local_address_ KRPC_GUARDED_BY(mutex_);
 
   Mutex callers_mutex_;
-  std::map<CallerKey, std::weak_ptr<Caller>> callers_ KRPC_GUARDED_BY(callers_mutex_);
+  std::map<CallerKey, std::weak_ptr<CallerLanes>> callers_ KRPC_GUARDED_BY(callers_mutex_);
   size_t callers_after_sweep_ KRPC_GUARDED_BY(callers_mutex_) = 0;
   uint64_t last_caller_id_ KRPC_GUARDED_BY(callers_mutex_) = 0;
 };

@@ -17,18 +17,22 @@ constexpr Duration kPatienceUnderPressure = std::chrono::seconds(2);
 
 void StallWatch::NoteWriting(TimePoint since) {
   writing_since_ = since;
-  if (since != kNoDeadline && (!timer_.is_set() || timer_at_ > After(since, kPatienceUnderPressure))) SetTimer();
+  if (since != kNoDeadline && (!is_set() || alarm_->at > After(since, kPatienceUnderPressure))) SetTimer();
 }
 
 // Progress only ever moves a limit later, so a timer that is set can be left as it is.
 void StallWatch::SetTimer() {
-  timer_at_ = After(std::min(reading_since_, writing_since_), session_.server().options().stall_timeout);
-  if (writing_since_ != kNoDeadline)
-    timer_at_ = std::min(timer_at_, After(session_.loop()->Now(), kPatienceUnderPressure));
-  if (timer_at_ != kNoDeadline) timer_.Set(timer_at_, [this] { Look(); });
+  TimePoint due = After(std::min(reading_since_, writing_since_), session_.server().options().stall_timeout);
+  if (writing_since_ != kNoDeadline) due = std::min(due, After(session_.loop()->Now(), kPatienceUnderPressure));
+  if (due == kNoDeadline) return;
+  auto alarm = std::make_unique<Alarm>(*session_.loop());
+  alarm->at = due;
+  alarm->timer.Set(due, [this] { Look(); });
+  alarm_ = std::move(alarm);
 }
 
 void StallWatch::Look() {
+  Stop();
   const ServerOptions& options = session_.server().options();
   const TimePoint now = session_.loop()->Now();
   if (After(std::min(reading_since_, writing_since_), options.stall_timeout) <= now) {

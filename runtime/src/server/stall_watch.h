@@ -3,6 +3,7 @@
 #include <krpc/export.h>
 
 #include <functional>
+#include <memory>
 #include <utility>
 
 #include "io/watchers.h"
@@ -14,18 +15,26 @@ namespace krpc::internal {
 class KRPC_EXPORT StallWatch {
  public:
   StallWatch(const Session& session, std::function<void(const Status&)> close)
-      : session_(session), close_(std::move(close)), timer_(*session.loop()) {}
+      : session_(session), close_(std::move(close)) {}
 
   // Each takes the time of the last progress, or kNoDeadline if nothing is awaited of the peer.
   void NoteReading(TimePoint since) {
     reading_since_ = since;
-    if (since != kNoDeadline && !timer_.is_set()) SetTimer();
+    if (since != kNoDeadline && !is_set()) SetTimer();
   }
   void NoteWriting(TimePoint since);
 
-  void Stop() { timer_.Cancel(); }
+  void Stop() { alarm_ = nullptr; }
 
  private:
+  struct Alarm {
+    explicit Alarm(EventLoop& loop) : timer(loop) {}
+
+    TimePoint at;
+    LoopTimer timer;
+  };
+
+  bool is_set() const { return alarm_ != nullptr; }
   void SetTimer();
   void Look();
 
@@ -33,8 +42,7 @@ class KRPC_EXPORT StallWatch {
   const std::function<void(const Status&)> close_;
   TimePoint reading_since_ = kNoDeadline;
   TimePoint writing_since_ = kNoDeadline;
-  TimePoint timer_at_ = kNoDeadline;
-  LoopTimer timer_;
+  std::unique_ptr<Alarm> alarm_;  // An idle connection has none.
 };
 
 }  // namespace krpc::internal

@@ -21,14 +21,9 @@ Connection::Connection(EventLoop& loop, std::shared_ptr<BufferPool> budget, bool
       bytes_ahead_(kFewestBytesAhead),
       sender_(std::move(budget)),
       chores_signal_(loop, [this] { OnSignal(); }),
-      read_watcher_(loop, IoWatcher::kRead,
-                    [this] {
-                      const auto alive = Share();
-                      OnReadable();
-                    }),
-      write_watcher_(loop, IoWatcher::kWrite, [this] {
+      read_watcher_(loop, IoWatcher::kRead, [this] {
         const auto alive = Share();
-        OnWritable();
+        OnReadable();
       }) {}
 
 void Connection::Flush() {
@@ -71,15 +66,26 @@ void Connection::EnqueueForStream(int32_t call_id, StreamSignals signals, Messag
 void Connection::OnSignal() {
   const uint32_t chores = chores_.exchange(0);
   if ((chores & kFlush) != 0) Flush();
-  if ((chores & kWatchWrites) != 0 && stream_ != nullptr) {
-    write_watcher_.Start(stream_->socket().fd());
-    OnWritesBlocked(true);
-  }
+  if ((chores & kWatchWrites) != 0 && stream_ != nullptr) WatchWrites();
   if (chores >= kFirstFreeChore) DoChores(chores);
 }
 
+void Connection::WatchWrites() try {
+  if (write_watcher_ == nullptr) {
+    write_watcher_ = std::make_unique<IoWatcher>(*EventLoop::Current(), IoWatcher::kWrite, [this] {
+      const auto alive = Share();
+      OnWritable();
+    });
+  }
+  write_watcher_->Start(stream_->socket().fd());
+  OnWritesBlocked(true);
+} catch (const std::bad_alloc&) {
+  sender_.Break();
+  OnFlushed();
+}
+
 void Connection::OnWritable() {
-  write_watcher_.Stop();
+  write_watcher_->Stop();
   sender_.Unblock();
   OnWritesBlocked(false);
   Flush();
@@ -92,7 +98,7 @@ void Connection::Attach(std::shared_ptr<ByteStream> stream) {
 
 void Connection::Detach() {
   read_watcher_.Stop();
-  write_watcher_.Stop();
+  if (write_watcher_ != nullptr) write_watcher_->Stop();
   sender_.Close();
   stream_ = nullptr;
   // Streams that are in line keep this object alive.

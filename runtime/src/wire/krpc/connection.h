@@ -71,6 +71,7 @@ class Connection : public StreamCarrier {
   void TakeFromStreams();
   void AdjustBytesAhead(FrameSender::Progress progress);
   void OnSignal();
+  void WatchWrites();
   void OnWritable();
 
   const bool is_client_;
@@ -82,7 +83,7 @@ class Connection : public StreamCarrier {
   // On the loop.
   std::shared_ptr<const ByteStream> stream_;
   IoWatcher read_watcher_;
-  IoWatcher write_watcher_;
+  std::unique_ptr<IoWatcher> write_watcher_;  // Null until the socket has been full.
 };
 
 }  // namespace krpc::internal

@@ -105,7 +105,7 @@ Result<bool> FrameReader<Header>::ReadPreamble(std::string_view& input) {
   // Parsing into a message again keeps the memory of all that it has ever held.
   if (std::exchange(header_size_, 0) > kUsualHeaderBytes) {
     Header().Swap(&header_);
-    header_charge_ = {};
+    header_charge_ = nullptr;
   }
   while (!input.empty() || !split_preamble_.empty()) {
     const bool split = !split_preamble_.empty();
@@ -160,8 +160,8 @@ Status FrameReader<Header>::ParseHeader(std::string_view bytes) {
 
 template <typename Header>
 void FrameReader<Header>::ChargeForHeader(size_t bytes) {
-  header_charge_ = Buffer(pool_, 0, 1, 0);
-  header_charge_.Charge(bytes);
+  header_charge_ = std::make_unique<Buffer>(pool_, 0, 1, 0);
+  header_charge_->Charge(bytes);
 }
 
 template <typename Header>

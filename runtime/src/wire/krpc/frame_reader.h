@@ -4,6 +4,7 @@
 #include <krpc/result.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -49,7 +50,9 @@ class FrameReader {
   size_t header_size() const { return header_size_; }
   size_t body_size() const { return body_size_; }
   // What the frame so far counts against the pool.
-  size_t bytes_counted() const { return body_.bytes_counted() + header_charge_.bytes_counted(); }
+  size_t bytes_counted() const {
+    return body_.bytes_counted() + (header_charge_ != nullptr ? header_charge_->bytes_counted() : 0);
+  }
   Payload TakePayload();
 
   void SkipBody();
@@ -65,8 +68,8 @@ class FrameReader {
   bool expects_large_frame() const { return body_size_ >= kLargeBody; }
 
  private:
-  enum class State { kPreamble, kBody, kSkipping };
-  enum class Room { kUnasked, kAsked, kWithinBudget, kOverBudget };
+  enum class State : uint8_t { kPreamble, kBody, kSkipping };
+  enum class Room : uint8_t { kUnasked, kAsked, kWithinBudget, kOverBudget };
 
   static constexpr size_t kLargeBody = size_t{32} << 10;
 
@@ -82,19 +85,19 @@ class FrameReader {
   const size_t max_header_bytes_;
   const std::shared_ptr<BufferPool> pool_;
 
-  State state_ = State::kPreamble;
   std::string split_preamble_;
   Header header_;
-  bool header_known_ = false;  // Whether `header_`, but for its id, is what these bytes give.
   std::string header_after_id_;
-  Buffer header_charge_;
+  std::unique_ptr<Buffer> header_charge_;  // Only for a long one.
   Buffer body_;
   size_t frame_size_ = 0;
   size_t header_size_ = 0;
   size_t body_size_ = 0;
   size_t body_received_ = 0;
   size_t largest_body_received_ = 0;
+  State state_ = State::kPreamble;
   Room room_ = Room::kUnasked;
+  bool header_known_ = false;  // Whether `header_`, but for its id, is what `header_after_id_` gives.
   bool asks_about_bulk_ = false;
   bool skips_large_frames_ = false;
 };
