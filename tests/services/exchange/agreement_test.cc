@@ -6,6 +6,12 @@
 namespace krpc::test {
 namespace {
 
+SenderOptions Unhashed(SenderOptions options, Partitioning partitioning) {
+  options.partitioning = partitioning;
+  options.hash_columns.clear();
+  return options;
+}
+
 // Two senders, and receivers with one id in "b" and "c".
 class AgreementTest : public ExchangeTest {
  protected:
@@ -29,14 +35,16 @@ class AgreementTest : public ExchangeTest {
     ++node_;
   }
 
-  const Schema schema_ = SchemaOf({"l", "l", "i", "u", "U", "z"});
+  const Schema schema_ = SchemaOf({"l", "l"});
   int node_ = 0;
 };
 
 TEST_F(AgreementTest, SendersThatWouldSplitAKeyFailBeforeAnyRowIsSent) {
   const std::pair<const char*, void (*)(SenderOptions&)> differences[] = {
       {"hash_seed", [](SenderOptions& o) { o.hash_seed = 1; }},
-      {"hash_columns", [](SenderOptions& o) { o.hash_columns = {2}; }},
+      {"hash_columns", [](SenderOptions& o) { o.hash_columns = {1}; }},
+      {"kBroadcast", [](SenderOptions& o) { o = Unhashed(o, Partitioning::kBroadcast); }},
+      {"kRoundRobin", [](SenderOptions& o) { o = Unhashed(o, Partitioning::kRoundRobin); }},
       {"hash_columns", [](SenderOptions& o) { o.hash_columns.push_back(1); }},
       {"destinations", [](SenderOptions& o) { std::swap(o.destinations[0], o.destinations[1]); }},
       {"destinations", [](SenderOptions& o) { o.destinations.pop_back(); }},
@@ -53,18 +61,33 @@ TEST_F(AgreementTest, SendersThatWouldSplitAKeyFailBeforeAnyRowIsSent) {
 }
 
 TEST_F(AgreementTest, DifferencesThatSplitNoKeyAreAllowed) {
-  for (const auto& [one, other] : {std::pair<size_t, size_t>{0, 1}, {3, 4}}) {
-    SenderOptions first = Hashing(0);
-    SenderOptions second = Hashing(1);
-    first.hash_columns = {one};
-    second.hash_columns = {other};
-    ExpectToEndWell(first, second);
+  ExpectToEndWell(Unhashed(Hashing(0), Partitioning::kBroadcast), Unhashed(Hashing(1), Partitioning::kRoundRobin));
+
+  Receiver only = ReceiverIn("b");
+  for (SenderOptions options : {Hashing(0), Unhashed(Hashing(1), Partitioning::kBroadcast)}) {
+    options.destinations.pop_back();
+    EXPECT_TRUE(Succeeded(NewSender(options).Finish()));
   }
-  // As in a join that spreads its most common keys apart from the rest.
-  SenderOptions broadcasting = Hashing(1);
-  broadcasting.partitioning = Partitioning::kBroadcast;
-  broadcasting.hash_columns.clear();
-  ExpectToEndWell(Hashing(0), broadcasting);
+  EXPECT_TRUE(Succeeded(Drain(only)));
+}
+
+TEST_F(AgreementTest, SenderThatHashesIsRefusedAfterOneThatBroadcastsToo) {
+  Receiver receivers[] = {ReceiverIn("b"), ReceiverIn("c")};
+  ASSERT_TRUE(Succeeded(NewSender(Unhashed(Hashing(0), Partitioning::kBroadcast)).Finish()));
+  EXPECT_TRUE(Failed(NewSender(Hashing(1)).Finish(), StatusCode::kInvalidArgument, "kHash for sender 1"));
+  for (Receiver& receiver : receivers) EXPECT_TRUE(Failed(Drain(receiver), StatusCode::kInvalidArgument));
+}
+
+TEST_F(AgreementTest, SenderOfTheFirstReleaseSaysNothingAndIsAdmitted) {
+  Receiver receivers[] = {ReceiverIn("b"), ReceiverIn("c")};
+  ASSERT_TRUE(Succeeded(NewSender(Hashing(0)).Finish()));
+  exchange::TransmitDataRequestPB request;
+  request.mutable_channel()->set_sender(1);
+  request.mutable_channel()->set_sender_token(1);
+  for (size_t i = 0; i < schema_.size(); ++i) request.add_column_formats(schema_.field(i).format);
+  const exchange::StreamResponsePB response = NewProxy().TransmitData(request).value();
+  EXPECT_EQ(response.state(), exchange::StreamResponsePB::OPEN);
+  EXPECT_FALSE(response.has_status());
 }
 
 TEST_F(AgreementTest, ShuffleIntoMergesIsRefusedAtOnceWithTheCure) {

@@ -12,10 +12,10 @@ namespace {
 
 // Of a value or an offset.
 size_t WidthOf(const std::string& format) {
-  static const std::map<std::string, size_t> widths = {{"c", 1},   {"C", 1},   {"s", 2},   {"S", 2},   {"i", 4},
-                                                       {"l", 8},   {"L", 8},   {"g", 8},   {"u", 4},   {"U", 8},
-                                                       {"z", 4},   {"Z", 8},   {"+l", 4},  {"+L", 8},  {"+m", 4},
-                                                       {"+vl", 4}, {"+vL", 8}, {"w:2", 2}, {"w:3", 3}, {"d:38,2", 16}};
+  static const std::map<std::string, size_t> widths = {
+      {"c", 1},  {"C", 1},   {"s", 2},   {"S", 2},   {"i", 4},   {"l", 8},   {"L", 8},
+      {"g", 8},  {"u", 4},   {"U", 8},   {"z", 4},   {"Z", 8},   {"+l", 4},  {"+L", 8},
+      {"+m", 4}, {"+vl", 4}, {"+vL", 8}, {"w:0", 0}, {"w:2", 2}, {"w:3", 3}, {"d:38,2", 16}};
   return widths.at(format);
 }
 

@@ -38,10 +38,11 @@ TEST(BatchTest, SlicesOfSlicesSurviveExportAndImport) {
 }
 
 TEST(BatchTest, RefusesWhatIsNotAFormat) {
-  for (const char* format : {"", "ll", "nn", "w:", "w:0", "w:-1", "w:1,2", "w:99999999999", "d:", "d:9", "d:0,0",
-                             "d:39,0", "d:10,0,32", "d:9,0,48", "d:9,0,", "tss", "tsx:"}) {
+  for (const char* format : {"", "ll", "nn", "w:", "w:-1", "w:1,2", "w:99999999999", "d:", "d:9", "d:0,0", "d:39,0",
+                             "d:10,0,32", "d:9,0,48", "d:9,0,", "tss", "tsx:"}) {
     EXPECT_TRUE(Failed(exchange::Type::Parse(format), StatusCode::kInvalidArgument, "not an Arrow format")) << format;
   }
+  EXPECT_TRUE(Failed(exchange::Type::Parse("_pli128"), StatusCode::kInvalidArgument, "cast the column"));
   EXPECT_TRUE(Failed(Schema::Create({Schema::kMaxColumns + 1, {"", "l"}}), StatusCode::kInvalidArgument, "at most"));
 }
 

@@ -11,7 +11,7 @@ using EndingTest = ExchangeTest;
 
 TEST_F(EndingTest, MistakesInOptionsAreNamed) {
   const std::pair<const char*, void (*)(SenderOptions&)> of_senders[] = {
-      {"destinations", [](SenderOptions& o) { o.destinations.clear(); }},
+      {"receivers, not 0", [](SenderOptions& o) { o.destinations.clear(); }},
       {"destinations", [](SenderOptions& o) { o.destinations[0].address = "no port"; }},
       {"not a wildcard", [](SenderOptions& o) { o.destinations[0].address = "0.0.0.0:27000"; }},
       {"twice", [](SenderOptions& o) { o.destinations.resize(2); }},

@@ -138,7 +138,7 @@ TEST_F(MergingTest, UnsortedRowsFailBothEnds) {
     ASSERT_TRUE(Succeeded(SendInBatches(sender, {1, 3, 2}, 1)));
     ASSERT_TRUE(Succeeded(sender.Flush()));
     EXPECT_TRUE(Failed(Drain(receiver), StatusCode::kInvalidArgument, "not in the order"));
-    EXPECT_TRUE(Failed(sender.Finish(), StatusCode::kInvalidArgument, "not in the order"));
+    EXPECT_TRUE(Failed(sender.Finish(), StatusCode::kInvalidArgument, "`descending` and `nulls_first`"));
   }
 }
 

@@ -97,7 +97,7 @@ TEST_F(WireTest, MalformedCallIsAnErrorToBothEnds) {
          s.header.set_buffer_bytes(2, 1 << 30);
          for (const int size : {0, 0, 5}) s.header.add_compressed_bytes(size);
        }},
-      {"only 2 senders", [](HandSender& s) { s.channel.set_sender(UINT32_MAX); }},
+      {"only 2 senders, which are numbered from 0", [](HandSender& s) { s.channel.set_sender(UINT32_MAX); }},
       {"did not open", [](HandSender& s) { s.channel.set_sender(1); }},
       {"without credit",
        [](HandSender& s) {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "batch/codec.h"
+#include "batch/dictionaries.h"
 #include "batch/hash.h"
 #include "exchange/arrays.h"
 #include "exchange/cluster.h"
@@ -203,7 +204,89 @@ TEST(TypesTest, DictionaryMustHaveComeAndBeLongEnough) {
   EXPECT_TRUE(Failed(decoded.bindings.Bind(current), StatusCode::kCorruption, "has 2 entries"));
 }
 
+TEST(TypesTest, RunThatRowsShareIsMeasuredOnce) {
+  std::vector<int32_t> offsets(1000);
+  std::iota(offsets.begin(), offsets.end(), 0);
+  const exchange::Field runs = RunsField("i", {"", "u"});
+  const Array run{1000, {}, {Plain<int32_t>({1000}), StringArray("u", {std::string(5000, 'x')})}};
+  const Schema schema =
+      SchemaOfFields({{.format = "+vl", .children = {runs}}, {.format = "+ud:0", .children = {runs}}});
+  const Array lists{1000, {std::nullopt, BufferOf(offsets), BufferOf(std::vector<int32_t>(1000, 1))}, {run}};
+  const Array members{1000, {std::string(1000, '\0'), BufferOf(offsets)}, {run}};
+  EXPECT_NEAR(Imported(schema, {lists, members}).value().bytes(), 8000 + 5000 + 2 * 5000, 100);
+}
+
+TEST(TypesTest, DictionaryOfASourceIsComparedOnlyWhenItChanges) {
+  const Schema schema = SchemaOfFields({DictionaryField("i", {"", "u"})});
+  std::vector<Batch> batches;
+  for (const size_t first : {0, 0, 5}) batches.push_back(*Imported(schema, {Indexes<int32_t>({0}, Words(first, 3))}));
+  exchange::internal::DictionaryMatcher matcher;
+  for (const size_t source : {0, 1, 2, 1, 0, 2}) {
+    EXPECT_EQ(exchange::internal::DictionariesOf(matcher.Match(batches[source], source)),
+              exchange::internal::DictionariesOf(batches[source == 2 ? 2 : 0]));
+  }
+}
+
 using TypesSendingTest = ExchangeTest;
+
+TEST_F(TypesSendingTest, BinaryOfNoBytesIsHashedAndMerged) {
+  const Schema schema = SchemaOf({"w:0"});
+  Receiver receivers[] = {NewReceiver({.schema = schema, .merge_keys = {{0}}}, "b"),
+                          NewReceiver({.schema = schema, .merge_keys = {{0}}}, "c")};
+  Sender sender = NewSender(
+      {.schema = schema, .destinations = {To("b"), To("c")}, .partitioning = Partitioning::kHash, .hash_columns = {0}});
+  ASSERT_TRUE(Succeeded(sender.Send(Imported(schema, {{3, {"\3", std::nullopt}}}).value())));
+  ASSERT_TRUE(Succeeded(sender.Finish()));
+  Texts texts;
+  for (Receiver& receiver : receivers) std::ranges::move(DrainTexts(receiver), std::back_inserter(texts));
+  std::ranges::sort(texts);
+  EXPECT_EQ(texts, (Texts{"''", "''", "null"}));
+}
+
+TEST_F(TypesSendingTest, NullForAReceiverThatTakesNoneIsAMismatch) {
+  const Schema schema = SchemaOf({"u"});
+  for (const char* name : {"a", "b"}) {
+    Receiver receiver = NewReceiver({.schema = SchemaOfFields({{"", "u", /*nullable=*/false}})}, name);
+    Sender sender = NewSender({.schema = schema, .destinations = {To(name)}});
+    ASSERT_TRUE(Succeeded(sender.Send(BatchOf(schema, {{"one"}, {std::nullopt}}))));
+    EXPECT_TRUE(Failed(sender.Finish(), StatusCode::kInvalidArgument, "not nullable"));
+    EXPECT_TRUE(Failed(Drain(receiver), StatusCode::kInvalidArgument, "not nullable"));
+  }
+}
+
+TEST_F(TypesSendingTest, DictionaryMayHoldANullThoughItsValuesAreNotMarkedNullable) {
+  const Schema schema = SchemaOfFields({DictionaryField("c", {"", "u", /*nullable=*/false})});
+  Receiver receiver = NewReceiver({.schema = schema});
+  Sender sender = NewSender({.schema = schema});
+  const Array indexes = Indexes<int8_t>({1, 0}, StringArray("u", {"one", std::nullopt}));
+  ASSERT_TRUE(Succeeded(sender.Send(Imported(schema, {indexes}).value())));
+  ASSERT_TRUE(Succeeded(sender.Finish()));
+  EXPECT_EQ(DrainTexts(receiver), (Texts{"null", "'one'"}));
+}
+
+TEST_F(TypesSendingTest, DictionaryForManyDestinationsCountsOnceInTheBuffer) {
+  const Schema schema = SchemaOfFields({{"", "l"}, DictionaryField("c", {"", "u"})});
+  constexpr size_t kDictionaryBytes = 200'000;
+  const Array dictionary = StringArray("u", {std::string(kDictionaryBytes, 'x')});
+  const Batch batch =
+      Imported(schema, {Plain(Counting(0, 500)), Indexes(std::vector<int8_t>(500), dictionary)}).value();
+  SenderOptions options{.schema = schema,
+                        .partitioning = Partitioning::kHash,
+                        .hash_columns = {0},
+                        .compression = Compression::kNone,
+                        .buffer_bytes = 4096 * kKiB};
+  for (int node = 0; node < 32; ++node) options.destinations.push_back(To("b", node));
+  Sender sender = NewSender(options);
+  // No receiver exists, so all that is sent stays.
+  for (int i = 0; i < 2; ++i) {
+    ASSERT_TRUE(sender.TrySend(batch, [] {}).value());
+    ASSERT_TRUE(Succeeded(sender.Flush()));
+  }
+  EXPECT_GT(sender.GetStats().buffered_bytes, kDictionaryBytes);
+  EXPECT_LT(sender.GetStats().peak_buffered_bytes, 2 * kDictionaryBytes);
+  sender.Cancel();
+  EXPECT_EQ(sender.GetStats().buffered_bytes, 0);
+}
 
 TEST_F(TypesSendingTest, NestingHasALimit) {
   exchange::Field field{"", "i"};
@@ -251,8 +334,6 @@ TEST_F(TypesSendingTest, EqualStringsMeetHoweverTheyAreEncoded) {
     std::vector<Texts> parts(receivers.size());
     std::ranges::transform(receivers, parts.begin(), DrainTexts);
     outcomes.insert(parts);
-    EXPECT_TRUE(exchange::internal::HashAlike(batch.schema().field(0), {"", "u"}));
-    EXPECT_FALSE(exchange::internal::HashAlike(batch.schema().field(0), DictionaryField("s", {"", "z"})));
   }
   ASSERT_EQ(outcomes.size(), 1);
   EXPECT_LE(std::ranges::count(*outcomes.begin(), Texts()), 5);

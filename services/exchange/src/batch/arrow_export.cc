@@ -96,7 +96,7 @@ void ExportColumn(const Column& column, Exported<ArrowArray, Batch>& owner, Arro
     static constexpr int64_t kNoSizes = 0;
     for (const void* data : column.parts->data) owner.AddBuffer(data);
     owner.AddBuffer(column.parts->data.empty() ? &kNoSizes : column.parts->data_bytes.data());
-  } else if (!IsUnion(type) && (ValueBytes(type, 1) > 0 || type.has_offsets())) {
+  } else if (!IsUnion(type) && HasValues(type)) {
     owner.AddBuffer(column.buffers.values);
   }
   out.n_buffers = owner.next_buffer() - out.buffers;

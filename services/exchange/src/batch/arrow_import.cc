@@ -74,7 +74,7 @@ Result<ColumnBuffers> BuffersIn(const Type& type, const ArrowArray& array) {
   // Some producers give the null type a buffer, which holds nothing.
   if (type.kind == Type::Kind::kNull) return ColumnBuffers();
   const bool has_offsets = OffsetBytes(type, 1) > 0;
-  const bool has_values = ValueBytes(type, 1) > 0 || type.has_offsets() || IsView(type);
+  const bool has_values = HasValues(type) || IsView(type);
   const int64_t count = int{HasValidity(type)} + int{has_offsets} + int{has_values};
   if ((IsView(type) ? array.n_buffers < count : array.n_buffers != count) || (count > 0 && array.buffers == nullptr)) {
     return Status::InvalidArgument("it has " + std::to_string(array.n_buffers) + " buffers, and its type has " +
@@ -160,10 +160,10 @@ class Importer {
     KRPC_RETURN_IF_ERROR(CheckRowCount(rows));
     std::vector<Column> columns(schema.size());
     for (size_t i = 0; i < columns.size(); ++i) {
-      Status imported = import_column(i, LayoutOf(schema).columns[i], columns[i]);
-      if (imported.ok()) imported = CheckNulls(schema.field(i), columns[i]);
+      const Status imported = import_column(i, LayoutOf(schema).columns[i], columns[i]);
       if (!imported.ok()) return imported.Prepend(ColumnName(schema, i));
     }
+    KRPC_RETURN_IF_ERROR(CheckNulls(schema, columns));
     return BatchAccess::Make(schema, rows, std::move(columns), std::move(owners_));
   }
 

@@ -158,9 +158,12 @@ Status CheckValues(const Node& node, const Column& column) {
   }
 }
 
-Status CheckNulls(const Field& field, const Column& column) {
-  return column.null_count > 0 && !field.nullable ? Status::InvalidArgument("it has nulls, and is not nullable")
-                                                  : Status();
+Status CheckNulls(const Schema& schema, std::span<const Column> columns) {
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i].null_count == 0 || schema.field(i).nullable) continue;
+    return Status::InvalidArgument("it has nulls, and is not nullable").Prepend(ColumnName(schema, i));
+  }
+  return {};
 }
 
 Result<size_t> EntriesNeeded(const Node& node, const Column& column) {
@@ -199,9 +202,8 @@ Result<Batch> BatchAccess::WithSchema(const Batch& batch, const Schema& schema) 
   KRPC_RETURN_IF_ERROR(CheckColumnCount(schema, static_cast<int64_t>(batch.schema().size())));
   for (size_t i = 0; i < schema.size(); ++i) {
     KRPC_RETURN_IF_ERROR(CheckFormat(schema, i, FullFormat(batch.schema().field(i))));
-    const Status checked = CheckNulls(schema.field(i), batch.column(i));
-    if (!checked.ok()) return checked.Prepend(ColumnName(schema, i));
   }
+  KRPC_RETURN_IF_ERROR(CheckNulls(schema, ColumnsOf(batch)));
   return Batch(std::make_shared<const Batch::Data>(
       Batch::Data{schema, batch.rows(), batch.bytes(), batch.data_->columns, {batch.data_}}));
 }

@@ -5,6 +5,7 @@
 #include <krpc/exchange/data_stream_service.pb.h>
 #include <krpc/sidecar.h>
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -37,7 +38,7 @@ struct EncodedBatch {
 
 struct EncodedDictionary {
   size_t number;
-  const EncodedBatch* values;
+  std::shared_ptr<const EncodedBatch> values;
 };
 
 // Encodes the batches of one stream, and learns which of their buffers are worth compressing.

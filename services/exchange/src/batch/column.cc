@@ -18,16 +18,37 @@ size_t RunAt(const Column& run_ends, size_t row) {
   return low;
 }
 
-// What one row of a loose column points to.
-size_t LooseBytesOf(const Column& column, size_t row) {
-  if (!IsValid(column, row)) return 0;
-  if (column.type.kind == Type::Kind::kListView) return BytesOf(column.children()[0], column.ElementsAt(row));
-  if (column.type.kind == Type::Kind::kDenseUnion) {
-    const Column::Cell member = column.MemberAt(row);
-    return BytesOf(*member.column, {member.row, 1});
+// What some rows of a list view or a dense union use of one child. Neighbours are measured together. Otherwise each
+// would measure a run that they share, and a small batch could take hours.
+size_t BytesUsedOf(const Column& child, const Column& column, Column::Range rows) {
+  size_t bytes = 0;
+  Column::Range together{};
+  for (size_t row = rows.first; row < rows.first + rows.count; ++row) {
+    Column::Range used{};
+    if (column.type.kind == Type::Kind::kListView) {
+      used = column.ElementsAt(row);
+    } else if (const Column::Cell member = column.MemberAt(row); member.column == &child) {
+      used = {member.row, 1};
+    }
+    if (used.count == 0) continue;
+    if (used.first != together.first + together.count) {
+      if (together.count > 0) bytes += BytesOf(child, together);
+      together = {used.first, 0};
+    }
+    together.count += used.count;
   }
-  const size_t size = LoadAt<StringView>(column.buffers.offsets, row).size;
-  return size > StringView::kLongestInline ? size : 0;
+  return together.count > 0 ? bytes + BytesOf(child, together) : bytes;
+}
+
+// What some rows of a loose column point to.
+size_t LooseBytesOf(const Column& column, Column::Range rows) {
+  size_t bytes = 0;
+  for (const Column& child : column.children()) bytes += BytesUsedOf(child, column, rows);
+  for (size_t row = rows.first; IsView(column.type) && row < rows.first + rows.count; ++row) {
+    const size_t size = IsValid(column, row) ? LoadAt<StringView>(column.buffers.offsets, row).size : 0;
+    if (size > StringView::kLongestInline) bytes += size;
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -63,10 +84,7 @@ size_t BytesOf(const Column& column, Column::Range rows) {
   size_t bytes = OffsetBytes(column.type, rows.count) + ValueBytes(column.type, rows.count);
   if (column.buffers.validity != nullptr) bytes += BitmapBytes(rows.count);
   if (column.parts == nullptr) return column.type.has_offsets() ? bytes + ChildRange(column, rows).count : bytes;
-  if (IsLoose(column.type)) {
-    for (size_t row = rows.first; row < rows.first + rows.count; ++row) bytes += LooseBytesOf(column, row);
-    return bytes;
-  }
+  if (IsLoose(column.type)) return bytes + LooseBytesOf(column, rows);
   const Column::Range used = ChildRange(column, rows);
   for (const Column& child : column.children()) bytes += BytesOf(child, used);
   return bytes;

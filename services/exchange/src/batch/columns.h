@@ -102,8 +102,9 @@ Result<size_t> CheckOffsets(const Type& type, const void* offsets, Column::Range
 // indexes are not.
 Status CheckValues(const Node& node, const Column& column);
 
-// For a column of a batch. Within one, Arrow lets a field that is not nullable be null wherever its parent is.
-Status CheckNulls(const Field& field, const Column& column);
+// For the columns of a batch. Within one, Arrow lets a field that is not nullable be null wherever its parent is, and
+// some producers never mark a dictionary's values as nullable.
+Status CheckNulls(const Schema& schema, std::span<const Column> columns);
 
 // How many entries the dictionary of a column must have.
 Result<size_t> EntriesNeeded(const Node& node, const Column& column);

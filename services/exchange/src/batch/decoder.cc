@@ -162,9 +162,7 @@ class ColumnReader {
     const size_t rows = cursor_.header.rows();
     std::vector<Column> columns(schema.size());
     for (size_t i = 0; i < columns.size(); ++i) {
-      const Node& node = LayoutOf(schema).columns[i];
-      Status read = ReadField(node, rows, columns[i]);
-      if (read.ok() && !trusted_ && columns[i].null_count > 0) read = CheckNulls(*node.field, columns[i]);
+      const Status read = ReadField(LayoutOf(schema).columns[i], rows, columns[i]);
       if (!read.ok()) return Status::Corruption(read.message()).Prepend(ColumnName(schema, i));
     }
     return Decoded{BatchAccess::Make(schema, rows, std::move(columns), std::move(owners_)), std::move(bindings_)};

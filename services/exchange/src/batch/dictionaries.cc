@@ -43,19 +43,25 @@ std::vector<Dictionary> DictionariesOf(const Batch& batch) {
   return dictionaries;
 }
 
-Batch DictionaryMatcher::Match(const Batch& batch) {
+Batch DictionaryMatcher::Match(const Batch& batch, size_t source) {
   const std::vector<Dictionary> own = DictionariesOf(batch);
-  if (current_.empty()) current_ = aliases_ = own;
+  if (own.empty()) return batch;
+  if (current_.empty()) current_ = own;
+  if (source >= sources_.size()) sources_.resize(source + 1);
+  Latest& latest = sources_[source];
+  latest.own.resize(own.size());
+  latest.matched.resize(own.size());
   for (size_t i = 0; i < own.size(); ++i) {
-    if (own[i] == current_[i] || own[i] == aliases_[i]) continue;
+    if (own[i] == latest.own[i]) continue;
     if (!HaveSameValues(own[i], current_[i])) current_[i] = own[i];
-    aliases_[i] = own[i];
+    latest.own[i] = own[i];
+    latest.matched[i] = current_[i];
   }
-  if (own == current_) return batch;
+  if (own == latest.matched) return batch;
   const std::span<const Column> from = BatchAccess::ColumnsOf(batch);
   std::vector<Column> columns(from.begin(), from.end());
   Owners owners = {std::make_shared<const Batch>(batch)};
-  std::span<const Dictionary> replacements = current_;
+  std::span<const Dictionary> replacements = latest.matched;
   ReplaceDictionaries(columns, replacements, owners);
   return BatchAccess::Make(batch.schema(), batch.rows(), std::move(columns), std::move(owners));
 }
@@ -70,9 +76,9 @@ Result<std::vector<EncodedDictionary>> SentDictionaries::Update(size_t channel,
     if (current.dictionary != dictionaries[number]) {
       Result<EncodedBatch> encoded = Encoder::EncodeDictionary(*dictionaries[number], compress);
       if (!encoded.ok()) return encoded.status().Prepend("dictionary " + std::to_string(number));
-      current = {dictionaries[number], std::move(*encoded), ++now_};
+      current = {dictionaries[number], std::make_shared<const EncodedBatch>(std::move(*encoded)), ++now_};
     }
-    if (current.changed_at > sent_at_[channel]) missing.push_back({number, &current.encoded});
+    if (current.changed_at > sent_at_[channel]) missing.push_back({number, current.encoded});
   }
   sent_at_[channel] = now_;
   return missing;

@@ -14,12 +14,18 @@ std::vector<Dictionary> DictionariesOf(const Batch& batch);
 // Gives batches whose dictionaries have the same values the same dictionaries, so that a pointer tells them apart.
 class DictionaryMatcher {
  public:
-  // Where a dictionary equals the one before it, the result has that one.
-  Batch Match(const Batch& batch);
+  // Where a dictionary equals the one before it, the result has that one. It is compared only when its `source`, which
+  // is a small number, changes it.
+  Batch Match(const Batch& batch, size_t source = 0);
 
  private:
+  struct Latest {
+    std::vector<Dictionary> own;
+    std::vector<Dictionary> matched;
+  };
+
   std::vector<Dictionary> current_;
-  std::vector<Dictionary> aliases_;  // Each was the latest to be found equal to the current one.
+  std::vector<Latest> sources_;
 };
 
 // Knows which dictionaries each channel of a sender has been sent.
@@ -27,14 +33,14 @@ class SentDictionaries {
  public:
   explicit SentDictionaries(size_t channels) : sent_at_(channels) {}
 
-  // Those of `dictionaries` that must go with the channel's next batch. They last until the next call.
+  // Those of `dictionaries` that must go with the channel's next batch.
   Result<std::vector<EncodedDictionary>> Update(size_t channel, const std::vector<Dictionary>& dictionaries,
                                                 bool compress);
 
  private:
   struct Current {
     Dictionary dictionary;
-    EncodedBatch encoded;
+    std::shared_ptr<const EncodedBatch> encoded;
     uint64_t changed_at = 0;
   };
 

@@ -144,13 +144,11 @@ EncodedBatch Encoder::Encode(Packed packed, bool compress, std::span<const Encod
 Result<EncodedBatch> Encoder::EncodeDictionary(const Batch& values, bool compress) {
   Result<Packed> packed = Pack(values);
   if (!packed.ok()) return packed.status();
-  std::vector<EncodedBatch> encoded;
   std::vector<EncodedDictionary> within;
-  encoded.reserve(packed->dictionaries.size());
   for (const Dictionary& dictionary : packed->dictionaries) {
     Result<EncodedBatch> inner = EncodeDictionary(*dictionary, compress);
     if (!inner.ok()) return inner.status();
-    within.push_back({within.size(), &encoded.emplace_back(std::move(*inner))});
+    within.push_back({within.size(), std::make_shared<const EncodedBatch>(std::move(*inner))});
   }
   return Encoder().Encode(std::move(*packed), compress, within);
 }

@@ -65,21 +65,7 @@ uint64_t HashValue(const Column& encoded, size_t encoded_row, uint64_t seed) {
   return seed;
 }
 
-// With one spelling for all the encodings of a type.
-std::string HashedFormat(const Field& field) {
-  if (field.dictionary != nullptr) return HashedFormat(*field.dictionary);
-  if (field.format == "+r") return HashedFormat(field.children[1]);
-  std::string format(PlainFormat(field.format));
-  const Type type = *Type::Parse(format);
-  if (IsList(type)) format = "+l";
-  if (IsUnion(type)) format.replace(0, 3, "+us");
-  for (const Field& child : field.children) format += "<" + HashedFormat(child) + ">";
-  return format;
-}
-
 }  // namespace
-
-bool HashAlike(const Field& left, const Field& right) { return HashedFormat(left) == HashedFormat(right); }
 
 uint64_t FastHash64(std::string_view bytes, uint64_t seed) {
   uint64_t hash = seed ^ bytes.size() * kHashMultiplier;

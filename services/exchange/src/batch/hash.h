@@ -15,7 +15,4 @@ uint64_t FastHash64(std::string_view bytes, uint64_t seed);
 // seed. Values that are equal hash alike however they are encoded, and so do both zeros, all NaNs, and all nulls.
 void HashColumn(const Column& column, size_t first_row, std::span<uint64_t> hashes);
 
-// Whether two fields are of one type, whatever their encodings, so that equal values have equal hashes.
-bool HashAlike(const Field& left, const Field& right);
-
 }  // namespace krpc::exchange::internal

@@ -142,6 +142,9 @@ constexpr size_t ValueBytes(const Type& type, size_t rows) {
   return IsUnion(type) ? rows : 0;
 }
 
+// Whether Arrow gives it a buffer of values, though that may hold no bytes.
+constexpr bool HasValues(const Type& type) { return IsPlain(type) || ValueBytes(type, 1) > 0; }
+
 // As in `column 2 ("price")` and `child 0 ("item")`.
 std::string ColumnName(const Schema& schema, size_t index);
 std::string ChildName(const Field& parent, size_t index);

@@ -85,7 +85,7 @@ std::optional<Type> ParseFormat(std::string_view format) {
   if (format.starts_with("d:")) return ParseDecimal(format.substr(2));
   if (format.starts_with("w:")) {
     const auto width = FormatNumbers(format.substr(2));
-    if (width && width->size() == 1 && width->front() > 0) return Type{kFixedBinary, size_t(width->front())};
+    if (width && width->size() == 1 && width->front() >= 0) return Type{kFixedBinary, size_t(width->front())};
   }
   for (const auto& [compound, type] : kCompoundFormats) {
     if (format == compound) return type;
@@ -160,7 +160,8 @@ Status DescribeField(const Field& field, Node& node, Layout& layout) {
 Result<Type> Type::Parse(std::string_view format) {
   if (const std::optional<Type> type = ParseFormat(format)) return *type;
   return Status::InvalidArgument(krpc::internal::Quoted(format) +
-                                 " is not an Arrow format string, such as \"l\" for int64 or \"u\" for text");
+                                 " is not an Arrow format string, such as \"l\" for int64 or \"u\" for text; "
+                                 "if it is a producer's private type, cast the column to one of Arrow's");
 }
 
 Schema::Schema() : data_(std::make_shared<const Data>(Data{.layout = std::make_shared<const Layout>()})) {}

@@ -48,9 +48,12 @@ std::shared_ptr<const RuntimeFilter> FilterArrival::Poll() const {
 }
 
 bool FilterArrival::TryWait(const Waker& waker) {
+  // A scan that does not wait only reads more rows.
+  constexpr size_t kMostWakers = 10'000;
   const std::lock_guard lock(mutex_);
-  if (worth_waiting_ && waker) wakers_.push_back(waker);
-  return !worth_waiting_;
+  if (!worth_waiting_ || wakers_.size() == kMostWakers) return true;
+  if (waker) wakers_.push_back(waker);
+  return false;
 }
 
 std::shared_ptr<const RuntimeFilter> FilterArrival::Wait(const std::stop_token& stop) {

@@ -34,7 +34,8 @@ Keys::Keys(std::string_view format, size_t rows, ColumnBuffers buffers)
   column_.type = *type;
   if (!internal::IsPlain(*type)) {
     status_ = Status::NotSupported("keys of that type must be a column of a Batch");
-  } else if (rows > 0 && (type->has_offsets() ? buffers.offsets : buffers.values) == nullptr) {
+  } else if (rows > 0 && internal::OffsetBytes(*type, 1) + internal::ValueBytes(*type, 1) > 0 &&
+             (type->has_offsets() ? buffers.offsets : buffers.values) == nullptr) {
     status_ = Status::InvalidArgument("the keys lack a buffer");
   }
 }

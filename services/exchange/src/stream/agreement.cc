@@ -9,6 +9,8 @@
 namespace krpc::exchange::internal {
 namespace {
 
+constexpr char kConsequence[] = ", so equal keys would go to different receivers";
+
 std::string KeysText(const Schema& schema, const RoutingPB& routing) {
   constexpr int kMostNamed = 8;
   std::string text;
@@ -26,8 +28,8 @@ std::string PlaceText(const RoutingPB& routing) {
 
 RoutingPB RoutingOf(const SenderOptions& options) {
   RoutingPB routing;
-  if (options.partitioning == Partitioning::kBroadcast) return routing;
   routing.set_destinations(options.destinations.size());
+  routing.set_broadcasts(options.partitioning == Partitioning::kBroadcast);
   if (options.partitioning != Partitioning::kHash) return routing;
   routing.mutable_hash_columns()->Assign(options.hash_columns.begin(), options.hash_columns.end());
   routing.set_hash_seed(options.hash_seed);
@@ -42,43 +44,55 @@ RoutingPB RoutingOf(const SenderOptions& options) {
 
 Status Agreement::Admit(size_t sender, const RoutingPB& routing) {
   // Each merge could wait for a sender whose buffer is full of rows for another merge, which waits in the same way.
-  if (routing.destinations() > 1 && !receiver_.merge_keys.empty() && receiver_.senders > 1) {
+  if (!routing.broadcasts() && routing.destinations() > 1 && !receiver_.merge_keys.empty() && receiver_.senders > 1) {
     return Status::InvalidArgument(
         "it divides its rows among several receivers, and this one merges several senders, which can deadlock; "
         "leave out ReceiverOptions::merge_keys and sort after the shuffle, or send to one merging receiver");
   }
-  if (routing.hash_columns().empty()) return {};
+  if (routing.hash_columns().empty()) {
+    if (!widest_other_ || routing.destinations() > widest_other_->routing.destinations()) {
+      widest_other_ = Admitted{sender, routing};
+    }
+    return CheckNotMixed();
+  }
   for (const size_t column : routing.hash_columns()) {
     KRPC_RETURN_IF_ERROR(CheckColumnIndex(receiver_.schema, column, "SenderOptions::hash_columns"));
   }
-  if (first_) {
-    return CheckAgainstFirst(routing).Prepend("it disagrees with sender " + std::to_string(first_sender_) +
-                                              ", so equal keys would go to different receivers");
+  if (first_hashing_) {
+    return CheckHashesAlike(routing, first_hashing_->routing)
+        .Prepend("it disagrees with sender " + std::to_string(first_hashing_->sender) + kConsequence);
   }
-  first_ = routing;
-  first_sender_ = sender;
-  return {};
+  first_hashing_ = Admitted{sender, routing};
+  return CheckNotMixed();
 }
 
-Status Agreement::CheckAgainstFirst(const RoutingPB& routing) const {
+Status Agreement::CheckNotMixed() const {
+  if (!first_hashing_ || !widest_other_) return {};
+  const RoutingPB& other = widest_other_->routing;
+  if (first_hashing_->routing.destinations() == 1 && other.destinations() == 1) return {};
+  return Status::InvalidArgument("SenderOptions::partitioning is kHash for sender " +
+                                 std::to_string(first_hashing_->sender) + " and " +
+                                 (other.broadcasts() ? "kBroadcast, the default," : "kRoundRobin") + " for sender " +
+                                 std::to_string(widest_other_->sender) + kConsequence);
+}
+
+Status Agreement::CheckHashesAlike(const RoutingPB& routing, const RoutingPB& first) const {
   const Schema& schema = receiver_.schema;
-  if (routing.position() != first_->position() || routing.destinations() != first_->destinations()) {
+  if (routing.position() != first.position() || routing.destinations() != first.destinations()) {
     return Status::InvalidArgument("its SenderOptions::destinations have this receiver as " + PlaceText(routing) +
-                                   ", not " + PlaceText(*first_));
+                                   ", not " + PlaceText(first));
   }
   if (routing.destinations() == 1) return {};  // Every row comes here, whatever its hash.
-  if (routing.receivers_digest() != first_->receivers_digest()) {
+  if (routing.receivers_digest() != first.receivers_digest()) {
     return Status::InvalidArgument("its SenderOptions::destinations have other receivers, or another order");
   }
-  if (routing.hash_seed() != first_->hash_seed()) {
+  if (routing.hash_seed() != first.hash_seed()) {
     return Status::InvalidArgument("its SenderOptions::hash_seed is " + std::to_string(routing.hash_seed()) + ", not " +
-                                   std::to_string(first_->hash_seed()));
+                                   std::to_string(first.hash_seed()));
   }
-  if (!std::ranges::equal(routing.hash_columns(), first_->hash_columns(), [&schema](size_t left, size_t right) {
-        return HashAlike(schema.field(left), schema.field(right));
-      })) {
-    return Status::InvalidArgument("its SenderOptions::hash_columns have the types of " + KeysText(schema, routing) +
-                                   ", not of " + KeysText(schema, *first_));
+  if (!std::ranges::equal(routing.hash_columns(), first.hash_columns())) {
+    return Status::InvalidArgument("its SenderOptions::hash_columns are " + KeysText(schema, routing) + ", not " +
+                                   KeysText(schema, first));
   }
   return {};
 }

@@ -20,12 +20,18 @@ class Agreement {
   Status Admit(size_t sender, const RoutingPB& routing);
 
  private:
-  Status CheckAgainstFirst(const RoutingPB& routing) const;
+  struct Admitted {
+    size_t sender;
+    RoutingPB routing;
+  };
+
+  Status CheckHashesAlike(const RoutingPB& routing, const RoutingPB& first) const;
+  Status CheckNotMixed() const;
 
   const ReceiverOptions& receiver_;
-  // Of the senders that hash. The others promise nothing about where a key goes, so they may be mixed with those.
-  std::optional<RoutingPB> first_;
-  size_t first_sender_ = 0;
+  std::optional<Admitted> first_hashing_;
+  // Of the senders that do not hash, the one with the most destinations.
+  std::optional<Admitted> widest_other_;
 };
 
 }  // namespace krpc::exchange::internal

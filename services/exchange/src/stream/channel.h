@@ -18,8 +18,9 @@ struct Parcel {
   size_t rows = 0;
   size_t decoded_bytes = 0;
   size_t charge = 0;
-  // What it keeps in memory.
+  // What it keeps in memory, besides the dictionaries that it brings. The parcels of other channels share those.
   size_t weight = 0;
+  std::vector<EncodedDictionary> dictionaries;
 
   // It has the first for a receiver in this process, and the second for any other, or both.
   std::optional<Batch> batch;

@@ -31,7 +31,8 @@ void Inbox::OnPoll(const TransmitDataRequestPB& request, Respond respond, bool e
   const bool heard =
       Hear(request.channel(), opening, afterwards) &&
       (!opening || Require(CheckFormats(request).Prepend("its schema is not the receiver's"), sender, afterwards)) &&
-      (!opening || Require(agreement_.Admit(sender, request.routing()), sender, afterwards)) &&
+      (!opening || !request.has_routing() ||
+       Require(agreement_.Admit(sender, request.routing()), sender, afterwards)) &&
       NoteWanted(request, afterwards);
   const uint64_t needed = request.wanted_credit().empty() || !heard ? 0 : request.wanted_credit(1);
   if (!heard || opening || sources_[sender].ended || (needed != 0 && needed <= ledger_.credit(sender))) {
@@ -141,7 +142,9 @@ bool Inbox::Hear(const ChannelPB& channel, bool opening, common::Afterwards& aft
   if (outcome_) return false;
   const size_t sender = channel.sender();
   const auto refuse = [&](const std::string& why) { return Require(Status::InvalidArgument(why), sender, afterwards); };
-  if (sender >= sources_.size()) return refuse("the receiver has only " + std::to_string(sources_.size()) + " senders");
+  if (sender >= sources_.size()) {
+    return refuse("the receiver has only " + std::to_string(sources_.size()) + " senders, which are numbered from 0");
+  }
   Source& source = sources_[sender];
   if (source.token == 0 && opening) source.token = channel.sender_token();
   if (source.token == 0) return refuse("it did not open its channel");

@@ -126,7 +126,7 @@ Status Merger::Refill(size_t sender) {
   Cursor& cursor = cursors_[sender];
   cursor.entry = std::move(*entry);
   cursor.row = 0;
-  const Batch& batch = cursor.entry->batch = matcher_.Match(cursor.entry->batch);
+  const Batch& batch = cursor.entry->batch = matcher_.Match(cursor.entry->batch, sender);
   for (Key& key : keys_) {
     if (!key.by_index) continue;
     const Dictionary& own = batch.column(key.sort.column).parts->dictionary;
@@ -163,8 +163,10 @@ void Merger::RankNextRows(Cursor& cursor) const {
 }
 
 Status Merger::Unsorted(size_t sender) const {
-  return AboutChannel(sender, inbox_.options().id,
-                      Status::InvalidArgument("its rows are not in the order of the merge keys"));
+  return AboutChannel(
+      sender, inbox_.options().id,
+      Status::InvalidArgument("its rows are not in the order of the merge keys; check that `descending` and "
+                              "`nulls_first` of each SortKey say how the sender sorts"));
 }
 
 std::strong_ordering Merger::Compare(const Batch& left, size_t left_row, const Batch& right, size_t right_row) const {

@@ -14,6 +14,10 @@ namespace {
 constexpr Duration kFirstPause = std::chrono::milliseconds(1);
 constexpr Duration kLongestPause = std::chrono::seconds(1);
 
+size_t WeightOfDictionary(const EncodedBatch& values) {
+  return values.copied_bytes + (values.shares_batch() ? BytesOf(values.header) : 0);
+}
+
 }  // namespace
 
 Outbox::Path::Path(Peers& peers, const std::shared_ptr<Registry>& registry, const Outbox& outbox, size_t index,
@@ -70,8 +74,24 @@ void Outbox::Push(size_t channel, const std::shared_ptr<Parcel>& parcel, Work& w
     paths_[index].channel.Push(parcel, now);
     Pump(index, now, work);
   }
-  if (parcel->holders > 0) stats_.buffered_bytes += parcel->weight;
+  if (parcel->holders > 0) CountIn(*parcel);
+}
+
+void Outbox::CountIn(const Parcel& parcel) {
+  stats_.buffered_bytes += parcel.weight;
+  for (const auto& [number, values] : parcel.dictionaries) {
+    if (parcels_of_dictionary_[values.get()]++ == 0) stats_.buffered_bytes += WeightOfDictionary(*values);
+  }
   stats_.peak_buffered_bytes = std::max(stats_.peak_buffered_bytes, stats_.buffered_bytes);
+}
+
+void Outbox::CountOut(const Parcel& parcel) {
+  stats_.buffered_bytes -= parcel.weight;
+  for (const auto& [number, values] : parcel.dictionaries) {
+    if (--parcels_of_dictionary_[values.get()] > 0) continue;
+    parcels_of_dictionary_.erase(values.get());
+    stats_.buffered_bytes -= WeightOfDictionary(*values);
+  }
 }
 
 void Outbox::Pump(size_t index, TimePoint now, Work& work) {
@@ -173,7 +193,7 @@ void Outbox::OnResume(size_t index) {
 
 void Outbox::Release(Parcels parcels, Work& work) {
   for (std::shared_ptr<Parcel>& parcel : parcels) {
-    if (--parcel->holders == 0) stats_.buffered_bytes -= parcel->weight;
+    if (--parcel->holders == 0) CountOut(*parcel);
     work.released.push_back(std::move(parcel));
   }
   // While more replies are coming, the sender sleeps until it has room for several batches.

@@ -3,6 +3,7 @@
 #include <krpc/exchange/sender.h>
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -89,6 +90,8 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
   void Pump(size_t index, TimePoint now, Work& work);
   void OnResponse(size_t index, const Channel::Call& call, TimePoint sent_at, const StreamResponsePB& response,
                   Work& work);
+  void CountIn(const Parcel& parcel);
+  void CountOut(const Parcel& parcel);
   void Release(Parcels parcels, Work& work);
   void FailChannel(size_t index, const Status& failure, Work& work);
   void FailLocked(const Status& failure, Work& work);
@@ -110,6 +113,7 @@ class Outbox : public std::enable_shared_from_this<Outbox> {
   size_t closed_channels_ = 0;
   common::Environment::Canceller cancel_heartbeat_;
   std::optional<ReportedWait> reported_;
+  std::map<const EncodedBatch*, size_t> parcels_of_dictionary_;
   BusyTime in_flight_;
   BusyTime blocked_;
   SenderStats stats_;

@@ -98,7 +98,7 @@ Status Packer::FillParcel(Router::Routed routed, Outbox::Audience audience, bool
   const size_t spare_bytes = packed.spare_bytes;
   const size_t channel = routed.channel == Router::kEveryChannel ? 0 : routed.channel;
   const bool compress = may_compress && audience.remote && compress_[channel];
-  const Result<std::vector<EncodedDictionary>> dictionaries =
+  Result<std::vector<EncodedDictionary>> dictionaries =
       sent_dictionaries_.Update(channel, whole ? DictionariesOf(*whole) : packed.dictionaries, compress);
   if (!dictionaries.ok()) return dictionaries.status();
   const EncodedBatch& encoded =
@@ -106,13 +106,13 @@ Status Packer::FillParcel(Router::Routed routed, Outbox::Audience audience, bool
                                    : encoder_.Encode(std::move(packed), compress, *dictionaries));
   // The channel may yet prove to lead to this process.
   if (whole && can_hand_over && encoded.shares_batch()) parcel.batch = std::move(whole);
-  if (!dictionaries->empty()) {
+  const size_t kept_bytes = parcel.batch || encoded.shares_batch() ? parcel.decoded_bytes + spare_bytes : 0;
+  parcel.dictionaries = std::move(*dictionaries);
+  if (!parcel.dictionaries.empty()) {
     parcel.decoded_bytes = BytesOf(encoded.header);
     parcel.charge = ChargeOf(encoded.header);
   }
-  const bool keeps_batch = parcel.batch || encoded.shares_batch();
-  parcel.weight = parcel.charge + encoded.copied_bytes;
-  parcel.weight = keeps_batch ? parcel.weight + spare_bytes : parcel.weight - parcel.decoded_bytes;
+  parcel.weight = parcel.charge - parcel.decoded_bytes + encoded.copied_bytes + kept_bytes;
   return CheckCharge(parcel);
 }
 

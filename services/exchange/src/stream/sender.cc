@@ -20,9 +20,11 @@ Status LeftInHand() {
 
 Status Producer::Check(const SenderOptions& options, const StreamOptions& limits) {
   const auto mistake = [](const std::string& what) { return Status::InvalidArgument("SenderOptions::" + what); };
-  if (options.destinations.empty() || options.destinations.size() > kMostChannels || options.sender >= kMostChannels) {
-    return mistake("destinations must have from 1 to " + std::to_string(kMostChannels) + ", and sender be below that");
+  if (options.destinations.empty() || options.destinations.size() > kMostChannels) {
+    return mistake("destinations must name from 1 to " + std::to_string(kMostChannels) + " receivers, not " +
+                   std::to_string(options.destinations.size()));
   }
+  if (options.sender >= kMostChannels) return mistake("sender must be below " + std::to_string(kMostChannels));
   std::set<std::string> named;
   for (const Destination& destination : options.destinations) {
     if (destination.address) {

@@ -68,6 +68,8 @@ Result<Decoded> Unpacker::Unpack(const SharedState& shared) const {
   const bool in_place = reservation->uncopied_bytes != nullptr;
   Result<Decoded> decoded = Decode(options_.schema, header_, delivery_.sidecars, in_place);
   if (!decoded.ok()) return decoded;
+  // Whether a column is nullable does not travel, so the sender's schema may differ in that.
+  KRPC_RETURN_IF_ERROR(CheckNulls(options_.schema, BatchAccess::ColumnsOf(decoded->batch)));
   // A dictionary outlives its batch, so it takes its share of the reservation with it.
   for (const DictionaryPB& sent : header_.dictionaries()) {
     const auto share = std::make_shared<Reservation>();

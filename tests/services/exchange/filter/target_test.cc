@@ -55,6 +55,13 @@ TEST_F(FilterTargetTest, WaitEndsOnArrivalStopCancelAndDrop) {
   EXPECT_EQ(Target(0).Poll(), nullptr);
 }
 
+TEST_F(FilterTargetTest, NoWaitBeginsOnceTooManyWakersAreKept) {
+  const auto target = Target(0);
+  for (int i = 0; i < 10'000; ++i) ASSERT_FALSE(target.TryWait([] {}));
+  EXPECT_TRUE(target.TryWait([] {}));
+  EXPECT_EQ(target.Wait(), nullptr);
+}
+
 TEST_F(FilterTargetTest, TryWaitRunsEachWakerWhenTheWaitIsOver) {
   const auto woken = std::make_shared<Mailbox<int>>();
   for (const int scan : {1, 2}) EXPECT_FALSE(Target(0).TryWait([woken, scan] { woken->Push(scan); }));

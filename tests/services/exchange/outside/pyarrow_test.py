@@ -49,6 +49,7 @@ VALUES = [
     (lambda n: "aé€𝄞"[: n % 5] * (n % 3), [pa.string(), pa.large_string(), pa.string_view()]),
     (lambda n: bytes([255 - n] * (n % 17)), [pa.binary(), pa.large_binary(), pa.binary_view()]),
     (lambda n: bytes([n] * 3), [pa.binary(3)]),
+    (lambda n: b"", [pa.binary(0)]),
     (lambda n: bytes([n] * 16), [pa.uuid()]),  # An extension type lives in the metadata.
     (lambda n: None, [pa.null()]),
     (lambda n: [n, None][: n % 3], [kind(pa.int32()) for kind in LISTS]),

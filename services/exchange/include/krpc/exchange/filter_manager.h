@@ -85,7 +85,8 @@ class FilterTarget {
   Task<std::shared_ptr<const RuntimeFilter>> WaitAsync() const;
 
   // True if Wait would return at once, so that Poll gives its result. Otherwise it keeps `waker`, beside those of any
-  // earlier calls, and runs it on an I/O thread when the wait is over.
+  // earlier calls, and runs it on an I/O thread when the wait is over. To ask again, pass an empty one: a filter keeps
+  // at most 10,000 on each host, and after that no further wait for it begins.
   bool TryWait(const Waker& waker) const;
 
   // As RuntimeFilter::Apply. Every row passes until the filter arrives, and again from when 16 batches together have

@@ -30,7 +30,7 @@ struct Destination {
 enum class Partitioning {
   kBroadcast,   // Every row to every destination.
   kRoundRobin,  // Whole batches in rotation.
-  kHash,        // Equal keys to one destination. Senders fail if they differ in key types, seed or destinations.
+  kHash,        // Equal keys to one destination. All senders must hash, with the same columns, seed and destinations.
 };
 
 enum class Compression {
