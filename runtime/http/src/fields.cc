@@ -42,7 +42,7 @@ bool IsAsciiValue(std::string_view value) {
 
 Status AddMetadata(std::string& fields, std::span<const MetadataEntry> metadata) {
   for (const auto& [given_key, value] : metadata) {
-    const std::string key = LowerCase(given_key);
+    const std::string key = internal::LowerCase(given_key);
     const auto refuse = [&key](const char* why) {
       return Status::InvalidArgument("gRPC and HTTP cannot carry the metadata " + internal::Quoted(key) + ": " + why);
     };
@@ -73,12 +73,6 @@ Status KeepAsMetadata(std::string_view name, std::string_view value, std::vector
     start = end + 1;
   }
   return {};
-}
-
-std::string LowerCase(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
 }
 
 std::string ToBase64(std::string_view bytes) {

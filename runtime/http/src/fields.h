@@ -40,8 +40,6 @@ Status AddMetadata(std::string& fields, std::span<const MetadataEntry> metadata)
 // back, so a value that could not is percent-encoded.
 Status KeepAsMetadata(std::string_view name, std::string_view value, std::vector<MetadataEntry>& metadata);
 
-std::string LowerCase(std::string_view text);
-
 // Nothing unless all of `digits` are.
 inline std::optional<uint64_t> ParseNumber(std::string_view digits, int base = 10) {
   uint64_t number = 0;

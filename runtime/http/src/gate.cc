@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/text.h"
 #include "base/time.h"
 #include "base/wall_time.h"
 #include "fields.h"
@@ -47,7 +48,7 @@ bool Gate::takes_tokens() const {
 
 bool Gate::AnswersToName(std::string_view host) const {
   if (!policy_->serves_this_machine_freely() || session_.local_address().is_unix()) return true;
-  const std::string name = LowerCase(internal::HostOf(host));
+  const std::string name = internal::LowerCase(internal::HostOf(host));
   return name.empty() || name == "localhost" || internal::IsNumericHost(name);
 }
 

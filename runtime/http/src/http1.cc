@@ -10,6 +10,7 @@
 #include <sstream>
 #include <utility>
 
+#include "base/text.h"
 #include "exchange.h"
 #include "fields.h"
 #include "framing.h"
@@ -129,8 +130,10 @@ class Http1 final : public Framing {
     const auto& request = parser_->get();
     exchange_->OnField(":method", View(request.method_string()));
     exchange_->OnField(":path", View(request.target()));
-    for (const auto& field : request) exchange_->OnField(LowerCase(View(field.name_string())), View(field.value()));
-    if (LowerCase(View(request[beast::field::expect])) == "100-continue") AddHead({beast::status::continue_, 11});
+    for (const auto& field : request)
+      exchange_->OnField(internal::LowerCase(View(field.name_string())), View(field.value()));
+    if (internal::LowerCase(View(request[beast::field::expect])) == "100-continue")
+      AddHead({beast::status::continue_, 11});
     exchange_->OnFieldsEnd();
   }
 

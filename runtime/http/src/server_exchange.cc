@@ -89,7 +89,7 @@ void ServerExchange::OnField(std::string_view name, std::string_view value) {
     host_ = value;
   } else if (name == "authorization" && connection_.gate_->takes_tokens()) {
     constexpr std::string_view kBearer = "bearer ";
-    if (LowerCase(value.substr(0, kBearer.size())) != kBearer || !token_.empty()) {
+    if (internal::LowerCase(value.substr(0, kBearer.size())) != kBearer || !token_.empty()) {
       return NoteFault(GrpcCode::kUnauthenticated, "authorization must be one 'Bearer TOKEN'");
     }
     token_ = value.substr(std::min(value.find_first_not_of(' ', kBearer.size()), value.size()));
@@ -104,7 +104,8 @@ void ServerExchange::NoteFault(GrpcCode code, const std::string& why) {
 }
 
 void ServerExchange::ReadContentType(std::string_view value) {
-  const std::string lower = value == "application/grpc" ? "" : LowerCase(value.substr(0, value.find_first_of("; ")));
+  const std::string lower =
+      value == "application/grpc" ? "" : internal::LowerCase(value.substr(0, value.find_first_of("; ")));
   if (value == "application/grpc" || lower == "application/grpc" || lower == "application/grpc+proto") {
     if (connection_.is_http2_) content_ = Dialect::kGrpc;
   } else if (lower == "application/json") {

@@ -7,6 +7,12 @@
 
 namespace krpc::internal {
 
+std::string LowerCase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
 std::string Quoted(std::string_view text) {
   constexpr size_t kLongest = 200;
   constexpr std::string_view kHexDigits = "0123456789abcdef";

@@ -16,6 +16,9 @@ KRPC_EXPORT std::string Quoted(std::string_view text);
 // Protobuf's parser of JSON drops the backslash of an unknown escape, and so would change a Windows path in silence.
 KRPC_EXPORT Status CheckJsonEscapes(std::string_view json);
 
+// Only ASCII's letters change, whatever the locale.
+KRPC_EXPORT std::string LowerCase(std::string_view text);
+
 // As in "1.5 s" or "20 ms".
 KRPC_EXPORT std::string DurationText(Duration duration);
 

@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "cluster/output.h"
 #include "cluster/printer.h"
-#include "shared/lower_case.h"
 #include "shared/security.h"
 
 namespace krpc::daemon {
@@ -40,14 +39,15 @@ LocalCommand LocalCommandOf(std::string_view text) {
       {"exit", LocalCommand::kQuit}, {".exit", LocalCommand::kQuit}, {"profile", LocalCommand::kProfile}};
   constexpr std::string_view kSpace = " \t\r\n";
   text = text.substr(0, text.find_last_not_of(kSpace) + 1);
-  const auto found = commands.find(InLowerCase(text.substr(std::min(text.find_first_not_of(kSpace), text.size()))));
+  const auto found =
+      commands.find(krpc::internal::LowerCase(text.substr(std::min(text.find_first_not_of(kSpace), text.size()))));
   return found != commands.end() ? found->second : LocalCommand::kNone;
 }
 
 std::unique_ptr<Printer> PrinterFor(std::string_view sql, bool csv, std::ostream& out) {
   constexpr std::string_view kExplain = "explain";
   if (csv) return std::make_unique<CsvPrinter>(out);
-  if (InLowerCase(sql.substr(0, kExplain.size())) == kExplain) return std::make_unique<PlanPrinter>(out);
+  if (krpc::internal::LowerCase(sql.substr(0, kExplain.size())) == kExplain) return std::make_unique<PlanPrinter>(out);
   return std::make_unique<TablePrinter>(out);
 }
 

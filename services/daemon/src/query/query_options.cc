@@ -8,7 +8,6 @@
 
 #include "base/text.h"
 #include "shared/limits.h"
-#include "shared/lower_case.h"
 
 namespace krpc::daemon {
 namespace {
@@ -30,7 +29,7 @@ Status ReadCount(std::string_view text, uint64_t most, Value& value) {
 Status ReadSize(std::string_view text, uint64_t least, std::optional<uint64_t>& value) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
-  std::string unit = InLowerCase({end, text.end()});
+  std::string unit = krpc::internal::LowerCase({end, text.end()});
   unit.erase(0, unit.find_first_not_of(' '));
   for (const std::string prefix : {"", "k", "m", "g", "t"}) {
     const bool is_unit = unit == prefix || unit == prefix + "b" || (!prefix.empty() && unit == prefix + "ib");
@@ -45,7 +44,7 @@ Status ReadSize(std::string_view text, uint64_t least, std::optional<uint64_t>& 
 }
 
 Status ReadSwitch(std::string_view text, bool& value) {
-  const std::string word = InLowerCase(text);
+  const std::string word = krpc::internal::LowerCase(text);
   value = word == "true" || word == "on" || word == "1";
   return value || word == "false" || word == "off" || word == "0" ? Status::OK()
                                                                   : Status::InvalidArgument("true or false");
