@@ -84,6 +84,10 @@ class KRPC_EXPORT EventLoop {
 
   void AddOffLoopWork(OffLoopWork& work);
 
+  // After closing a watched descriptor that has a duplicate. libev leaves it in the epoll set, and at its next event
+  // would act on the number, which may be another's by then. So this has the set made anew.
+  void ForgetClosedDescriptors() { ev_loop_fork(loop_); }
+
   // For the thread that drives the loop.
 
   void Enter() { current = this; }

@@ -28,6 +28,7 @@ void Listener::Stop() {
   loop_->PostAndWait([this] {
     watcher_.Stop();
     pause_timer_.Cancel();
+    if (socket_ != nullptr && socket_->is_shared()) loop_->ForgetClosedDescriptors();
     socket_ = nullptr;
   });
 }
