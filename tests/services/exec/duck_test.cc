@@ -143,6 +143,24 @@ TEST_F(DuckTest, AStatementThatWasLeftEarlyReadsNoMore) {
   }
 }
 
+// DuckDB starts the scans of a statement that was stopped as it began, even while it closes. AddressSanitizer sees it
+// if their source has gone. The stop comes later in each round, so as to meet that moment.
+TEST_F(DuckTest, ASourceOutlastsAStatementThatIsStoppedAsItBegins) {
+  const exchange::Schema schema = SchemaOf({"l"});
+  const auto next = []() -> Result<std::optional<exchange::Batch>> { return std::optional<exchange::Batch>(); };
+  for (Duration delay = std::chrono::microseconds(100); delay < std::chrono::milliseconds(5); delay += delay / 40) {
+    std::stop_source stop;
+    const std::unique_ptr<Connection> connection = database_->Connect(stop.get_token()).value();
+    const std::string select = "SELECT count(*) FROM " + connection->AddSource({schema, next}).value();
+    const std::jthread stopper([&stop, due = std::chrono::steady_clock::now() + delay] {
+      while (std::chrono::steady_clock::now() < due) std::this_thread::yield();
+      stop.request_stop();
+    });
+    const Result<BatchSource> rows = connection->Open(select, schema);
+    EXPECT_TRUE(rows.ok() || rows.status().IsAborted()) << rows.status();
+  }
+}
+
 TEST_F(DuckTest, TypesMustBeExact) {
   EXPECT_TRUE(Succeeded(connection_->CheckTypes("SELECT 1::DECIMAL(15,2)", SchemaOf({"d:15,2"}))));
   for (const char* select :

@@ -86,10 +86,13 @@ Connection::State::State(Handle connected, duck::Functions& database_functions,
 
 Connection::State::~State() {
   AbandonStatement();
-  for (const int32_t number : callbacks) functions.Remove(number);
   interrupter.reset();
-  const duck::Metered metered(meter.get());
-  duckdb_disconnect(handle.address());
+  {
+    const duck::Metered metered(meter.get());
+    duckdb_disconnect(handle.address());
+  }
+  // Only now, as DuckDB still starts the scans of an interrupted statement, though it does not read them.
+  for (const int32_t number : callbacks) functions.Remove(number);
 }
 
 Result<Connection::State::Prepared> Connection::State::Prepare(const std::string& sql) {
