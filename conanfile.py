@@ -51,7 +51,7 @@ class Krpc(ConanFile):
         CMakeDeps(self).generate()
         toolchain = CMakeToolchain(self)
         # Left to itself, the build would take up whichever optional libraries this machine has.
-        for part in ["ADMISSION", "CONTROL", "EXCHANGE", "JNI", "JWT", "STATUS_HTTP", "TOOLS"]:
+        for part in ["ADMISSION", "COMPRESSION", "CONTROL", "EXCHANGE", "JNI", "JWT", "STATUS_HTTP", "TOOLS"]:
             toolchain.cache_variables[f"KRPC_BUILD_{part}"] = False
         toolchain.cache_variables["KRPC_WITH_KERBEROS"] = False
         toolchain.cache_variables["KRPC_BUILD_HTTP"] = bool(self.options.with_http)

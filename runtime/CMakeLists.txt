@@ -102,6 +102,7 @@ add_library(krpc_runtime
   src/server/worker_pool.cc
   src/wire/krpc/client_connection.cc
   src/wire/krpc/client_negotiation.cc
+  src/wire/krpc/compressed_body.cc
   src/wire/krpc/connection.cc
   src/wire/krpc/error_body.cc
   src/wire/krpc/frame_reader.cc
@@ -155,6 +156,9 @@ add_subdirectory(kudu_compat)
 add_subdirectory(reflection)
 if(KRPC_BUILD_TESTING_LIBRARY)
   add_subdirectory(testing)
+endif()
+if(KRPC_BUILD_COMPRESSION)
+  add_subdirectory(compression)
 endif()
 if(KRPC_BUILD_JWT)
   add_subdirectory(jwt)

@@ -9,7 +9,7 @@ get_target_property(KRPC_RUNTIME_TYPE krpc_runtime TYPE)
 # Libraries and programs.
 set(libraries runtime reflection kudu_headers kudu_compat kudu_pb_util)
 foreach(part IN ITEMS "testing;runtime/testing" "jwt;runtime/jwt" "http;runtime/http"
-                      "status_http;runtime/status_http" "jni;jni/host")
+                      "compression;runtime/compression" "status_http;runtime/status_http" "jni;jni/host")
   list(POP_FRONT part name)
   if(TARGET krpc_${name})
     list(APPEND libraries ${name})
@@ -93,7 +93,7 @@ block()
 
   # Each other library of the RPC part, and what it links beside the runtime.
   foreach(part IN ITEMS reflection testing "kudu_compat;-lkrpc_kudu_pb_util" "http;-lkrpc_reflection -lnghttp2 -lz"
-                        "jwt;-lcjose -ljansson" "status_http;-lmicrohttpd")
+                        "compression;-llz4 -lzstd" "jwt;-lcjose -ljansson" "status_http;-lmicrohttpd")
     list(POP_FRONT part name)
     if(TARGET krpc_${name})
       string(REPLACE "_" "-" module "krpc-${name}")

@@ -25,6 +25,8 @@ function(krpc_optional_part variable help package debian_packages wanted)
 endfunction()
 
 krpc_optional_part(KRPC_WITH_KERBEROS "Authenticate by Kerberos" krpc_kerberos "libsasl2-dev libkrb5-dev" ON)
+krpc_optional_part(KRPC_BUILD_COMPRESSION "Build krpc::compression" krpc_codecs "liblz4-dev libzstd-dev"
+  ${PROJECT_IS_TOP_LEVEL})
 krpc_optional_part(KRPC_BUILD_JWT "Build krpc::jwt" krpc_cjose "libcjose-dev libjansson-dev" ${PROJECT_IS_TOP_LEVEL})
 krpc_optional_part(KRPC_BUILD_HTTP "Build krpc::http" krpc_http_libraries "libnghttp2-dev zlib1g-dev libboost-dev"
   ${PROJECT_IS_TOP_LEVEL})

@@ -6,8 +6,8 @@ block()
   string(TOLOWER "${runtime_type}" runtime_type)
   set(built "runtime (${runtime_type})")
   set(left_out "")
-  foreach(part IN ITEMS PLUGIN JWT HTTP STATUS_HTTP EXCHANGE CONTROL ADMISSION JNI LIBHDFS CATALOG DAEMONS TOOLS
-                        TESTING_LIBRARY EXAMPLES TESTS BENCHMARKS)
+  foreach(part IN ITEMS PLUGIN COMPRESSION JWT HTTP STATUS_HTTP EXCHANGE CONTROL ADMISSION JNI LIBHDFS CATALOG DAEMONS
+                        TOOLS TESTING_LIBRARY EXAMPLES TESTS BENCHMARKS)
     string(TOLOWER "${part}" label)
     string(REPLACE "_" " " label "${label}")
     if(KRPC_BUILD_${part})

@@ -17,7 +17,7 @@ krpc_add_example(krpc_demo demo/demo.cc)
 krpc_add_example(krpc_example_calculator calculator/calculator.cc)
 
 file(GLOB examples CONFIGURE_DEPENDS *.cc)
-list(REMOVE_ITEM examples "${CMAKE_CURRENT_SOURCE_DIR}/grpc.cc"
+list(REMOVE_ITEM examples "${CMAKE_CURRENT_SOURCE_DIR}/compression.cc" "${CMAKE_CURRENT_SOURCE_DIR}/grpc.cc"
   "${CMAKE_CURRENT_SOURCE_DIR}/monitoring.cc" "${CMAKE_CURRENT_SOURCE_DIR}/testing.cc")
 foreach(example IN LISTS examples)
   cmake_path(GET example STEM stem)
@@ -37,6 +37,11 @@ krpc_own_target(store)
 
 if(KRPC_BUILD_TESTS)
   add_subdirectory(mocks)
+endif()
+
+if(TARGET krpc::compression)
+  krpc_add_example(krpc_example_compression compression.cc)
+  target_link_libraries(krpc_example_compression PRIVATE krpc::compression)
 endif()
 
 if(TARGET krpc::http)

@@ -11,11 +11,15 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "base/requirement_names.h"
 #include "probe_service.h"
 #include "streams_service.h"
 
+#ifdef KRPC_HAS_COMPRESSION
+#include <krpc/compression.h>
+#endif
 #ifdef KRPC_HAS_HTTP
 #include <krpc/http.h>
 #endif
@@ -52,7 +56,11 @@ int Serve(uint16_t port, std::optional<int> socket_fd, std::optional<uint16_t> s
   sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
-  krpc::Server server({.security = security, .collect_metrics = status_port.has_value()});
+  krpc::ServerOptions server_options{.security = security, .collect_metrics = status_port.has_value()};
+#ifdef KRPC_HAS_COMPRESSION
+  server_options.compression = {krpc::Lz4(), krpc::Zstd()};
+#endif
+  krpc::Server server(std::move(server_options));
   server.AddService(std::make_shared<krpc::probe::ProbeService>(), options);
   server.AddService(std::make_shared<krpc::probe::StreamsService>(), options);
   krpc::AddReflectionService(server);

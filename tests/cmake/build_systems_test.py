@@ -49,7 +49,7 @@ class BuildSystemsTest(ProjectTest):
 
     def test_each_module_of_pkg_config_has_all_that_its_library_needs(self):
         (self.folder / "empty.cc").write_text("int main() {}\n")
-        for name in ["http", "jwt", "kudu_compat", "reflection", "status_http", "testing"]:
+        for name in ["compression", "http", "jwt", "kudu_compat", "reflection", "status_http", "testing"]:
             with self.subTest(name):
                 whole = f"-Wl,--whole-archive,-lkrpc_{name},--no-whole-archive"
                 self.link(f"krpc-{name.replace('_', '-')}", "empty.cc", whole)

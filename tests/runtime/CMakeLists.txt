@@ -78,6 +78,7 @@ if(NOT BUILD_SHARED_LIBS)
   target_sources(krpc_unit_test PRIVATE
     internals/call_queue_test.cc
     internals/caller_spin_test.cc
+    internals/compressed_framing_test.cc
     internals/credential_expiry_test.cc
     internals/framing_test.cc
     internals/handler_cost_test.cc
@@ -88,6 +89,7 @@ if(NOT BUILD_SHARED_LIBS)
     internals/result_tracker_test.cc
     internals/silence_meter_test.cc
     internals/small_call_meter_test.cc)
+  target_link_libraries(krpc_unit_test PRIVATE krpc::compression)
   target_sources(krpc_security_test PRIVATE internals/kerberos_negotiation_test.cc internals/resumption_test.cc)
   foreach(name IN ITEMS krpc_unit_test krpc_security_test)
     target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/runtime/src")

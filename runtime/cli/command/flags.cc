@@ -10,6 +10,10 @@
 #include "files.h"
 #include "near_name.h"
 
+#ifdef KRPC_HAS_COMPRESSION
+#include <krpc/compression.h>
+#endif
+
 namespace krpc::cli {
 namespace {
 
@@ -127,6 +131,10 @@ void AddConnectionFlags(CLI::App& command, Target& target) {
       ->check(CLI::Range(1, INT32_MAX).description(""));
   command.add_option("--max_frame_bytes", target.client.max_frame_bytes, "The largest call or answer. Default: 50 MiB")
       ->check(CLI::Range(1, INT32_MAX).description(""));
+#ifdef KRPC_HAS_COMPRESSION
+  AddChoice(command, "--compression", target.proxy.compression, {{"lz4", Lz4()}, {"zstd", Zstd()}},
+            "Compress messages and sidecars both ways, if the server can. Default: none");
+#endif
   const auto add_metadata = [&target](const std::vector<std::string>& entries) {
     for (const std::string& entry : entries) {
       const size_t split = entry.find('=');

@@ -25,6 +25,7 @@ struct CallOptions;
 struct Certificate;
 struct ClientOptions;
 struct ClientStats;
+struct Codec;
 struct ProxyOptions;
 struct RequestId;
 struct ServerOptions;

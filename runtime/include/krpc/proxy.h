@@ -62,6 +62,9 @@ struct ProxyOptions {
 
   std::optional<HedgePolicy> hedge{};
 
+  // Compresses messages and sidecars both ways, if the server has the same codec. See <krpc/compression.h>.
+  const Codec* compression = nullptr;
+
   internal::CoAwaitGuard guard{};  // Not an option.
 };
 

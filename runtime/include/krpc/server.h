@@ -165,6 +165,9 @@ struct ServerOptions {
   // Counts and times the calls of each method, and keeps traces, for Server::GetStats.
   bool collect_metrics = false;
   SlowCallOptions slow_calls{};
+
+  // The codecs that callers may ask for; see <krpc/compression.h>. All limits apply to the decompressed bytes.
+  std::vector<const Codec*> compression{};
 };
 
 // kStopping lasts from the moment that a drain begins.

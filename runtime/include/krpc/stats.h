@@ -146,6 +146,8 @@ struct ClientStats {
     bool encrypted = false;
     size_t calls_in_flight = 0;
     size_t unsent_bytes = 0;
+    // "lz4" or "zstd", or empty unless both sides have the codec.
+    std::string compression{};
   };
 
   // One of the addresses of a list or a name.

@@ -97,7 +97,7 @@ std::shared_ptr<Transport> ClientCore::TransportFor(const Address& address, cons
   }
   const PeerKey key{address.status().ok() ? address.ToString() : address.status().message(), options.plane,
                     address.is_list() ? options.server_name : ServerName(address, options.server_name),
-                    options.single_lane};
+                    options.single_lane, options.compression};
   std::shared_ptr<Transport> transport;
   RetryBudget* budget = nullptr;
   if (const auto group = address.is_list() || HasHostName(address) ? JoinGroup(address, key) : nullptr) {

@@ -44,6 +44,7 @@ class ClientCore : public std::enable_shared_from_this<ClientCore> {
     std::string plane;
     std::string server_name;
     bool single_lane;
+    const Codec* codec;
   };
 
   static ClientCore& Of(const Client& client) { return *client.core_; }

@@ -6,6 +6,7 @@
 #include "base/scope_guard.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "call/codec.h"
 #include "client/peer.h"
 
 namespace krpc::internal {
@@ -215,7 +216,8 @@ std::optional<ClientStats::Connection> Lane::Describe() {
                                  .established = true,
                                  .encrypted = terms_.encrypted,
                                  .calls_in_flight = call_count(),
-                                 .unsent_bytes = unsent_bytes()};
+                                 .unsent_bytes = unsent_bytes(),
+                                 .compression = std::string(terms_.codec != nullptr ? terms_.codec->name : "")};
 }
 
 }  // namespace krpc::internal

@@ -45,6 +45,7 @@ class KRPC_EXPORT Lane : public PendingCalls {
     RequestHistory::Place place{};   // As of a moment before.
     Duration lifetime = kNoTimeout;  // Of the credentials.
     bool carries_streams = true;
+    const Codec* codec = nullptr;
   };
 
   const Terms& terms() const { return terms_; }

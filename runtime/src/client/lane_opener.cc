@@ -142,11 +142,13 @@ void LaneOpener::PassCallsTo(const std::shared_ptr<Lane>& lane, bool is_new) {
 }
 
 void LaneOpener::TearDown() {
+  is_connecting_ = false;
   timer_.Cancel();
   connector_.reset();
 }
 
 std::optional<ClientStats::Connection> LaneOpener::Describe() {
+  if (!is_connecting_) return std::nullopt;
   const MutexLock lock(mutex_);
   return ClientStats::Connection{
       .address = peer_->address(), .plane = peer_->plane(), .calls_in_flight = calls_.size(), .unsent_bytes = bytes_};

@@ -48,6 +48,7 @@ class LaneOpener final : public PendingCalls {
   const std::shared_ptr<Peer> peer_;
   const Traffic traffic_;
   std::atomic<bool> has_held_calls_ = false;
+  std::atomic<bool> is_connecting_ = true;     // After that it only passes its calls on, and is no connection.
   Requests requests_ KRPC_GUARDED_BY(mutex_);  // By id, and so in order.
   size_t bytes_ KRPC_GUARDED_BY(mutex_) = 0;
 

@@ -42,6 +42,7 @@ class Peer final : public Transport, public std::enable_shared_from_this<Peer> {
   uint64_t endpoint_id() const { return endpoint_id_; }
   const std::string& plane() const { return key_.plane; }
   const std::string& server_name() const { return key_.server_name; }
+  const Codec* codec() const { return key_.codec; }
   // Random. By it a server knows the lanes for one caller's.
   uint64_t caller_id() const { return caller_id_; }
 

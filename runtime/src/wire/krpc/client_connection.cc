@@ -185,7 +185,7 @@ std::shared_ptr<void> ClientConnection::Dial(Dialed dialed, std::function<void(R
   const Peer& peer = *dialed.peer;
   const ClientCore& client = peer.client();
   const auto negotiation = std::make_shared<ClientNegotiation>(client.policy(), peer.server_name(), dialed.is_local,
-                                                               peer.caller_id(), peer.tls_resumption());
+                                                               peer.caller_id(), peer.tls_resumption(), peer.codec());
   auto on_handshake = [peer = dialed.peer, loop = dialed.loop, negotiation,
                        done = std::move(done)](Result<Handshake::Established> established) {
     if (!established.ok()) return done(established.status());
@@ -195,7 +195,8 @@ std::shared_ptr<void> ClientConnection::Dial(Dialed dialed, std::function<void(R
                       .answers_pings = features.answers_pings,
                       .place = {negotiation->terms().server_id(), negotiation->terms().server_micros()},
                       .lifetime = negotiation->lifetime(),
-                      .carries_streams = features.has_streams};
+                      .carries_streams = features.has_streams,
+                      .codec = features.codec};
     done(std::shared_ptr<Lane>(
         std::make_shared<ClientConnection>(peer, loop, terms, std::move(*established), features)));
   };
@@ -214,7 +215,8 @@ ClientConnection::ClientConnection(std::shared_ptr<Peer> peer, std::shared_ptr<E
       frames_(client().options().max_frame_bytes, buffers_),
       surplus_(std::move(established.surplus)) {
   if (features_.takes_cancels) frames_.SkipLargeFrames();
-  Attach(bytes_);
+  frames_.SetCodec(features_.codec);
+  Attach(bytes_, features_.codec);
 }
 
 void ClientConnection::StartReading() {
@@ -233,6 +235,7 @@ Result<OutboundFrame> ClientConnection::Encode(int32_t call_id, const OutboundRe
   if (features_.takes_metadata) header.metadata = head.metadata;
   if (features_.gives_terms) header.earlier_attempt_micros = head.earlier_attempt_micros;
   header.streaming = head.streaming;
+  header.codec = codec();
   return EncodeFrame(header, request.message, request.sidecars, client().options().max_frame_bytes, buffers_.get());
 }
 

@@ -38,11 +38,12 @@ Status StatusOfRefusal(std::string_view body) {
 }
 
 ClientNegotiation::ClientNegotiation(std::shared_ptr<const ClientPolicy> policy, std::string server_name, bool is_local,
-                                     uint64_t caller_id, std::shared_ptr<TlsResumption> resumption)
+                                     uint64_t caller_id, std::shared_ptr<TlsResumption> resumption, const Codec* codec)
     : policy_(std::move(policy)),
       server_name_(std::move(server_name)),
       caller_id_(caller_id),
       resumption_(std::move(resumption)),
+      codec_(codec),
       needs_kerberos_(!is_local && !policy_->verifies_server() && !policy_->is_trusting()),
       reader_(kMaxFrameBytes, std::make_shared<BufferPool>(), kMaxHeaderBytes),
       offer_(NewMessage(Message::NEGOTIATE)) {
@@ -57,6 +58,7 @@ ClientNegotiation::ClientNegotiation(std::shared_ptr<const ClientPolicy> policy,
     offer_.add_supported_features(ours);
   }
   offer_.add_supported_features(Message::RESPONSE_METADATA);
+  if (codec_ != nullptr) offer_.add_supported_features(FeatureOf(*codec_));
   if (Lists(offer_, Message::TLS_AUTHENTICATION_ONLY) && !policy_->verifies_server() && !policy_->has_credentials()) {
     offer_.add_supported_features(Message::NO_HANDSHAKE);
   }
@@ -92,7 +94,8 @@ ServerFeatures ClientNegotiation::server_features() const {
           Lists(reply_, Message::METADATA) && Lists(reply_, Message::TERMS),
           Lists(reply_, Message::FAILOVER),
           Lists(reply_, Message::LANES),
-          Lists(reply_, Message::STREAMS)};
+          Lists(reply_, Message::STREAMS),
+          codec_ != nullptr && Lists(reply_, FeatureOf(*codec_)) ? codec_ : nullptr};
 }
 
 Duration ClientNegotiation::lifetime() const {

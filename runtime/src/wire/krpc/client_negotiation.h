@@ -21,13 +21,15 @@ struct ServerFeatures {
   bool answers_pings = false;
   bool has_lanes = true;
   bool has_streams = true;
+  const Codec* codec = nullptr;
 };
 
 class ClientNegotiation final : public Negotiation {
  public:
   // `server_name` is what its certificate and Kerberos principal must say. `is_local` means on this machine.
   ClientNegotiation(std::shared_ptr<const ClientPolicy> policy, std::string server_name, bool is_local,
-                    uint64_t caller_id = 0, std::shared_ptr<TlsResumption> resumption = nullptr);
+                    uint64_t caller_id = 0, std::shared_ptr<TlsResumption> resumption = nullptr,
+                    const Codec* codec = nullptr);
 
   bool done() const override { return next_ == nullptr; }
 
@@ -71,6 +73,7 @@ class ClientNegotiation final : public Negotiation {
   const std::string server_name_;
   const uint64_t caller_id_;
   const std::shared_ptr<TlsResumption> resumption_;
+  const Codec* const codec_;
   // Another machine, with no CA to verify it by, and no leave to do without.
   const bool needs_kerberos_;
   FrameReader<wire::ResponseHeader> reader_;

@@ -58,7 +58,9 @@ void Connection::TakeFromStreams() try {
 
 void Connection::EnqueueForStream(int32_t call_id, StreamSignals signals, MessageRef messages,
                                   std::span<const Sidecar> sidecars) try {
-  sender_.Enqueue(*EncodeFrame(StreamFields{is_client_, call_id, signals}, messages, sidecars));
+  sender_.Enqueue(
+      *EncodeFrame(StreamFields{.is_from_client = is_client_, .call_id = call_id, .signals = signals, .codec = codec_},
+                   messages, sidecars));
 } catch (const std::bad_alloc&) {
   sender_.ShutDownSocket();
 }
@@ -91,7 +93,8 @@ void Connection::OnWritable() {
   Flush();
 }
 
-void Connection::Attach(std::shared_ptr<ByteStream> stream) {
+void Connection::Attach(std::shared_ptr<ByteStream> stream, const Codec* codec) {
+  codec_ = codec;
   stream_ = stream;
   sender_.Open(std::move(stream));
 }

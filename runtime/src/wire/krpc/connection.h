@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "call/codec.h"
 #include "call/stream_carrier.h"
 #include "io/byte_stream.h"
 #include "io/watchers.h"
@@ -29,6 +30,9 @@ class Connection : public StreamCarrier {
   FrameSender& sender() { return sender_; }
   const FrameSender& sender() const { return sender_; }
 
+  // Null unless frames are compressed. It is fixed before the first call.
+  const Codec* codec() const { return codec_; }
+
   // Writes on this thread, which is quickest for one frame.
   void Flush();
 
@@ -42,7 +46,7 @@ class Connection : public StreamCarrier {
   // On the loop.
 
   // Lets frames be sent and the socket be watched, until Detach.
-  void Attach(std::shared_ptr<ByteStream> stream);
+  void Attach(std::shared_ptr<ByteStream> stream, const Codec* codec);
   void Detach();
   const std::shared_ptr<const ByteStream>& stream() const { return stream_; }
 
@@ -75,6 +79,7 @@ class Connection : public StreamCarrier {
   void OnWritable();
 
   const bool is_client_;
+  const Codec* codec_ = nullptr;
   std::atomic<size_t> bytes_ahead_;
   FrameSender sender_;
   std::atomic<uint32_t> chores_ = 0;

@@ -89,6 +89,7 @@ Result<FrameEvent> FrameReader<Header>::Next(std::string_view& input) {
     }
   }
   try {
+    if (decompressor_ != nullptr) return ReadCompressedBody(input);
     return ReadBody(input);
   } catch (const std::bad_alloc&) {
     return Status::RuntimeError("out of memory for a frame of " + std::to_string(body_size_) + " bytes");
@@ -118,6 +119,7 @@ Result<bool> FrameReader<Header>::ReadPreamble(std::string_view& input) {
       header_size_ = preamble->header.size();
       if (header_size_ > kUsualHeaderBytes) ChargeForHeader(kParsedBytesPerHeaderByte * header_size_);
       body_size_ = preamble->body_size;
+      if (header_.has_plain_size()) KRPC_RETURN_IF_ERROR(BeginDecompressing());
       frame_size_ = preamble->size + body_size_;
       KRPC_RETURN_IF_ERROR(CheckSidecarOffsets());
       if (split) {
@@ -178,16 +180,45 @@ Status FrameReader<Header>::CheckSidecarOffsets() const {
 }
 
 template <typename Header>
+Status FrameReader<Header>::BeginDecompressing() {
+  if (codec_ == nullptr) return Status::Corruption("a frame is compressed, and no codec was agreed");
+  if (header_.plain_size() <= body_size_) return Status::Corruption("a compressed frame is no smaller than its bytes");
+  decompressor_ = std::make_unique<BodyDecompressor>(*codec_, body_size_, *pool_);
+  body_size_ = header_.plain_size();
+  return {};
+}
+
+template <typename Header>
+bool FrameReader<Header>::MakeRoom(size_t bytes) {
+  if (body_.data() != nullptr && bytes <= body_.size()) return true;
+  if (room_ == Room::kAsked || (room_ == Room::kUnasked && asks_about_bulk_ && body_size_ >= kBulkBytes) ||
+      (room_ != Room::kOverBudget && pool_->budget_spent(body_size_, bytes_counted()))) {
+    room_ = Room::kAsked;
+    return false;
+  }
+  GrowBody(bytes);
+  return true;
+}
+
+template <typename Header>
+Result<FrameEvent> FrameReader<Header>::ReadCompressedBody(std::string_view& input) {
+  while (body_received_ < body_size_) {
+    const size_t block_size = std::min(kPlainBlockBytes, body_size_ - body_received_);
+    if (!MakeRoom(body_received_ + block_size)) return FrameEvent::kNeedsRoom;
+    const Result<bool> whole = decompressor_->Next(input, {body_.data() + body_received_, block_size});
+    if (!whole.ok()) return whole.status();
+    if (!*whole) return FrameEvent::kNeedMore;
+    body_received_ += block_size;
+  }
+  if (decompressor_->bytes_left() > 0) return Status::Corruption("a compressed frame is too long for its blocks");
+  decompressor_ = nullptr;
+  return FrameEvent::kFrame;
+}
+
+template <typename Header>
 FrameEvent FrameReader<Header>::ReadBody(std::string_view& input) {
   const std::string_view piece = input.substr(0, body_size_ - body_received_);
-  if (body_.data() == nullptr || body_received_ + piece.size() > body_.size()) {
-    if (room_ == Room::kAsked || (room_ == Room::kUnasked && asks_about_bulk_ && body_size_ >= kBulkBytes) ||
-        (room_ != Room::kOverBudget && pool_->budget_spent(body_size_, bytes_counted()))) {
-      room_ = Room::kAsked;
-      return FrameEvent::kNeedsRoom;
-    }
-    GrowBody(body_received_ + piece.size());
-  }
+  if (!MakeRoom(body_received_ + piece.size())) return FrameEvent::kNeedsRoom;
   std::copy(piece.begin(), piece.end(), body_.data() + body_received_);
   body_received_ += piece.size();
   input.remove_prefix(piece.size());
@@ -220,11 +251,13 @@ template <typename Header>
 void FrameReader<Header>::SkipBody() {
   state_ = State::kSkipping;
   body_ = {};
+  // What is left to pass over is what is left on the wire.
+  if (const auto abandoned = std::move(decompressor_)) body_received_ = body_size_ - abandoned->bytes_left();
 }
 
 template <typename Header>
 std::span<char> FrameReader<Header>::body_space() {
-  if (body_.data() == nullptr || room_ == Room::kAsked) return {};
+  if (body_.data() == nullptr || room_ == Room::kAsked || decompressor_ != nullptr) return {};
   return {body_.data() + body_received_, body_.size() - body_received_};
 }
 

@@ -15,6 +15,7 @@
 #include "call/outbound.h"
 #include "call/payload.h"
 #include "krpc/wire.pb.h"
+#include "wire/krpc/compressed_body.h"
 #include "wire/krpc/protocol.h"
 
 namespace krpc::internal {
@@ -38,6 +39,8 @@ class FrameReader {
   void SkipLargeFrames() { skips_large_frames_ = true; }
   // Each bulk frame then gives kNeedsRoom, whatever room the pool has.
   void AskAboutBulk() { asks_about_bulk_ = true; }
+  // Otherwise a compressed frame is a failure. Sizes and limits are then those of what it decompresses to.
+  void SetCodec(const Codec* codec) { codec_ = codec; }
   // After kTooLarge: gives both sizes.
   std::string DescribeExcess() const;
 
@@ -65,7 +68,7 @@ class FrameReader {
   void Filled(size_t bytes) { body_received_ += bytes; }
 
   // True in a run of large frames, where bytes read beyond body_space() would only have to be copied.
-  bool expects_large_frame() const { return body_size_ >= kLargeBody; }
+  bool expects_large_frame() const { return body_size_ >= kLargeBody && !header_.has_plain_size(); }
 
  private:
   enum class State : uint8_t { kPreamble, kBody, kSkipping };
@@ -78,18 +81,24 @@ class FrameReader {
   Status ParseHeader(std::string_view bytes);
   void ChargeForHeader(size_t bytes);
   Status CheckSidecarOffsets() const;
+  Status BeginDecompressing();
   FrameEvent ReadBody(std::string_view& input);
+  Result<FrameEvent> ReadCompressedBody(std::string_view& input);
+  // For so many bytes of the body in all. False if the reader must ask first.
+  bool MakeRoom(size_t bytes);
   void GrowBody(size_t bytes_at_hand);
 
   const size_t max_frame_bytes_;
   const size_t max_header_bytes_;
   const std::shared_ptr<BufferPool> pool_;
+  const Codec* codec_ = nullptr;
 
   std::string split_preamble_;
   Header header_;
   std::string header_after_id_;
   std::unique_ptr<Buffer> header_charge_;  // Only for a long one.
   Buffer body_;
+  std::unique_ptr<BodyDecompressor> decompressor_;  // While a compressed body is read.
   size_t frame_size_ = 0;
   size_t header_size_ = 0;
   size_t body_size_ = 0;

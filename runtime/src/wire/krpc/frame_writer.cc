@@ -3,9 +3,11 @@
 #include <google/protobuf/io/coded_stream.h>
 
 #include <array>
+#include <utility>
 
 #include "call/page_offset.h"
 #include "krpc/wire.pb.h"
+#include "wire/krpc/compressed_body.h"
 
 namespace krpc::internal {
 namespace {
@@ -30,6 +32,10 @@ struct ByteWriter {
 };
 
 constexpr uint64_t kLengthDelimited = 2;
+
+// Less than this goes in one packet anyway.
+constexpr size_t kSmallestCompressedBody = 1024;
+constexpr size_t kMostPlainSizeBytes = 7;  // Of that field of a header.
 
 void PutNumber(auto& out, uint64_t field, int64_t value) {
   out.Varint(field << 3);
@@ -148,6 +154,51 @@ void PutHeader(auto& out, const StreamFields& header, size_t message_size, std::
                         : PutStreamHeader<wire::ResponseHeader>(out, header, message_size, sidecars);
 }
 
+Block TakeBlock(BufferPool* blocks, size_t size) {
+  return blocks != nullptr ? blocks->Take(size) : Block::Allocate(size);
+}
+
+void ReturnBlock(BufferPool* blocks, Block block) {
+  if (blocks != nullptr && BufferPool::IsWorthReturning(block)) blocks->Return(std::move(block));
+}
+
+// Nothing unless it saves an eighth, as the reader must pay for it too.
+std::optional<OutboundFrame> EncodeCompressed(const auto& header, const MessageRef& message,
+                                              std::span<const Sidecar> sidecars, size_t plain_size,
+                                              BufferPool* blocks) {
+  const size_t serialized_size = message.object != nullptr ? *message.size : 0;
+  const size_t largest = plain_size - plain_size / 8;
+  Block scratch = TakeBlock(blocks, serialized_size + largest);
+  char* const packed = scratch.bytes.get() + serialized_size;
+  std::string_view bytes = message.bytes;
+  if (message.object != nullptr) {
+    message.SerializeTo(scratch.bytes.get());
+    bytes = {scratch.bytes.get(), serialized_size};
+  }
+
+  std::optional<OutboundFrame> frame;
+  if (const size_t size = CompressBody(*header.codec, bytes, sidecars, plain_size, {packed, largest}); size > 0) {
+    static_assert(int{wire::RequestHeader::kPlainSizeFieldNumber} == wire::ResponseHeader::kPlainSizeFieldNumber);
+    const auto put_header = [&](auto& out) {
+      PutHeader(out, header, *message.size, sidecars);
+      PutNumber(out, wire::RequestHeader::kPlainSizeFieldNumber, static_cast<int64_t>(plain_size));
+    };
+    Counter header_size;
+    put_header(header_size);
+    // In a block of its own size, as that is what it counts for while it waits to be sent.
+    const size_t frame_size = PreambleSize(header_size.size, size) + size;
+    frame = OutboundFrame{TakeBlock(blocks, frame_size), {}, frame_size, plain_size};
+    ByteWriter out{reinterpret_cast<uint8_t*>(frame->head.bytes.get())};
+    PutLength(out, frame_size);
+    out.Varint(header_size.size);
+    put_header(out);
+    out.Varint(size);
+    out.Bytes({packed, size});
+  }
+  ReturnBlock(blocks, std::move(scratch));
+  return frame;
+}
+
 template <typename Fields>
 Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span<const Sidecar> sidecars,
                              size_t max_frame_bytes, BufferPool* blocks) {
@@ -158,7 +209,12 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
   Counter header_size;
   PutHeader(header_size, header, message_size, sidecars);
   if (header_size.size > kLargestHeader) return Status::InvalidArgument("a frame's header would be over 128 KiB");
-  // Padding must not put a frame over a limit.
+  // What compression or padding adds to the header must not put the frame over a limit.
+  if (header.codec != nullptr && *body_size >= kSmallestCompressedBody &&
+      header_size.size + kMostPlainSizeBytes <= kLargestHeader &&
+      PreambleSize(header_size.size + kMostPlainSizeBytes, *body_size) + *body_size <= max_frame_bytes) {
+    if (auto frame = EncodeCompressed(header, message, sidecars, *body_size, blocks)) return std::move(*frame);
+  }
   const bool may_pad = header.may_pad && *body_size >= kSmallestPlacedCopy && header_size.size < kPageBytes &&
                        *body_size + 2 * kPageBytes < max_frame_bytes;
   const size_t padding = may_pad ? PaddingWanted(PreambleSize(header_size.size, *body_size), message, sidecars) : 0;
@@ -168,8 +224,7 @@ Result<OutboundFrame> Encode(const Fields& header, MessageRef message, std::span
   if (frame_size > max_frame_bytes) return OverFrameLimit(frame_size, max_frame_bytes);
 
   const size_t head_size = preamble_size + (message.shared != nullptr ? 0 : message_size);
-  OutboundFrame frame{
-      blocks != nullptr ? blocks->Take(head_size) : Block::Allocate(head_size), {}, frame_size, *body_size};
+  OutboundFrame frame{TakeBlock(blocks, head_size), {}, frame_size, *body_size};
   if (message.shared != nullptr) frame.sidecars.push_back(*message.shared);
   frame.sidecars.insert(frame.sidecars.end(), sidecars.begin(), sidecars.end());
   ByteWriter out{reinterpret_cast<uint8_t*>(frame.head.bytes.get())};

@@ -12,6 +12,7 @@
 #include <span>
 #include <string_view>
 
+#include "call/codec.h"
 #include "call/outbound.h"
 #include "call/stream_carrier.h"
 #include "wire/krpc/protocol.h"
@@ -30,6 +31,7 @@ struct RequestFields {
   std::optional<uint64_t> earlier_attempt_micros{};
   bool may_pad = false;
   Streaming streaming = Streaming::kNone;
+  const Codec* codec = nullptr;
 };
 
 struct ResponseFields {
@@ -37,6 +39,7 @@ struct ResponseFields {
   bool is_error = false;
   std::span<const MetadataEntry> metadata{};
   bool may_pad = false;
+  const Codec* codec = nullptr;
 };
 
 // A frame of a stream that is open.
@@ -45,10 +48,11 @@ struct StreamFields {
   int32_t call_id = 0;
   StreamSignals signals{};
   bool may_pad = true;
+  const Codec* codec = nullptr;
 };
 
 // Each gives InvalidArgument if the message lacks required fields or the frame would be over a limit.
-// The head is taken from `blocks`, unless that is null.
+// The head is taken from `blocks`, unless that is null. With a codec, the body is compressed where that pays.
 Result<OutboundFrame> EncodeFrame(const RequestFields& header, MessageRef message,
                                   std::span<const Sidecar> sidecars = {}, size_t max_frame_bytes = kLargestFrame,
                                   BufferPool* blocks = nullptr);

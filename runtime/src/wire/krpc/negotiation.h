@@ -50,6 +50,9 @@ class Negotiation {
   static constexpr size_t kMaxHeaderBytes = 1024;
 
   static bool Lists(const wire::Negotiate& message, wire::Negotiate::Feature feature);
+  static wire::Negotiate::Feature FeatureOf(const Codec& codec) {
+    return static_cast<wire::Negotiate::Feature>(codec.id);
+  }
   static Status ExpectStep(const wire::Negotiate& message, wire::Negotiate::Step step);
   static wire::Negotiate NewMessage(wire::Negotiate::Step step);
 

@@ -97,9 +97,10 @@ void ServerConnection::Negotiate() {
   wire::Terms terms;
   terms.set_server_id(server().results().id());
   terms.set_server_micros(server().results().MicrosAt(opened()));
-  const auto negotiation = std::make_shared<ServerNegotiation>(
-      server().policy(), local_address(), remote_address(),
-      local_address().is_unix() ? opening_->socket.PeerUid() : std::nullopt, std::move(terms));
+  const auto negotiation =
+      std::make_shared<ServerNegotiation>(server().policy(), local_address(), remote_address(),
+                                          local_address().is_unix() ? opening_->socket.PeerUid() : std::nullopt,
+                                          std::move(terms), server().options().compression);
   opening_->negotiation = negotiation;
   opening_->handshake.emplace(
       loop(), server().authentication_pool(), std::move(opening_->socket), negotiation, opening_->permit,
@@ -130,7 +131,8 @@ Status ServerConnection::OnNegotiated(const Handshake::Established& established,
         .lifetime = negotiation.lifetime(),
         .knows_lifetime = features.takes_terms,
         .recheck = negotiation.recheck()});
-  Attach(established.stream);
+  frames_.SetCodec(features.codec);
+  Attach(established.stream, features.codec);
   StartWatchingReads();
   return Parse(established.surplus);
 }
@@ -271,7 +273,8 @@ Status ServerConnection::EndPause() {
 
 Result<OutboundFrame> ServerConnection::Encode(int32_t call_id, const Answer& answer) {
   const std::string error_body = answer.error != nullptr ? ErrorBody(*answer.error, fails_over_) : std::string();
-  ResponseFields header{.call_id = call_id, .is_error = answer.error != nullptr, .may_pad = has_lanes_};
+  ResponseFields header{
+      .call_id = call_id, .is_error = answer.error != nullptr, .may_pad = has_lanes_, .codec = codec()};
   if (takes_metadata_) header.metadata = answer.metadata;
   return EncodeFrame(header, answer.error != nullptr ? MessageRef(error_body) : answer.message, answer.sidecars,
                      server().options().max_frame_bytes, server().answer_budget().get());

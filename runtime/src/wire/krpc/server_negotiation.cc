@@ -23,13 +23,15 @@ bool OffersKerberos(const ServerSecurity& security) {
 }  // namespace
 
 ServerNegotiation::ServerNegotiation(std::shared_ptr<const ServerPolicy> policy, const Address& local,
-                                     const Address& peer, std::optional<uid_t> peer_uid, wire::Terms terms)
+                                     const Address& peer, std::optional<uid_t> peer_uid, wire::Terms terms,
+                                     std::vector<const Codec*> codecs)
     : policy_(std::move(policy)),
       security_(policy_->security),
       peer_is_local_(IsWithinOneMachine(local, peer)),
       peer_is_trusted_(policy_->trusts(peer, peer_is_local_)),
       peer_uid_(peer_uid),
       terms_(std::move(terms)),
+      codecs_(std::move(codecs)),
       reader_(kMaxFrameBytes, std::make_shared<BufferPool>(), kMaxHeaderBytes) {}
 
 Status ServerNegotiation::Consume(std::string_view& input) {
@@ -88,6 +90,12 @@ Status ServerNegotiation::OnNegotiate(const Message& offer) {
   for (const Message::Feature ours :
        {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES, Message::FAILOVER, Message::STREAMS}) {
     if (Lists(offer, ours)) reply.add_supported_features(ours);
+  }
+  const auto codec = std::ranges::find_if(
+      codecs_, [&offer](const Codec* it) { return it != nullptr && Lists(offer, FeatureOf(*it)); });
+  if (codec != codecs_.end()) {
+    client_features_.codec = *codec;
+    reply.add_supported_features(FeatureOf(**codec));
   }
   if (policy_->tls && !skips_tls) reply.add_supported_features(Message::TLS);
   if (allows_clear && !skips_tls) reply.add_supported_features(Message::TLS_AUTHENTICATION_ONLY);

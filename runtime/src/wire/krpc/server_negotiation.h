@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "security/kerberos.h"
 #include "security/policy.h"
@@ -22,13 +23,14 @@ struct ClientFeatures {
   bool has_lanes = false;
   bool takes_metadata = false;
   bool fails_over = false;
+  const Codec* codec = nullptr;
 };
 
 class ServerNegotiation final : public Negotiation {
  public:
   // `peer_uid` is the kernel's word, on a Unix socket. `terms` lack only the lifetime.
   ServerNegotiation(std::shared_ptr<const ServerPolicy> policy, const Address& local, const Address& peer,
-                    std::optional<uid_t> peer_uid = {}, wire::Terms terms = {});
+                    std::optional<uid_t> peer_uid = {}, wire::Terms terms = {}, std::vector<const Codec*> codecs = {});
 
   bool done() const override { return done_; }
 
@@ -88,6 +90,7 @@ class ServerNegotiation final : public Negotiation {
   const bool peer_is_trusted_;
   const std::optional<uid_t> peer_uid_;
   wire::Terms terms_;
+  const std::vector<const Codec*> codecs_;
 
   size_t header_bytes_read_ = 0;
   FrameReader<wire::RequestHeader> reader_;
