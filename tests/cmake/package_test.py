@@ -43,13 +43,15 @@ class PackageTest(ProjectTest):
         project.build()
         run(project.binary / "calculator")
 
-    def test_the_testing_and_monitoring_examples_of_the_manual(self):
+    def test_the_examples_of_the_optional_libraries(self):
         project = self.new_project().write_lists(
             f'krpc_add_library(stubs PROTOS "{CALCULATOR}/calculator.proto" IMPORT_DIRS "{CALCULATOR}")\n'
             f'add_executable(example "{SOURCE_DIR}/docs/examples/testing.cc")\n'
             "target_link_libraries(example PRIVATE stubs krpc::testing)\n"
             f'add_executable(monitoring "{SOURCE_DIR}/docs/examples/monitoring.cc")\n'
             "target_link_libraries(monitoring PRIVATE stubs krpc::status_http)\n"
+            f'add_executable(compression "{SOURCE_DIR}/docs/examples/compression.cc")\n'
+            "target_link_libraries(compression PRIVATE stubs krpc::compression)\n"
             f'add_executable(reflection "{SOURCE_DIR}/docs/examples/reflection.cc")\n'
             "target_link_libraries(reflection PRIVATE krpc::reflection)",
             "find_package(krpc REQUIRED COMPONENTS testing status_http)",
@@ -58,6 +60,7 @@ class PackageTest(ProjectTest):
         project.build()
         run(project.binary / "example")
         run(project.binary / "monitoring")
+        run(project.binary / "compression")
         run(project.binary / "reflection")
 
     def test_each_service_library_links_alone(self):

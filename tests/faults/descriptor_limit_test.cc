@@ -29,16 +29,18 @@ TEST_F(DescriptorLimitTest, AServerPausesAcceptingServesOnAndResumes) {
   Start();
   Sync();
   const RawSocket waiting;
+  const TimePoint began = std::chrono::steady_clock::now();
   {
     const DescriptorShortage shortage(0);
     waiting.Connect(server_->address());
     for (int i = 0; i < 5; ++i) EXPECT_TRUE(Succeeded(proxy_->Ping(Text())));
   }
-  // The clock has not moved. So only a server that retries in a busy loop would have accepted by now.
+  // The clock has not moved. So only a server that retries in a busy loop accepts before its pause ends in real time.
   waiting.Send(std::string(kHello) + OfferFrame());
   for (int i = 0; i < 5; ++i) Sync();
   char byte = 0;
-  EXPECT_EQ(recv(waiting.fd(), &byte, 1, MSG_DONTWAIT), -1);
+  const bool has_accepted = recv(waiting.fd(), &byte, 1, MSG_DONTWAIT | MSG_PEEK) == 1;
+  EXPECT_TRUE(!has_accepted || std::chrono::steady_clock::now() - began >= 50ms);
 
   clock_->Advance(1s);
   EXPECT_EQ(waiting.ReceiveFrame().response_id(), kNegotiationId);

@@ -85,6 +85,7 @@ TEST_F(Compressing, AServerWithoutTheCodecIsCalledPlainly) {
 
 TEST_F(Compressing, LimitsApplyToThePlainBytes) {
   server_options_.max_frame_bytes = 100'000;
+  proxy_options_.single_lane = true;
   StartPipes();
   const Address first = ConnectionOf(*proxy_);
   EXPECT_TRUE(Failed(proxy_->Echo(Text(std::string(100'000, 'x'))), RpcErrorCode::kInvalidRequest, Execution::kNotRun,
