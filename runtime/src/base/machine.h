@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krpc/address.h>
 #include <krpc/export.h>
 
 #include <cstdint>
@@ -19,7 +20,10 @@ struct KRPC_EXPORT Machine {
 };
 
 // Machine::cores, with the limits as they were when it was first asked.
-int CoreCount();
+KRPC_EXPORT int CoreCount();
+
+// For a numeric address, however it is spelled. It is declared here for the services, and defined in io/subnets.cc.
+KRPC_EXPORT bool IsLoopback(const Address& address);
 
 // Which of the cores that this process may use the thread is on just now, from 0.
 size_t CurrentCore();

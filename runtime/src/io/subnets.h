@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/machine.h"  // For IsLoopback.
+
 namespace krpc::internal {
 
 // A set of IPv4 and IPv6 ranges.
@@ -29,9 +31,6 @@ class KRPC_EXPORT Subnets {
 
   std::vector<Range> ranges_;
 };
-
-// For a numeric address, however it is spelled.
-KRPC_EXPORT bool IsLoopback(const Address& address);
 
 // Whether a connection between these two stays within one machine.
 KRPC_EXPORT bool IsWithinOneMachine(const Address& local, const Address& peer);

@@ -85,7 +85,7 @@ namespace {
 void ServeDataStreams(Server& server, StreamManager& streams, FilterManager* filters, ServiceOptions options,
                       const Authorizer& authorizer) {
   // The handlers only compute, so more workers would gain nothing. With two, a large filter does not stop the streams.
-  if (options.threads == 0) options.threads = std::max(2, krpc::internal::Machine::Read().cores);
+  if (options.threads == 0) options.threads = std::max(2, krpc::internal::CoreCount());
   for (const char* method : {"PollChannels", "EndDataStream"}) {
     options.methods.try_emplace(
         method, MethodOptions{.priority = 1, .reserved_calls = 4096, .reserved_bytes = size_t{4} << 20});

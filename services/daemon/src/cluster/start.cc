@@ -39,7 +39,7 @@ uint64_t MemoryMibOf(const SettingsPB& settings) {
 
 uint64_t InstancesPerHostOf(const SettingsPB& settings) {
   if (settings.has_instances_per_host()) return settings.instances_per_host();
-  return std::min<uint64_t>(kMostInstancesPerHost, ShareOf(krpc::internal::Machine::Read().cores, settings));
+  return std::min<uint64_t>(kMostInstancesPerHost, ShareOf(krpc::internal::CoreCount(), settings));
 }
 
 std::vector<DaemonName> NamesOf(const SettingsPB& settings) {

@@ -5,16 +5,14 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/machine.h"
 #include "common/reachable.h"
 #include "shared/security.h"
 
 namespace krpc::daemon {
 namespace {
 
-bool IsThisMachine(const Address& resolved) {
-  const std::string& host = resolved.host();
-  return resolved.is_unix() || host == "::1" || host.starts_with("127.") || host.starts_with("::ffff:127.");
-}
+bool IsThisMachine(const Address& resolved) { return resolved.is_unix() || internal::IsLoopback(resolved); }
 
 Status CheckReach(const std::string& flag, const Address& address, bool may_be_reached, const std::string& cure) {
   const Result<std::vector<Address>> all = Resolver().Resolve(address);

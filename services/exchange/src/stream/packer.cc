@@ -1,20 +1,17 @@
 #include "stream/packer.h"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <new>
 #include <utility>
+
+#include "base/machine.h"
 
 namespace krpc::exchange::internal {
 namespace {
 
 bool IsOnThisMachine(const Destination& destination) {
   const std::optional<Address>& address = destination.address;
-  if (!address || address->is_unix() || address->host() == "localhost" || address->host() == "::1") return true;
-  in_addr v4{};
-  return inet_pton(AF_INET, address->host().c_str(), &v4) == 1 &&
-         ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  return !address || address->is_unix() || address->host() == "localhost" || krpc::internal::IsLoopback(*address);
 }
 
 // For each channel. A broadcast is encoded once, so all of its channels are alike.
