@@ -3,18 +3,12 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace krpc::jni::internal {
 namespace {
 
 constexpr size_t kLongestText = 16 * 1024;
-
-std::string CutShort(std::string_view text) {
-  if (text.size() <= kLongestText) return std::string(text);
-  size_t size = kLongestText;
-  while (size > 0 && (text[size] & 0xc0) == 0x80) --size;  // Not within a character.
-  return std::string(text.substr(0, size)) + "...";
-}
 
 }  // namespace
 
@@ -44,7 +38,7 @@ jobject Reflection::CallStatic(const char* class_name, const char* name, const c
 }
 
 jobject Reflection::NewString(std::string_view text) {
-  const std::string cut = CutShort(text);
+  const std::string cut = krpc::internal::Abridged(text, kLongestText);
   const auto size = static_cast<jsize>(cut.size());
   jbyteArray bytes = env_->ExceptionCheck() ? nullptr : env_->NewByteArray(size);
   if (bytes == nullptr) return nullptr;
@@ -60,7 +54,7 @@ std::string Reflection::Text(jobject string) {
   std::string text(std::min<size_t>(env_->GetArrayLength(bytes), kLongestText + 1), '\0');
   env_->GetByteArrayRegion(bytes, 0, static_cast<jsize>(text.size()), reinterpret_cast<jbyte*>(text.data()));
   env_->DeleteLocalRef(bytes);
-  return CutShort(text);
+  return krpc::internal::Abridged(text, kLongestText);
 }
 
 bool Reflection::Recover() {

@@ -90,6 +90,7 @@ class CoordinatorCore {
   void WriteRef(const Part& part, QueryRefPB* ref);
   void Attach(const Part& part);
   void Renew(Link& link);
+  Duration LongestSilence(const Link& link) const;
   void SetAlarm(Link& link);
   void Wake(Link& link);
   void Open(Link& link, int failures);

@@ -61,14 +61,17 @@ void CoordinatorCore::Renew(Link& link) {
   link.last_failure = {};
 }
 
+Duration CoordinatorCore::LongestSilence(const Link& link) const {
+  return link.parts.empty() ? lease_.coordinator_idle_time() : lease_.length;
+}
+
 void CoordinatorCore::SetAlarm(Link& link) {
-  const Duration limit = link.parts.empty() ? lease_.coordinator_idle_time() : lease_.length;
-  link.alarm.RingBy(strand_, After(link.since, limit), [this, &link] { Wake(link); });
+  link.alarm.RingBy(strand_, After(link.since, LongestSilence(link)), [this, &link] { Wake(link); });
 }
 
 void CoordinatorCore::Wake(Link& link) {
   const Duration silence = strand_.Now() - link.since;
-  if (silence < (link.parts.empty() ? lease_.coordinator_idle_time() : lease_.length)) {
+  if (silence < LongestSilence(link)) {
     SetAlarm(link);
     return;
   }

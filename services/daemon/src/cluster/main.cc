@@ -29,12 +29,11 @@ CLI::App* AddCommand(CLI::App& app, const char* name, const char* help, Flags& f
 }
 
 void AddTimeout(CLI::App& command, const char* help, Flags& flags) {
-  AddNumber(command, "--timeout_seconds", 0, 24 * 60 * 60, help,
+  AddNumber(command, "--timeout_seconds", 0, kDay, help,
             [&](int64_t seconds) { flags.timeout = std::chrono::seconds(seconds); });
 }
 
 void AddStart(CLI::App& app, Flags& flags) {
-  constexpr int64_t kBillion = 1'000'000'000;
   CLI::App& start = *AddCommand(
       app, "start", "Start the daemons, or replace those that have died. Flags are remembered until `stop`", flags);
   SettingsPB& settings = flags.settings;

@@ -13,9 +13,6 @@
 namespace krpc::daemon {
 namespace {
 
-constexpr int64_t kDay = 24 * 60 * 60;
-constexpr int64_t kBillion = 1'000'000'000;
-
 // The flags that only some roles take.
 using RoleFlags = std::map<const CLI::Option*, std::set<Role>>;
 

@@ -13,6 +13,10 @@
 
 namespace krpc::daemon {
 
+// Upper limits for flags that give seconds, and for those that give counts.
+inline constexpr int64_t kDay = 24 * 60 * 60;
+inline constexpr int64_t kBillion = 1'000'000'000;
+
 // A whole number in a range, given to `store` only if the flag is there.
 template <typename Store>
 CLI::Option* AddNumber(CLI::App& app, const std::string& flag, int64_t least, int64_t most, const std::string& help,

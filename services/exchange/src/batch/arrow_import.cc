@@ -15,8 +15,7 @@ Result<std::string> CopyMetadata(const char* metadata) {
   if (metadata == nullptr) return std::string();
   size_t size = 0;
   const auto read_number = [&] {
-    int32_t number = 0;
-    std::memcpy(&number, metadata + size, sizeof(number));
+    const auto number = LoadAt<int32_t>(metadata + size, 0);
     size += sizeof(number);
     return int64_t{number};
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 
@@ -214,7 +215,7 @@ class Gatherer {
     const Type& type = node.type;
     switch (type.kind) {
       case kBoolean:
-        return SkipBuffer() && AddBooleans(source);
+        return SkipBuffer() && AddBits<&ColumnBuffers::values>(source).has_value();
       case kString:
       case kBinary:
         return AddStrings(type, source);
@@ -248,30 +249,27 @@ class Gatherer {
     return AddField(node, source);
   }
 
+  // Adds the bits of the buffer that `kBuffer` names, and gives whether any is 0.
+  template <auto kBuffer>
+  std::optional<bool> AddBits(const Source& source) {
+    char* const to = AddBuffer(BitmapBytes(source.rows));
+    if (to == nullptr) return {};
+    BitWriter bits(to);
+    source.ForEachRange([&bits](const Column& column, size_t first, size_t count) {
+      bits.Append(column.buffers.*kBuffer, first, count);
+    });
+    return bits.Finish();
+  }
+
   bool AddValidity(const Source& source) {
     if (!source.AnyColumn([](const Column& column) { return column.null_count > 0; })) return SkipBuffer();
     const size_t start = size_;
-    char* const to = AddBuffer(BitmapBytes(source.rows));
-    if (to == nullptr) return false;
-    BitWriter bits(to);
-    source.ForEachRange([&bits](const Column& column, size_t first, size_t count) {
-      bits.Append(column.buffers.validity, first, count);
-    });
-    if (bits.Finish()) return true;
+    const std::optional<bool> has_null = AddBits<&ColumnBuffers::validity>(source);
+    if (!has_null.has_value()) return false;
+    if (*has_null) return true;
     size_ = start;
     packed_.header.mutable_buffer_bytes()->RemoveLast();
     return SkipBuffer();
-  }
-
-  bool AddBooleans(const Source& source) {
-    char* const to = AddBuffer(BitmapBytes(source.rows));
-    if (to == nullptr) return false;
-    BitWriter bits(to);
-    source.ForEachRange([&bits](const Column& column, size_t first, size_t count) {
-      bits.Append(column.buffers.values, first, count);
-    });
-    bits.Finish();
-    return true;
   }
 
   bool AddFixed(size_t width, const Source& source) {

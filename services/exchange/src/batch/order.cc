@@ -1,8 +1,6 @@
 #include "batch/order.h"
 
-#include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <type_traits>
 
 #include "batch/floats.h"
@@ -13,28 +11,21 @@ namespace krpc::exchange::internal {
 namespace {
 
 template <typename T>
-T ValueOf(std::string_view bytes, size_t at = 0) {
-  T value;
-  std::memcpy(&value, bytes.data() + at, sizeof(T));
-  return value;
-}
-
-template <typename T>
 std::strong_ordering CompareIntegers(std::string_view left, std::string_view right) {
-  return ValueOf<T>(left) <=> ValueOf<T>(right);
+  return LoadAt<T>(left.data(), 0) <=> LoadAt<T>(right.data(), 0);
 }
 
 template <typename Bits>
 std::strong_ordering CompareFloats(std::string_view left, std::string_view right) {
-  return FloatRank(ValueOf<Bits>(left)) <=> FloatRank(ValueOf<Bits>(right));
+  return FloatRank(LoadAt<Bits>(left.data(), 0)) <=> FloatRank(LoadAt<Bits>(right.data(), 0));
 }
 
 std::strong_ordering CompareWideIntegers(std::string_view left, std::string_view right) {
-  size_t at = left.size() - sizeof(int64_t);
-  std::strong_ordering order = ValueOf<int64_t>(left, at) <=> ValueOf<int64_t>(right, at);
-  while (std::is_eq(order) && at > 0) {
-    at -= sizeof(uint64_t);
-    order = ValueOf<uint64_t>(left, at) <=> ValueOf<uint64_t>(right, at);
+  size_t word = left.size() / sizeof(int64_t) - 1;
+  std::strong_ordering order = LoadAt<int64_t>(left.data(), word) <=> LoadAt<int64_t>(right.data(), word);
+  while (std::is_eq(order) && word > 0) {
+    --word;
+    order = LoadAt<uint64_t>(left.data(), word) <=> LoadAt<uint64_t>(right.data(), word);
   }
   return order;
 }
@@ -70,15 +61,15 @@ void RankNumbers(const Type& type, const void* values, std::span<uint64_t> ranks
 
 // Most decimals fit in 64 bits. The others share the least and the greatest rank.
 uint64_t RankOfWideInteger(std::string_view value) {
-  const auto low = ValueOf<int64_t>(value);
-  for (size_t at = sizeof(low); at < value.size(); at += sizeof(low)) {
-    if (ValueOf<int64_t>(value, at) != low >> 63) return static_cast<int8_t>(value.back()) < 0 ? 0 : UINT64_MAX;
+  const auto low = LoadAt<int64_t>(value.data(), 0);
+  for (size_t word = 1; word < value.size() / sizeof(low); ++word) {
+    if (LoadAt<int64_t>(value.data(), word) != low >> 63) return static_cast<int8_t>(value.back()) < 0 ? 0 : UINT64_MAX;
   }
   return low ^ kSignBit<uint64_t>;
 }
 
 uint64_t RankOfBytes(std::string_view value) {
-  if (value.size() >= sizeof(uint64_t)) return __builtin_bswap64(ValueOf<uint64_t>(value));
+  if (value.size() >= sizeof(uint64_t)) return __builtin_bswap64(LoadAt<uint64_t>(value.data(), 0));
   uint64_t rank = 0;
   for (size_t i = 0; i < value.size(); ++i) rank |= uint64_t{static_cast<uint8_t>(value[i])} << (56 - 8 * i);
   return rank;

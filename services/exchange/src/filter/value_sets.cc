@@ -2,10 +2,10 @@
 #include <krpc/unique_id.h>
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 #include "batch/floats.h"
+#include "batch/layout.h"
 #include "batch/order.h"
 #include "batch/vectorized.h"
 #include "filter/key_set.h"
@@ -31,10 +31,7 @@ namespace {
 
 template <typename Bits>
 void CopyCanonicalFloat(const char* from, char* to) {
-  Bits bits;
-  std::memcpy(&bits, from, sizeof(bits));
-  bits = CanonicalFloat(bits);
-  std::memcpy(to, &bits, sizeof(bits));
+  StoreAt(to, 0, CanonicalFloat(LoadAt<Bits>(from, 0)));
 }
 
 class RangeSet final : public KeySet {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "duck/connection_state.h"
+#include "duck/quote.h"
 #include "duck/vectors.h"
 
 namespace krpc::exec {
@@ -163,7 +164,7 @@ Result<uint64_t> Connection::Execute(const std::string& sql) {
 
 Result<std::vector<TextRow>> Connection::Query(const std::string& select) {
   const duck::Metered metered = state_->Meter();
-  Result<State::Rows> rows = state_->Start("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (" + select + "\n)", true);
+  Result<State::Rows> rows = state_->Start(SelectAsText(select), true);
   KRPC_RETURN_IF_ERROR(rows.status());
   std::vector<TextRow> table;
   size_t bytes = 0;

@@ -23,6 +23,11 @@ std::string QuoteLiteral(std::string_view text) {
   return sql + Enclose(text, '\'') + ")";
 }
 
+// The line break ends any comment at the end of `select`.
+std::string SelectAsText(const std::string& select) {
+  return "SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (" + select + "\n)";
+}
+
 std::string QuoteList(const std::vector<std::string>& texts) {
   std::string list = "[";
   for (const std::string& text : texts) list += (list.size() == 1 ? "" : ", ") + QuoteLiteral(text);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "files/scan.h"
+#include "files/sql.h"
 #include "run/range_condition.h"
 #include "run/stopwatch.h"
 #include "schedule/counters.h"
@@ -23,8 +24,7 @@ Result<std::string> FilterCondition(Connection& connection, const catalog::ScanI
   std::string key = "c" + std::to_string(use.column());
   const auto column = static_cast<int>(scan.columns(static_cast<int>(use.column())));
   // A value that does not fit matches nothing, and the join may never see its row.
-  if (SqlType(scan.table().columns(column).type()) != SqlType(type))
-    key = "TRY_CAST(" + key + " AS " + SqlType(type) + ")";
+  if (SqlType(scan.table().columns(column).type()) != SqlType(type)) key = files::TryCast(key, SqlType(type));
   if (filter != nullptr) {
     if (std::optional<std::string> range = RangeCondition(*filter, type, key)) return *std::move(range);
   }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <utility>
 
+#include "duck/quote.h"
 #include "run/sink.h"
 #include "run/stopwatch.h"
 #include "schedule/counters.h"
@@ -27,7 +28,7 @@ class SendingSink final : public Sink {
   }
 
   Status Consume(Connection& connection, const std::string& select, const std::function<void()>& close_input) override {
-    const std::string sql = as_text_ ? "SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (" + select + "\n)" : select;
+    const std::string sql = as_text_ ? SelectAsText(select) : select;
     return connection.Stream(sql, sender_.schema(), [&](const exchange::Batch& batch) -> Result<bool> {
       const bool is_first = rows_.fetch_add(static_cast<int64_t>(batch.rows())) == 0;
       // It has sorted by its first row, so it will read no more. Input that it has abandoned could hold up the senders'
