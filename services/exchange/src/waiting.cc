@@ -4,7 +4,6 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <utility>
 
 #include "base/user_code.h"
 

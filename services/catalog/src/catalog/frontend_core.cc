@@ -2,8 +2,6 @@
 
 #include <krpc/io_threads.h>
 
-#include <utility>
-
 #include "common/wire.h"
 #include "natives.h"
 

@@ -9,8 +9,6 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/text.h"
-
 namespace krpc::daemon {
 namespace {
 

@@ -2,7 +2,6 @@
 
 #include <krpc/exchange/sender.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>

@@ -1,6 +1,5 @@
 #include "duck/vectors.h"
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstring>

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <ctime>
-#include <string_view>
 #include <utility>
 
 #include "base/thread.h"

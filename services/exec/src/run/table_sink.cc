@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cerrno>
 #include <filesystem>
-#include <utility>
 
 #include "duck/quote.h"
 #include "files/words.h"

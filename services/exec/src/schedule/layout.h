@@ -26,7 +26,6 @@ class Layout {
   const UniqueId& query() const { return query_; }
   const catalog::QueryPlanPB& plan() const { return context_.plan(); }
   const catalog::FragmentPB& fragment(size_t id) const { return plan().fragments(static_cast<int>(id)); }
-  const std::vector<Address>& hosts() const { return hosts_; }
 
   size_t InstanceCount(size_t fragment) const;
   size_t HostOf(size_t fragment, size_t position) const;
