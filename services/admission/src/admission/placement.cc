@@ -126,6 +126,7 @@ Placement Place(const Request& request, const PoolSnapshot& pool, const Executor
   uint64_t total = std::min(hosts * memory, survey.all_shares);
   if (!hosts_are_short) {
     KeepLeastLoaded(survey.with_room, hosts);
+    placement.shares.reserve(hosts);
     total = 0;
     for (const ExecutorEntry* executor : survey.with_room) {
       total +=

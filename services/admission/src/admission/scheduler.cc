@@ -110,7 +110,8 @@ void Scheduler::Adopt(Query& query, std::vector<Share> shares) {
 }
 
 Query* Scheduler::Next() {
-  std::ranges::stable_sort(waiting_, {}, &Pool::served);
+  // A stable sort allocates, even for one pool.
+  if (waiting_.size() > 1) std::ranges::stable_sort(waiting_, {}, &Pool::served);
   Contest contest;
   for (Pool* pool : waiting_) {
     if (IsFull(*pool)) continue;
