@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 #include <krpc/unique_id.h>
 
+#include <locale>
+
 #include "common/environment.h"
 #include "common/reachable.h"
 #include "common/wire.h"
@@ -19,6 +21,16 @@ TEST(UniqueIdTest, ReadsWhatItWrites) {
   for (const char* text : {"", "a1:2", "00000000000000a1-ffffffffffffffff", "00000000000000a1:fffffffffffffffg"}) {
     EXPECT_TRUE(Failed(UniqueId::Parse(text), StatusCode::kInvalidArgument, "is not an id")) << text;
   }
+}
+
+TEST(UniqueIdTest, IsWrittenAlikeInALocaleThatGroupsDigits) {
+  struct Thousands : std::numpunct<char> {
+    std::string do_grouping() const override { return "\3"; }
+  };
+  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new Thousands));
+  const std::string text = UniqueId{0x123456, UINT64_MAX}.ToString();
+  std::locale::global(before);
+  EXPECT_EQ(text, "0000000000123456:ffffffffffffffff");
 }
 
 TEST(StatusWireTest, EachKindKeepsItsNumber) {

@@ -1,9 +1,11 @@
 #include <krpc/unique_id.h>
 
+#include <array>
 #include <charconv>
-#include <iomanip>
+#include <cinttypes>
+#include <cstdio>
+#include <ostream>
 #include <random>
-#include <sstream>
 
 #include "base/text.h"
 
@@ -35,9 +37,10 @@ Result<UniqueId> UniqueId::Parse(std::string_view text) {
 }
 
 std::string UniqueId::ToString() const {
-  std::ostringstream text;
-  text << std::hex << std::setfill('0') << std::setw(kDigitsPerHalf) << high << ':' << std::setw(kDigitsPerHalf) << low;
-  return text.str();
+  // Not through a stream, which would group the digits as the program's locale does.
+  std::array<char, 2 * kDigitsPerHalf + 2> text{};
+  std::snprintf(text.data(), text.size(), "%016" PRIx64 ":%016" PRIx64, high, low);
+  return text.data();
 }
 
 std::ostream& operator<<(std::ostream& out, const UniqueId& id) { return out << id.ToString(); }
