@@ -1,5 +1,7 @@
 // What a server takes when it binds, and what it gives up when it stops.
+#include <arpa/inet.h>
 #include <fcntl.h>
+#include <krpc/stats.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -121,6 +123,22 @@ TEST_F(ListeningTest, AnInheritedSocketMayBeClosedAtOnceAndItsFileStays) {
   EXPECT_TRUE(Succeeded(proxy_->Echo(Text())));
   server_ = nullptr;
   EXPECT_TRUE(fs::exists("api"));
+}
+
+TEST_F(ListeningTest, AnInheritedSocketForBothFamiliesKnowsAnIpv4CallerByItsSubnet) {
+  const RawSocket listening(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int off = 0;
+  ASSERT_EQ(setsockopt(listening.fd(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off)), 0);
+  sockaddr_in6 loopback{};
+  loopback.sin6_family = AF_INET6;
+  ASSERT_EQ(inet_pton(AF_INET6, "::ffff:127.0.0.1", &loopback.sin6_addr), 1);
+  ASSERT_EQ(bind(listening.fd(), reinterpret_cast<const sockaddr*>(&loopback), sizeof(loopback)), 0);
+  ASSERT_EQ(listen(listening.fd(), 8), 0);
+  server_options_.security.trusted_subnets = std::vector<std::string>{"127.0.0.0/8"};
+  StartServerOn(listening);
+  StartClient(Address("127.0.0.1", server_->port()));
+  ASSERT_TRUE(Succeeded(proxy_->Echo(Text())));
+  EXPECT_EQ(server_->GetStats().connections.at(0).remote_address.host(), "127.0.0.1");
 }
 
 TEST_F(ListeningTest, ADescriptorThatCannotAcceptIsRefusedWithTheCause) {

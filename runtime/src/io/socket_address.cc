@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstring>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "base/text.h"
@@ -79,10 +80,16 @@ Address SocketAddress::ToAddress() const {
     }
     return Address::Unix(path);
   }
-  std::array<char, NI_MAXHOST> host{};
-  if (getnameinfo(get(), size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) != 0) return {};
+  std::array<char, NI_MAXHOST> text{};
+  if (getnameinfo(get(), size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) return {};
+  std::string_view host = text.data();
+  // An inherited socket may serve both families, as systemd's do. It names an IPv4 peer as in "::ffff:10.0.0.7", which
+  // no IPv4 subnet would match.
+  if (family() == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&reinterpret_cast<const sockaddr_in6*>(&storage)->sin6_addr)) {
+    host.remove_prefix(host.rfind(':') + 1);
+  }
   // The port has the same place in both families.
-  return {host.data(), ntohs(reinterpret_cast<const sockaddr_in*>(&storage)->sin_port)};
+  return {std::string(host), ntohs(reinterpret_cast<const sockaddr_in*>(&storage)->sin_port)};
 }
 
 bool HasHostName(const Address& address) { return SocketAddress::From(address).status().IsNotFound(); }
