@@ -59,32 +59,31 @@ std::string WhyUnfit(int descriptor) {
 
 }  // namespace
 
-Result<ListeningSocket> ListeningSocket::Open(const Address& address, int& cause) {
-  cause = 0;
+Result<ListeningSocket> ListeningSocket::Open(const Address& address) {
   const Result<SocketAddress> raw = SocketAddress::From(address);
   if (!raw.ok()) return raw.status();
   Socket socket = Socket::Create(raw->family());
   if (BindAndListen(socket, address, *raw)) return ListeningSocket(std::move(socket), /*is_shared=*/false);
-  cause = errno;
+  const int cause = errno;
   return SystemError("cannot listen on " + address.ToString(), cause);
 }
 
 Result<std::vector<ListeningSocket>> ListeningSocket::OpenAll(const std::vector<Address>& addresses) {
   for (int tries = 1;; ++tries) {
-    int cause = 0;
-    Result<std::vector<ListeningSocket>> sockets = OpenAllOnce(addresses, cause);
+    Result<std::vector<ListeningSocket>> sockets = OpenAllOnce(addresses);
     const bool any_port = !addresses.front().is_unix() && addresses.front().port() == 0;
-    if (sockets.ok() || cause != EADDRINUSE || !any_port || tries == kTriesForAFreePort) return sockets;
+    if (sockets.status().posix_code() != EADDRINUSE || !any_port || tries == kTriesForAFreePort) return sockets;
   }
 }
 
-Result<std::vector<ListeningSocket>> ListeningSocket::OpenAllOnce(const std::vector<Address>& addresses, int& cause) {
+Result<std::vector<ListeningSocket>> ListeningSocket::OpenAllOnce(const std::vector<Address>& addresses) {
   std::vector<ListeningSocket> sockets;
   Status lacking;
   for (const Address& given : addresses) {
     const Address address = sockets.empty() ? given : Address(given.host(), sockets.front().address().port());
     if (std::ranges::count(sockets, address, &ListeningSocket::address) > 0) continue;
-    Result<ListeningSocket> socket = Open(address, cause);
+    Result<ListeningSocket> socket = Open(address);
+    const int cause = socket.status().posix_code();
     if (socket.ok()) {
       sockets.push_back(std::move(*socket));
     } else if (cause != EADDRNOTAVAIL && cause != EAFNOSUPPORT) {

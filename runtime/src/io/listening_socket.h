@@ -41,9 +41,8 @@ class KRPC_EXPORT ListeningSocket {
     ino_t inode = 0;
   };
 
-  // After a failure, `cause` has its errno, or 0.
-  static Result<ListeningSocket> Open(const Address& address, int& cause);
-  static Result<std::vector<ListeningSocket>> OpenAllOnce(const std::vector<Address>& addresses, int& cause);
+  static Result<ListeningSocket> Open(const Address& address);
+  static Result<std::vector<ListeningSocket>> OpenAllOnce(const std::vector<Address>& addresses);
   ListeningSocket(Socket socket, bool is_shared);
 
   Socket socket_;
