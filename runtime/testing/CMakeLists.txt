@@ -1,4 +1,4 @@
-# Built on the runtime's public API alone, so that it also works with a shared runtime.
+# It uses only what the runtime exports, so that it also works with a shared runtime.
 add_library(krpc_testing
   src/call_filter.cc
   src/frame_start.cc

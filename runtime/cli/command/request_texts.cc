@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <array>
@@ -53,28 +52,24 @@ Result<std::unique_ptr<RequestTexts>> RequestTexts::Open(const std::string& path
   texts->name_ = path == "-" ? "standard input" : path;
   texts->max_bytes_ = max_bytes;
   texts->has_more_ = true;
-  texts->file_ = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY);
-  if (texts->file_ >= 0) texts->interruption_ = eventfd(0, 0);
-  if (texts->interruption_ < 0) return CannotRead(texts->name_);
+  texts->file_ = internal::Descriptor(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
+  if (!texts->file_.valid()) return CannotRead(texts->name_);
+  Result<internal::Doorbell> interruption = internal::Doorbell::Create();
+  KRPC_RETURN_IF_ERROR(interruption.status());
+  texts->interruption_ = *std::move(interruption);
   return texts;
 }
 
-RequestTexts::~RequestTexts() {
-  for (const int descriptor : {file_, interruption_}) {
-    if (descriptor >= 0) close(descriptor);
-  }
-}
-
 void RequestTexts::Interrupt() const {
-  if (interruption_ >= 0) eventfd_write(interruption_, 1);
+  if (interruption_.valid()) interruption_.Ring();
 }
 
 Status RequestTexts::Fill() {
-  std::array<pollfd, 2> waits{{{file_, POLLIN, 0}, {interruption_, POLLIN, 0}}};
+  std::array<pollfd, 2> waits{{{file_.fd(), POLLIN, 0}, {interruption_.fd(), POLLIN, 0}}};
   if (TEMP_FAILURE_RETRY(poll(waits.data(), waits.size(), -1)) < 0) return CannotRead(name_);
   if (waits[1].revents != 0) return Status::Aborted("the stream has ended");
   std::array<char, 65536> block;
-  const ssize_t size = TEMP_FAILURE_RETRY(read(file_, block.data(), block.size()));
+  const ssize_t size = TEMP_FAILURE_RETRY(read(file_.fd(), block.data(), block.size()));
   if (size < 0) return CannotRead(name_);
   buffer_.assign(block.data(), size);
   position_ = 0;

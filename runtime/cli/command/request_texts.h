@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "commands.h"
+#include "io/descriptor.h"
 
 namespace krpc::cli {
 
@@ -20,9 +21,6 @@ class RequestTexts {
   // From `path`, where "-" is standard input. A text of more than `max_bytes` is a failure.
   static Result<std::unique_ptr<RequestTexts>> Open(const std::string& path, Format format, size_t max_bytes);
   RequestTexts(std::string all, Format format) : format_(format), buffer_(std::move(all)) {}
-  RequestTexts(const RequestTexts&) = delete;
-  RequestTexts& operator=(const RequestTexts&) = delete;
-  ~RequestTexts();
 
   // From now on, a JSON array stands for its elements.
   void OpenArrays() { opens_arrays_ = format_ == Format::kJson; }
@@ -44,8 +42,8 @@ class RequestTexts {
   const Format format_;
   std::string name_;
   size_t max_bytes_ = SIZE_MAX;
-  int file_ = -1;
-  int interruption_ = -1;
+  internal::Descriptor file_;
+  internal::Doorbell interruption_;
   bool has_more_ = false;
   std::string buffer_;
   size_t position_ = 0;

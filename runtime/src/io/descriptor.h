@@ -31,7 +31,7 @@ class KRPC_EXPORT Descriptor {
 };
 
 // Lets any thread end another's wait in poll or epoll.
-class Doorbell : public Descriptor {
+class KRPC_EXPORT Doorbell : public Descriptor {
  public:
   using Descriptor::Descriptor;
 

@@ -2,9 +2,7 @@
 
 #include <krpc/resolver.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -67,16 +65,16 @@ MHD_Result SendResponse(MHD_Connection* connection, HttpResponse response) {
 
 HttpServer::~HttpServer() {
   if (thread_.joinable()) {
-    eventfd_write(stop_event_, 1);
+    stop_.Ring();
     thread_.join();
   }
   if (daemon_ != nullptr) MHD_stop_daemon(daemon_);
-  if (stop_event_ >= 0) close(stop_event_);
 }
 
 Status HttpServer::Start(const Address& address, bool loopback_only) {
-  stop_event_ = eventfd(0, EFD_CLOEXEC);
-  if (stop_event_ < 0) return SystemError("cannot make an event", errno);
+  Result<Doorbell> stop = Doorbell::Create();
+  KRPC_RETURN_IF_ERROR(stop.status());
+  stop_ = *std::move(stop);
   Result<std::vector<ListeningSocket>> listeners = Listen(address, loopback_only);
   KRPC_RETURN_IF_ERROR(listeners.status());
   listeners_ = std::move(*listeners);
@@ -95,7 +93,7 @@ Status HttpServer::Start(const Address& address, bool loopback_only) {
 
 void HttpServer::Run() {
   const int events = MHD_get_daemon_info(daemon_, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-  std::vector<pollfd> watched{{stop_event_, POLLIN, 0}, {events, POLLIN, 0}};
+  std::vector<pollfd> watched{{stop_.fd(), POLLIN, 0}, {events, POLLIN, 0}};
   const size_t first_listener = watched.size();
   for (const ListeningSocket& listener : listeners_) watched.push_back({listener.fd(), POLLIN, 0});
   // At the limit, newcomers wait in the kernel's queue.
@@ -127,7 +125,7 @@ void HttpServer::Accept(int listener) {
 }
 
 int HttpServer::EndOverdueConnections() {
-  const TimePoint now = std::chrono::steady_clock::now();
+  const TimePoint now = RealNow();
   TimePoint next = kNoDeadline;
   for (auto& [connection, deadline] : deadlines_) {
     if (deadline <= now) {
@@ -144,7 +142,7 @@ void HttpServer::OnConnection(void* self, MHD_Connection* connection, void** /*s
                               MHD_ConnectionNotificationCode event) {
   HttpServer& server = *static_cast<HttpServer*>(self);
   if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-    server.deadlines_[connection] = After(std::chrono::steady_clock::now(), server.timeout_);
+    server.deadlines_[connection] = After(RealNow(), server.timeout_);
   } else {
     server.deadlines_.erase(connection);
   }
@@ -164,7 +162,7 @@ MHD_Result HttpServer::OnRequest(void* self, MHD_Connection* connection, const c
 }
 
 HttpResponse HttpServer::Handle(const HttpRequest& request) {
-  const TimePoint start = std::chrono::steady_clock::now();
+  const TimePoint start = RealNow();
   HttpResponse response;
   try {
     response = handler_(request);
@@ -172,7 +170,7 @@ HttpResponse HttpServer::Handle(const HttpRequest& request) {
     response = {MHD_HTTP_INTERNAL_SERVER_ERROR, HideCurrentException("Making the page").message() + ".\n"};
   }
   // No peer is to blame for the time that this took.
-  const Duration taken = std::chrono::steady_clock::now() - start;
+  const Duration taken = RealNow() - start;
   for (auto& [connection, deadline] : deadlines_) deadline = After(deadline, taken);
   return response;
 }

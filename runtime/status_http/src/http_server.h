@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/descriptor.h"
 #include "io/listening_socket.h"
 
 namespace krpc::internal {
@@ -63,7 +64,7 @@ class HttpServer {
   const Duration timeout_;
   const Handler handler_;
   Address address_;
-  int stop_event_ = -1;
+  Doorbell stop_;
   std::vector<ListeningSocket> listeners_;
   MHD_Daemon* daemon_ = nullptr;
   std::thread thread_;

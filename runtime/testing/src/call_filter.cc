@@ -81,7 +81,7 @@ OpenCall* CallFilter::CallOf(const FrameStart& frame) {
 void CallFilter::Apply(Fault& fault, const FrameStart& frame, bool more_may_follow, TimePoint now) {
   const RuleState& rule = *fault.rule;
   if (rule.effect == Effect::kDelay) {
-    Hold(frame.call_id, rules_.IsRemoved(rule) ? now : Later(now, rule.delay), fault.rule);
+    Hold(frame.call_id, rules_.IsRemoved(rule) ? now : After(now, rule.delay), fault.rule);
   } else if (rule.effect != Effect::kCut) {
     mode_ = Mode::kDropping;
   } else if (more_may_follow && fault.bytes_passed + frame.frame_bytes < rule.cut_after) {

@@ -87,7 +87,7 @@ TimePoint Pipe::ArrivalOf(const Chunk& chunk) {
   for (LinkFault& fault : faults_) {
     if (fault.rule->effect != Effect::kDelay) continue;
     fault.CountHit();
-    arrival = Later(arrival, fault.rule->delay);
+    arrival = After(arrival, fault.rule->delay);
   }
   return arrival;
 }

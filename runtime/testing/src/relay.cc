@@ -1,14 +1,12 @@
 #include "relay.h"
 
-#include <pthread.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 
 #include <algorithm>
 #include <array>
 #include <random>
-#include <system_error>
 
+#include "base/thread.h"
 #include "io/simulated_network.h"
 
 namespace krpc::testing::internal {
@@ -25,8 +23,8 @@ std::string NewNamePrefix() {
          "-";
 }
 
-void Ring(const std::shared_ptr<Descriptor>& doorbell) {
-  if (doorbell != nullptr) eventfd_write(doorbell->fd(), 1);
+void Ring(const std::shared_ptr<Doorbell>& doorbell) {
+  if (doorbell != nullptr) doorbell->Ring();
 }
 
 }  // namespace
@@ -41,17 +39,14 @@ Relay::Relay(IoThreads& timers, size_t max_held_bytes)
 Status Relay::Start() {
   KRPC_RETURN_IF_ERROR(timers_.status());
   epoll_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
-  if (!epoll_.is_open()) return LastError("start");
-  Descriptor event(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
-  if (!event.is_open()) return LastError("start");
-  Result<Descriptor> doorbell = Watch(std::move(event), kDoorbellId, Side::kCaller, EPOLLIN);
-  if (!doorbell.ok()) return doorbell.status();
-  doorbell_ = std::make_shared<Descriptor>(std::move(*doorbell));
-  try {
-    thread_ = std::thread([this] { Run(); });
-  } catch (const std::system_error& error) {
-    return Status::RuntimeError(error.what()).Prepend("the test network cannot start its thread");
-  }
+  if (!epoll_.valid()) return LastError("start");
+  Result<Doorbell> doorbell = Doorbell::Create();
+  KRPC_RETURN_IF_ERROR(doorbell.status().Prepend("the test network"));
+  doorbell_ = std::make_shared<Doorbell>(*std::move(doorbell));
+  KRPC_RETURN_IF_ERROR(AddToEpoll(*doorbell_, kDoorbellId, Side::kCaller, EPOLLIN));
+  Result<std::thread> thread = krpc::internal::StartThread("krpc-network", [this] { Run(); });
+  KRPC_RETURN_IF_ERROR(thread.status().Prepend("the test network"));
+  thread_ = *std::move(thread);
   return {};
 }
 
@@ -124,7 +119,7 @@ size_t Relay::HitsOf(const RuleState& rule) const {
 }
 
 bool Relay::WaitForHits(const RuleState& rule, size_t count, Duration patience) {
-  const TimePoint deadline = Later(std::chrono::steady_clock::now(), patience);
+  const TimePoint deadline = After(krpc::internal::RealNow(), patience);
   std::unique_lock lock(mutex_);
   pumped_.wait_until(lock, deadline, [&] { return stopped_ || rule.hits >= count; });
   return rule.hits >= count;
@@ -138,7 +133,6 @@ size_t Relay::Disconnect(const Link& link) {
 }
 
 void Relay::Run() {
-  pthread_setname_np(pthread_self(), "krpc-network");
   std::array<epoll_event, 256> events{};
   std::unique_lock lock(mutex_);
   while (!stopped_) {
@@ -155,8 +149,7 @@ void Relay::Run() {
 void Relay::OnEvents(uint64_t token, uint32_t events) {
   const Id id = token / 2;
   if (id == kDoorbellId) {
-    eventfd_t rings = 0;
-    eventfd_read(doorbell_->fd(), &rings);
+    doorbell_->Clear();
   } else if (const auto connection = connections_.find(id); connection != connections_.end()) {
     connection->second.NoteEvents(static_cast<Side>(token % 2), events);
     ready_.insert(id);
@@ -170,7 +163,7 @@ void Relay::Admit(Id entrance_id, const Entrance& entrance) {
   Result<Descriptor> caller = Watch(AcceptFrom(entrance.listener), id, Side::kCaller, kEdges);
   if (!caller.ok()) {
     entrances_.erase(entrance_id);  // Which refuses the callers that wait, where trying again would spin.
-  } else if (caller->is_open()) {
+  } else if (caller->valid()) {
     const auto dial = [this, id, server = entrance.server] { return Dial(id, server); };
     connections_.try_emplace(id, entrance.route, std::move(*caller), dial, rules_, max_held_bytes_);
   }
@@ -181,11 +174,15 @@ Descriptor Relay::Dial(Id connection, Id server) {
   return socket.ok() ? std::move(*socket) : Descriptor();
 }
 
+Status Relay::AddToEpoll(const Descriptor& descriptor, Id id, Side side, uint32_t events) const {
+  epoll_event event{.events = events, .data = {.u64 = id * 2 + static_cast<uint64_t>(side)}};
+  return epoll_ctl(epoll_.fd(), EPOLL_CTL_ADD, descriptor.fd(), &event) == 0 ? Status() : LastError("watch a socket");
+}
+
 // Gives `socket` back. Every socket comes through here, so this is also where the first failure is kept.
 Result<Descriptor> Relay::Watch(Result<Descriptor> socket, Id id, Side side, uint32_t events) {
-  epoll_event event{.events = events, .data = {.u64 = id * 2 + static_cast<uint64_t>(side)}};
-  if (socket.ok() && socket->is_open() && epoll_ctl(epoll_.fd(), EPOLL_CTL_ADD, socket->fd(), &event) != 0) {
-    socket = LastError("watch a socket");
+  if (socket.ok() && socket->valid()) {
+    if (const Status added = AddToEpoll(*socket, id, side, events); !added.ok()) socket = added;
   }
   if (status_.ok()) status_ = socket.status();
   return socket;

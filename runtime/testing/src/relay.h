@@ -22,6 +22,8 @@
 
 namespace krpc::testing::internal {
 
+using krpc::internal::Doorbell;
+
 // The thread that stands between callers and servers. Each caller's node gets an entrance of its own to each server,
 // which is how the relay knows who is calling. Any thread may call any method.
 class Relay {
@@ -60,6 +62,7 @@ class Relay {
   void PumpConnections();
   void SetTimer(TimePoint due);
   void WakeAllConnections();
+  Status AddToEpoll(const Descriptor& descriptor, Id id, Side side, uint32_t events) const;
   Result<Descriptor> Watch(Result<Descriptor> socket, Id id, Side side, uint32_t events);
   std::string SocketName(Id id) const { return name_prefix_ + std::to_string(id); }
 
@@ -73,7 +76,7 @@ class Relay {
   std::condition_variable pumped_;
   Status status_;
   bool stopped_ = false;
-  std::shared_ptr<Descriptor> doorbell_;  // Shared with the timer.
+  std::shared_ptr<Doorbell> doorbell_;  // Shared with the timer.
   RuleBook rules_;
 
   Id last_id_ = 0;

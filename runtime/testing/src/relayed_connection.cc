@@ -63,7 +63,7 @@ void RelayedConnection::Write(Pipe& pipe, End& to, TimePoint now) {
         Send(output.bytes, pipe, to);
         break;
       case Pipe::Output::Kind::kEnd:
-        if (to.socket.is_open()) shutdown(to.socket.fd(), SHUT_WR);
+        if (to.socket.valid()) shutdown(to.socket.fd(), SHUT_WR);
         to.was_told = true;
         break;
       case Pipe::Output::Kind::kCut:
@@ -76,10 +76,10 @@ void RelayedConnection::Write(Pipe& pipe, End& to, TimePoint now) {
 void RelayedConnection::Send(std::string_view bytes, Pipe& pipe, End& to) {
   if (dial_ != nullptr) {
     server_.socket = std::exchange(dial_, nullptr)();
-    server_.is_gone = !server_.socket.is_open();
+    server_.is_gone = !server_.socket.valid();
     if (server_.is_gone) replies_.PutEnd();
   }
-  if (!to.socket.is_open()) return pipe.Consume(bytes.size());
+  if (!to.socket.valid()) return pipe.Consume(bytes.size());
   const ssize_t sent = send(to.socket.fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
   if (sent < 0 && errno == EAGAIN) {
     to.is_writable = false;

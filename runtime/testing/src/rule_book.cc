@@ -23,10 +23,6 @@ bool Link::Carries(const std::string& sender, const std::string& receiver) const
          (both_ways && IsOnSide(receiver, from, to) && IsOnSide(sender, to, from));
 }
 
-TimePoint Later(TimePoint start, Duration delay) {
-  return start + std::clamp(delay, Duration::zero(), kNoDeadline - std::max(start, TimePoint()));
-}
-
 std::shared_ptr<RuleState> RuleBook::Add(RuleState rule) {
   rule.id = ++version_;
   auto added = std::make_shared<RuleState>(std::move(rule));

@@ -10,7 +10,11 @@
 #include <memory>
 #include <string>
 
+#include "base/time.h"
+
 namespace krpc::testing::internal {
+
+using krpc::internal::After;
 
 enum class Target { kRequests, kReplies, kLink };
 enum class Effect { kDrop, kDelay, kCut, kBlock };
@@ -47,9 +51,6 @@ struct RuleState {
   size_t hits = 0;
   bool removed = false;
 };
-
-// `start` + `delay`, but not before `start` nor past kNoDeadline.
-TimePoint Later(TimePoint start, Duration delay);
 
 // The rules in force. Not thread-safe.
 class RuleBook {

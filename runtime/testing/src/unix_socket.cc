@@ -2,11 +2,11 @@
 
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstddef>
-#include <system_error>
+
+#include "base/text.h"
 
 namespace krpc::testing::internal {
 namespace {
@@ -24,31 +24,27 @@ bool UseName(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& soc
 
 }  // namespace
 
-Descriptor::~Descriptor() {
-  if (is_open()) close(fd_);
-}
-
 Status LastError(std::string_view action) {
-  const std::string cause = std::generic_category().message(errno);
-  return Status::NetworkError("the test network cannot " + std::string(action) + ": " + cause);
+  const int cause = errno;
+  return krpc::internal::SystemError("the test network cannot " + std::string(action), cause);
 }
 
 Result<Descriptor> ListenAt(const std::string& name) {
   Descriptor listener(socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0));
-  if (listener.is_open() && UseName(&bind, listener, name) && listen(listener.fd(), SOMAXCONN) == 0) return listener;
+  if (listener.valid() && UseName(&bind, listener, name) && listen(listener.fd(), SOMAXCONN) == 0) return listener;
   return LastError("listen");
 }
 
 Result<Descriptor> ConnectTo(const std::string& name) {
   Descriptor connection(socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0));
-  if (connection.is_open() && UseName(&connect, connection, name)) return connection;
+  if (connection.valid() && UseName(&connect, connection, name)) return connection;
   if (errno == ECONNREFUSED) return Descriptor();
   return LastError("connect");
 }
 
 Result<Descriptor> AcceptFrom(const Descriptor& listener) {
   Descriptor connection(accept4(listener.fd(), nullptr, nullptr, kSocketFlags));
-  if (connection.is_open() || errno == EAGAIN || errno == ECONNABORTED) return connection;
+  if (connection.valid() || errno == EAGAIN || errno == ECONNABORTED) return connection;
   return LastError("accept a connection");
 }
 
