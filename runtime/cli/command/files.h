@@ -13,4 +13,9 @@ Result<std::string> ReadFile(const std::string& path, size_t max_bytes);
 
 Status WriteFile(const std::string& path, std::string_view bytes);
 
+// With the text of errno.
+Status CannotRead(const std::string& name);
+// For a text that no frame could carry. `subject` is as in "it has".
+Status TooLong(const std::string& subject, size_t max_bytes);
+
 }  // namespace krpc::cli

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "gaps.h"
 #include "json.h"
 #include "near_name.h"
@@ -159,7 +160,7 @@ Status ParseMessageText(std::string text, Format format, Schema& schema, Message
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     return Status::InvalidArgument("it is UTF-16; save it as UTF-8");
   }
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (text.starts_with(internal::kByteOrderMark)) text.erase(0, internal::kByteOrderMark.size());
   text.erase(text.find_last_not_of(" \t\r\n") + 1);  // Protobuf's newer parser refuses a space after a bare number.
   if (!text.empty()) {
     const std::set<std::string> types = TypesNamedIn(text, format);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "files.h"
 
 namespace krpc::cli {
 namespace {
@@ -30,10 +31,7 @@ Result<RequestTemplate> RequestTemplate::Parse(std::string_view text, size_t max
     Result<Placeholder> placeholder = ParsePlaceholder(std::string(text.substr(open + 2, close - open - 2)));
     KRPC_RETURN_IF_ERROR(placeholder.status());
     const size_t letters = placeholder->kind == Kind::kLetters ? placeholder->arguments[0] : 0;
-    if (letters > room) {
-      return Status::InvalidArgument("it would have more than " + std::to_string(max_bytes) +
-                                     " bytes; see --max_frame_bytes");
-    }
+    if (letters > room) return TooLong("it would have", max_bytes);
     room -= letters;
     placeholder->text_before = text.substr(0, open);
     parsed.placeholders_.push_back(*std::move(placeholder));

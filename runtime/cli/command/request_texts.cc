@@ -7,18 +7,15 @@
 #include <array>
 #include <cerrno>
 #include <string_view>
-#include <system_error>
 #include <utility>
+
+#include "base/utf8.h"
+#include "files.h"
 
 namespace krpc::cli {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\r\n";
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-Status CannotRead(const std::string& name) {
-  return Status::InvalidArgument("cannot read " + name + ": " + std::generic_category().message(errno));
-}
 
 // Follows one JSON value, a byte at a time.
 class JsonExtent {
@@ -94,11 +91,8 @@ Result<std::optional<std::string>> RequestTexts::Next() {
     if (byte == '\n' && !is_end) ++line_;
     if (opens_arrays_ && !json.is_within_brackets_or_quotes() && TakeAsPunctuation(byte)) byte = ' ';
     if (!text.empty() || kBlanks.find(byte) == std::string_view::npos) text += byte;
-    if (text == kByteOrderMark) text.clear();  // Also where files that have one were joined.
-    if (text.size() > max_bytes_) {
-      return Status::InvalidArgument("it has more than " + std::to_string(max_bytes_) +
-                                     " bytes; see --max_frame_bytes");
-    }
+    if (text == internal::kByteOrderMark) text.clear();  // Also where files that have one were joined.
+    if (text.size() > max_bytes_) return TooLong("it has", max_bytes_);
     const bool is_whole =
         !text.empty() && (is_end || (format_ == Format::kJson ? json.EndsWith(byte) : byte == '\n' || byte == '\r'));
     if (is_whole && format_ == Format::kText && text.starts_with('#')) text.clear();

@@ -127,8 +127,7 @@ OutboundFrame EncodeText(int32_t call_id, int http_status, std::string_view text
 // With no message in between, whose memory would have no bound here.
 Result<std::string> JsonToProtobuf(const std::string& type, std::string_view json) {
   namespace util = google::protobuf::util;
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (json.starts_with(kByteOrderMark)) json.remove_prefix(kByteOrderMark.size());
+  if (json.starts_with(internal::kByteOrderMark)) json.remove_prefix(internal::kByteOrderMark.size());
   if (!internal::IsUtf8(json)) return Status::InvalidArgument("bad JSON: it is not in UTF-8");
   if (json.empty()) return Status::InvalidArgument("bad JSON: the body is empty; a request with no fields is {}");
   KRPC_RETURN_IF_ERROR(internal::CheckJsonEscapes(json).Prepend("bad JSON"));

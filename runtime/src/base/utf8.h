@@ -8,6 +8,9 @@
 
 namespace krpc::internal {
 
+// Some editors begin a file with it, and protobuf's parsers refuse it.
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 KRPC_EXPORT bool IsUtf8(std::string_view bytes);
 
 // Any bytes as valid UTF-8. What is not UTF-8, and each control character but a tab or line feed, is written as \xNN.

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace krpc::internal {
 
-bool IsMechanism(std::string_view name, std::string_view mechanism) {
-  return std::ranges::equal(name, mechanism,
-                            [](char theirs, char upper) { return theirs == upper || theirs == upper - 'A' + 'a'; });
-}
+bool IsMechanism(std::string_view name, std::string_view mechanism) { return LowerCase(name) == LowerCase(mechanism); }
 
 Status CheckUserName(std::string_view user) {
   if (user.find_first_not_of(" \t\r\n") == std::string_view::npos)
