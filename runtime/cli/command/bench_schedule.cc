@@ -1,6 +1,5 @@
 #include "bench_schedule.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "bench_report.h"

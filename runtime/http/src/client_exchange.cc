@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "base/text.h"
 #include "client_connection.h"
 #include "fields.h"
 #include "grpc_status.h"

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "base/wall_time.h"
-#include "fields.h"
 #include "io/host_header.h"
 #include "security/identity.h"
 #include "server/server_core.h"

@@ -4,9 +4,9 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <cstdint>
 #include <new>
 
+#include "call/stream_batch.h"
 #include "io/openssl.h"
 
 namespace krpc::http {

@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "call/stream_batch.h"
 #include "chunk.h"
 
 namespace krpc::http {

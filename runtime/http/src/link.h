@@ -20,7 +20,6 @@ class Link {
   const internal::Socket& socket() const { return socket_; }
   bool is_open() const { return socket_.valid(); }
   internal::TlsSession* tls() const { return tls_.get(); }
-  bool is_shaking_hands() const { return is_shaking_hands_; }
   // Whether Send has yet to finish. `on_writable` is called when it can go on.
   bool is_busy() const { return is_busy_; }
 

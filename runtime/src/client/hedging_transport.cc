@@ -1,6 +1,5 @@
 #include "client/hedging_transport.h"
 
-#include <array>
 #include <atomic>
 #include <new>
 

@@ -1,6 +1,5 @@
 #include "io/blocking_pool.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "base/thread.h"
