@@ -44,7 +44,7 @@ CallForm StreamForm(const Method& method) {
   return form;
 }
 
-std::vector<CallForm> CallForms(const Method& method) {
+std::vector<CallForm> CallForms(const Method& method, const File& file) {
   if (method.is_streaming()) return {StreamForm(method)};
   const std::string wire_name = MethodRef(method);
   const std::string of_response = "<" + method.response + ">";
@@ -78,7 +78,7 @@ std::vector<CallForm> CallForms(const Method& method) {
        .channel_function = "CallAsync",
        .arguments = {wire_name, "request", "response", "controller", "::std::move(callback)"}},
   };
-  if (method.has_only_kudu_forms) {
+  if (file.has_only_kudu_forms) {
     std::erase_if(forms, [&](const CallForm& form) { return form.parameters.back() == options; });
   }
   return forms;
@@ -94,7 +94,7 @@ void DeclareProxy(const Service& service, SourceWriter& out) {
   for (const Method& method : service.methods) {
     out.Line();
     out.Lines("  ", method.comment);
-    for (const CallForm& form : CallForms(method)) {
+    for (const CallForm& form : CallForms(method, out.file())) {
       out.List({"  ", Deprecated(method.deprecated), form.result, " ", form.name, "("}, form.parameters,
                form.last_has_default ? " = {}) const;" : ") const;");
     }
@@ -112,7 +112,7 @@ void DefineProxy(const Service& service, SourceWriter& out) {
   out.List({"    : ", service.channel_member, "("}, {"client", "address", "options", Quoted(service.wire_name)},
            ") {}");
   for (const Method& method : service.methods) {
-    for (const CallForm& form : CallForms(method)) {
+    for (const CallForm& form : CallForms(method, out.file())) {
       out.Line();
       out.List({form.result, " ", name, "::", form.name, "("}, form.parameters, ") const {");
       out.List({form.result == "void" ? "  " : "  return ", service.channel_member, ".", form.channel_function, "("},

@@ -23,7 +23,6 @@ struct Method {
   bool streams_responses = false;
   bool track_result = false;
   bool idempotent = false;
-  bool has_only_kudu_forms = false;
   bool deprecated = false;
 };
 
@@ -57,7 +56,8 @@ struct File {
   std::string cpp_namespace;  // "shop::v1", or empty.
   std::string export_macro;
   std::vector<Service> services;
-  bool names_deprecated = false;  // Whether the generated code itself mentions something deprecated.
+  bool has_only_kudu_forms = false;  // See PluginOptions.
+  bool names_deprecated = false;     // Whether the generated code itself mentions something deprecated.
 };
 
 }  // namespace krpc::generator

@@ -80,6 +80,7 @@ class ModelBuilder {
     model_.stem = Stem(file_);
     model_.cpp_namespace = Namespace(file_);
     model_.export_macro = options_.dllexport_decl;
+    model_.has_only_kudu_forms = options_.kudu_forms;
     std::vector<Scope> members;
     members.reserve(file_.service_count());
     for (int i = 0; i < file_.service_count(); ++i) {
@@ -142,7 +143,6 @@ class ModelBuilder {
     }
     method.idempotent =
         descriptor.options().idempotency_level() != google::protobuf::MethodOptions::IDEMPOTENCY_UNKNOWN;
-    method.has_only_kudu_forms = options_.kudu_forms;
     method.deprecated = descriptor.options().deprecated();
     return method;
   }

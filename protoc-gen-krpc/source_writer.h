@@ -19,6 +19,8 @@ class SourceWriter {
   static std::string Header(const File& file, Parts library_headers, Parts own_suffixes, ServiceEmitter emit);
   static std::string Source(const File& file, std::string_view header_suffix, ServiceEmitter emit);
 
+  const File& file() const { return file_; }
+
   void Line(Parts parts = {});
   void Lines(std::string_view indent, const Comment& comment);
 
