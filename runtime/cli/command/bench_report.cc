@@ -177,7 +177,7 @@ std::string BenchReport::Json(const RunSummary& run) const {
     (*figures.mutable_fields())["start_seconds"].set_number_value(Seconds(step.start));
     (*figures.mutable_fields())[run.unstarted ? "rate" : "concurrency"].set_number_value(step.load);
   }
-  return *ToJson(report, /*emit_defaults=*/false);
+  return *ToSortedJson(report);
 }
 
 }  // namespace krpc::cli

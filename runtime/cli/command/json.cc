@@ -1,6 +1,8 @@
 #include "json.h"
 
 #include <google/protobuf/descriptor.pb.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <google/protobuf/stubs/common.h>
 #include <google/protobuf/type.pb.h>
 #include <google/protobuf/unknown_field_set.h>
@@ -16,6 +18,12 @@
 namespace krpc::cli {
 namespace {
 
+namespace pb = google::protobuf;
+
+constexpr char kUrlPrefix[] = "type.googleapis.com";
+
+std::string UrlOf(const std::string& type_name) { return kUrlPrefix + ("/" + type_name); }
+
 google::protobuf::util::JsonPrintOptions PrintOptions(bool emit_defaults, Layout layout) {
   google::protobuf::util::JsonPrintOptions options;
   options.add_whitespace = layout == Layout::kIndented;
@@ -27,6 +35,24 @@ google::protobuf::util::JsonPrintOptions PrintOptions(bool emit_defaults, Layout
 std::string WholeLines(const std::string& text) { return text.ends_with('\n') ? text : text + '\n'; }
 
 }  // namespace
+
+// Deterministic serialization sorts a map, and the printer keeps the order of the bytes.
+Result<std::string> ToSortedJson(const pb::Struct& object) {
+  std::string bytes;
+  {
+    pb::io::StringOutputStream stream(&bytes);
+    pb::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    if (!object.SerializeToCodedStream(&coded)) return Status::NotSupported("it is too large");
+  }
+  const std::unique_ptr<pb::util::TypeResolver> types(
+      pb::util::NewTypeResolverForDescriptorPool(kUrlPrefix, pb::DescriptorPool::generated_pool()));
+  std::string json;
+  const auto printed = pb::util::BinaryToJsonString(types.get(), UrlOf("google.protobuf.Struct"), bytes, &json,
+                                                    PrintOptions(/*emit_defaults=*/false, Layout::kIndented));
+  if (!printed.ok()) return Status::NotSupported(std::string(printed.message()));
+  return WholeLines(json);
+}
 
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
 
@@ -47,12 +73,6 @@ Result<std::string> ToJson(const google::protobuf::Message& message, bool emit_d
 // Release 3.21 passes over extensions and groups. It converts between JSON and bytes by types that it asks for, so it
 // is told that an extension is a field and a group is a message, and given bytes to match.
 namespace {
-
-namespace pb = google::protobuf;
-
-constexpr char kUrlPrefix[] = "type.googleapis.com";
-
-std::string UrlOf(const std::string& type_name) { return kUrlPrefix + ("/" + type_name); }
 
 class PlainTypes final : public pb::util::TypeResolver {
  public:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <google/protobuf/message.h>
+#include <google/protobuf/struct.pb.h>
 #include <krpc/result.h>
 
 #include <string>
@@ -13,7 +14,8 @@ namespace krpc::cli {
 Status FromJson(const std::string& json, google::protobuf::Message& message);
 
 // Whole lines. FindGaps must not find `message` too deep.
-Result<std::string> ToJson(const google::protobuf::Message& message, bool emit_defaults,
-                           Layout layout = Layout::kIndented);
+Result<std::string> ToJson(const google::protobuf::Message& message, bool emit_defaults, Layout layout);
+// Whole lines, with the keys in alphabetical order. ToJson would give them in another order in each run.
+Result<std::string> ToSortedJson(const google::protobuf::Struct& object);
 
 }  // namespace krpc::cli

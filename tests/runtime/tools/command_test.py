@@ -537,6 +537,12 @@ class Bench(CommandTest):
         times = [report["latency_us"][name] for name in ["min", "p50", "p90", "p99", "max"]]
         self.assertEqual([3000, *times], sorted([3000, *times]))
 
+    def test_the_keys_of_the_json_are_sorted(self):
+        report = json.loads(self.krpc("bench", self.address, f"{PROBE}/Once", "-n1", "--json").stdout)
+        for keys in report, report["latency_us"]:
+            self.assertGreater(len(keys), 5)
+            self.assertEqual(list(keys), sorted(keys))
+
     def test_a_call_is_timed_from_when_it_was_due(self):
         # Each takes 20 ms or more, one at a time, so the tenth ends at least 191 ms after it was due.
         sleep = "bench", self.address, f"{PROBE}/Sleep", '{"millis": 20}', "--rate=1000", "-c1"
