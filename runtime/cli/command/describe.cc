@@ -43,8 +43,7 @@ void PrintServices(const Schema& schema) {
 }
 
 std::string SymbolOf(const std::string& name) {
-  // Declarations write types with a leading dot.
-  std::string symbol = name.substr(name.starts_with('.') ? 1 : 0);
+  std::string symbol = WithoutLeadingMark(name);
   std::ranges::replace(symbol, '/', '.');
   return symbol;
 }

@@ -54,6 +54,10 @@ Result<reflection::GetSchemaResponse> AskReflection(Client& client, const Target
 
 }  // namespace
 
+std::string WithoutLeadingMark(const std::string& name) {
+  return name.substr(name.starts_with('.') || name.starts_with('/') ? 1 : 0);
+}
+
 std::string PathOf(const MethodDescriptor& method) {
   return std::string(method.service()->full_name()) + "/" + std::string(method.name());
 }
@@ -160,7 +164,7 @@ Result<const ServiceDescriptor*> Schema::FindService(const std::string& name) co
 }
 
 Result<const MethodDescriptor*> Schema::FindMethod(const std::string& name) const {
-  const std::string path = name.starts_with('/') ? name.substr(1) : name;
+  const std::string path = WithoutLeadingMark(name);
   const size_t split = path.find_last_of("/.");
   const Result<const ServiceDescriptor*> service = FindService(path.substr(0, split));
   std::vector<std::string> candidates;

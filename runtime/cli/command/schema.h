@@ -52,6 +52,8 @@ class Schema {
   std::set<std::string> asked_types_;
 };
 
+// A declaration writes a name with a leading dot, and gRPC a path with a leading slash. Users paste both.
+std::string WithoutLeadingMark(const std::string& name);
 // "package.Service/Method".
 std::string PathOf(const google::protobuf::MethodDescriptor& method);
 

@@ -305,6 +305,12 @@ class BlankRequests(CommandTest):
         self.assertEqual({key: value for key, value in blank.items() if key != "gone"}, expected)
         self.assertIn('name: ""\ncolors: RED\nparts {\n  key: 0\n', self.blank("krpc.probe.Order", "--format=text"))
 
+    def test_a_method_may_have_a_leading_dot_or_slash(self):
+        for flags in ["--proto=new.proto"], ["--proto=new.proto", "--request"]:
+            expected = self.krpc("describe", f"{PROBE}/WhoAmI", *flags).stdout
+            for name in f".{PROBE}.WhoAmI", f"/{PROBE}/WhoAmI":
+                self.assertEqual(self.krpc("describe", name, *flags).stdout, expected)
+
     def test_it_can_be_sent_as_it_is_however_large_the_schema(self):
         for method in "WhoAmI", "Once":
             for form in "--format=json", "--format=text":
