@@ -16,6 +16,7 @@ namespace krpc {
 // A proxy also takes a list of servers that can stand in for one another, as in "a:7000,b:7000,c:7000".
 // To call a gRPC server, put "grpc://" or "grpcs://" before each address; see <krpc/http.h>.
 // Text that is none of these makes an address whose status() says why; binding or calling it fails with that status.
+// It is a plain value, which many threads may read at once.
 class KRPC_EXPORT Address {
  public:
   enum class Scheme : uint8_t { kNone, kGrpc, kGrpcs };
@@ -27,18 +28,18 @@ class KRPC_EXPORT Address {
   // An IPv6 `host` has no brackets.
   Address(std::string host, uint16_t port);
 
-  // Its `path` may have commas, whatever follows them.
+  // A Unix socket. Unlike in the text form, a comma in `path` never begins a list.
   static Address Unix(std::string_view path);
-  // Repeats are left out, and a list of one is that address. It is bad if it is empty or has a bad one.
+  // Repeats are left out, and a list of one is that address. Its status() fails if it is empty or has a bad address.
   static Address List(const std::vector<Address>& addresses);
 
   const Status& status() const { return status_; }
   bool is_unix() const { return is_unix_; }
   bool is_list() const { return list_ != nullptr; }
-  // All in a list have the same.
+  // Every address of a list has the same scheme.
   Scheme scheme() const { return scheme_; }
 
-  // Those of a list, or else this one.
+  // The addresses of a list, or else just this one.
   std::vector<Address> Split() const;
 
   // Empty and 0 for a Unix socket or a list.

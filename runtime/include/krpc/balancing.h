@@ -19,12 +19,12 @@ enum class Balancing {
   kByKey,        // Hashes CallOptions::key, so that an address which comes or goes moves only its own keys.
 };
 
-// An address that can take a call, as an AddressRule sees it.
+// An address that can take a call, as an AddressRule sees it. Use it only within that rule.
 class KRPC_EXPORT CandidateAddress {
  public:
   virtual const Address& address() const = 0;
 
-  // These two count the calls of proxies that have a rule or use kLeastLoaded.
+  // This and latency() count only the calls of proxies that have a rule or use kLeastLoaded.
   virtual size_t calls_in_flight() const = 0;
   // A moving average, and zero before the first answer.
   virtual Duration latency() const = 0;
@@ -38,7 +38,7 @@ struct AddressChoice {
   std::string_view service;
   std::string_view method;
   std::string_view key;
-  // In the order in which they were given, without those that are set aside. Never empty.
+  // In the order in which they were given, without those set aside for having failed lately. Never empty.
   std::span<const CandidateAddress* const> candidates;
 };
 

@@ -29,7 +29,7 @@ struct Certificate {
   // The earliest end among it and the authorities above it.
   WallTime expires{};
 
-  // The whole of it, for d2i_X509.
+  // The whole certificate in DER, which OpenSSL's d2i_X509 reads.
   std::string der{};
 };
 

@@ -52,7 +52,7 @@ class KRPC_EXPORT Clock {
   virtual TimePoint Now() const = 0;
 
  protected:
-  // Call this after Now() has moved ahead of real time, so that the timers now due fire.
+  // Call this, on any thread, after Now() has moved ahead of real time, so that the timers now due fire.
   void NotifyAdvanced();
 
   // The first time after Now() at which a timer is due, or kNoDeadline. It is exact only while the I/O threads sleep.

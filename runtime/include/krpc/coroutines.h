@@ -24,7 +24,8 @@
 
 namespace krpc {
 
-// What WhenAny gives. One that ended just after the first keeps its result, so nothing is lost.
+// What WhenAny gives: the position of the first to end, and the results of all. One that ended just after the first
+// keeps its result, so nothing is lost.
 template <typename Results>
 struct First {
   size_t index;

@@ -1,4 +1,4 @@
-// What tasks wait for among themselves, without a thread. Any thread may call any method.
+// What tasks wait for among themselves, without blocking a thread.
 #pragma once
 
 #include <krpc/export.h>
@@ -11,8 +11,10 @@
 
 namespace krpc {
 
-// Something that any number of tasks can wait for. One that has no executor, such as a spawned one, goes on within the
-// call that wakes it. All others go on where they always do, so you may hold a lock.
+// Something that any number of tasks can wait for. Any thread may call any method.
+//
+// A task that has no executor, such as one given to Spawn, resumes within the Set or NotifyAll that wakes it, so hold
+// no lock that it needs. Any other task resumes on its executor.
 class KRPC_EXPORT Event {
  public:
   Event();
@@ -38,12 +40,12 @@ class KRPC_EXPORT Event {
 };
 
 // Lets a number of tasks do something at once, in the order in which they asked. With one permit it is a lock that may
-// be held across a co_await.
+// be held across a co_await. Any thread may call Acquire, or destroy a Permit.
 class KRPC_EXPORT Semaphore {
   struct State;
 
  public:
-  // Goes to the next in line when it is destroyed. It may outlive its semaphore.
+  // When it is destroyed, the next task in line gets it. It may outlive its semaphore.
   class KRPC_EXPORT Permit {
    public:
     Permit(Permit&&) noexcept = default;

@@ -6,7 +6,8 @@
 
 namespace krpc {
 
-// Somewhere to run callbacks and resume coroutines, such as a thread pool of your own.
+// Somewhere to run callbacks and resume coroutines, such as a thread pool of your own. KRPC calls its methods from
+// any thread, and from several at once.
 class KRPC_EXPORT Executor {
  public:
   Executor() = default;
@@ -17,8 +18,8 @@ class KRPC_EXPORT Executor {
   // Must run `task` once, sooner or later. Called on I/O threads, so it must not block.
   virtual void Execute(std::function<void()> task) = 0;
 
-  // Whether its tasks may never run while the calling thread blocks, as when that is its only one. A TaskGroup that is
-  // joined or destroyed there then runs its tasks itself.
+  // Give true if blocking the calling thread could keep this executor's tasks from running, as when it is the only
+  // thread. A TaskGroup that is joined or destroyed on that thread then runs its tasks itself, to avoid a deadlock.
   virtual bool NeedsThisThread() const { return false; }
 };
 

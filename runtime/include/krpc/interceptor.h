@@ -39,7 +39,7 @@ struct OutgoingCall {
   // Add to these to learn how the call ends. The last added runs first.
   std::vector<CallObserver> observers{};
 
-  // These run just before those.
+  // Add to these to see the metadata of the answer. They run just before `observers`.
   std::vector<MetadataObserver> metadata_observers{};
 };
 
@@ -48,10 +48,11 @@ struct IncomingCall {
   RpcContext& context;  // For SetState and SetResponseMetadata too, but not to answer with.
   const google::protobuf::MessageLite& request;
 
-  // Add to these to learn how the call is answered. The last added runs first, while the context is still valid.
+  // Add to these to learn how the call is answered. They run on the thread that answers, the last added first, while
+  // the context is still valid.
   std::vector<CallObserver> observers{};
 
-  // These run before those, in the same order.
+  // These run before `observers`, and again the last added runs first.
   std::vector<CallFinisher> finishers{};
 };
 

@@ -48,8 +48,8 @@ class KRPC_EXPORT Timer {
 // The threads that read and write sockets, and run callbacks and timers. A client or server makes its own unless
 // its options name a set to share. Any thread may call any method.
 //
-// Whatever runs on an I/O thread holds up the connections of that thread, so it must not block. The role passes
-// between operating-system threads: rely on neither thread ids nor thread-local state.
+// Whatever runs on an I/O thread holds up the connections of that thread, so it must not block. One operating-system
+// thread may take over another's connections, so rely on neither thread ids nor thread-local state.
 class KRPC_EXPORT IoThreads final : public Executor {
  public:
   explicit IoThreads(IoOptions options = {});

@@ -110,7 +110,8 @@ struct FailMockedStream {
 
 }  // namespace internal
 
-// How a call to a mock proxy ends: with a response, with a failure, or later. Copies share one outcome.
+// How a call to a mock proxy ends: with a response, with a failure, or later. Copies share one outcome, and any
+// thread may call them.
 template <typename Response>
 class MockAnswer : public internal::UntypedAnswer {
  public:
@@ -125,7 +126,6 @@ class MockAnswer : public internal::UntypedAnswer {
   static MockAnswer Later() { return MockAnswer(std::nullopt); }
 
   // Each ends the calls that wait for this answer, and those that get it later. Only the first counts.
-  // Any thread may call them.
   void Respond(const Response& response, std::vector<Sidecar> sidecars = {},
                std::vector<MetadataEntry> metadata = {}) const {
     Give({Status::OK(), response.SerializePartialAsString(), std::move(sidecars), std::move(metadata)});
@@ -152,7 +152,8 @@ class MockStream : public internal::UntypedAnswer {
   // What GoogleMock returns where no action is set.
   MockStream() : MockStream(internal::NoMockAction()) {}
   MockStream(const Status& end) : MockStream({}, end) {}
-  // A method that gives one response takes the last. One that takes a stream ends well once its caller has closed that.
+  // Sends `responses`, of which a method with a single response takes the last, and then `end`. If the method takes
+  // a stream of requests, an OK `end` waits until the caller has closed that stream.
   MockStream(const std::vector<Response>& responses, const Status& end = {}) : MockStream(std::nullopt) {
     for (const Response& response : responses) Send(response);
     script->End({end}, /*awaits_close=*/end.ok());

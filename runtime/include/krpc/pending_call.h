@@ -87,6 +87,7 @@ class CallAwaiter {
 
 // A call that is already on its way. Take its result once: with co_await, Then or Get. Starting several and then
 // awaiting each runs them in parallel. Dropping it leaves the call to finish unobserved.
+// One thread at a time may use it, but any may call Cancel.
 template <typename Response>
 class [[nodiscard]] PendingCall {
  public:
@@ -94,7 +95,7 @@ class [[nodiscard]] PendingCall {
   PendingCall(PendingCall&&) noexcept = default;
   PendingCall& operator=(PendingCall&&) noexcept = default;
 
-  // Ends the call with Aborted unless it has ended. Any thread may call this at any time.
+  // Ends the call with Aborted unless it has ended.
   void Cancel() const { call_.Cancel(); }
 
   // Blocks until the call has ended. On an I/O thread it fails with IllegalState instead.

@@ -14,7 +14,8 @@
 
 namespace krpc {
 
-// Gathers samples, in any order, and writes them in Prometheus's text format. Make one for each scrape.
+// Gathers samples, in any order, and writes them in Prometheus's text format. Make one for each scrape. One thread at
+// a time may use it.
 //
 // A sample is left out if a name is not one that Prometheus allows, its metric already has another type, or it has been
 // given before. The text then says so in a comment, and so does status().
@@ -37,7 +38,7 @@ class KRPC_EXPORT PrometheusWriter {
 
   std::string Text() const;
 
-  // Why the first sample that was left out was.
+  // OK unless a sample was left out. It then gives the reason for the first.
   const Status& status() const { return status_; }
 
  private:

@@ -55,7 +55,8 @@ constexpr bool operator==(RpcErrorCode ours, Code theirs) {
   return static_cast<int>(ours) == static_cast<int>(theirs);
 }
 
-// An error response from a server. Immutable. Its text comes from the peer: escape it before you show it.
+// An error response from a server. Immutable, so any thread may read it. Its text comes from the peer: escape it
+// before you show it.
 class KRPC_EXPORT RemoteError {
  public:
   // Reads a serialized ErrorStatusPB.
@@ -69,7 +70,7 @@ class KRPC_EXPORT RemoteError {
   // A message that names no kind gives a RuntimeError.
   Status cause() const;
 
-  // What a handler gave to RespondRedirect. The address is a bad one if it named none.
+  // Empty unless the handler called RespondRedirect. If that named no leader, the address's status() is a failure.
   std::optional<Address> redirect() const;
 
   // Reads the details that a handler gave to RespondApplicationError under `extension_number`.

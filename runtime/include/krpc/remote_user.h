@@ -13,7 +13,7 @@ namespace internal {
 struct RemoteUserParts;
 }
 
-// Who is at the other end of a connection, and how that is known. Immutable.
+// Who is at the other end of a connection, and how that is known. Immutable, so any thread may read it.
 class RemoteUser {
  public:
   // Spelled as in Kudu. UNAUTHENTICATED means that the caller showed no credentials: unless it has a unix_uid(), its

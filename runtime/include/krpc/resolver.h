@@ -16,6 +16,7 @@ class NameLookup;
 }
 
 // Turns a host name into addresses. This class asks the system; derive from it for a directory of your own.
+// Any thread may call any method.
 class KRPC_EXPORT Resolver {
  public:
   Resolver() = default;
@@ -28,8 +29,7 @@ class KRPC_EXPORT Resolver {
   // A client does not wait for a call that is running when it is destroyed, so the resolver must own what it uses.
   virtual Result<std::vector<Address>> Resolve(const Address& name);
 
-  // Has the clients that use `name`, which includes its port, resolve it again. Any thread may call it, and it does not
-  // wait for them.
+  // Has the clients that use `name`, which includes its port, resolve it again. It does not wait for them.
   void NotifyChanged(const Address& name);
 
  private:

@@ -12,6 +12,7 @@ namespace internal {
 }
 
 // A value, or the failure that explains its absence. Reading the value of a failure aborts with the status's text.
+// Many threads may read one at once, if they may read a T.
 template <typename T>
 class [[nodiscard]] Result {
  public:

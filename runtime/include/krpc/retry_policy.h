@@ -18,8 +18,8 @@ struct RetryPolicy {
   TimeLimit initial_backoff = std::chrono::milliseconds(20);
   TimeLimit max_backoff = std::chrono::seconds(2);
 
-  // So that retries do not multiply an overload: each takes 1 from a budget that the calls to one address, or one list,
-  // share on each plane, and each call puts a little back.
+  // Keeps retries from making an overload worse. Each retry takes 1 from `budget`, each call puts `budget_per_call`
+  // back, and with less than 1 left no call is retried. Calls to the same address, or list, and plane share a budget.
   double budget = 100;
   double budget_per_call = 0.1;
 };

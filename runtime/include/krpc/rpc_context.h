@@ -29,7 +29,7 @@ class InboundCall;
 }
 
 // A call as its handler sees it. Each call is answered once, by one of the Respond methods, from any thread.
-// Only one thread at a time may use a context.
+// Only one thread at a time may use a context, except where a method says otherwise.
 //
 // The context, the request and the response live until the handler has returned and the call has been answered,
 // even if the connection or the server goes first. So a handler may keep the pointer and respond later, but then it
@@ -63,11 +63,11 @@ class KRPC_EXPORT RpcContext {
   }
 
   // Sends the caller to `leader`, and promises that the call had no effect. Its proxy goes there if that is one of its
-  // addresses. Otherwise, or if no leader is given, it tries its others. A caller who is left with this sees
+  // addresses. Otherwise, or if no leader is given, it tries its others. If none takes the call, the caller sees
   // kUnavailable.
   void RespondRedirect(const Address& leader = {});
 
-  // Passes the duty to answer to a handle. A second one for the same call is empty.
+  // Passes the duty to answer to a handle. Only the first call of this gives one; later handles are empty.
   CallHandle TakeHandle();
 
   // Sends `sidecar` with the answer, and sets `index` to the number by which the caller gets it.
@@ -90,7 +90,7 @@ class KRPC_EXPORT RpcContext {
 
   // OK while the caller is waiting. Then Aborted if it cancelled, which only KRPC's own clients say, TimedOut once its
   // deadline has passed, or NetworkError if its connection has closed. The call must be answered all the same.
-  // Any thread may call this and the next.
+  // Any thread may call this and stop_token().
   Status caller_status() const;
 
   // Stops when caller_status() stops being OK, and runs its callbacks on an I/O thread. Pass it to the calls that this
@@ -101,7 +101,7 @@ class KRPC_EXPORT RpcContext {
   // for ever, such as a watch. The drain's callbacks run on the thread that shuts the server down.
   const std::stop_token& drain_token() const;
 
-  // Runs code where this method's handlers run, and within the same limit. It may outlive the call and the server.
+  // Runs code where this method's handlers run, within ServiceOptions::threads. It may outlive the call and the server.
   std::shared_ptr<Executor> executor() const;
 
   // Adds a line, with the time, to the trace that is shown while the call is in flight and kept if it proves slow.
@@ -134,7 +134,7 @@ class KRPC_EXPORT RpcContext {
   bool is_confidential() const;
   const Address& remote_address() const;
   const Address& local_address() const;
-  // The caller, for a log, in Kudu's form: "{username='ann'} at 10.0.0.7:40312". Control characters are escaped.
+  // The caller, for a log, in Kudu's form: "{username='ann'} at 10.0.0.7:40312". It is always one line of UTF-8.
   std::string requestor_string() const;
 
   // As on the wire: the service's name has its package, and the method's is bare.
@@ -154,7 +154,7 @@ class KRPC_EXPORT RpcContext {
 };
 
 // Owns the duty to answer a call. It keeps the context, the request and the response alive, and answers with an error
-// if it is destroyed first. It may move to any thread, and may outlive the server.
+// if it is destroyed first. It may move to any thread, and may outlive the server. One thread at a time may use it.
 class [[nodiscard]] KRPC_EXPORT CallHandle {
  public:
   CallHandle() = default;

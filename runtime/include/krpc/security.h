@@ -37,7 +37,7 @@ struct TlsOptions {
   std::string tls13_suites = "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256";
   std::string tls12_ciphers = "ECDHE+AES128+AESGCM:ECDHE+AESGCM:ECDHE+CHACHA20";
 
-  // The contents of the three files, for each that is in memory instead.
+  // PEM text that is already in memory. Set each in place of its file, not beside it.
   std::string certificate_pem{};
   std::string key_pem{};
   std::string ca_pem{};
@@ -56,18 +56,18 @@ class KRPC_EXPORT Authenticator {
   virtual Result<std::string> Authenticate(std::string_view token) = 0;
 
   // When a token that Authenticate has just accepted expires. Its connection then ends, and the client opens another
-  // with a fresh token. This one cannot tell, so it gives a minute from now.
+  // with a fresh token. By default it gives a minute from now, since it cannot read the token.
   virtual WallTime ExpiryOf(std::string_view token);
 };
 
-// By default a server that can verify clients, by a CA, a keytab or an authenticator, takes no name on trust. One that
-// cannot serves only this machine.
+// To take a name on trust is to believe the name that a client gives, with no proof. By default a server that can
+// verify clients, by a CA, a keytab or an authenticator, takes none. One that cannot serves only this machine.
 struct ServerSecurity {
   // kRequired refuses clients without TLS, and encrypts on loopback too.
   Requirement encryption = Requirement::kOptional;
 
-  // Replaces the default. kRequired never takes a name on trust, kOptional takes one from a client in the trusted
-  // subnets that proves none, and kDisabled takes nothing else.
+  // Replaces the default. kRequired never takes a name on trust. kOptional does so for a client in the trusted subnets
+  // that shows no credentials. kDisabled checks no credentials, and takes names only on trust.
   std::optional<Requirement> authentication{};
 
   // Whether a connection within one machine stays encrypted after the TLS handshake. Unset, it does if the server can
@@ -107,8 +107,8 @@ struct ClientSecurity {
   // kRequired refuses servers without TLS, and encrypts on loopback too.
   Requirement encryption = Requirement::kOptional;
 
-  // Replaces the default. kRequired never gives a name on trust, kOptional does with any server if nothing better is
-  // agreed on, and kDisabled gives nothing else.
+  // Replaces the default. kRequired never gives a name on trust. kOptional does so with any server, if the two have no
+  // better method in common. kDisabled shows no credentials, and gives its name only on trust.
   std::optional<Requirement> authentication{};
 
   // Whether a connection within one machine stays encrypted after the TLS handshake. Unset, it does if the client has

@@ -111,7 +111,8 @@ class KRPC_EXPORT Service {
   // Whether the service has a feature that a call requires. By default it has none. Runs on an I/O thread.
   virtual bool SupportsFeature(uint32_t feature) const;
 
-  // Runs once when a server that was started stops, after this service's last handler has returned.
+  // Runs once when a server that was started stops, after this service's last handler has returned. It runs on the
+  // thread that stops or destroys the server or, if that one may not wait, on a thread in the background.
   virtual void Shutdown();
 
  protected:

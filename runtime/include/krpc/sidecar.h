@@ -20,6 +20,7 @@ inline constexpr size_t kSidecarAlignment = 64;
 // Bytes that travel beside a message and are not copied into it. Copies of a Sidecar share the same bytes, which
 // must not change, and which are released when the last copy has gone and they are no longer being sent.
 // A received sidecar may be kept after its call, or sent on; it keeps the whole of its frame in memory.
+// Many threads may read one at once.
 class KRPC_EXPORT Sidecar {
  public:
   Sidecar() = default;

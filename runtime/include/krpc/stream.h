@@ -171,7 +171,7 @@ class [[nodiscard]] Writer {
     return WriteAsync(message, sidecars).await_resume();
   }
 
-  // The same, for co_await. It has done with its arguments when it returns. A stopped task cancels the stream.
+  // The same, for co_await. Its arguments need last only until it returns. A stopped task cancels the stream.
   internal::PendingWrite WriteAsync(const Message& message, std::span<const Sidecar> sidecars = {}) {
     return writer_.Write(message, sidecars);
   }
@@ -179,14 +179,15 @@ class [[nodiscard]] Writer {
   // Says that no more messages follow. It does not wait.
   void Close() { writer_.Close(); }
 
-  // See Reader.
+  // As Reader::Cancel. Any thread may call this.
   void Cancel(const Status& reason = {}) const { writer_.Cancel(reason); }
 
  private:
   internal::UntypedWriter writer_;
 };
 
-// The caller's end of a method that takes a stream and gives one response. To drop it unfinished cancels the stream.
+// The caller's end of a method that takes a stream and gives one response. Dropping it unfinished cancels the stream.
+// One thread or coroutine at a time may use it, but any thread may call Cancel.
 template <typename Request, typename Response>
 class [[nodiscard]] Upload : private Writer<Request> {
  public:

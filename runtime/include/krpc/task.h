@@ -34,7 +34,8 @@ struct TaskValue<void> {
 
 // A coroutine that gives a T, or nothing as Task<>. It starts when it is awaited, or given to SyncWait, Spawn,
 // CallHandle::Run or a TaskGroup. An exception passes to whoever awaits it. After a wait it goes on where the task that
-// awaits it would, and it is stopped with that task; see docs/rpc/coroutines.md.
+// awaits it would, and it is stopped with that task; see docs/rpc/coroutines.md. It has one owner, who may move it to
+// any thread, and starts it once.
 template <typename T>
 class [[nodiscard]] Task {
  public:
@@ -109,7 +110,7 @@ class [[nodiscard]] Task {
 class [[nodiscard]] KRPC_EXPORT ResumeOn {
  public:
   explicit ResumeOn(std::shared_ptr<Executor> executor) : executor_(std::move(executor)) {}
-  // This one must outlast the task.
+  // `executor` is not owned, so it must outlast the task.
   explicit ResumeOn(Executor& executor) : executor_(std::shared_ptr<void>(), &executor) {}
 
   bool await_ready() const { return false; }

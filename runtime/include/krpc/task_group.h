@@ -37,9 +37,9 @@ class KRPC_EXPORT TaskGroup {
   // From now on each wait of each task, present or later, ends with Aborted.
   void Stop();
 
-  // Each ends once no task is left, and gives the first failure, other than an Aborted after Stop. One of the group's
-  // own tasks gets IllegalState, as does an I/O thread from Join. To stop the task that awaits JoinAsync stops the
-  // group.
+  // Each waits until no task is left, and gives the first failure, other than an Aborted after Stop. Both give
+  // IllegalState to one of the group's own tasks, and Join does on an I/O thread too. Stopping the task that awaits
+  // JoinAsync stops the group.
   Status Join();
   Task<Status> JoinAsync();
 

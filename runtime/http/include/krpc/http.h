@@ -45,7 +45,8 @@ enum class GrpcCode {
 // own details, and with RemoteError::GetDetails to read those of a gRPC server.
 inline constexpr int kGrpcStatusExtension = 1031;
 
-// Fails a call with just this code. On KRPC's own wire, the error's cause() is the nearest kind of Status.
+// Answers a call with exactly this code, as one of RpcContext's Respond methods would.
+// On KRPC's own wire, the error's cause() is the nearest kind of Status.
 KRPC_EXPORT void RespondGrpcError(RpcContext* context, GrpcCode code, std::string_view message);
 
 // The code that a gRPC server failed a call with. For a call's other failures, the code that gRPC's client would give.

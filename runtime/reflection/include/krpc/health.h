@@ -9,8 +9,9 @@
 namespace krpc {
 
 struct HealthOptions {
-  // OK if `service` wants calls, or why it does not. That is one of the server's, or empty for the server as a whole.
-  // Without it, all are healthy. It runs on several threads at once, and may block.
+  // Gives OK if `service` wants calls, or else the reason why not. `service` is the full name of one of the server's,
+  // or empty for the server as a whole. Unset, all are healthy. It runs as a handler does: on several threads at once,
+  // and it may block.
   std::function<Status(const std::string& service)> check{};
 };
 

@@ -7,8 +7,8 @@
 namespace krpc {
 
 struct ReflectionOptions {
-  // Whether a caller may read the schema. Without it, all may whom the server's security and interceptors let in.
-  // It runs on several threads at once, and may block.
+  // Whether a caller may read the schema. Unset, every caller may whom the server's security and interceptors let in.
+  // It runs on the service's own workers, on several at once, and may block.
   std::function<bool(const RpcContext&)> authorize{};
 };
 

@@ -28,7 +28,7 @@ struct StatusServerOptions {
   // web site cannot read the pages by pointing its own name at this machine.
   std::vector<std::string> host_names{};
 
-  // More wait to be accepted.
+  // Further connections wait until one of these closes.
   size_t max_connections = 32;
 
   // A connection carries one request, and is closed after this long, not counting the making of pages.
@@ -72,7 +72,7 @@ class KRPC_EXPORT StatusServer {
   // Port 0 picks a free one. An address that is not loopback is refused, unless `allow_unauthenticated` is set.
   Status Start(const Address& address = "127.0.0.1:0");
 
-  // After Start: what was bound, and the same as in "http://127.0.0.1:8080/".
+  // After Start: what was bound, and the URL of the index, as in "http://127.0.0.1:8080/".
   Address address() const;
   std::string url() const;
 

@@ -19,6 +19,7 @@ struct CellContents;
 
 struct StatusTable;
 
+// One value in a table. Immutable, so any thread may read it.
 class StatusCell {
  public:
   // Shown as in "1.5 MiB". JSON has the number.

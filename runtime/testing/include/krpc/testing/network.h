@@ -53,11 +53,11 @@ class KRPC_EXPORT Network {
   // For a stream, all that goes one way is one request or reply: all of it is dropped or delayed, and a cut counts
   // its bytes from the first.
 
-  // It vanishes, and the connection carries on.
+  // The request or reply vanishes, and the connection carries on.
   Rule DropRequests(Calls calls);
   Rule DropReplies(Calls calls);
 
-  // It waits while later ones pass it. kNoTimeout holds it until the rule is removed.
+  // The request or reply waits while later ones pass it. kNoTimeout holds it until the rule is removed.
   Rule DelayRequests(Calls calls, TimeLimit delay);
   Rule DelayReplies(Calls calls, TimeLimit delay);
 
