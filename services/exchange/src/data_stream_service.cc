@@ -34,7 +34,8 @@ class DataStreamService final : public DataStreamServiceIf {
   void PollChannels(const PollChannelsRequestPB* request, PollChannelsResponsePB* response,
                     RpcContext* context) override {
     if (access_.Refuses(context)) return;
-    sessions_->OnCall(*request, AnswerLater(response, context));
+    sessions_->OnCall(*request, {.reply = AnswerLater(response, context),
+                                 .is_last = [context] { return context->drain_token().stop_requested(); }});
   }
 
   void EndDataStream(const EndDataStreamRequestPB* request, StreamResponsePB* response, RpcContext* context) override {

@@ -117,6 +117,24 @@ TEST_F(SharedPollTest, DrainingServerTellsMoreChannelsThanFitInAUsualCall) {
   ExpectAllSendersToLearnThatTheManagerHasGone();
 }
 
+TEST_F(SharedPollTest, DrainingServerTellsManyChannelsWithoutDelay) {
+  // The handlers hear of a drain a moment after it has begun. A poll that stays held shows when.
+  const auto drain_tokens = std::make_shared<Mailbox<std::stop_token>>();
+  interceptor_ = [drain_tokens](IncomingCall& call) {
+    if (call.context.method_name() == "TransmitData") drain_tokens->Push(call.context.drain_token());
+    return Status::OK();
+  };
+  OpenEarlySenders(700, 1);
+  const auto held = NewProxy().TransmitDataAsync(exchange::TransmitDataRequestPB());
+  const std::stop_token draining = drain_tokens->Pop();
+  WaitUntil("that poll is held too", [&] { return streams("b").GetStats().early_senders == 701; });
+  BeginToDrain();
+  WaitUntil("the handlers have heard", [&] { return draining.stop_requested(); });
+
+  process("b").streams.reset();
+  ExpectAllSendersToLearnThatTheManagerHasGone();  // The clock stands still.
+}
+
 TEST_F(SharedPollTest, LargeBatchesTakeOtherLanesThanThePolls) {
   Receiver receiver = NewReceiver({.senders = 2});
   Sender idle = NewSender({.sender = 0});

@@ -20,9 +20,9 @@ size_t MemoryOf(const PollAnswerPB& answer) {
 
 }  // namespace
 
-void PollSessions::OnCall(const PollChannelsRequestPB& request, Reply reply) {
+void PollSessions::OnCall(const PollChannelsRequestPB& request, Call call) {
   const Result<std::shared_ptr<Session>> admitted = Admit(request);
-  if (!admitted.ok()) return reply(admitted.status());
+  if (!admitted.ok()) return call.reply(admitted.status());
   const std::shared_ptr<Session>& session = *admitted;
   for (const PollPB& poll : request.polls()) {
     registry_->OnPoll(poll.request(), [weak = weak_from_this(), weak_session = std::weak_ptr(session),
@@ -36,7 +36,7 @@ void PollSessions::OnCall(const PollChannelsRequestPB& request, Reply reply) {
   const std::lock_guard lock(mutex_);
   --session->arriving;
   session->call_expected = false;
-  session->calls.push_back(std::move(reply));
+  session->calls.push_back(std::move(call));
   Flush(*session, afterwards);
 }
 
@@ -94,7 +94,7 @@ void PollSessions::Flush(Session& session, common::Afterwards& afterwards) {
       *response.add_answers() = std::move(session.answers.front());
     }
     session.answer_wire_bytes -= bytes;
-    Reply reply = std::move(session.calls.front());
+    auto reply = std::move(session.calls.front().reply);
     session.calls.pop_front();
     response.set_call_again(session.calls.size() < calls_wanted());
     session.call_expected |= response.call_again();
@@ -108,8 +108,13 @@ void PollSessions::Flush(Session& session, common::Afterwards& afterwards) {
 // A server that drains refuses the call that is expected. So until that comes, the last one that is held goes only with
 // the answers to all polls, or else some channels would never hear that their receivers have closed.
 size_t PollSessions::RoomInNextCall(const Session& session) const {
-  if (session.calls.size() > 1 || !session.call_expected) return kPollCallBytes;
-  if (session.unanswered == 0 && session.answer_wire_bytes <= kPollCallBytes) return kPollCallBytes;
+  if (session.calls.size() > 1) return kPollCallBytes;
+  if (session.unanswered == 0) {
+    if (session.answer_wire_bytes <= kPollCallBytes) return kPollCallBytes;
+    // Only then, because a large reply would move the caller's later polls to the lanes of bulk calls.
+    if (session.calls.front().is_last()) return kLastCallBytes;
+  }
+  if (!session.call_expected) return kPollCallBytes;
   const SharedState& shared = *registry_->shared();
   const bool given_up = (shared.Now() - session.called_at) / 2 >= shared.options.heartbeat_interval;
   return given_up ? kLastCallBytes : 0;

@@ -15,12 +15,16 @@ namespace krpc::exchange::internal {
 // each sending manager. Peer is the other end. Any thread may call it.
 class PollSessions : public std::enable_shared_from_this<PollSessions> {
  public:
-  // Answers a call. A failure means that the server is too busy.
-  using Reply = std::function<void(Result<PollChannelsResponsePB>)>;
+  struct Call {
+    // A failure means that the server is too busy.
+    std::function<void(Result<PollChannelsResponsePB>)> reply;
+    // Whether no further call can follow it, as when the server drains. It is asked under the lock, before `reply`.
+    std::function<bool()> is_last;
+  };
 
   explicit PollSessions(std::shared_ptr<Registry> registry) : registry_(std::move(registry)) {}
 
-  void OnCall(const PollChannelsRequestPB& request, Reply reply);
+  void OnCall(const PollChannelsRequestPB& request, Call call);
 
  private:
   // One epoch of a session. It lasts while it has a poll, an answer or a call.
@@ -31,7 +35,7 @@ class PollSessions : public std::enable_shared_from_this<PollSessions> {
     size_t unanswered = 0;
     std::deque<PollAnswerPB> answers{};
     size_t answer_wire_bytes = 0;
-    std::deque<Reply> calls{};
+    std::deque<Call> calls{};
     // The caller has been asked for another call, and has not made it yet.
     bool call_expected = false;
     // Calls whose polls are being given to the registry. Answers wait for them, so that they go together.
