@@ -31,7 +31,8 @@ using NativeHandler = std::function<Status(NativeCall&)>;
 // Keeps a Java object alive. Cheap to copy. Any thread may use it.
 class KRPC_EXPORT JavaObject {
  public:
-  // Resolves instance methods. If any is missing, the error names them all and none is bound.
+  // Fills in each Method of `table` with the instance method of its name. If any is missing, the error names them all
+  // and none is bound.
   Status Bind(std::initializer_list<MethodEntry> table) const;
 
  private:
@@ -44,7 +45,8 @@ class KRPC_EXPORT JavaObject {
 // A loaded class, from Jvm::FindClass. Cheap to copy. Any thread may use it.
 class KRPC_EXPORT JavaClass {
  public:
-  // Resolves static methods. If any is missing, the error names them all and none is bound.
+  // Fills in each Method of `table` with the static method of its name. If any is missing, the error names them all and
+  // none is bound.
   Status Bind(std::initializer_list<MethodEntry> table) const;
 
   // Runs the constructor that takes nothing, or the one that takes a byte[].

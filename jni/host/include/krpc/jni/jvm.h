@@ -21,7 +21,7 @@ struct JvmOptions {
   // and then the jars of the Hadoop that libhdfs belongs to.
   std::vector<std::string> class_path{};
 
-  // As in "-Xmx2g '-Dname=two words'". These beat $LIBHDFS_OPTS, which beats $JAVA_TOOL_OPTIONS.
+  // As in "-Xmx2g '-Dname=two words'". These override $LIBHDFS_OPTS, which overrides $JAVA_TOOL_OPTIONS.
   std::string jvm_args{};
 
   // Java 17 or later. If empty, $JAVA_HOME, or else the `java` on $PATH.
@@ -67,6 +67,7 @@ class KRPC_EXPORT Jvm {
 
   Result<JvmMetrics> Metrics() const;
 
+  // What created the JVM: libhdfs, JNI_CreateJavaVM, or something else, after which it was adopted.
   Creator creator() const;
 
   // For what typed calls do not cover.

@@ -33,8 +33,8 @@ class [[nodiscard]] Ticket {
   Status status() const;
 
   // Runs `callback` once if the admission is lost, or has been: stop the query then, as its share is about to be given
-  // to others. It replaces an earlier callback, and runs as the client's others do. It may be starting while the ticket
-  // is dropped, so it must own what it uses.
+  // to others. It replaces an earlier callback, and runs on an I/O thread, where it must not block. It may be starting
+  // while the ticket is dropped, so it must own what it uses.
   void OnLost(std::function<void(const Status&)> callback);
 
   // Gives back the memory and slots of a host that has finished. Repeats and unknown ids are ignored.
@@ -53,7 +53,8 @@ class [[nodiscard]] Ticket {
 };
 
 struct AdmissionClientOptions {
-  // A call that is unanswered for this long is sent again. A poll has this on top of the time that it may be held.
+  // A call that is unanswered for this long is sent again. A call that waits in the queue for a verdict has this
+  // on top of the 2 s for which the controller may hold it.
   TimeLimit call_timeout = std::chrono::seconds(2);
 
   // A request fails when the controller has been out of reach for this long.
@@ -64,7 +65,8 @@ struct AdmitOptions {
   // A stop request ends the wait with Aborted. It has no effect on a ticket that was given.
   std::stop_token stop_token{};
 
-  // Told what the query waits for when it is queued, and when that has changed. Never runs after the verdict.
+  // Told what the query waits for when it is queued, and when that has changed. It runs on an I/O thread, must not
+  // block, and never runs after the verdict.
   std::function<void(const std::string& reason)> on_queued{};
 };
 
@@ -89,7 +91,8 @@ class AdmissionClient {
   //   Aborted                     It was cancelled.
   Result<Ticket> Admit(const Request& request, AdmitOptions options = {});
 
-  // The same without waiting. `done` runs once, and inside this call only if the client could not start.
+  // The same without waiting. `done` runs once, on an I/O thread. If the client could not start, it runs
+  // inside this call instead.
   void AdmitAsync(const Request& request, AdmitOptions options, std::function<void(Result<Ticket>)> done);
 
   ClientSnapshot Snapshot() const;

@@ -33,7 +33,7 @@ struct ControllerOptions {
   // alive: in a new cluster, or when the only coordinator is in this process.
   std::optional<TimeLimit> recovery_period{};
 
-  // More are refused.
+  // The most that may hold a lease at once. More are refused.
   size_t max_coordinators = 1'000;
   size_t max_executors = 10'000;
 

@@ -18,11 +18,11 @@ class Controller;
 // from.
 class Endpoint {
  public:
-  // One in this process, reached without a socket. Callbacks run on the controller's I/O threads.
+  // A controller in this process, reached without a socket. Callbacks run on the controller's I/O threads.
   Endpoint(Controller& controller);
 
-  // One that a server offers, reached on the plane "admission". A name is resolved again whenever the connection
-  // breaks. Callbacks run on the I/O threads of `client`. `server_name` is as in ProxyOptions.
+  // A controller that a server offers, reached on the plane "admission". A name is resolved again whenever the
+  // connection breaks. Callbacks run on the I/O threads of `client`. `server_name` is as in ProxyOptions.
   Endpoint(Client& client, const Address& address, const std::string& server_name = {});
 
  private:

@@ -46,7 +46,7 @@ class Member {
   // thread. So hold no lock that a callback takes.
   ~Member();
 
-  // As in schedules.
+  // What schedules give as ScheduledHost::executor_id.
   UniqueId id() const;
 
   // OK while it has a lease with every controller, and otherwise why not.

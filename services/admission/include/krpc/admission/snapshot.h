@@ -73,7 +73,7 @@ struct ControllerSnapshot {
   std::vector<ExecutorSnapshot> executors;
   std::vector<QuerySnapshot> queries;
 
-  // Those with a lease.
+  // How many coordinators have a lease.
   size_t coordinators = 0;
 
   // Entries kept to answer repeated calls about requests that have ended. Heartbeats clear them.
@@ -86,7 +86,7 @@ struct ClientSnapshot {
   // OK while it has a lease, and otherwise why not.
   Status lease;
 
-  // As the controller last told.
+  // These three are as of the controller's last answer to a heartbeat.
   size_t live_executors = 0;
   bool recovering = false;
   // A query of any coordinator waits to be admitted.

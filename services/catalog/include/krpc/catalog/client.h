@@ -39,8 +39,8 @@ struct ChangeOutcome {
 // any method; the calls block, and Client::Shutdown ends them.
 class CatalogClient {
  public:
-  // Runs on the subscription's thread, and on those that make changes through this client, several at once. Changes may
-  // come twice and out of order. After a failure, they come again.
+  // Runs on a thread that Subscribe starts, and on those that make changes through this client, several at once.
+  // Changes may come twice and out of order. If it returns a failure, it is given those changes again.
   using Listener = std::function<Status(const ChangesPB&)>;
 
   // `client` must outlive this.
@@ -51,7 +51,7 @@ class CatalogClient {
   void SetAddress(const Address& catalog);
 
   // From now on `listener` hears of every change, starting with an invalidation of everything. It hears of one made
-  // through this client before that call returns. A client has at most one.
+  // through this client before that call returns. A client has at most one listener.
   Status Subscribe(Listener listener);
 
   // For these three, a failure's execution() is kMayHaveRun if the outcome is unknown.

@@ -37,8 +37,8 @@ class Reporter {
   // Its callbacks run on an I/O thread, and must not block.
   virtual std::stop_token stop_token() const = 0;
 
-  // Each replaces what was set before, and goes with the next report. An instance's counters must fit its equal share
-  // of 1 MiB, and its profile of 16 MiB. Larger ones are refused, and the query goes on.
+  // Each replaces what was set before, and goes with the next report. A query's instances on this host have equal
+  // shares of 1 MiB for counters and of 16 MiB for profiles. Larger ones are refused, and the query goes on.
   virtual Status SetCounters(size_t instance, Counters counters) = 0;
   virtual Status SetProfile(size_t instance, std::string profile) = 0;
 

@@ -25,7 +25,7 @@ struct NodeOptions {
   std::optional<UniqueId> id{};
 
   // A coordinator and an executor give up on their queries after this long without word from each other. It is renewed
-  // eight times as often. The coordinator's setting holds for both. From 10 ms to 24 hours.
+  // eight times in each such period. The coordinator's setting holds for both. From 10 ms to 24 hours.
   TimeLimit lease = std::chrono::seconds(8);
 
   // How often an executor sends the counters, profiles and items that are new. A failure and the end go at once.
@@ -39,13 +39,14 @@ struct NodeOptions {
   // Set it to what the executor offers for admission, which may give away the share of a query that has yet to stop.
   std::optional<uint64_t> max_memory_bytes{};
 
-  // In each role. More are refused with ServiceUnavailable.
+  // The most queries that it executes, and the most that it coordinates. More are refused with ServiceUnavailable.
   size_t max_queries = 10'000;
 
   // An executor refuses further coordinators likewise.
   size_t max_coordinators = 10'000;
 
-  // For each coordinator. Beyond it, an executor refuses every start that is older than the markers it keeps.
+  // An executor keeps a marker for each query that has started or was cancelled, so that a late or repeated call cannot
+  // start it. This is the limit for each coordinator. Beyond it, every start older than the markers is refused.
   size_t max_markers = 10'000;
 
   DrainOptions drain{};
@@ -58,7 +59,7 @@ struct NodeStats {
   size_t coordinators = 0;
   // With `max_memory_bytes`: the sum of the limits of the queries that have an instance running.
   uint64_t memory_bytes = 0;
-  // Starts that must not run, or not again, and that may still arrive.
+  // See NodeOptions::max_markers.
   size_t markers = 0;
   // How often a coordinator has answered a renewal.
   uint64_t renewals = 0;

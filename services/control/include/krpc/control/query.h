@@ -51,18 +51,18 @@ struct InstanceProgress {
 struct HostProgress {
   Address address{};
   bool started = false;
-  // What on_host_done is given.
+  // What on_host_done is given. Unset until the host is done.
   std::optional<Status> result{};
   std::vector<InstanceProgress> instances{};
 };
 
-// Any thread may call any method, also after the node has gone. One that was moved from may only be destroyed
-// or assigned to.
+// A query that Node::StartQuery has started. Any thread may call any method, also after the node has gone. One that was
+// moved from may only be destroyed or assigned to.
 class [[nodiscard]] Query {
  public:
   Query(Query&&) noexcept = default;
 
-  // Both cancel the query that this held.
+  // Assigning to a Query, or destroying it, cancels the query that it held.
   Query& operator=(Query&& other) noexcept;
   ~Query();
 

@@ -22,11 +22,11 @@ struct DrainOptions {
   // Without `announce`, the schedulers are taken to know after this long.
   TimeLimit grace_period = std::chrono::seconds(120);
 
-  // From the start of a drain that names none to its deadline. Queries are cancelled shortly before that: by a fifth of
-  // this, and at most 60 s.
+  // How long a drain may take, unless Node::Drain is given a time. Queries are cancelled before the deadline, so that
+  // they have time to stop: a fifth of the drain's time before it, and at most 60 s.
   TimeLimit timeout = std::chrono::hours(1);
 
-  // The schedulers know and the node holds nothing, or the deadline has come. The library itself never exits.
+  // Runs when the schedulers know and the node holds nothing, or at the deadline. The library itself never exits.
   std::function<void()> on_may_exit{};
 };
 

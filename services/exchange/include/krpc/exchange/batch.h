@@ -43,7 +43,7 @@ struct Column {
     size_t count;
   };
 
-  // Also if the row stands for a null in a dictionary, a run or a union's member.
+  // True also if the row stands for a null in a dictionary, a run or a union's member.
   bool IsNull(size_t row) const {
     return (buffers.validity != nullptr && !Bit(buffers.validity, row)) || (parts != nullptr && IsNullWithin(row));
   }
@@ -66,6 +66,7 @@ struct Column {
     return {values + row * type.width, type.width};
   }
 
+  // Entry `row` of `buffers.offsets`, whether those have 32 bits or 64.
   size_t OffsetAt(size_t row) const {
     return type.width == sizeof(int32_t) ? Load<int32_t>(buffers.offsets, row) : Load<int64_t>(buffers.offsets, row);
   }
@@ -84,10 +85,10 @@ struct Column {
 
   Type type{};
   size_t rows = 0;
-  // The zeros among its validity bits.
+  // The number of zeros among its own validity bits.
   size_t null_count = 0;
   ColumnBuffers buffers{};
-  // Null for a plain column, which is all in its buffers.
+  // Not part of the API. It is null for a plain column, which has nothing but its buffers.
   const internal::ColumnParts* parts = nullptr;
 
  private:

@@ -31,7 +31,8 @@ struct FilterRoute {
   int32_t id = 0;
   FilterSpec spec{};
 
-  // Set if each producer sees the whole build side, so that any one part is the filter. If not, it takes them all.
+  // Set if each producer sees the whole build side, so that any one part is the whole filter. Otherwise the parts of
+  // all producers are merged.
   bool broadcast_join = false;
 
   // The host of each producer. A host may have several.
@@ -59,7 +60,7 @@ struct FilterPlan {
 
 struct FilterTargetStats {
   bool arrived = false;
-  // From registration.
+  // Counted from when the query was registered on this host.
   Duration arrived_after{};
 
   uint64_t rows_checked = 0;
@@ -67,6 +68,7 @@ struct FilterTargetStats {
 
   // Apply has stopped checking rows: too few were rejected, the filter is always true, or `mismatch` is a failure.
   bool switched_off = false;
+  // Why the arguments of Apply did not suit the filter, such as keys of another type.
   Status mismatch{};
 };
 
@@ -81,7 +83,7 @@ class FilterTarget {
   // On an I/O thread it does not wait.
   std::shared_ptr<const RuntimeFilter> Wait(const std::stop_token& stop_token = {}) const;
 
-  // Wait without a thread. To stop the task ends the wait.
+  // The same as Wait, but holds no thread. Stopping the task ends the wait.
   Task<std::shared_ptr<const RuntimeFilter>> WaitAsync() const;
 
   // True if Wait would return at once, so that Poll gives its result. Otherwise it keeps `waker`, beside those of any
@@ -89,8 +91,8 @@ class FilterTarget {
   // at most 10,000 on each host, and after that no further wait for it begins.
   bool TryWait(const Waker& waker) const;
 
-  // As RuntimeFilter::Apply. Every row passes until the filter arrives, and again from when 16 batches together have
-  // lost under 10% of their rows.
+  // As RuntimeFilter::Apply. Every row passes until the filter arrives. If the filter then rejects under 10% of the
+  // rows of 16 batches, it is not worth its cost, and every row passes again.
   size_t Apply(const Keys& keys, std::span<uint8_t> passes) const;
 
   FilterTargetStats GetStats() const;
@@ -149,11 +151,11 @@ struct FilterOptions {
 };
 
 struct FilterStats {
-  // What a manager holds.
+  // What the manager holds now.
   size_t queries = 0;
   size_t reserved_bytes = 0;
 
-  // The rest count from its start. Calls that carried a filter or a part, and their size:
+  // The rest are totals since the manager was made. First, the calls that carried a filter or a part, and their size.
   uint64_t sent = 0;
   uint64_t sent_bytes = 0;
   // Those that it gave up sending, or that were refused.

@@ -32,7 +32,8 @@ struct ReceiverId {
   int32_t node = 0;
 };
 
-// Strings and binary go by their bytes, and NaN is above every other float.
+// A column by which a receiver merges. Strings and binary are ordered by their bytes, and NaN is above every other
+// float.
 struct SortKey {
   size_t column = 0;
   bool descending = false;
@@ -58,7 +59,7 @@ struct ReceiverOptions {
   // The senders' columns must have the same formats.
   Schema schema{};
 
-  // They are numbered from 0. With none, the stream is empty.
+  // How many senders it waits for. They are numbered from 0. With none, the stream is empty.
   size_t senders = 1;
 
   // If there are any, each sender's rows must come in this order, and the receiver merges them. Of rows with equal
@@ -73,6 +74,7 @@ struct ReceiverOptions {
   // Larger batches are given in slices.
   size_t max_batch_rows = 65'536;
 
+  // Null means that nothing else counts the received batches.
   std::shared_ptr<MemoryAccount> memory_account{};
 
   // A stop request cancels the receiver.
@@ -82,7 +84,7 @@ struct ReceiverOptions {
 // docs/services/exchange-operations.md says how to read these. A batch that arrives twice counts once.
 struct ReceiverStats {
   uint64_t batches_received = 0;
-  uint64_t batches_enqueued = 0;  // Received, and with all before them.
+  uint64_t batches_enqueued = 0;  // Received, along with all their sender's earlier ones.
   uint64_t duplicate_batches = 0;
   uint64_t bytes_received = 0;  // As they travelled.
   uint64_t bytes_dequeued = 0;  // Decoded.
@@ -93,7 +95,8 @@ struct ReceiverStats {
   uint64_t queued_bytes = 0;
   uint64_t peak_queued_bytes = 0;
 
-  // Requests for credit that had to wait: in all, now, and for how long there were any.
+  // Senders' requests for room in the buffer that had to wait: how many in all, how many wait now, and for how long at
+  // least one has waited.
   uint64_t calls_deferred = 0;
   uint64_t calls_deferred_now = 0;
   Duration deferred_time{};
@@ -122,8 +125,8 @@ class Receiver {
   // The same into `out`, which the caller releases. At the end it gives false, and leaves `out` released.
   Result<bool> Next(ArrowArray* out);
 
-  // Next without a thread. The receiver must outlive the task. If that is stopped, it gives Aborted and loses no row,
-  // and the receiver stays usable.
+  // The same as Next, but holds no thread. The receiver must outlive the task. If the task is stopped, it gives Aborted
+  // and loses no row, and the receiver stays usable.
   Task<Result<std::optional<Batch>>> NextAsync();
 
   // Next without waiting. True means that `out` has what Next would give: a batch, or nothing at the end. False means

@@ -19,8 +19,8 @@ class FilterCodec;
 class KeySet;
 }  // namespace internal
 
-// A view of a column of join keys with its Arrow format. What it is made from must outlive it. One that is malformed
-// has the type of no filter. Immutable, and safe to share among threads.
+// A view of a column of join keys with its Arrow format. What it is made from must outlive it. If the arguments are
+// malformed, RuntimeFilter::CheckKeys says why. Immutable, and safe to share among threads.
 class Keys {
  public:
   // With a dictionary or runs, the keys are the values that the rows stand for.
@@ -29,7 +29,7 @@ class Keys {
   // From memory in Arrow's layout, which is not checked.
   Keys(std::string_view format, size_t rows, ColumnBuffers buffers);
 
-  // From values that lie apart, each as Column::BytesAt would give it. `validity` is as in ColumnBuffers.
+  // From a view of each value, as Column::BytesAt would give it. `validity` is as in ColumnBuffers.
   Keys(std::string_view format, std::span<const std::string_view> values, const uint8_t* validity = nullptr);
 
   size_t rows() const { return column_.rows; }
@@ -55,7 +55,7 @@ enum class FilterKind {
   kInList,  // Exact. Always true beyond max_values keys, or kMaxListBytes of them.
 };
 
-// All the parts of one filter have the same.
+// The kind, key type and size of a filter. All the parts of one filter must have the same spec.
 struct FilterSpec {
   static constexpr size_t kMinBloomBytes = size_t{4} << 10;
   static constexpr size_t kMaxBloomBytes = size_t{512} << 20;
@@ -79,7 +79,7 @@ struct FilterSpec {
 struct BloomSizing {
   double false_positive_rate = 0.1;
 
-  // Each is rounded down to a power of two, and kept within FilterSpec's limits. The second prevails.
+  // Each is rounded down to a power of two, and kept within FilterSpec's limits. If they conflict, max_bytes wins.
   size_t min_bytes = size_t{1} << 20;
   size_t max_bytes = size_t{16} << 20;
 };
@@ -92,7 +92,7 @@ size_t BloomBytesFor(uint64_t distinct_keys, const BloomSizing& sizing = {});
 // Many threads may call the const methods at once, while none calls the others.
 class RuntimeFilter {
  public:
-  // Both ends are in it. Strings go by their bytes, and NaN is above every other float.
+  // It includes both ends. Strings are ordered by their bytes, and NaN is above every other float.
   struct Range {
     std::string min;
     std::string max;
@@ -110,7 +110,7 @@ class RuntimeFilter {
   Status Insert(const Keys& keys);
   Status Merge(const RuntimeFilter& other);
 
-  // For a producer that gives up.
+  // Makes it pass every key. For a producer that gives up.
   void MakeAlwaysTrue();
 
   // Sets `passes`, which has a byte for each row, to 1 or 0, and returns how many are 1. If CheckKeys fails, or the
@@ -141,7 +141,7 @@ class RuntimeFilter {
   Type type_;
   bool always_true_ = false;
   bool has_null_ = false;
-  std::unique_ptr<internal::KeySet> keys_;  // Null until there is one.
+  std::unique_ptr<internal::KeySet> keys_;  // Null until a key other than null is inserted.
 };
 
 }  // namespace krpc::exchange

@@ -37,7 +37,7 @@ struct Type {
     kSparseUnion,
     kDenseUnion,
     kRunEnds,
-    kDictionary,  // Of a Field that has one. No format names it.
+    kDictionary,  // For a Field that has a dictionary. Parse never gives it.
   };
 
   // From an Arrow format string, such as "l" or "d:38,2".
@@ -48,7 +48,8 @@ struct Type {
   bool operator==(const Type&) const = default;
 
   Kind kind = Kind::kBoolean;
-  // The bytes of a value, an offset, a view or a dictionary's index. The elements of a fixed-size list. Otherwise 0.
+  // The size in bytes of one value, offset, view or dictionary index, whichever the type stores. For a fixed-size list,
+  // its number of elements. Otherwise 0.
   size_t width = 0;
 };
 
@@ -57,8 +58,8 @@ struct Field {
   // An Arrow format string. With a dictionary, it is that of the indexes.
   std::string format{};
   bool nullable = true;
-  // In the C Data Interface's encoding, or empty. It names an extension type. It is kept for Export, and does not
-  // travel.
+  // In the C Data Interface's encoding, or empty. It may name an extension type. It is kept for Export, and is not
+  // sent to receivers.
   std::string metadata{};
   // Of a nested type, as Arrow lays them out.
   std::vector<Field> children{};
@@ -77,7 +78,7 @@ class Schema {
   // A column is at depth 1. Its children and its dictionary are at depth 2.
   static constexpr size_t kMaxDepth = 32;
 
-  // No columns. Its batches are counts of rows.
+  // Has no columns, so a batch of it holds only a number of rows.
   Schema();
 
   // Fails for a field that is not an Arrow type, and beyond the limits.

@@ -21,8 +21,8 @@ class Producer;
 }
 
 struct Destination {
-  // Not a wildcard such as 0.0.0.0. None means the sender's own stream manager. An address that proves to lead there is
-  // treated alike: batches are handed over as they are.
+  // Not a wildcard such as 0.0.0.0. None means the sender's own stream manager. Batches for that manager are handed
+  // over without a socket, also if an address turns out to lead to it.
   std::optional<Address> address{};
   ReceiverId receiver{};
 };
@@ -36,7 +36,7 @@ enum class Partitioning {
 enum class Compression {
   kAuto,  // kNone to a loopback address or a Unix socket, which are faster than LZ4, and else kLz4.
   kNone,  // For a network that is faster than LZ4.
-  kLz4,   // For each buffer that it shrinks by an eighth. One that it does not is tried ever more rarely.
+  kLz4,   // Used for each buffer that it shrinks by an eighth or more. The others are tried ever more rarely.
 };
 
 struct SenderOptions {
@@ -65,7 +65,7 @@ struct SenderOptions {
   // Gathered rows wait about this long for more, and then go.
   TimeLimit flush_interval = std::chrono::milliseconds(100);
 
-  // For each destination.
+  // The most that are sent and not yet acknowledged, for each destination.
   size_t max_batches_in_flight = 64;
 
   // A stop request cancels the sender.
@@ -98,7 +98,7 @@ struct SenderStats {
   // Of each batch's round trip, the part at the receiver and the rest.
   Duration receiver_time{};
   Duration network_time{};
-  // Channels had batches, and no credit for them.
+  // For how long batches waited because their receivers had no room.
   Duration credit_wait_time{};
 };
 
@@ -126,8 +126,8 @@ class Sender {
   // Flushes, and waits until each receiver has confirmed that it has every row, or has closed.
   Status Finish();
 
-  // Send and Finish without a thread. The sender must outlive the task. To stop the task cancels the sender, as a part
-  // of the batch may have gone.
+  // The same as Send and Finish, but they hold no thread. The sender must outlive the task. Stopping the task cancels
+  // the sender, as a part of the batch may have been sent.
   Task<Status> SendAsync(Batch batch);
   Task<Status> SendAsync(ArrowArray* array);
   Task<Status> FinishAsync();

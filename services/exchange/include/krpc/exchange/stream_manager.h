@@ -19,7 +19,8 @@ class Peers;
 class Registry;
 }  // namespace internal
 
-// A sender's channel that has made no progress for a while, and is still waiting.
+// A channel joins one sender to one receiver. This describes one that has made no progress for a while, and still
+// waits.
 struct SlowWait {
   enum class Cause {
     kNetwork,             // Calls go unanswered or fail: the link is slow or down, or the process is down or stuck.
@@ -36,7 +37,7 @@ struct SlowWait {
   Destination destination{};
   Cause cause = Cause::kNetwork;
   Duration waited{};
-  // The latest, if calls are failing.
+  // The latest failure, if calls are failing.
   Status error{};
   // How many more of this sender's channels are slow. This one has waited longest.
   size_t other_channels = 0;
@@ -70,15 +71,16 @@ struct StreamOptions {
   // memory counts against the server's budgets, so keep this well below max_memory_bytes_per_connection.
   size_t max_uncopied_bytes = size_t{32} << 20;
 
-  // Channels that wait here for receivers not yet created. More are refused and ask again, as are those beyond 64 MiB.
+  // Channels that wait here for receivers not yet created. Beyond this many, or 64 MiB of their requests, they
+  // are refused and ask again.
   size_t max_early_senders = 65'536;
 
-  // Closed receivers are remembered for their late senders, with no time limit: this many that some sender has yet to
-  // reach, and as many others.
+  // How a receiver ended is remembered, with no time limit, so that a late sender does not wait for it to be created.
+  // The limit applies twice: to the receivers that some sender has yet to reach, and to the others.
   size_t max_closed_receivers = 65'536;
 };
 
-// What a manager holds.
+// What a manager holds now. The last three are limited by the StreamOptions of the same names, with `max_`.
 struct StreamStats {
   size_t receivers = 0;
   size_t early_senders = 0;
