@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "client/client_core.h"
 #include "client_connection.h"
 #include "fields.h"
 #include "grpc_status.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krpc/http.h>
+
 #include <memory>
 #include <string>
 #include <vector>
