@@ -4,10 +4,14 @@
 #include <limits>
 #include <utility>
 
+#include "wire/krpc/protocol.h"
+
 namespace krpc::testing::internal {
 namespace {
 
-constexpr uint64_t kConnectionHeaderBytes = 7;
+using krpc::internal::kConnectionHeader;
+using krpc::internal::kFarewellCallId;
+using krpc::internal::kNegotiationCallId;
 
 // Twice what a server allows by default. Past it the oldest call is forgotten, and its reply meets no rule.
 constexpr size_t kMaxUnansweredCalls = 131'072;
@@ -18,7 +22,7 @@ CallFilter::CallFilter(Target target, Conversation& conversation, RuleBook& rule
     : target_(target), conversation_(conversation), rules_(rules) {
   if (target == Target::kRequests) {
     mode_ = Mode::kPassing;
-    bytes_left_ = kConnectionHeaderBytes;
+    bytes_left_ = kConnectionHeader.size();
   }
 }
 

@@ -6,14 +6,16 @@
 #include <algorithm>
 #include <string>
 
+#include "wire/krpc/protocol.h"
+
 namespace krpc::testing::internal {
 namespace {
 
 using google::protobuf::UnknownField;
 using google::protobuf::UnknownFieldSet;
+using krpc::internal::kLengthBytes;
 
 // See docs/internals/protocol.md. The runtime does not export its wire messages, so fields are read by number.
-constexpr size_t kLengthBytes = 4;
 constexpr size_t kMaxVarintBytes = 10;
 constexpr uint64_t kMaxNegotiationFrameBytes = uint64_t{128} << 10;
 constexpr uint32_t kMaxHeaderBytes = uint32_t{256} << 10;

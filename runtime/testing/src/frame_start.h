@@ -8,9 +8,6 @@
 
 namespace krpc::testing::internal {
 
-inline constexpr int32_t kNegotiationCallId = -33;
-inline constexpr int32_t kFarewellCallId = -1032;
-
 // What the first bytes of a frame say about it.
 struct FrameStart {
   enum class Kind { kIncomplete, kUnreadable, kFrame };
