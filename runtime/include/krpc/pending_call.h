@@ -20,6 +20,18 @@ namespace internal {
 
 class OutboundCall;
 
+struct ResultReader {
+  // `read` parses into a response and sets a status. Both lie in the result already, because the code to move them
+  // there would be compiled for every method of a proxy, and would take most of its time.
+  template <typename Response>
+  static Result<Response> Read(const auto& read) {
+    Result<Response> result(std::in_place);
+    read(&*result.value_, &result.status_);  // NOLINT(bugprone-unchecked-optional-access)
+    if (!result.status_.ok()) result.value_.reset();
+    return result;
+  }
+};
+
 // The part of PendingCall that does not depend on the response's type.
 class KRPC_EXPORT UntypedCall {
  public:
@@ -35,9 +47,7 @@ class KRPC_EXPORT UntypedCall {
 
   template <typename Response>
   Result<Response> ReadResult() const {
-    Result<Response> result = Response();
-    KRPC_RETURN_IF_ERROR(ReadResponse(&*result));
-    return result;
+    return ResultReader::Read<Response>([this](auto* response, Status* status) { *status = ReadResponse(response); });
   }
 
   // A response that the callback only looks at is parsed into again, which saves allocating each of its fields.

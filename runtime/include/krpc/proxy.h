@@ -1,4 +1,4 @@
-// ProxyOptions, and what else a generated NAME.proxy.h needs.
+// ProxyOptions, and what else a generated NAME.proxy.h needs. Any thread may call a generated proxy.
 #pragma once
 
 #include <krpc/address.h>
@@ -95,7 +95,8 @@ class KRPC_EXPORT Channel {
 
   template <typename Response>
   Result<Response> Call(MethodRef method, const Message& request, const CallOptions& options) const {
-    return CallAndWait(method, request, options).ReadResult<Response>();
+    return ResultReader::Read<Response>(
+        [&](Message* response, Status* status) { CallAndWait(method, request, options, response, status); });
   }
 
   template <typename Response>
@@ -105,7 +106,7 @@ class KRPC_EXPORT Channel {
 
   Status Call(MethodRef method, const Message& request, Message* response, RpcController* controller) const;
   void CallAsync(MethodRef method, const Message& request, Message* response, RpcController* controller,
-                 ResponseCallback callback) const;
+                 ResponseCallback&& callback) const;
 
   // Gives what a Reader, Upload or Duplex is made from, or their untyped parts. Where the requests are a stream,
   // `request` is an empty one, which only interceptors see. The method's name need not outlast this.
@@ -118,7 +119,8 @@ class KRPC_EXPORT Channel {
   }
 
  private:
-  UntypedCall CallAndWait(MethodRef method, const Message& request, const CallOptions& options) const;
+  void CallAndWait(MethodRef method, const Message& request, const CallOptions& options, Message* response,
+                   Status* status) const;
   UntypedCall Start(MethodRef method, const Message& request, const CallOptions& options) const;
   std::shared_ptr<OutboundCall> StartControlled(MethodRef method, const Message& request, RpcController* controller,
                                                 bool blocking) const;

@@ -9,7 +9,8 @@
 namespace krpc {
 namespace internal {
 [[noreturn]] KRPC_EXPORT void AbortOnMissingValue(const Status& status);
-}
+struct ResultReader;
+}  // namespace internal
 
 // A value, or the failure that explains its absence. Reading the value of a failure aborts with the status's text.
 // Many threads may read one at once, if they may read a T.
@@ -35,6 +36,10 @@ class [[nodiscard]] Result {
   const T* operator->() const { return &value(); }
 
  private:
+  friend struct internal::ResultReader;
+
+  explicit Result(std::in_place_t) : value_(std::in_place) {}
+
   template <typename Self>
   static auto& Checked(Self& self) {
     if (!self.value_.has_value()) internal::AbortOnMissingValue(self.status_);

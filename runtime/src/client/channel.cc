@@ -61,11 +61,12 @@ Channel::Channel(Client& client, const Address& address, const ProxyOptions& opt
       Target{core.shared_from_this(), address, service, core.TransportFor(address, options), core.loops().NextLoop()});
 }
 
-UntypedCall Channel::CallAndWait(MethodRef method, const Message& request, const CallOptions& options) const {
-  auto call = OutboundCall::Create(target_, method.name, options, /*blocking=*/true);
+void Channel::CallAndWait(MethodRef method, const Message& request, const CallOptions& options, Message* response,
+                          Status* status) const {
+  const auto call = OutboundCall::Create(target_, method.name, options, /*blocking=*/true);
   Launch(call, method, request, options);
   call->Wait();
-  return UntypedCall(std::move(call));
+  *status = call->ReadResponse(response);
 }
 
 UntypedCall Channel::Start(MethodRef method, const Message& request, const CallOptions& options) const {
@@ -81,7 +82,7 @@ Status Channel::Call(MethodRef method, const Message& request, Message* response
 }
 
 void Channel::CallAsync(MethodRef method, const Message& request, Message* response, RpcController* controller,
-                        ResponseCallback callback) const {
+                        ResponseCallback&& callback) const {
   const std::shared_ptr<OutboundCall> call = StartControlled(method, request, controller, /*blocking=*/false);
   const std::function<void()> returned = call->OnCompletion([call, response, callback = std::move(callback)] {
     std::ignore = call->ReadResponse(response);  // The controller has the status.
