@@ -38,6 +38,7 @@ void RespondGrpcError(RpcContext* context, GrpcCode code, std::string_view messa
 GrpcCode GrpcCodeOf(const Status& status) {
   if (status.IsCorruption()) return GrpcCode::kInternal;  // A malformed answer. Only a service says that data is lost.
   const RemoteError* const error = status.remote_error();
+  if (error == nullptr && status.IsAborted()) return GrpcCode::kCancelled;
   return error != nullptr ? static_cast<GrpcCode>(http::ToGrpc(*error).code()) : http::ToGrpc(status.code());
 }
 

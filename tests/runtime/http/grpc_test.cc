@@ -136,7 +136,9 @@ TEST_F(GrpcTest, CarriesMetadataDeadlineAndCancel) {
   PendingCall<Response> call = Proxy().HoldAsync({});
   const CallHandle held = service_->held.Pop();
   call.Cancel();
-  EXPECT_TRUE(Failed(call.Get(), StatusCode::kAborted, Execution::kMayHaveRun));
+  const Status cancelled = call.Get().status();
+  EXPECT_TRUE(Failed(cancelled, StatusCode::kAborted, Execution::kMayHaveRun));
+  EXPECT_EQ(GrpcCodeOf(cancelled), GrpcCode::kCancelled);
   WaitUntil("the cancel arrives", [&] { return held->caller_status().IsAborted(); });
 }
 

@@ -38,8 +38,7 @@ class Call {
     pb::Error& error = *result_.mutable_error();
     if (outcome.remote_error() != nullptr)
       std::ignore = outcome.remote_error()->GetDetails(krpc::kGrpcStatusExtension, &error);
-    error.set_code(is_cancelled_ && outcome.IsAborted() ? pb::CODE_CANCELED
-                                                        : static_cast<pb::Code>(krpc::GrpcCodeOf(outcome)));
+    error.set_code(static_cast<pb::Code>(krpc::GrpcCodeOf(outcome)));
     return result_;
   }
 
@@ -61,7 +60,7 @@ class Call {
       auto upload = proxy_.ClientStream(options_);
       for (int i = 0; i < wanted_.request_messages_size() && upload.Write(Request<pb::ClientStreamRequest>(i)).ok();)
         ++i;
-      if (wanted_.cancel().has_before_close_send()) Cancel(upload);
+      if (wanted_.cancel().has_before_close_send()) upload.Cancel();
       auto response = upload.FinishAsync();
       CancelIfWanted(upload);
       return Note(response.await_resume());
@@ -70,7 +69,7 @@ class Call {
     for (int i = 0; i < wanted_.request_messages_size() && out.Write(Request<pb::BidiStreamRequest>(i)).ok(); ++i) {
       if (wanted_.stream_type() == pb::STREAM_TYPE_FULL_DUPLEX_BIDI_STREAM && !ReadOne(in)) break;
     }
-    if (wanted_.cancel().has_before_close_send()) Cancel(out);
+    if (wanted_.cancel().has_before_close_send()) out.Cancel();
     out.Close();
     CancelIfWanted(in);
     return ReadAll(in);
@@ -84,16 +83,11 @@ class Call {
     return message;
   }
 
-  void Cancel(auto& call) {
-    is_cancelled_ = true;
-    call.Cancel();
-  }
-
   // Once all has been sent.
   void CancelIfWanted(auto& call) {
     if (!wanted_.has_cancel() || wanted_.cancel().has_after_num_responses()) return;
     std::this_thread::sleep_for(milliseconds(wanted_.cancel().after_close_send_ms()));
-    Cancel(call);
+    call.Cancel();
   }
 
   Status Note(const auto& reply) {
@@ -105,7 +99,7 @@ class Call {
     const auto next = in.Next();
     if (!next.ok() || !*next) return false;
     *result_.add_payloads() = (*next)->payload();
-    if (wanted_.cancel().after_num_responses() == static_cast<uint32_t>(result_.payloads_size())) Cancel(in);
+    if (wanted_.cancel().after_num_responses() == static_cast<uint32_t>(result_.payloads_size())) in.Cancel();
     return true;
   }
 
@@ -122,7 +116,6 @@ class Call {
   const pb::ConformanceServiceProxy proxy_;
   const krpc::CallOptions options_;
   pb::ClientResponseResult result_;
-  bool is_cancelled_ = false;
 };
 
 }  // namespace
