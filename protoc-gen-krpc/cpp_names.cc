@@ -23,17 +23,17 @@ try typedef typeid typename typeof union unsigned using virtual void volatile wc
 constexpr std::string_view kRuntimeNames = R"(
 AddHealthService AddHttp AddReflectionService Address AddressChoice AddressRule Authenticator Balancing CallFinisher
 CallHandle CallObserver CallOptions CandidateAddress Certificate CertificateRule Client ClientInterceptor ClientOptions
-ClientSecurity ClientStats Clock CurrentStopToken Dispatch Duplex Duration Event Execution Executor FindMetadata First
-GrpcCode GrpcCodeOf HealthOptions HedgePolicy IncomingCall IoOptions IoThreads JwtOptions JwtVerifier MakeRemoteError
-MetadataEntry MetadataObserver MethodOptions MethodStats MockAnswer MockStream OutgoingCall PendingCall PrometheusWriter
-ProxyOptions QueueHooks Reader RedactedText ReflectionOptions RemoteError RemoteUser RequestId RequestTracker
-Requirement Resolver RespondGrpcError ResponseCallback Rest Result ResultTrackerOptions ResumeOn RetryPolicy RpcContext
-RpcController RpcErrorCode Semaphore SendResponseHeaders Server ServerInterceptor ServerOptions ServerSecurity
-ServerState ServerStats Service ServiceOptions Sidecar SignToken SlowCallOptions Spawn Status StatusCell StatusCode
-StatusServer StatusServerOptions StatusTable SyncWait Task TaskGroup TimeHistogram TimeLimit TimePoint Timer TlsOptions
-TlsVersion ToString TokenSource TokenVerifier Upload UserFromCommonName UserFromSpiffeUri UserFromUid WallTime WhenAll
-WhenAny WhenQuorum WithStopToken WithTimeout Writer kDefaultCallTimeout kGrpcStatusExtension kMaxMetadataBytes
-kMaxMetadataEntries kMaxSidecars kNoDeadline kNoTimeout kSidecarAlignment
+ClientSecurity ClientStats Clock Codec CurrentStopToken Dispatch Duplex Duration Event Execution Executor FindMetadata
+First GrpcCode GrpcCodeOf HealthOptions HedgePolicy IncomingCall IoOptions IoThreads JwtOptions JwtVerifier Lz4
+MakeRemoteError MetadataEntry MetadataObserver MethodOptions MethodStats MockAnswer MockStream OutgoingCall PendingCall
+PrometheusWriter ProxyOptions QueueHooks Reader RedactedText ReflectionOptions RemoteError RemoteUser RequestId
+RequestTracker Requirement Resolver RespondGrpcError ResponseCallback Rest Result ResultTrackerOptions ResumeOn
+RetryPolicy RpcContext RpcController RpcErrorCode Semaphore SendResponseHeaders Server ServerInterceptor ServerOptions
+ServerSecurity ServerState ServerStats Service ServiceOptions Sidecar SignToken SlowCallOptions Spawn Status StatusCell
+StatusCode StatusServer StatusServerOptions StatusTable SyncWait Task TaskGroup TimeHistogram TimeLimit TimePoint Timer
+TlsOptions TlsVersion ToString TokenSource TokenVerifier Upload UserFromCommonName UserFromSpiffeUri UserFromUid
+WallTime WhenAll WhenAny WhenQuorum WithStopToken WithTimeout Writer Zstd kDefaultCallTimeout kGrpcStatusExtension
+kMaxMetadataBytes kMaxMetadataEntries kMaxSidecars kNoDeadline kNoTimeout kSidecarAlignment
 )";
 
 std::unordered_set<std::string_view> Words(std::string_view text) {

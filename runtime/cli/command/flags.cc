@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/requirement_names.h"
+#include "base/utf8.h"
 #include "files.h"
 #include "near_name.h"
 
@@ -44,7 +45,7 @@ void AddTokenFlag(CLI::App& command, const std::string& name, TokenSource& sourc
   const auto set = [&source, name, is_text](const std::string& file) {
     Result<std::string> token = ReadFile(file, size_t{1} << 20);
     if (!token.ok()) throw CLI::ValidationError(name, token.status().message());
-    if (is_text && token->starts_with("\xEF\xBB\xBF")) token->erase(0, 3);
+    if (is_text && token->starts_with(internal::kByteOrderMark)) token->erase(0, internal::kByteOrderMark.size());
     if (is_text) CLI::detail::trim(*token);
     source = [token = std::move(token)] { return token; };
   };

@@ -47,8 +47,8 @@ struct CallOptions {
   // A stop request cancels the call. Many calls may share a token.
   const std::stop_token* stop_token = nullptr;
 
-  // Where the callback runs or the coroutine resumes. Null means an I/O thread for a callback, and for a task the place
-  // where it always goes on. Must outlast the call.
+  // Where the callback runs or the coroutine resumes. Null means an I/O thread for a callback, and for a task its own
+  // executor. Must outlast the call.
   Executor* executor = nullptr;
 
   // Receives the metadata of the response or the server's error when the result is delivered, and must last until then.

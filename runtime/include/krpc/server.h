@@ -56,7 +56,8 @@ struct MethodOptions {
 };
 
 // For a program that keeps its own account of the calls that wait, as of their memory. Either may be left out. Both run
-// on several threads at once, I/O threads among them, so they must not block.
+// on several threads at once, I/O threads among them, so they must not block. They must own what they use, as a
+// call that is held can be dropped after the server has been destroyed.
 struct QueueHooks {
   // Runs as a call is about to join the queue, or to pass it by, before its request is parsed. A failure or an
   // exception refuses the call with kServerTooBusy, and `on_dropped` does not hear of it.

@@ -44,7 +44,7 @@ struct KRPC_EXPORT TimeHistogram {
 
 // The calls of one method that have ended.
 struct MethodStats {
-  // Both names, for calls that have no row of their own.
+  // The service and method name of calls that have no row of their own.
   static constexpr const char* kOther = "(other)";
 
   std::string service{};

@@ -6,6 +6,7 @@
 
 #include "base/time.h"
 #include "io/certificate.h"
+#include "security/identity.h"
 #include "security/unix_user.h"
 #include "server/server_core.h"
 #include "server/snapshot.h"
@@ -49,8 +50,7 @@ std::string Server::OwnUser(RemoteUser::Method method) const {
   if (policy != nullptr && method == RemoteUser::KERBEROS) return policy->security.kerberos_service;
   if (policy == nullptr || method != RemoteUser::CLIENT_CERT || !internal::HasCa(policy->security.tls)) return "";
   const Certificate own = internal::ReadCertificate(SSL_CTX_get0_certificate(policy->tls->get()));
-  const CertificateRule& rule = policy->security.user_from_certificate;
-  const Result<std::string> user = rule ? rule(own) : UserFromUid(own);
+  const Result<std::string> user = internal::Identify(policy->security.user_from_certificate, own);
   return user.ok() ? *user : "";
 }
 

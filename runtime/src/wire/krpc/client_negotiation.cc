@@ -53,10 +53,7 @@ ClientNegotiation::ClientNegotiation(std::shared_ptr<const ClientPolicy> policy,
     offer_.add_supported_features(Message::TLS);
     if (is_local && policy_->allows_clear_loopback()) offer_.add_supported_features(Message::TLS_AUTHENTICATION_ONLY);
   }
-  for (const Message::Feature ours :
-       {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES, Message::FAILOVER, Message::STREAMS}) {
-    offer_.add_supported_features(ours);
-  }
+  for (const Message::Feature ours : kOurFeatures) offer_.add_supported_features(ours);
   offer_.add_supported_features(Message::RESPONSE_METADATA);
   if (codec_ != nullptr) offer_.add_supported_features(FeatureOf(*codec_));
   if (Lists(offer_, Message::TLS_AUTHENTICATION_ONLY) && !policy_->verifies_server() && !policy_->has_credentials()) {

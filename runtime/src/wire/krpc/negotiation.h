@@ -3,6 +3,7 @@
 #include <krpc/clock.h>
 #include <krpc/status.h>
 
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -48,6 +49,11 @@ class Negotiation {
   // Room for the largest Kerberos tickets and certificate chains. Whoever sends these frames is still a stranger.
   static constexpr size_t kMaxFrameBytes = size_t{128} << 10;
   static constexpr size_t kMaxHeaderBytes = 1024;
+
+  // What KRPC adds that every client offers, and a server then lists too.
+  static constexpr std::array kOurFeatures{wire::Negotiate::CANCEL,   wire::Negotiate::METADATA,
+                                           wire::Negotiate::TERMS,    wire::Negotiate::LANES,
+                                           wire::Negotiate::FAILOVER, wire::Negotiate::STREAMS};
 
   static bool Lists(const wire::Negotiate& message, wire::Negotiate::Feature feature);
   static wire::Negotiate::Feature FeatureOf(const Codec& codec) {

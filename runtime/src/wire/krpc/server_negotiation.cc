@@ -87,8 +87,7 @@ Status ServerNegotiation::OnNegotiate(const Message& offer) {
 
   Message reply = NewMessage(Message::NEGOTIATE);
   reply.add_supported_features(Message::APPLICATION_FEATURE_FLAGS);
-  for (const Message::Feature ours :
-       {Message::CANCEL, Message::METADATA, Message::TERMS, Message::LANES, Message::FAILOVER, Message::STREAMS}) {
+  for (const Message::Feature ours : kOurFeatures) {
     if (Lists(offer, ours)) reply.add_supported_features(ours);
   }
   const auto codec = std::ranges::find_if(

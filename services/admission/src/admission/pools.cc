@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "admission/messages.h"
+#include "base/utf8.h"
 
 namespace krpc::admission {
 namespace {
@@ -88,7 +89,7 @@ class FirstError final : public google::protobuf::io::ErrorCollector {
 
 // Drops a byte order mark, and ends lines with LF: the parser would let a comment run on past a lone CR.
 std::string Normalized(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (text.starts_with(krpc::internal::kByteOrderMark)) text.remove_prefix(krpc::internal::kByteOrderMark.size());
   std::string lines;
   for (size_t i = 0; i < text.size(); ++i) {
     if (!text.substr(i).starts_with("\r\n")) lines += text[i] == '\r' ? '\n' : text[i];
