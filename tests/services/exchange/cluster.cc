@@ -1,5 +1,6 @@
 #include "exchange/cluster.h"
 
+#include <stdexcept>
 #include <utility>
 
 namespace krpc::test {
@@ -118,6 +119,9 @@ exchange::DataStreamServiceProxy ExchangeTest::NewProxy() {
 }
 
 void ExchangeTest::Sync() {
+  // Calls alone would not do: they overtake a handler that is held up, and large batches take other connections.
+  if (!ManualClock::WaitUntilIdle()) throw std::runtime_error("gave up waiting until all is idle");
+  if (!linked_) return;
   exchange::EndDataStreamRequestPB for_nobody;
   for_nobody.mutable_channel()->set_node(-1);
   // The second follows whatever the replies before the first led to.
@@ -146,11 +150,11 @@ void ExchangeTest::Deliver(Sender& sender) {
 
 Duration ExchangeTest::PassUntil(const std::function<bool()>& condition) {
   const TimePoint start = clock_->Now();
+  Sync();
   while (!condition()) {
     if (clock_->Now() - start > 1h) throw std::runtime_error("gave up after an hour of the manual clock");
     clock_->Advance(1s);
-    Settle(*network_.io_threads());
-    if (linked_) Sync();
+    Sync();
   }
   return clock_->Now() - start;
 }

@@ -74,10 +74,10 @@ class ExchangeTest : public testing::Test {
   // On the connection that the senders of "a" use for "b".
   exchange::DataStreamServiceProxy NewProxy();
 
-  // Moves the clock a second at a time, and gives how far. While `linked_`, "a" and "b" get to talk at each step.
+  // Moves the clock a second at a time, and gives how far. It calls Sync before and after each step.
   Duration PassUntil(const std::function<bool()>& condition);
   void Pass(Duration time);
-  // Returns once the calls and replies that "a" and "b" had sent have arrived.
+  // Returns once all has happened that can without the clock moving. While `linked_`, "a" must then reach "b".
   void Sync();
   // Each returns once some thread has had to wait in the sender or the receiver.
   void AwaitBlocked(const Sender& sender);

@@ -67,6 +67,7 @@ TEST_F(ExchangeFaultTest, Impala6565DeferredBatchThatFindsNoMemoryFailsBothEnds)
   auto sent = Spawn([&] { return SendCounting(sender, 2, 1000); });
   WaitUntil("the second batch waits",
             [&] { return receiver.GetStats().batches_received == 1 && receiver.GetStats().calls_deferred_now == 1; });
+  Sync();  // A poll that came late would bring the failure, in place of the batch's reply.
   auto closer = Spawn([&] {
     Status status = sent.get();
     receiver.Close();

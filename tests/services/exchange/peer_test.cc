@@ -48,13 +48,11 @@ class SharedPollTest : public ExchangeTest {
     EXPECT_EQ(DrainNumbers(receiver), Counting(0, 10));
   }
 
-  void CloseAndExpectAllSendersToLearnIt(Duration step = {}) {
+  void CloseReceivers() {
     for (Receiver& receiver : receivers_) receiver.Close();
-    WaitUntil("all senders are told", [&] {
-      clock_->Advance(step);
-      return std::ranges::all_of(senders_, &Sender::receivers_closed);
-    });
   }
+
+  bool AllSendersAreTold() const { return std::ranges::all_of(senders_, &Sender::receivers_closed); }
 
   size_t CallsInFlight() {
     size_t calls = 0;
@@ -72,7 +70,8 @@ TEST_F(SharedPollTest, FarMoreIdleChannelsThanCallsDoNotStopAnotherStream) {
   EXPECT_LE(CallsInFlight(), 8);
   ExpectAnotherStreamToWork();  // The clock stands still, so it waited for no heartbeat and no retry.
   EXPECT_LE(CallsInFlight(), 8);
-  CloseAndExpectAllSendersToLearnIt();
+  CloseReceivers();
+  WaitUntil("all senders are told", [this] { return AllSendersAreTold(); });
   WaitUntil("no call is left", [&] { return CallsInFlight() == 0; });
 }
 
@@ -87,16 +86,17 @@ TEST_F(SharedPollTest, AnswersThatAreLostAreAskedForAgain) {
   OpenIdleChannels(4);
   ExpectAnotherStreamToWork();
   const krpc::testing::Rule lost = network_.DropReplies({.method = "PollChannels", .times = 1});
-  for (Receiver& receiver : receivers_) receiver.Close();
+  CloseReceivers();
   ASSERT_TRUE(lost.WaitForHits());
-  EXPECT_LE(PassUntil([&] { return std::ranges::all_of(senders_, &Sender::receivers_closed); }), 40s);
+  EXPECT_LE(PassUntil([this] { return AllSendersAreTold(); }), 40s);
 }
 
 TEST_F(SharedPollTest, BrokenConnectionLosesNoChannel) {
   OpenIdleChannels(4);
   ExpectAnotherStreamToWork();
   EXPECT_GE(network_.Disconnect({"a"}, {"b"}), 1);
-  CloseAndExpectAllSendersToLearnIt(/*step=*/1ms);  // Tries to connect may be spaced out.
+  CloseReceivers();
+  PassUntil([this] { return AllSendersAreTold(); });  // Tries to connect may be spaced out.
 }
 
 TEST_F(SharedPollTest, DrainingServerTellsMoreChannelsThanItHoldsCalls) {

@@ -146,7 +146,6 @@ TEST_F(SendingTest, FewRowsAreGatheredUntilTheTimerOrAFlush) {
   for (int round = 0; round < 3; ++round) {
     for (int64_t i = 0; i < 10; ++i) ASSERT_TRUE(Succeeded(sender.Send(BatchOf(Counting(i, 1)))));
     clock_->Advance(99ms);
-    Settle(*network_.io_threads());
     Sync();
     EXPECT_EQ(receiver.GetStats().batches_received, round);
     if (round < 2) {

@@ -146,7 +146,6 @@ class SlowWaitTest : public ExchangeTest {
   // Gives `sender` more than a small receiver takes, and waits for the report.
   SlowWait ReportFor(Sender& sender) {
     EXPECT_TRUE(Succeeded(SendInBatches(sender, Counting(0, 100'000), 25'000)));
-    if (linked_) Sync();
     EXPECT_LE(PassUntil([this] { return slow_waits_.size() > 0; }), 16s);
     EXPECT_TRUE(Succeeded(sender.Flush())) << "the wait is over";
     SlowWait wait = slow_waits_.Pop();
