@@ -3,13 +3,13 @@
 #include <krpc/admission/client.h>
 #include <krpc/admission/controller.h>
 #include <krpc/admission/member.h>
-#include <krpc/admission/membership.proxy.h>
 #include <krpc/client.h>
 #include <krpc/server.h>
 #include <krpc/testing/manual_clock.h>
 #include <krpc/testing/network.h>
 
 #include <atomic>
+#include <stdexcept>
 
 #include "support/checks.h"
 #include "support/events.h"
@@ -19,7 +19,6 @@ namespace {
 
 using admission::Ticket;
 using krpc::testing::Rule;
-using std::chrono::milliseconds;
 using std::chrono::seconds;
 
 // Sends the name "admission" wherever the service is now.
@@ -47,7 +46,6 @@ class AdmissionNetworkTest : public testing::Test {
   };
 
   void SetUp() override {
-    ASSERT_TRUE(Succeeded(pacing_server_.Start(*network_.ListenAddress("pacer:1"))));
     StartService(seconds(0));
     for (const char* address : {"e1:1", "e2:1"}) {
       members_.push_back(*admission::Member::Create({executors_.endpoint}, {address, 1 << 30, 4}));
@@ -70,13 +68,9 @@ class AdmissionNetworkTest : public testing::Test {
     ASSERT_TRUE(Succeeded(server_->Start(*network_.ListenAddress({"admission", ++MovingName::port}))));
   }
 
-  // Lets time pass in short steps, each after a round trip through the network, so that it does not outrun the calls.
+  // Time passes only while all is idle, so that it does not outrun the calls.
   void RunUntil(const std::string& what, const std::function<bool()>& condition) {
-    WaitUntil(what, [&] {
-      EXPECT_TRUE(Failed(pacer_.RenewMembership({}), RpcErrorCode::kNoSuchService, Execution::kNotRun));
-      clock_->Advance(milliseconds(10));
-      return condition();
-    });
+    if (!clock_->RunUntil(condition, seconds(60))) throw std::runtime_error("gave up waiting until " + what);
   }
 
   void Submit(admission::AdmissionClient& client, admission::AdmitOptions options = {}) {
@@ -101,9 +95,6 @@ class AdmissionNetworkTest : public testing::Test {
 
   const std::shared_ptr<krpc::testing::ManualClock> clock_ = std::make_shared<krpc::testing::ManualClock>();
   krpc::testing::Network network_{{.clock = clock_}};
-  Server pacing_server_{{.io_threads = network_.io_threads()}};
-  Client pacing_client_{{.io_threads = network_.io_threads(), .resolver = network_.ResolverFor("pacer")}};
-  admission::MembershipServiceProxy pacer_{pacing_client_, "pacer:1"};
   std::unique_ptr<admission::Controller> controller_;
   std::optional<Server> server_;
   Node executors_{network_, "executors"};

@@ -1,6 +1,7 @@
 #include "control/cluster.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 namespace krpc::test {
@@ -73,6 +74,8 @@ void ControlTest::RunQuery(const std::vector<std::string>& hosts) {
   }
   EXPECT_TRUE(Succeeded(watched.events->outcomes.Pop()));
   AwaitNoQueries();
+  // The reply to a start may come after the final report, and must not meet the test's next fault.
+  ASSERT_TRUE(krpc::testing::ManualClock::WaitUntilIdle());
 }
 
 void ControlTest::Pass(int whole_seconds, const std::vector<std::string>& healthy) {
@@ -87,14 +90,7 @@ void ControlTest::Pass(int whole_seconds, const std::vector<std::string>& health
 }
 
 void ControlTest::CreepUntil(const std::string& what, const std::function<bool()>& condition) {
-  const TimePoint real_start = std::chrono::steady_clock::now();
-  const TimePoint start = clock_->Now();
-  WaitUntil(what, [&] {
-    if (condition()) return true;
-    const Duration behind = (std::chrono::steady_clock::now() - real_start) - (clock_->Now() - start);
-    clock_->Advance(std::min<Duration>(behind, milliseconds(1)));
-    return false;
-  });
+  if (!clock_->RunUntil(condition, kPatience)) throw std::runtime_error("gave up waiting until " + what);
 }
 
 void ControlTest::AwaitNoQueries() {

@@ -80,7 +80,7 @@ class ControlTest : public ::testing::Test {
 
   // Moves the clock a second at a time, and waits each time until the `healthy` executors have renewed a lease.
   void Pass(int whole_seconds, const std::vector<std::string>& healthy);
-  // Moves the clock no faster than real time, so that pauses before retries end and leases do not.
+  // Moves the clock from timer to timer, only while all is idle, so that pauses before retries end and leases do not.
   void CreepUntil(const std::string& what, const std::function<bool()>& condition);
 
   void AwaitNoQueries();
