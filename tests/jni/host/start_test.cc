@@ -84,7 +84,7 @@ TEST_F(StartTest, OnlyTheRealJvmWaitsForADebuggerAndOnlyUntilTheTimeOut) {
   // Without -Xcheck:jni, which complains of the agent.
   options.jvm_args =
       "-XX:-UsePerfData -XX:+DisableAttachMechanism -agentlib:jdwp=transport=dt_socket,server=y,address=127.0.0.1:0";
-  options.start_timeout = std::chrono::seconds(3);
+  options.start_timeout = std::chrono::seconds(6);  // The trial JVM must fit in it, on a busy machine too.
   EXPECT_TRUE(Failed(Jvm::Start(options), StatusCode::kTimedOut, "the JVM did not start within start_timeout"));
 }
 

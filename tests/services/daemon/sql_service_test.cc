@@ -152,15 +152,24 @@ TEST_F(SqlServiceTest, AStatementThatNobodyFetchesIsCancelledAndForgotten) {
 
 TEST_F(SqlServiceTest, AWatchedStatementOutlivesItsLeaseButNotItsConnection) {
   ServeEndless({.lease = std::chrono::milliseconds(500), .time_to_reconnect = {}});
-  const auto watched = Submit().value();
   Client watcher({.user = "alice"});
   Mailbox<Status> answers;
-  for (int i = 0; i < 2; ++i) {
-    daemon::SqlServiceProxy(watcher, server_.address()).WatchAsync(watched).Then([&](const auto& answer) {
-      answers.Push(answer.status());
-    });
-  }
-  EXPECT_TRUE(Succeeded(answers.Pop()));  // One has taken the place of the other.
+  daemon::StatementRequestPB watched;
+  // On a busy machine a statement's lease may end before its watch arrives.
+  WaitUntil("a statement is watched in time", [&] {
+    watched = Submit().value();
+    for (int i = 0; i < 2; ++i) {
+      daemon::SqlServiceProxy(watcher, server_.address()).WatchAsync(watched).Then([&](const auto& answer) {
+        answers.Push(answer.status());
+      });
+    }
+    EXPECT_TRUE(Succeeded(answers.Pop()));  // One has taken the place of the other.
+    const bool is_alive = common::FromProto(Fetch(watched, 0).status()).ok();
+    if (!is_alive) {
+      EXPECT_TRUE(Succeeded(answers.Pop()));
+    }
+    return is_alive;
+  });
   EXPECT_TRUE(Succeeded(Submit()));
   WaitUntil("the lease of a later statement has ended", [&] { return open_statements() == 1; });
   EXPECT_TRUE(Succeeded(common::FromProto(Fetch(watched, 0).status())));

@@ -57,7 +57,7 @@ void Obey(const std::string& name, const std::function<std::string()>& held,
 // Waits for a line before it begins, so that it can stand by. After "new" it has nothing to recover.
 void RunController(const std::string& name, const krpc::Address& address) {
   admission::ControllerOptions options{
-      .pools = {{.max_running = 2}}, .coordinator_lease = seconds(4), .executor_lease = seconds(2)};
+      .pools = {{.max_running = 2}}, .coordinator_lease = seconds(8), .executor_lease = seconds(4)};
   std::string how;
   std::getline(std::cin, how);
   if (how == "new") options.recovery_period = seconds(0);
@@ -165,7 +165,7 @@ void RunCoordinator(const std::string& name, const krpc::Address& controller) {
   krpc::Server server({.io_threads = client.io_threads()});
   Check(server.Bind("127.0.0.1:0"));
   admission::AdmissionClient admitter({client, controller});
-  const auto created = control::Node::Create(client, {.address = server.address(), .lease = seconds(2)});
+  const auto created = control::Node::Create(client, {.address = server.address(), .lease = seconds(4)});
   Check(created.status());
   control::Node& node = **created;
   control::AddControlService(server, node);

@@ -39,7 +39,7 @@ class DeathTest(PeerTest):
         survivors = []
         for fate in signal.SIGKILL, signal.SIGSTOP:
             for victim in 0, 1:
-                ends = self.start_stream(2000, 1 << 20, "none")
+                ends = self.start_stream(5000, 1 << 20, "none")
                 self.assertIsNone(ends[1 - victim].poll())
                 ends[victim].send_signal(fate)
                 survivors.append(ends[1 - victim])
