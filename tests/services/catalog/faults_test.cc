@@ -1,5 +1,6 @@
 // Lost and late replies, and a catalog that restarts, moves or is gone.
 #include <gmock/gmock.h>
+#include <krpc/stats.h>
 
 #include <atomic>
 #include <future>
@@ -116,6 +117,8 @@ TEST_F(CatalogTest, CallsAndTheSubscriptionFollowACatalogThatMoves) {
                      "cannot use the catalog at catalog:1"));
   EXPECT_TRUE(Failed(impatient.Try("SHOW TABLES"), StatusCode::kNetworkError, "cannot use the catalog at catalog:1"));
 
+  // A DDL that set out on a connection to the old server would have an unknown outcome.
+  WaitUntil("a has seen its connections close", [&] { return a_.client().GetStats().connections.empty(); });
   auto waiting = Start(a_, "CREATE TABLE t (x INT)");
   StartCatalog("moved:2");
   a_.frontend().catalog().SetAddress("moved:2");

@@ -1,5 +1,7 @@
 """A cluster's folder, with a daemon that needs no JVM."""
 
+import os
+import signal
 import time
 
 from support import PATIENCE, ProgramTest
@@ -21,9 +23,13 @@ class FolderTest(ProgramTest):
 
     def test_a_long_log_is_rotated(self):
         type(self).dir = self.scratch / "logged"
-        self.serve()
+        daemon, _ = self.serve()
         log = self.dir / "logs/admission.log"
+        # Or it might rotate the log when that is half written.
+        daemon.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, daemon.pid, os.WSTOPPED)
         log.write_text("old\n" * (5 << 20) + "last\n")
+        daemon.send_signal(signal.SIGCONT)
         deadline = time.monotonic() + PATIENCE
         while log.stat().st_size > 0:
             self.assertLess(time.monotonic(), deadline)

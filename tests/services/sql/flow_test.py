@@ -65,8 +65,13 @@ class FlowTest(ClusterTest):
         groups = f"SELECT DISTINCT {keys} AS r FROM lineitem, nation, region WHERE r_regionkey < 2"
         sql = f"SELECT count(*), sum(l_orderkey), sum(r) FROM ({groups}) t"
         client = self.client(sql, memory_limit="128MB", max_executors=1, instances_per_host=1)
-        wait_until(lambda: self.query_files() or client.poll() is not None, "a spill")
-        spilled = self.query_files()
+        spilled = []
+
+        def has_spilled_or_ended():
+            spilled.extend(self.query_files())  # They may be gone by a second look.
+            return spilled or client.poll() is not None
+
+        wait_until(has_spilled_or_ended, "a spill")
         rows = parse_csv(self.cluster.finish(client))[1:]
         self.assertTrue(spilled)
         self.assertIsNone(Answer.of(self.duckdb, sql).difference(rows))

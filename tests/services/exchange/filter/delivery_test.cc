@@ -81,7 +81,7 @@ TEST_F(FilterDeliveryTest, LostCallsAreSentAgain) {
   Produce(1, {2});
   CreepUntil([&] { return Target(1).Poll() != nullptr && Target(2).Poll() != nullptr; });
   for (const size_t host : {1, 2}) EXPECT_EQ(Verdicts(Target(host), KeysOf({1, 2, 3})), "110");
-  for (const auto& rule : rules) EXPECT_GT(rule.hits(), 0U);
+  for (const auto& rule : rules) EXPECT_TRUE(rule.WaitForHits());
 }
 
 TEST_F(FilterDeliveryTest, APartThatNeverArrivesIsGivenUpAndNothingIsApplied) {
