@@ -22,6 +22,7 @@ class InterruptedSendTest : public RpcTest {
     });
     socket_.emplace(peer_.AcceptAndNegotiate());
     socket_->WaitUntilReadable();
+    Settle(*client_->io_threads());  // So that later calls go straight to the connection.
   }
 
   void ExpectTheFrameToBeFinishedAndTheNextCallToWork() {

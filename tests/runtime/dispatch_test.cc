@@ -120,8 +120,10 @@ TEST_F(DispatchTest, ThreadsCapsTheHandlersWhereverTheyRun) {
   service_options_.max_queued_calls = 5;
   StartWithAQuickMethodThatBlocks();
   std::vector<Call> calls;
-  while (calls.size() < 8) calls.push_back(proxy_->RunAsync(Text()));
+  // These come first, as a handler that has answered an earlier call may hold a thread for a while yet.
+  while (calls.size() < 3) calls.push_back(proxy_->RunAsync(Text()));
   for (int i = 0; i < 3; ++i) service_->started.Pop();
+  while (calls.size() < 8) calls.push_back(proxy_->RunAsync(Text()));
   // The queue is full only if the other five are still in it.
   EXPECT_TRUE(Failed(proxy_->Run(Text()), RpcErrorCode::kServerTooBusy, Execution::kNotRun));
   EXPECT_EQ(service_->started.size(), 0);

@@ -17,9 +17,23 @@ class LanesTest : public RpcTest {
 
   Call HoldBulk(const TestServiceProxy& proxy) { return proxy.HoldAsync(Text(), {.sidecars = bulk_}); }
 
-  static bool HasSeveralCores() {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 && CPU_COUNT(&allowed) > 1;
+  // Those of the main thread.
+  static std::vector<int> Cores() {
+    cpu_set_t allowed{};
+    EXPECT_EQ(sched_getaffinity(getpid(), sizeof(allowed), &allowed), 0);
+    std::vector<int> cores;
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+      if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+    }
+    return cores;
+  }
+
+  static bool HasSeveralCores() { return Cores().size() > 1; }
+
+  static void MoveTo(int core) {
+    cpu_set_t only{};
+    CPU_SET(core, &only);
+    EXPECT_EQ(sched_setaffinity(0, sizeof(only), &only), 0);
   }
 
   const std::vector<Sidecar> bulk_{Sidecar::FromString(Pattern(100'000))};
@@ -28,7 +42,10 @@ class LanesTest : public RpcTest {
 TEST_F(LanesTest, CallsThatFollowEachOtherShareOneWhateverTheirSize) {
   Start();
   const Address first = ConnectionOf(*proxy_);
-  for (const size_t size : {1 << 20, 1, 1 << 20}) EXPECT_TRUE(Succeeded(proxy_->Echo(Text(Pattern(size)))));
+  for (const size_t size : {1 << 20, 1, 1 << 20}) {
+    EXPECT_TRUE(Succeeded(proxy_->Echo(Text(Pattern(size)))));
+    Settle(*client_->io_threads());  // The thread that wrote the last bytes may have yet to count them as sent.
+  }
   EXPECT_EQ(ConnectionOf(*proxy_), first);
   EXPECT_EQ(Lanes(), 1);
 }
@@ -63,11 +80,12 @@ TEST_F(LanesTest, AMethodWithBulkResponsesLeavesTheLaneOfSmallCalls) {
 
 TEST_F(LanesTest, BulkCallsThatOverlapSpread) {
   Start();
-  std::vector<CallHandle> handles;
+  std::ignore = HoldBulk(*proxy_);
+  const CallHandle first = service_->held.Pop();
+  // The others are dropped, or they would spend the server's memory while a lane was slow to open.
   WaitUntil("there is a lane for a second core", [&] {
     std::ignore = HoldBulk(*proxy_);
-    handles.push_back(service_->held.Pop());
-    return handles.back()->remote_address() != handles.front()->remote_address() || !HasSeveralCores();
+    return service_->held.Pop()->remote_address() != first->remote_address() || !HasSeveralCores();
   });
   EXPECT_EQ(Lanes() > 1, HasSeveralCores());
 }
@@ -83,8 +101,13 @@ TEST_F(LanesTest, BlockingCallersThatKeepMeetingGetAnother) {
     context->RespondSuccess();
   });
   std::jthread([&] {
-    WaitUntil("this caller has a lane to itself",
-              [&] { return proxy_->Run(Text()).ok() && (last != handle->remote_address() || !HasSeveralCores()); });
+    // A caller takes the lane of its core, and a busy kernel may never move it.
+    const std::vector<int> cores = Cores();
+    size_t turn = 0;
+    WaitUntil("this caller has a lane to itself", [&] {
+      MoveTo(cores.at(HasSeveralCores() ? turn++ % 2 : 0));
+      return proxy_->Run(Text()).ok() && (last != handle->remote_address() || !HasSeveralCores());
+    });
   }).join();
   handle->RespondSuccess();
   EXPECT_EQ(Lanes(), HasSeveralCores() ? 2 : 1);
@@ -181,6 +204,7 @@ TEST_F(LanesTest, AnIdleConnectionMakesRoomForANewcomerButABusyOneDoesNot) {
   idle.ReceiveFrame();
   busy.Send(CallFrame(0, "Hold", "held"));
   const CallHandle handle = service_->held.Pop();
+  Settle(*server_->io_threads());  // The answer to the ping counts as unsent until its write has returned.
   clock_->Advance(1s);
   EXPECT_TRUE(Succeeded(proxy_->Echo(Text())));
   EXPECT_EQ(idle.ReceiveUntilClosed(), "");

@@ -52,6 +52,7 @@ TEST_F(FailoverTest, RoundRobinTakesTurnsAndReturnsToOneThatHasMended) {
   EXPECT_EQ(AskOften(9), (Counts{{"a", 3}, {"b", 3}, {"c", 3}}));
   nodes_["b"].server = nullptr;
   WaitUntil("b is set aside", [&] { return Ask() != "b" && StatsOf(At("b")).state == State::kSetAside; });
+  Settle(*client_->io_threads());  // The statistics show it a moment before calls go by it.
   StartNode("b");
   EXPECT_EQ(AskOften(8), (Counts{{"a", 4}, {"c", 4}}));
   clock_->Advance(5s);

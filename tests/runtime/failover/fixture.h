@@ -100,6 +100,7 @@ class FailoverTest : public RpcTest {
     const auto replies = std::make_shared<Mailbox<Reply>>();
     call.Then([replies](Reply reply) { replies->Push(std::move(reply)); });
     WaitUntil("the call ends", [&] {
+      Settle(*client_->io_threads());  // Or the clock would run on while a thread is late to begin an attempt.
       if (client_->GetStats().calls_in_flight == 0) clock_->Advance(step);
       return replies->size() > 0;
     });

@@ -45,9 +45,20 @@ TEST_F(FailoverTest, APingFindsAFrozenServerAfterItsCallsHaveTimedOut) {
   });
 }
 
-TEST_F(FailoverTest, NeitherBusyHandlersNorAJumpOfTheClockAccuseAServer) {
+TEST_F(FailoverTest, BusyHandlersDoNotAccuseAServer) {
   client_options_.ping_timeout = 1s;
   service_options_.threads = 1;
+  StartAll();
+  Call running = proxy_->BlockAsync(Text(), {.timeout = kNoTimeout});
+  nodes_["a"].service->started.Pop();
+  // The clock waits for threads that have lost their core, as their silence would be real.
+  RunClock(*clock_, 1500ms, [] { return !ManualClock::WaitUntilIdle(); });
+  nodes_["a"].service->gate.Open();
+  EXPECT_TRUE(Succeeded(running.Get()));
+}
+
+TEST_F(FailoverTest, AJumpOfTheClockDoesNotAccuseAServer) {
+  client_options_.ping_timeout = 1min;  // Longer than the test can really take.
   StartAll();
   Call running = proxy_->BlockAsync(Text(), {.timeout = kNoTimeout});
   nodes_["a"].service->started.Pop();
@@ -57,7 +68,6 @@ TEST_F(FailoverTest, NeitherBusyHandlersNorAJumpOfTheClockAccuseAServer) {
     Settle(*client_->io_threads());
   }
   partition.Remove();
-  RunClock(*clock_, 1500ms);
   nodes_["a"].service->gate.Open();
   EXPECT_TRUE(Succeeded(running.Get()));
 }

@@ -212,12 +212,15 @@ TEST_F(StatusServerTest, StartReportsAMistakeInSettingUp) {
 TEST_F(StatusServerTest, APeerThatNeverFinishesLosesItsPlace) {
   StatusServer status({.max_connections = 1, .request_timeout = 200ms});
   ASSERT_TRUE(Succeeded(status.Start()));
-  const RawSocket dripping = RawSocket::Connected(status.address());
-  dripping.Send("GET / HTTP/1.1\r\nX: ");
-  const RawSocket waiting = RawSocket::Connected(status.address());
-  waiting.Send("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n");
-  WaitUntil("the server to hang up", [&] { return send(dripping.fd(), "x", 1, MSG_NOSIGNAL) < 0; });
-  EXPECT_THAT(waiting.ReceiveUntilClosed(), StartsWith("HTTP/1.1 200"));
+  // The second peer has as little time, and loses its place too if the server's thread loses its core.
+  WaitUntil("the peer that waits is served", [&] {
+    const RawSocket dripping = RawSocket::Connected(status.address());
+    dripping.Send("GET / HTTP/1.1\r\nX: ");
+    const RawSocket waiting = RawSocket::Connected(status.address());
+    waiting.Send("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    WaitUntil("the server to hang up", [&] { return send(dripping.fd(), "x", 1, MSG_NOSIGNAL) < 0; });
+    return waiting.ReceiveUntilClosed().starts_with("HTTP/1.1 200");
+  });
 }
 
 TEST_F(StatusServerTest, APageLargerThanASocketHoldsArrivesWhole) {

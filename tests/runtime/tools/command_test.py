@@ -60,9 +60,13 @@ class Lists(CommandTest):
 
     def test_bench_spreads_its_calls_if_asked(self):
         servers = [self.address, self.serve()]
-        self.krpc("bench", ",".join(servers), f"{PROBE}/Once", "-n200", "-c1", "--balancing=round_robin")
-        counts = [json.loads(self.krpc("call", server, f"{PROBE}/Once").stdout)["counter"] - 1 for server in servers]
-        self.assertEqual(sum(counts), 200)
+        # A server that takes a quarter of a second to connect is passed over, and may miss a whole run.
+        for runs in range(1, 4):
+            self.krpc("bench", ",".join(servers), f"{PROBE}/Once", "-n200", "-c1", "--balancing=round_robin")
+            counts = [json.loads(self.krpc("call", it, f"{PROBE}/Once").stdout)["counter"] - runs for it in servers]
+            self.assertEqual(sum(counts), 200 * runs)
+            if min(counts) > 1:
+                break
         self.assertGreater(min(counts), 1)
         self.assertIn("least_loaded", self.krpc("bench", self.address, ADD, "--balancing=x", status=2).stderr)
 
