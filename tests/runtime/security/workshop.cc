@@ -68,7 +68,9 @@ void Workshop::MakeCertificate(const std::string& arguments) const {
 }
 
 Realm::Realm() {
-  const std::string kdc = DeadPort().address().ToString();
+  const DeadPort port;  // Held until the KDC listens, or another test could take it meanwhile.
+  port.Lend();
+  const std::string kdc = port.address().ToString();
   std::ostringstream config;
   config << "[libdefaults]\n default_realm = KRPC.TEST\n udp_preference_limit = 1\n rdns = false\n"
          << " dns_lookup_kdc = false\n dns_lookup_realm = false\n dns_canonicalize_hostname = false\n"

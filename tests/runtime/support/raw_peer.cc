@@ -153,4 +153,9 @@ RawSocket RawServer::AcceptAndNegotiate() const {
 
 DeadPort::DeadPort() : address_(BindToFreePort(socket_)) {}
 
+void DeadPort::Lend() const {
+  const int on = 1;
+  Checked(setsockopt(socket_.fd(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)), "lend its port");
+}
+
 }  // namespace krpc::test

@@ -74,6 +74,8 @@ class DeadPort {
   DeadPort();
 
   const Address& address() const { return address_; }
+  // Lets a server that sets SO_REUSEADDR listen here. The kernel still gives the port to nobody else.
+  void Lend() const;
 
  private:
   RawSocket socket_;
