@@ -1,4 +1,5 @@
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <deque>
 
@@ -86,20 +87,30 @@ TEST(NetworkLifetimeTest, DelaysFollowTheRealClockByDefault) {
 TEST_F(NodesTest, AThousandNodesAreCalledAndCallBack) {
   constexpr size_t kNodes = 1000;
   const DescriptorLimit limit(15 * kNodes);
+  // Only a step that hangs is a failure, however slow the machine.
+  const auto note_progress = [] { alarm(3 * kPatience.count()); };
   std::deque<Node> nodes;
-  for (size_t i = 0; i < kNodes; ++i) nodes.emplace_back(network_, std::to_string(i) + "-node", Requirement::kDisabled);
+  for (size_t i = 0; i < kNodes; ++i) {
+    nodes.emplace_back(network_, std::to_string(i) + "-node", Requirement::kDisabled);
+    note_progress();
+  }
 
   const Rule delay = network_.DelayReplies({.method = "Run"}, 1s);
   std::vector<Call> calls;
   for (size_t i = 0; i < kNodes; ++i) {
     calls.push_back(a_.To(std::to_string(i) + "-node").RunAsync(Text()));
     calls.push_back(nodes[i].To("a").RunAsync(Text()));
+    note_progress();
   }
-  ASSERT_TRUE(delay.WaitForHits(2 * kNodes)) << delay.hits() << " hits; " << network_.status();
+  for (size_t hits = 1; hits <= 2 * kNodes; ++hits) {
+    ASSERT_TRUE(delay.WaitForHits(hits, 2 * kPatience)) << delay.hits() << " hits; " << network_.status();
+    note_progress();
+  }
   clock_->Advance(1s);
   for (Call& call : calls) ASSERT_TRUE(Succeeded(call.Get()));
   for (Node& node : nodes) ASSERT_EQ(node.service().runs, 1);
   EXPECT_EQ(network_.Disconnect({"a"}), 2 * kNodes);
+  for (; !nodes.empty(); nodes.pop_front()) note_progress();
 }
 
 }  // namespace
