@@ -255,24 +255,18 @@ TEST_F(StatsTest, NoCallIsLostWhileSnapshotsAreTaken) {
     context->RespondSuccess();
   });
   std::atomic<int> running = 4;
-  std::atomic<int> connected = 0;
   std::vector<std::jthread> callers;
   callers.reserve(4);
   for (int i = 0; i < 4; ++i) {
     callers.emplace_back([&, i] {
       TestServiceProxy proxy(*client_, server_->address(), {.plane = std::to_string(i)});
-      for (int n = 0; n < 200; ++n) {
-        EXPECT_TRUE(Succeeded(proxy.Run(Text("a"))));
-        if (n == 0) ++connected;
-      }
+      for (int n = 0; n < 200; ++n) EXPECT_TRUE(Succeeded(proxy.Run(Text("a"))));
       --running;
     });
   }
   while (running > 0) {
     EXPECT_LE(server_->GetStats().calls_in_flight.size(), 4);
-    // A snapshot may see a first call twice: as it waits for its connection, and then on it.
-    const int most = 4 + (4 - connected);
-    EXPECT_LE(client_->GetStats().calls_in_flight, most);
+    EXPECT_LE(client_->GetStats().calls_in_flight, 4);
   }
   EXPECT_EQ(Served("Run").calls, 800);
   EXPECT_EQ(Called("Run").calls, 800);
