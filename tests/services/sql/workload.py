@@ -16,7 +16,10 @@ from cluster import ENDLESS, TPCH, SqlError, wait_until
 ROWS, CHECKSUM = "l_orderkey AS item FROM lineitem WHERE l_linenumber = 7", "count(*), sum(item)"
 WHOLE = ["2173", "65357968"]
 # A fault excuses an error, but not one that is about the program's insides, or that is itself a wrong answer.
-UNCLEAN = re.compile(r"Exception|INTERNAL|Corruption|std::|does not exist|already exists|No such file|syntax error")
+# The one file that may be missing is the socket of a daemon that has stopped.
+UNCLEAN = re.compile(
+    r"Exception|INTERNAL|Corruption|std::|does not exist|already exists|(?<!reach the peer: )No such file|syntax error"
+)
 TABLES_KEPT = 3
 
 
