@@ -308,7 +308,15 @@ Status Bench(Client& client, const Target& target, const CallFlags& flags, const
   Result<BenchRequests> requests = BenchRequests::Read(*call, *schema, flags, load);
   KRPC_RETURN_IF_ERROR(requests.status());
   std::signal(SIGINT, [](int /*signal*/) { interrupted = true; });
-  return Load(client, target, *call, *requests, load).Run();
+  Load run(client, target, *call, *requests, load);
+  Status outcome = run.Run();
+  const auto compresses = [](const ClientStats::Connection& it) { return !it.compression.empty(); };
+  if (const auto connections = client.GetStats().connections; target.proxy.compression != nullptr && outcome.ok() &&
+                                                              !connections.empty() &&
+                                                              std::ranges::none_of(connections, compresses)) {
+    std::cerr << "krpc: nothing was compressed, as the server does not list that codec\n";
+  }
+  return outcome;
 }
 
 }  // namespace krpc::cli

@@ -122,6 +122,10 @@ class Program {
         .add_option("--requests", call_.requests_file,
                     "Give each call the next request of this file: JSON values, or with --format=text lines")
         ->type_name("FILE")
+        ->check([](const std::string& name) -> std::string {
+          if (name == "-" || CLI::ExistingPath(name).empty()) return "";
+          return "there is no file \"" + name + "\". Give its name with no @, or for a count use --calls";
+        })
         ->excludes("REQUEST");
     bench.add_flag("--template", load_.is_template,
                    "For each call, fill in {{number}}, {{random LOWEST HIGHEST}}, {{letters COUNT}} and {{uuid}}");

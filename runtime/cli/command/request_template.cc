@@ -53,7 +53,10 @@ Result<RequestTemplate::Placeholder> RequestTemplate::ParsePlaceholder(const std
   };
   if (is("number", 0)) return Placeholder{{}, Kind::kNumber, {0}};
   if (is("number", 1) && numbers[0] >= 0) return Placeholder{{}, Kind::kNumber, numbers};
-  if (is("random", 2) && numbers[0] <= numbers[1]) return Placeholder{{}, Kind::kRandom, numbers};
+  if (is("random", 2) && numbers[0] > numbers[1]) {
+    return Status::InvalidArgument(internal::Quoted("{{" + words + "}}") + " has its lowest above its highest");
+  }
+  if (is("random", 2)) return Placeholder{{}, Kind::kRandom, numbers};
   if (is("letters", 1) && numbers[0] >= 0) return Placeholder{{}, Kind::kLetters, numbers};
   if (is("uuid", 0)) return Placeholder{{}, Kind::kUuid, {}};
   return Status::InvalidArgument(internal::Quoted("{{" + words + "}}") +

@@ -641,7 +641,7 @@ class DifferentRequests(CommandTest):
             ("{}", ["--template"], "needs a request with a placeholder"),
             ('{"last": {{number}}}', [], "need --template"),
             ('{"last": {{.RequestNumber}}}', ["--template"], "there are {{number}}"),
-            ('{"last": {{random 3 2}}}', ["--template"], "not a placeholder"),
+            ('{"last": {{random 3 2}}}', ["--template"], "lowest above its highest"),
             ('{"last": {{number 1x}}}', ["--template"], "not a placeholder"),
             ('{"last": "{{number"}', ["--template"], "no }}"),
             ('{"failure": "{{letters 99999999999}}"}', ["--template"], "--max_frame_bytes"),
@@ -649,6 +649,20 @@ class DifferentRequests(CommandTest):
             with self.subTest(text):
                 self.write("requests", text)
                 self.assertIn(words, self.count("--requests=requests", *flags, status=2).stderr)
+        self.assertIn("use --calls", self.count("--requests=100", status=2).stderr)
+
+
+class Compression(CommandTest):
+    def test_each_codec_carries_a_call_both_ways(self):
+        request = {"data": "abcd" * 10_000}
+        for codec in "lz4", "zstd":
+            self.assertEqual(self.call("Echo", json.dumps(request), f"--compression={codec}"), request)
+
+    def test_bench_says_when_the_server_lacks_the_codec(self):
+        flags = ["--compression=zstd", "-n1"]
+        self.assertNotIn("compressed", self.krpc("bench", self.address, ADD, '{"x": 1, "y": 2}', *flags).stderr)
+        plain = f"127.0.0.1:{self.enterContext(wire.probe_server([BOX_SERVER]))[1]}"
+        self.assertIn("nothing was compressed", self.krpc("bench", plain, "store.Boxes/Echo", *flags).stderr)
 
 
 class InheritedSocket(CommandTest):
