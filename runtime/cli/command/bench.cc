@@ -47,6 +47,14 @@ bool IsHopeless(const Status& failure) {
              error->code()) > 0;
 }
 
+void WarnUnlessCompressing(const Client& client) {
+  const std::vector<ClientStats::Connection> connections = client.GetStats().connections;
+  if (std::ranges::any_of(connections, &ClientStats::Connection::established) &&
+      std::ranges::all_of(connections, [](const auto& it) { return it.compression.empty(); })) {
+    std::cerr << "krpc: nothing was compressed, as the server does not list that codec\n";
+  }
+}
+
 // Keeps calls in flight, each in one of a number of places. A call that ends starts the next at once if it can. All
 // others are started by the thread in Run: it wakes more exactly than an I/O thread's timers, and the time that it
 // takes to fill in a template delays no answer.
@@ -59,6 +67,7 @@ class Load {
         requests_(requests),
         flags_(flags),
         schedule_(flags),
+        asks_for_compression_(target.proxy.compression != nullptr),
         options_(call.options()),
         made_(requests.are_templates() ? flags.concurrency : 0),
         steps_(flags.ramp > Duration::zero() ? kRampSteps + 1 : 0) {
@@ -83,6 +92,7 @@ class Load {
     StartCallsUntilDone();
     if (is_terminal_) std::cerr << "\r\033[K";
     std::ignore = streams_.Join();
+    if (asks_for_compression_) WarnUnlessCompressing(client_);
     client_.Shutdown();  // Waits for the callbacks to return.
 
     KRPC_RETURN_IF_ERROR(hopeless_);
@@ -261,6 +271,7 @@ class Load {
   BenchRequests& requests_;
   const BenchFlags& flags_;
   const BenchSchedule schedule_;
+  const bool asks_for_compression_;
   const bool is_terminal_ = isatty(STDERR_FILENO) != 0;
   std::stop_source stop_;
   const std::stop_token stop_token_ = stop_.get_token();
@@ -308,15 +319,7 @@ Status Bench(Client& client, const Target& target, const CallFlags& flags, const
   Result<BenchRequests> requests = BenchRequests::Read(*call, *schema, flags, load);
   KRPC_RETURN_IF_ERROR(requests.status());
   std::signal(SIGINT, [](int /*signal*/) { interrupted = true; });
-  Load run(client, target, *call, *requests, load);
-  Status outcome = run.Run();
-  const auto compresses = [](const ClientStats::Connection& it) { return !it.compression.empty(); };
-  if (const auto connections = client.GetStats().connections; target.proxy.compression != nullptr && outcome.ok() &&
-                                                              !connections.empty() &&
-                                                              std::ranges::none_of(connections, compresses)) {
-    std::cerr << "krpc: nothing was compressed, as the server does not list that codec\n";
-  }
-  return outcome;
+  return Load(client, target, *call, *requests, load).Run();
 }
 
 }  // namespace krpc::cli
