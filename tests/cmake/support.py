@@ -74,7 +74,11 @@ class Project:
                 copy = self.binary / file.relative_to(BUILD_DIR)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(file, copy)
-            variables |= {"CMAKE_PLATFORM_INFO_INITIALIZED": 1, "CMAKE_HAVE_LIBC_PTHREAD": 1}
+            variables |= {
+                "CMAKE_PLATFORM_INFO_INITIALIZED": 1,
+                "CMAKE_EXECUTABLE_FORMAT": "ELF",
+                "CMAKE_HAVE_LIBC_PTHREAD": 1,
+            }
         definitions = [f"-D{name}={value}" for name, value in (self.defaults | variables).items()]
         command = [CMAKE, "-S", self.source, "-B", self.binary, "-G", generator, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
         return " ".join(run(*command, *definitions, succeeds=succeeds).split())
